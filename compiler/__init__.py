@@ -1,0 +1,32 @@
+"""A convolution compiler for TensorFlow-dialect MLIR. docs/embedding.md describes this API."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from conv_opt.context import register as register
+    from conv_opt.diagnostics import CompileError as CompileError
+    from conv_opt.numerics.interpreter import evaluate as evaluate
+    from conv_opt.pipeline import run_passes as run_passes
+    from conv_opt.text.parser import parse as parse
+    from conv_opt.text.printer import to_text as to_text
+
+__version__ = "0.1.0"
+
+# Loaded on first use: xdsl-opt imports this package on every start, needed or not.
+_HOMES = {
+    "CompileError": "diagnostics",
+    "evaluate": "numerics.interpreter",
+    "parse": "text.parser",
+    "register": "context",
+    "run_passes": "pipeline",
+    "to_text": "text.printer",
+}
+
+if not TYPE_CHECKING:
+    __all__ = list(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'conv_opt' has no attribute {name!r}")
+        return getattr(import_module(f"conv_opt.{_HOMES[name]}"), name)

@@ -1,0 +1,46 @@
+"""xDSL contexts that know our dialects."""
+
+from functools import cache
+
+from xdsl.context import Context
+from xdsl.dialects import get_all_dialects
+from xdsl.dialects.builtin import UnregisteredOp
+from xdsl.ir import Operation
+
+from conv_opt import registry
+
+_STOCK_DIALECTS = ("builtin", "func", "arith", "cf")
+
+
+def register(ctx: Context) -> Context:
+    """Adds our dialects, and the stock ones that they need, to a context. Returns it.
+
+    Where the context has a dialect of the same name, it only gains the ops and attributes that
+    it lacks. xDSL's own parser still needs `allow_unregistered` for tf ops that we don't define.
+    """
+    stock = get_all_dialects()
+    present = set(ctx.registered_dialect_names)
+    for name in _STOCK_DIALECTS:
+        if name not in present:
+            ctx.register_dialect(name, stock[name])
+    for name, factory in registry.factories("dialects", registry.DIALECTS).items():
+        if name not in present:
+            ctx.register_dialect(name, factory)
+        elif ctx.get_dialect(name) is not (ours := factory()):
+            known = {c.name for c in (*ctx.loaded_ops, *ctx.loaded_attrs, *ctx.loaded_types)}
+            for op in ours.operations:
+                if op.name not in known:
+                    ctx.load_op(op)
+            for attribute in ours.attributes:
+                if attribute.name not in known:
+                    ctx.load_attr_or_type(attribute)
+    return ctx
+
+
+def new_context(allow_unregistered: bool = False) -> Context:
+    return register(Context(allow_unregistered))
+
+
+@cache
+def unknown_op(name: str) -> type[Operation]:
+    return UnregisteredOp.with_name(name)

@@ -1,0 +1,85 @@
+"""Errors, and the record of what passes left alone and why."""
+
+from collections.abc import Generator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+from xdsl.dialects.builtin import UnregisteredOp
+from xdsl.ir import Operation
+from xdsl.utils.exceptions import DiagnosticException
+
+from conv_opt.locations import Position, position_of
+from conv_opt.shapes import ShapeError
+
+MAX_MESSAGE = 500
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    message: str
+    position: Position | None = None
+
+    def __str__(self) -> str:
+        place = f"{self.position}: " if self.position else ""
+        return f"{place}error: {clipped(self.message, MAX_MESSAGE)}"
+
+
+class CompileError(DiagnosticException):
+    """Bad input, or a job that cannot be done. Prints as `file:line:col: error: cause`."""
+
+    def __init__(self, *diagnostics: Diagnostic | str) -> None:
+        self.diagnostics = [Diagnostic(d) if isinstance(d, str) else d for d in diagnostics]
+        super().__init__("\n".join(map(str, self.diagnostics)))
+
+
+def clipped(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def op_name(op: Operation) -> str:
+    return op.op_name.data if isinstance(op, UnregisteredOp) else op.name
+
+
+def about(op: Operation, message: str) -> Diagnostic:
+    return Diagnostic(f"'{op_name(op)}' op {message}", position_of(op.location))
+
+
+def op_error(op: Operation, *messages: str) -> CompileError:
+    return CompileError(*(about(op, message) for message in messages))
+
+
+class Declined(Exception):
+    """Raised, before anything is changed, by a rewrite that cannot be sure of its result."""
+
+
+Remarks = dict[Operation, str]
+_remarks: ContextVar[Remarks | None] = ContextVar("remarks", default=None)
+
+
+def remark(op: Operation, reason: str) -> None:
+    """Records for `--report` why `op` is still there. Its latest reason stands.
+
+    Word the reason without names and sizes where that is enough: the report groups by it.
+    """
+    if (remarks := _remarks.get()) is not None:
+        remarks[op] = reason
+
+
+@contextmanager
+def declining(op: Operation) -> Generator[None]:
+    """Turns a `Declined` or `ShapeError` from the body into a remark on `op`."""
+    try:
+        yield
+    except (Declined, ShapeError) as reason:
+        remark(op, str(reason))
+
+
+@contextmanager
+def collecting_remarks() -> Generator[Remarks]:
+    remarks: Remarks = {}
+    token = _remarks.set(remarks)
+    try:
+        yield remarks
+    finally:
+        _remarks.reset(token)

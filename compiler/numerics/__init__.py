@@ -1,0 +1,1 @@
+"""NumPy kernels, the interpreter, and the comparison of two modules' results."""

@@ -1,0 +1,90 @@
+"""A convolution and its two gradients, as matrix products.
+
+All three work channels-last, on [batch, spatial..., groups, channels per group].
+"""
+
+from math import prod
+from typing import cast
+
+from conv_opt.geometry import Convolution
+from conv_opt.layout import inverse
+from conv_opt.lazy import Array, np
+from conv_opt.numerics.windows import pad, taps, unpad
+
+_MAX_PATCH_ELEMENTS = 1 << 25
+_ALL = slice(None)
+
+
+def forward(conv: Convolution, image: Array, filter: Array) -> Array:
+    padded, weights = _padded(conv, image), _split_filter(conv, filter)
+    windows = [(tap, padded[(_ALL, *at)]) for tap, at in taps(conv.window, _ints(conv.input_sizes))]
+    *_, groups, depth, width = weights.shape
+    if (
+        groups == 1
+        and len(windows) > 1
+        and len(windows) * windows[0][1].size <= _MAX_PATCH_ELEMENTS
+    ):
+        # One large product is much faster than one per tap.
+        patches = np.concatenate([window for _, window in windows], axis=-1)
+        return _joined(conv, _multiply(patches, weights.reshape(1, len(windows) * depth, width)))
+    output = _multiply(windows[0][1], weights[windows[0][0]])
+    for tap, window in windows[1:]:
+        output += _multiply(window, weights[tap])
+    return _joined(conv, output)
+
+
+def backprop_input(conv: Convolution, filter: Array, gradient: Array) -> Array:
+    """Adds each output's gradient back onto the inputs that it read.
+
+    This deliberately shares nothing with the reversed filter and transposed padding of the
+    lowerings, which it is used to check.
+    """
+    weights, grouped = _split_filter(conv, filter), _split_image(conv, gradient)
+    total = _padded(conv, np.zeros(_ints(conv.input_shape), gradient.dtype)).copy()
+    for tap, at in taps(conv.window, _ints(conv.input_sizes)):
+        total[(_ALL, *at)] += _multiply(grouped, weights[tap].swapaxes(1, 2))
+    return _joined(conv, unpad(total, [(0, 0), *conv.pads, (0, 0), (0, 0)]))
+
+
+def backprop_filter(conv: Convolution, image: Array, gradient: Array) -> Array:
+    padded, rows = _padded(conv, image), _rows(_split_image(conv, gradient))
+    windows = (padded[(_ALL, *at)] for _, at in taps(conv.window, _ints(conv.input_sizes)))
+    per_tap = np.stack([_rows(window).swapaxes(1, 2) @ rows for window in windows])
+    return per_tap.swapaxes(1, 2).reshape(_ints(conv.filter_shape))
+
+
+def _ints(sizes: object) -> tuple[int, ...]:
+    return cast(tuple[int, ...], sizes)
+
+
+def _split_image(conv: Convolution, image: Array) -> Array:
+    last, groups = image.transpose(conv.layout.to_channels_last), cast(int, conv.groups)
+    return last.reshape(*last.shape[:-1], groups, last.shape[-1] // groups)
+
+
+def _split_filter(conv: Convolution, filter: Array) -> Array:
+    """[spatial..., groups, inputs per group, outputs per group]"""
+    *sizes, outputs = _ints(conv.grouped_filter_shape)
+    groups = cast(int, conv.groups)
+    return filter.reshape(*sizes, groups, outputs // groups).swapaxes(-3, -2)
+
+
+def _padded(conv: Convolution, image: Array) -> Array:
+    return pad(_split_image(conv, image), [(0, 0), *conv.pads, (0, 0), (0, 0)])
+
+
+def _joined(conv: Convolution, image: Array) -> Array:
+    last = image.reshape(*image.shape[:-2], prod(image.shape[-2:]))
+    return last.transpose(inverse(conv.layout.to_channels_last))
+
+
+def _rows(image: Array) -> Array:
+    """[groups, pixels, channels per group]"""
+    return image.reshape(prod(image.shape[:-2]), *image.shape[-2:]).swapaxes(0, 1)
+
+
+def _multiply(image: Array, matrices: Array) -> Array:
+    """Multiplies the channels of each group by that group's matrix."""
+    if matrices.shape[1] == 1:
+        return image * matrices[:, 0]
+    return (_rows(image) @ matrices).swapaxes(0, 1).reshape(*image.shape[:-1], matrices.shape[2])

@@ -1,0 +1,87 @@
+"""TensorFlow's image resizing. Each method is separable: an output pixel is a weighted sum of a
+few input pixels along one axis, and then along the other."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from conv_opt.lazy import Array, np
+
+
+@dataclass(frozen=True)
+class Axis:
+    source: int
+    target: int
+    align_corners: bool
+    half_pixel_centers: bool
+
+    @property
+    def scale(self) -> "np.float32":
+        corners = self.align_corners and self.target > 1
+        return np.float32(self.source - corners) / np.float32(self.target - corners)
+
+    def centers(self) -> Array:
+        """Where each output pixel lies in the input. In float32, which decides close calls."""
+        return (np.arange(self.target, dtype=np.float32) + self._half) * self.scale
+
+    def coordinates(self) -> Array:
+        return self.centers() - self._half
+
+    def clamp(self, indices: Array) -> Array:
+        return np.clip(indices, 0, self.source - 1).astype(np.int64)
+
+    @property
+    def _half(self) -> "np.float32":
+        return np.float32(0.5 * self.half_pixel_centers)
+
+
+Samples = list[tuple[Array, Array | None]]
+"""Pairs of an input index and a weight per output pixel. No weights means a plain copy."""
+Method = Callable[[Axis], Samples]
+
+
+def nearest(axis: Axis) -> Samples:
+    centers = axis.centers().astype(np.float64)
+    return [(axis.clamp(np.floor(centers + 0.5 * axis.align_corners)), None)]
+
+
+def bilinear(axis: Axis) -> Samples:
+    at = axis.coordinates()
+    low = np.floor(at)
+    return [(axis.clamp(low), 1 - (at - low)), (axis.clamp(np.ceil(at)), at - low)]
+
+
+def bicubic(axis: Axis) -> Samples:
+    at = axis.coordinates()
+    low = np.floor(at)
+    fraction = np.rint((at - low) * 1024) / 1024  # TensorFlow reads its weights from a table.
+    a = -0.5 if axis.half_pixel_centers else -0.75
+    weights: list[Array] = []
+    for offset in range(-1, 3):
+        x = np.abs(fraction - offset)
+        near, far = ((a + 2) * x - (a + 3)) * x * x + 1, ((a * x - 5 * a) * x + 8 * a) * x - 4 * a
+        inside = (axis.clamp(low + offset) == low + offset) | (not axis.half_pixel_centers)
+        weights.append((near if offset in (0, 1) else far) * inside)
+    return [(axis.clamp(low + i - 1), weight / sum(weights)) for i, weight in enumerate(weights)]
+
+
+def area(axis: Axis) -> Samples:
+    edges = np.arange(axis.target + 1, dtype=np.float32) * axis.scale
+    samples: Samples = []
+    for offset in range(int(np.ceil(axis.scale)) + 1):
+        pixel = np.floor(edges[:-1]) + offset
+        overlap = np.minimum(pixel + 1, edges[1:]) - np.maximum(pixel, edges[:-1])
+        samples.append((axis.clamp(pixel), np.maximum(overlap, 0) / axis.scale))
+    return samples
+
+
+def resize(images: Array, method: Method, height: Axis, width: Axis) -> Array:
+    for position, axis in ((2, width), (1, height)):
+        terms = [
+            images.take(indices, position)
+            if weights is None
+            else images.take(indices, position).astype(np.float32)
+            * weights.reshape(-1, *[1] * (3 - position))
+            for indices, weights in method(axis)
+        ]
+        images = sum(terms[1:], terms[0])
+    return images

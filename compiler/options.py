@@ -1,0 +1,68 @@
+"""A pass's options: the fields of its dataclass, set from `a=b c=d` text."""
+
+import dataclasses
+import re
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
+
+from xdsl.passes import ModulePass
+
+from conv_opt.diagnostics import CompileError
+
+T = TypeVar("T")
+
+_SETTING = re.compile(r"""([^\s=]+)(?:=(?:"([^"]*)"|'([^']*)'|\{([^{}]*)\}|(\S*)))?""")
+_BOOLEANS = {"": True, "true": True, "1": True, "false": False, "0": False}
+
+
+def option(default: T, help: str) -> T:
+    """Declares a field of a pass. Its type is bool, int, float, str or a Literal of strings."""
+    return dataclasses.field(default=default, metadata={"help": help})
+
+
+class Option(NamedTuple):
+    name: str
+    type: Any
+    default: object
+    help: str
+
+    @property
+    def values(self) -> str:
+        if get_origin(self.type) is Literal:
+            return "|".join(filter(None, get_args(self.type)))
+        return {bool: "true|false", int: "N", float: "X"}.get(self.type, "TEXT")
+
+    def convert(self, text: str) -> object:
+        if get_origin(self.type) is Literal:
+            return {choice: choice for choice in get_args(self.type)}[text]
+        return _BOOLEANS[text.lower()] if self.type is bool else self.type(text)
+
+
+def options_of(pass_class: type[ModulePass]) -> dict[str, Option]:
+    types = get_type_hints(pass_class)
+    options = (
+        Option(f.name.replace("_", "-"), types[f.name], f.default, f.metadata.get("help", ""))
+        for f in dataclasses.fields(pass_class)
+    )
+    return {entry.name: entry for entry in options}
+
+
+def configure(pass_class: type[ModulePass], text: str) -> ModulePass:
+    options, values = options_of(pass_class) if text else {}, dict[str, object]()
+    for name, *spellings in _SETTING.findall(text):
+        if (entry := options.get(name.replace("_", "-"))) is None:
+            known = f"it takes {', '.join(options)}" if options else "it takes none"
+            raise CompileError(f"{pass_class.name} has no option '{name}': {known}")
+        value = "".join(spellings)
+        try:
+            values[entry.name.replace("-", "_")] = entry.convert(value)
+        except (KeyError, ValueError):
+            message = f"{pass_class.name}: '{value}' does not fit {entry.name}={entry.values}"
+            raise CompileError(message) from None
+    return pass_class(**values)
+
+
+def suggestion(word: str, choices: Iterable[str], prefix: str = "") -> str:
+    nearest = get_close_matches(word, list(choices), n=1, cutoff=0.5)
+    return f"; did you mean '{prefix}{nearest[0]}'?" if nearest else ""

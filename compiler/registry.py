@@ -1,0 +1,79 @@
+"""Every dialect and pass by name. Nothing is imported until it is asked for."""
+
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+# Each entry is "module:name", below conv_opt.dialects or conv_opt.passes.
+DIALECTS = {
+    "tf": "tf:TF",
+    "tf_type": "tf_type:TF_TYPE",
+    "quant": "quant:QUANT",
+    "quantization": "quantization:QUANTIZATION",
+    "mhlo": "hlo.mhlo:MHLO",
+    "stablehlo": "hlo.stablehlo:STABLEHLO",
+    "tfl": "tfl:TFL",
+}
+
+JOBS = {
+    "lift-convs": "lifting.lift_convs:LiftConvs",
+    "to-nchw": "layout.conversion:ToNCHW",
+    "to-nhwc": "layout.conversion:ToNHWC",
+    "backprop-to-conv": "lowering.backprop:BackpropToConv",
+    "to-stablehlo": "lowering.to_stablehlo:ToStableHLO",
+    "decompose-composites": "decompose:DecomposeComposites",
+    "gradients": "gradients.differentiate:Gradients",
+}
+"""The plain names: what users come for."""
+
+TENSORFLOW_PASSES = {
+    "tf-shape-inference": "shape_inference:ShapeInference",
+    "tf-layout-assignment": "layout.assignment:LayoutAssignment",
+    "tf-move-transposes": "layout.move_transposes:MoveTransposes",
+    "tf-layout-optimization": "layout.optimization:LayoutOptimization",
+    "quant-prepare-lifting": "lifting.prepare:PrepareLifting",
+    "quant-cast-bf16-ops-to-f32": "lifting.cast_bf16:CastBf16OpsToF32",
+    "quant-add-quantization-unit-loc": "lifting.unit_locations:AddQuantizationUnitLoc",
+    "quant-lift-quantizable-spots-as-functions": "lifting.spots:LiftQuantizableSpots",
+    "quant-lift-quantizable-spots-as-functions-drq": "lifting.spots:LiftQuantizableSpotsDRQ",
+    "quant-replace-cast-hacks-with-tf-xla-ops": "int8:ReplaceCastHacks",
+    "tfl-identify-dilated-conv": "lifting.dilated:IdentifyDilatedConv",
+    "tfl-prepare-tf": "tflite.prepare:PrepareTF",
+    "tfl-legalize-tf": "tflite.legalize:LegalizeTF",
+    "tfl-optimize": "tflite.optimize:Optimize",
+    "xla-legalize-tf": "lowering.legalize_tf:XlaLegalizeTF",
+    "hlo-legalize-to-stablehlo": "lowering.mhlo_to_stablehlo:HloLegalizeToStableHLO",
+    "tf-legalize-hlo": "raising:LegalizeHlo",
+}
+"""These take TensorFlow's options and print what it prints."""
+
+GENERIC_PASSES = {
+    "canonicalize": "canonicalize:Canonicalize",
+    "cse": "cse:CommonSubexpressions",
+    "inline": "inline:Inline",
+    "symbol-dce": "symbol_dce:SymbolDCE",
+    "print-op-stats": "views.op_stats:PrintOpStats",
+    "view-op-graph": "views.op_graph:ViewOpGraph",
+}
+"""xDSL or another plug-in may own these names, so they stay out of xdsl-opt."""
+
+PASSES = JOBS | TENSORFLOW_PASSES | GENERIC_PASSES
+
+
+def _load(package: str, entry: str) -> Any:
+    module, _, name = entry.partition(":")
+    return getattr(import_module(f"conv_opt.{package}.{module}"), name)
+
+
+def factories(package: str, entries: dict[str, str]) -> dict[str, Callable[[], Any]]:
+    return {name: partial(_load, package, entry) for name, entry in entries.items()}
+
+
+def load_pass(name: str) -> Any:
+    return _load("passes", PASSES[name])
+
+
+def is_our_dialect(name: str) -> bool:
+    """We define only part of each of these, and pass the rest through untouched."""
+    return name in DIALECTS or name.startswith("tf_")

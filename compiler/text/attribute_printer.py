@@ -1,0 +1,183 @@
+"""Types, attributes and locations, spelled as MLIR spells them, each only once."""
+
+# pyright: reportPrivateUsage=false
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, cast
+
+from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
+from xdsl.dialects import builtin
+from xdsl.dialects.builtin import AnyFloat, LocationAttr, NoneAttr, StringAttr, UnknownLoc
+from xdsl.ir import Attribute
+from xdsl.printer import Printer
+
+from conv_opt import locations, tensors
+from conv_opt.dense import Blob, Buffer, DenseAttr, Elements, ResourceAttr, elements_of
+from conv_opt.scalars import scalar_of
+from conv_opt.text import literals
+from conv_opt.text.attribute_parser import RANGE_END
+
+HOLE = "\0"
+"""Two of these enclose the number of a large constant, whose digits are filled in on output."""
+
+
+class AttributePrinter(Printer):
+    """Collects text in `parts`. xDSL's ops and attributes print themselves through it too."""
+
+    def __init__(self, *, generic: bool = False, elide_above: int | None = None) -> None:
+        super().__init__(print_generic_format=generic)
+        self.parts: list[str] = []
+        self.holes: list[Elements | Buffer] = []
+        self.blobs: dict[str, Blob] = {}
+        self.elide_above = elide_above
+        # Keyed by identity, which is far cheaper than an attribute's hash. Holding the attribute
+        # keeps its identity from being reused.
+        self._spelled: dict[int, tuple[str, Attribute]] = {}
+        self._dictionaries: dict[tuple[object, ...], str] = {}
+
+    def print_string(self, text: str, *, indent: int | None = None) -> None:
+        if "\n" in text:
+            text = text.replace("\n", "\n" + "  " * (self._indent if indent is None else indent))
+        self.parts.append(text)
+
+    def _print_new_line(self, indent: int | None = None, print_message: bool = True) -> None:
+        self.print_string("\n", indent=indent)
+
+    def print_attribute(self, attribute: Attribute) -> None:
+        self.parts.append(self.spell(attribute))
+
+    def print_attr_dict(self, attr_dict: Mapping[str, Attribute]) -> None:
+        self.parts.append(self.spell_dictionary(attr_dict))
+
+    def print_string_literal(self, string: str) -> None:
+        self.parts.append(literals.quote(string))
+
+    def print_float(self, value: float, type: AnyFloat) -> None:
+        if scalar := scalar_of(type):
+            self.parts.append(literals.spell_float(scalar.pack(value), scalar))
+        else:
+            super().print_float(value, type)
+
+    def spell(self, attribute: Attribute) -> str:
+        if known := self._spelled.get(id(attribute)):
+            return known[0]
+        speller = _SPELLERS.get(type(attribute), AttributePrinter._spell_through_xdsl)
+        text = speller(self, attribute)
+        self._spelled[id(attribute)] = (text, attribute)
+        return text
+
+    def spell_all(self, attributes: Iterable[Attribute]) -> str:
+        return ", ".join(map(self.spell, attributes))
+
+    def spell_dictionary(self, entries: Mapping[str, Attribute]) -> str:
+        key = (*entries, *map(id, entries.values()))
+        if (text := self._dictionaries.get(key)) is None:
+            spelled = (self._spell_entry(name, entries[name]) for name in sorted(entries))
+            text = self._dictionaries[key] = f"{{{', '.join(spelled)}}}"
+        return text
+
+    def _spell_entry(self, name: str, value: Attribute) -> str:
+        name, text = literals.name_or_string(name), self.spell(value)
+        return name if isinstance(value, builtin.UnitAttr) else f"{name} = {text}"
+
+    def spell_signature(self, inputs: Iterable[Attribute], outputs: list[Attribute]) -> str:
+        results = self.spell_all(outputs)
+        bare = len(outputs) == 1 and not results.startswith("(")
+        return f"({self.spell_all(inputs)}) -> {results if bare else f'({results})'}"
+
+    def hole(self, data: Elements | Buffer) -> str:
+        self.holes.append(data)
+        return f'"0x{HOLE}{len(self.holes) - 1}{HOLE}"'
+
+    def _spell_through_xdsl(self, attribute: Attribute) -> str:
+        outer, self.parts = self.parts, []
+        super().print_attribute(attribute)
+        text, self.parts = "".join(self.parts), outer
+        return text
+
+    def _spell_tensor(self, type: builtin.TensorType) -> str:
+        if tensors.has_encoding(type):
+            return self._spell_through_xdsl(type)
+        sizes = "".join("?x" if n is None else f"{n}x" for n in tensors.shape_of(type) or ())
+        return f"tensor<{sizes}{self.spell(type.element_type)}>"
+
+    def _spell_array(self, array: builtin.ArrayAttr[Attribute]) -> str:
+        return f"[{', '.join(map(self._spell_item, array.data))}]"
+
+    def _spell_item(self, item: Attribute) -> str:
+        """In an array, numbers of the default types go without their type."""
+        text = self.spell(item)
+        if isinstance(item, builtin.IntegerAttr):
+            return text.removesuffix(" : i64")
+        if isinstance(item, builtin.FloatAttr) and not text.startswith("0x"):
+            return text.removesuffix(" : f64")
+        return text
+
+    def _spell_dense(self, attribute: Attribute) -> str:
+        if (elements := elements_of(attribute)) is None:
+            return self._spell_through_xdsl(attribute)
+        type = self.spell(elements.type)
+        if self.elide_above is not None and not elements.is_splat:  # noqa: SIM102
+            if elements.count > self.elide_above:
+                return f"dense_resource<__elided__> : {type}"
+        return f"dense<{self.hole(elements) if elements.prints_as_hex else elements.literal()}> : {type}"
+
+    def _spell_resource(self, attribute: ResourceAttr) -> str:
+        blob, type = attribute.data
+        name, suffix = blob.name, 0
+        # Functions from two modules may meet in one, each with a blob of the same name.
+        while blob.hex is not None and self.blobs.setdefault(name, blob) is not blob:
+            suffix += 1
+            name = f"{blob.name}_{suffix}"
+        return f"dense_resource<{literals.name_or_string(name)}> : {self.spell(type)}"
+
+    def _spell_stock_resource(self, attribute: builtin.DenseResourceAttr) -> str:
+        name = attribute.resource_handle.data
+        interface = builtin.Builtin.get_interface(OpAsmDialectInterface)
+        digits = interface.build_resources([name]).get(name) if interface else None
+        blob = Blob(name, digits[2:].upper().encode() if digits else None)
+        if name in self.blobs and self.blobs[name].hex == blob.hex:
+            blob = self.blobs[name]
+        return self._spell_resource(ResourceAttr((blob, cast(Attribute, attribute.type))))
+
+    def spell_location(
+        self, location: Attribute, inner: Callable[[Attribute], str] | None = None
+    ) -> str:
+        """What stands inside `loc(...)`. `inner` spells the locations that this one holds."""
+        parts = [(inner or self.spell_location)(part) for part in printed_children(location)]
+        if isinstance(location, builtin.FileLineColLoc):
+            start = f"{self.spell(location.filename)}:{location.line.data}:{location.column.data}"
+            return f"{start} to {end}" if (end := getattr(location, RANGE_END, None)) else start
+        if isinstance(location, builtin.NameLoc):
+            return self.spell(location.desc) + "".join(f"({part})" for part in parts)
+        if isinstance(location, builtin.CallSiteLoc):
+            return f"callsite({' at '.join(parts)})"
+        if isinstance(location, builtin.FusedLoc):
+            plain = isinstance(location.metadata, NoneAttr)
+            return (
+                f"fused{'' if plain else f'<{self.spell(location.metadata)}>'}[{', '.join(parts)}]"
+            )
+        return "unknown"
+
+
+def printed_children(location: Attribute) -> tuple[Attribute, ...]:
+    if isinstance(location, builtin.NameLoc) and isinstance(
+        location.location, NoneAttr | UnknownLoc
+    ):
+        return ()
+    return locations.children(location)
+
+
+_SPELLERS: dict[type[Attribute], Callable[[AttributePrinter, Any], str]] = {
+    builtin.TensorType: AttributePrinter._spell_tensor,
+    builtin.ArrayAttr: AttributePrinter._spell_array,
+    StringAttr: lambda _, string: literals.quote(string.data),
+    DenseAttr: AttributePrinter._spell_dense,
+    builtin.DenseIntOrFPElementsAttr: AttributePrinter._spell_dense,
+    ResourceAttr: AttributePrinter._spell_resource,
+    builtin.DenseResourceAttr: AttributePrinter._spell_stock_resource,
+    **dict.fromkeys(
+        cast(Any, LocationAttr).__args__,
+        lambda printer, location: f"loc({printer.spell_location(location)})",
+    ),
+}

@@ -1,0 +1,380 @@
+"""Ops, functions and modules.
+
+An exported network repeats a few hundred op lines with other operands. So what follows the
+operands on a line is parsed once, and found again by its text.
+"""
+
+# pyright: reportPrivateUsage=false
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeVar, cast
+
+from xdsl.context import Context
+from xdsl.dialects import builtin, func
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, LocationAttr, ModuleOp
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.irdl import IRDLOperation
+from xdsl.parser import Parser, UnresolvedOperand
+from xdsl.utils.exceptions import ParseError
+from xdsl.utils.lexer import Span
+
+from conv_opt import verifier
+from conv_opt.context import new_context, unknown_op
+from conv_opt.dense import DenseAttr, type_of_constant
+from conv_opt.diagnostics import CompileError
+from conv_opt.locations import READ_AT
+from conv_opt.registry import is_our_dialect
+from conv_opt.text.attribute_parser import AttributeParser, unknown_dialect
+from conv_opt.text.lexer import SUFFIX, Kind
+from conv_opt.text.source import CUT, Source, to_utf8
+
+A = TypeVar("A", bound=Attribute)
+
+_MAX_STOCK_CONSTANT = 1 << 16
+_OP_LINE = re.compile(
+    rf'(?:%({SUFFIX}) = )?("[\w.]++")\(((?:%{SUFFIX}(?:, %{SUFFIX})*+)?)\)([^\r\n]{{0,1000}}+)',
+    re.ASCII,
+)
+
+
+class _Tail(NamedTuple):
+    """All that a generic op's text says after its operands."""
+
+    op_class: type[Operation]
+    properties: dict[str, Attribute]
+    attributes: dict[str, Attribute]
+    operand_types: Sequence[Attribute]
+    result_types: Sequence[Attribute]
+
+
+class _Parameter(NamedTuple):
+    name: Span | None
+    type: Attribute
+    attributes: dict[str, Attribute]
+    location: LocationAttr
+
+
+class ModuleParser(AttributeParser):
+    def __init__(self, ctx: Context, source: Source, *, memoise: bool = True) -> None:
+        super().__init__(ctx, source, memoise=memoise)
+        self._tails: dict[tuple[str, str], _Tail] = {}
+        self._file = builtin.StringAttr(source.name)
+        self._first_uses: dict[str, Span] = {}
+
+    def parse_file(self) -> ModuleOp:
+        ops: list[Operation] = []
+        while (kind := self._current_token.kind) is not Kind.EOF:
+            if kind in (Kind.HASH_IDENT, Kind.EXCLAMATION_IDENT):
+                self.parse_alias_definition()
+            elif kind is Kind.FILE_METADATA_BEGIN:
+                self.parse_file_metadata()
+            else:
+                ops.append(self.parse_operation())
+        self._check_all_defined()
+        self.check_resources()
+        if len(ops) == 1 and isinstance(ops[0], ModuleOp):
+            return ops[0]
+        module = ModuleOp(ops)
+        module.location = builtin.FileLineColLoc(self._file, builtin.IntAttr(0), builtin.IntAttr(0))
+        return module
+
+    def parse_operation(self) -> Operation:
+        line = self.memoise and _OP_LINE.match(self.text, self.pos)
+        if not line:
+            return self._parse_operation_in_full(None)
+        key = (line[2], line[4].partition(" loc(")[0])
+        end = line.start(4) + len(key[1])
+        if (tail := self._tails.get(key)) and (op := self._repeat(tail, line, end)):
+            return op
+        # Nothing can continue a tail that ends in a bracket, except a location.
+        complete = key[1].endswith((">", ")")) and CUT not in key[1]
+        return self._parse_operation_in_full((key, end) if complete else None)
+
+    def _repeat(self, tail: _Tail, line: re.Match[str], end: int) -> Operation | None:
+        """Builds the op from a known tail. Whatever is unusual is left to the full parser."""
+        result, values = line[1], self.ssa_values
+        names = line[3][1:].split(", %") if line[3] else []
+        if len(names) != len(tail.operand_types) or len(tail.result_types) != bool(result):
+            return None
+        if result in values or result in self.forward_ssa_references:
+            return None
+        operands: list[SSAValue] = []
+        for name, type in zip(names, tail.operand_types, strict=True):
+            if name not in values or values[name][0].type is not type:
+                return None
+            operands.append(values[name][0])
+        self._resume_from(end)
+        op = _create(tail, operands, self._parse_trailing_location(line.start(2)))
+        if result:
+            values[result] = op.results
+        return op
+
+    def _parse_operation_in_full(self, memo: tuple[tuple[str, str], int] | None) -> Operation:
+        start = self.pos
+        results = self._parse_op_result_list()
+        name_offset = self.pos
+        if self._current_token.kind is Kind.BARE_IDENT:
+            op = self._parse_custom_op()
+        else:
+            op = self._parse_generic_op(memo)
+        op.location = self._parse_trailing_location(name_offset)
+        bound = sum(count for _, count in results)
+        if results and (bound != len(op.results) or not all(count for _, count in results)):
+            self.raise_error(f"the op has {len(op.results)} results, but {bound} are named", start)
+        first = 0
+        for name, count in results:
+            self._register_ssa_definition(name.text[1:], op.results[first : first + count], name)
+            first += count
+        return op
+
+    def _parse_custom_op(self) -> Operation:
+        token = self._consume_token()
+        names = [token.text, f"func.{token.text}", f"builtin.{token.text}"]
+        op_class = next(filter(None, map(self._defined_op, names)), None)
+        if op_class is None:
+            message = f"custom op '{token.text}' is unknown; write it in the generic form"
+            if token.text.startswith("tf_executor."):
+                message = unknown_dialect(token.text, "tf_executor")
+            self.raise_error(message, token.span)
+        if op_class is func.FuncOp:
+            return self._parse_function()
+        if op_class.name == "arith.constant":
+            attributes = self.parse_optional_attr_dict()
+            value = self.parse_attribute()
+            if (type := type_of_constant(value)) is None:
+                self.raise_error("expected a constant with a type", token.span)
+            return _create(_sorted_out(op_class, {"value": value}, attributes, [], [type]), [])
+        return op_class.parse(self)
+
+    def _parse_generic_op(self, memo: tuple[tuple[str, str], int] | None) -> Operation:
+        start = self.pos
+        name = self.expect(self.parse_optional_str_literal, "expected an operation")
+        op_class = self._defined_op(name) or self._unknown_op(name, start)
+        names = self.parse_op_args_list()
+        successors = self.parse_optional_successors() or []
+        properties: dict[str, Attribute] = {}
+        if self.parse_optional_punctuation("<"):
+            properties = self.parse_optional_attr_dict()
+            self.parse_punctuation(">", " after the properties")
+        regions = self.parse_region_list()
+        attributes = self.parse_optional_attr_dict()
+        self.parse_punctuation(":", " and the op's type")
+        type_offset = self.pos
+        if self._current_token.kind is not Kind.L_PAREN:
+            self.raise_error("expected the op's type, as in (tensor<f32>) -> tensor<f32>")
+        inputs, outputs = self._parse_signature()
+        tail = _sorted_out(op_class, properties, attributes, inputs, outputs)
+        if memo and not regions and not successors and self.stopped_at(memo[1]):
+            self._tails[memo[0]] = tail
+        op = _create(tail, self.resolve_operands(names, inputs, type_offset), None, regions)
+        if successors:
+            op.successors = successors
+        return op
+
+    def _parse_signature(self) -> tuple[Sequence[Attribute], Sequence[Attribute]]:
+        inputs = self.parse_comma_separated_list(self.Delimiter.PAREN, self.parse_type)
+        self.parse_punctuation("->")
+        outputs = self.parse_optional_comma_separated_list(self.Delimiter.PAREN, self.parse_type)
+        return inputs, [self.parse_type()] if outputs is None else outputs
+
+    def _defined_op(self, name: str) -> type[Operation] | None:
+        found = self.ctx.get_optional_op(name)
+        return None if found is None or issubclass(found, builtin.UnregisteredOp) else found
+
+    def _unknown_op(self, name: str, offset: int) -> type[Operation]:
+        dialect = name.partition(".")[0]
+        allowed = self.ctx.allow_unregistered or is_our_dialect(dialect)
+        if not name or dialect in ("func", "builtin"):
+            self.raise_error(f"'{name}' is not an op", offset)
+        if dialect == "tf_executor" or not allowed:
+            self.raise_error(unknown_dialect(name, dialect), offset)
+        return unknown_op(name)
+
+    def _parse_trailing_location(self, offset: int) -> LocationAttr:
+        position = self.source.position(offset)
+        if self.text.startswith("loc", self.pos) and (written := self.parse_optional_location()):
+            return _unchecked(type(written), **{**vars(written), READ_AT: position})
+        line = _unchecked(builtin.IntAttr, data=position.line)
+        column = _unchecked(builtin.IntAttr, data=position.column)
+        return _unchecked(builtin.FileLineColLoc, filename=self._file, line=line, column=column)
+
+    # Values and regions
+
+    def resolve_operand(self, operand: UnresolvedOperand, type: A) -> SSAValue[A]:
+        if operand.operand_name not in self.ssa_values:
+            self._first_uses.setdefault(operand.operand_name, operand.span)
+        return super().resolve_operand(operand, type)
+
+    def _register_ssa_definition(self, name: str, values: Sequence[SSAValue], span: Span) -> None:
+        super()._register_ssa_definition(name, values, span)
+        self._first_uses.pop(name, None)
+        for value in values:
+            value.name_hint = None  # MLIR forgets names, and so does the fast path.
+
+    def _check_all_defined(self) -> None:
+        for name in self.forward_ssa_references:
+            self.raise_error(f"use of undeclared value %{name}", self._first_uses.get(name))
+
+    def parse_optional_region(
+        self, arguments: Sequence[Parser.Argument] | None = None
+    ) -> Region | None:
+        parse = super().parse_optional_region
+        return self.nested(lambda: parse(arguments), 4)
+
+    def _parse_block(self) -> Block:
+        if self._current_token.kind is not Kind.CARET_IDENT:
+            self.raise_error("expected an operation or '}'")
+        return super()._parse_block()
+
+    def _parse_optional_block_arg_list(self, block: Block) -> Any:
+        parameters = self.parse_optional_comma_separated_list(
+            self.Delimiter.PAREN, self._parse_parameter
+        )
+        for name, type, attributes, location in parameters or ():
+            if name is None or attributes:
+                self.raise_error("a block argument needs a name, and takes no attributes")
+            argument = block.insert_arg(type, len(block.args))
+            argument.location = location
+            self._register_ssa_definition(name.text[1:], (argument,), name)
+
+    # Functions
+
+    def _parse_function(self) -> func.FuncOp:
+        visibility = self.parse_optional_visibility_keyword()
+        name = self.parse_symbol_name().data
+        inputs = self.parse_comma_separated_list(self.Delimiter.PAREN, self._parse_parameter)
+        outputs = self._parse_function_results()
+        attributes = self.parse_optional_attr_dict_with_keyword(("sym_name", "function_type"))
+        named = [self.Argument(p.name, p.type, p.location) for p in inputs if p.name is not None]
+        if 0 < len(named) < len(inputs):
+            self.raise_error("either all arguments have names or none has", named[0].name)
+        body = self.parse_optional_region(named or None) or Region()
+        self._check_all_defined()
+        function = func.FuncOp(
+            name,
+            ([p.type for p in inputs], [type for type, _ in outputs]),
+            body,
+            visibility,
+            arg_attrs=_dictionaries([p.attributes for p in inputs]),
+            res_attrs=_dictionaries([entries for _, entries in outputs]),
+        )
+        declared = function.get_irdl_definition().properties
+        for key, value in attributes.data.items() if attributes else ():
+            (function.properties if key in declared else function.attributes)[key] = value
+        return function
+
+    def _parse_parameter(self) -> _Parameter:
+        start = self.pos
+        if name := self._parse_optional_token(Kind.PERCENT_IDENT):
+            self.parse_punctuation(":", " after the argument's name")
+        type, attributes = self._parse_type_and_attributes()
+        location = self._parse_trailing_location(start)
+        return _Parameter(name.span if name else None, type, attributes, location)
+
+    def _parse_type_and_attributes(self) -> tuple[Attribute, dict[str, Attribute]]:
+        return self.parse_type(), self.parse_optional_attr_dict()
+
+    def _parse_function_results(self) -> list[tuple[Attribute, dict[str, Attribute]]]:
+        if not self.parse_optional_punctuation("->"):
+            return []
+        results = self.parse_optional_comma_separated_list(
+            self.Delimiter.PAREN, self._parse_type_and_attributes
+        )
+        return [(self.parse_type(), {})] if results is None else results
+
+
+def _dictionaries(entries: list[dict[str, Attribute]]) -> ArrayAttr[DictionaryAttr] | None:
+    return ArrayAttr(map(DictionaryAttr, entries)) if any(entries) else None
+
+
+def _unchecked(attribute_class: type[A], **fields: object) -> A:
+    """An attribute that is right by construction. xDSL's checks would cost more than the op."""
+    attribute = object.__new__(attribute_class)
+    vars(attribute).update(fields)
+    return attribute
+
+
+def _sorted_out(
+    op_class: type[Operation],
+    properties: dict[str, Attribute],
+    attributes: dict[str, Attribute],
+    inputs: Sequence[Attribute],
+    outputs: Sequence[Attribute],
+) -> _Tail:
+    """What the op declares is a property and the rest are attributes, however it was written."""
+    if issubclass(op_class, IRDLOperation):
+        declared, entries = op_class.get_irdl_definition().properties, attributes | properties
+        properties = {key: value for key, value in entries.items() if key in declared}
+        attributes = {key: value for key, value in entries.items() if key not in declared}
+    if op_class.name == "arith.constant" and isinstance(
+        value := properties.get("value"), DenseAttr
+    ):
+        properties["value"] = _as_stock(value)
+    return _Tail(op_class, properties, attributes, inputs, outputs)
+
+
+def _as_stock(value: DenseAttr) -> Attribute:
+    """xDSL's own verifier accepts only its own constants in its own op."""
+    elements = value.data
+    if elements.count > _MAX_STOCK_CONSTANT and elements.is_splat:
+        return value
+    raw = elements.raw * (elements.count if elements.is_splat else 1)
+    return builtin.DenseIntOrFPElementsAttr(cast(Any, elements.type), builtin.BytesAttr(raw))
+
+
+def _create(
+    tail: _Tail,
+    operands: Sequence[SSAValue],
+    location: LocationAttr | None = None,
+    regions: Sequence[Region] = (),
+) -> Operation:
+    return tail.op_class.create(
+        operands=operands,
+        result_types=tail.result_types,
+        properties=tail.properties,
+        attributes=tail.attributes,
+        location=location or _NOWHERE,
+        regions=regions,
+    )
+
+
+_NOWHERE = builtin.UnknownLoc()
+
+
+def parse_source(source: Source, ctx: Context, *, memoise: bool = True) -> ModuleOp:
+    """Parses without verifying. Whatever is wrong with the text becomes a CompileError."""
+    parser = None
+    try:
+        parser = ModuleParser(ctx, source, memoise=memoise)
+        return parser.parse_file()
+    except ParseError as error:
+        message, offset = error.msg, error.span.start
+    except (CompileError, MemoryError):
+        raise
+    except RecursionError:
+        message, offset = "nesting is too deep", parser.pos if parser else 0
+    except Exception as error:
+        # xDSL's constructors reject bad values with exceptions of many kinds.
+        message, offset = str(error) or "invalid syntax", parser.pos if parser else 0
+    message = " ".join((message[:1].lower() + message[1:]).split()).rstrip(".!")
+    if offset >= len(source.text):
+        message = f"unexpected end of file, which may be truncated: {message}"
+        offset = len(source.text.rstrip())
+    raise source.error(message, offset)
+
+
+def parse(
+    text: str | bytes,
+    name: str = "<string>",
+    *,
+    ctx: Context | None = None,
+    allow_unregistered: bool = False,
+) -> ModuleOp:
+    """Reads and verifies a module. `name` is the file name in locations and errors.
+
+    Pass `ctx` to read dialects of your own too; `register` adds ours to it.
+    """
+    module = parse_source(Source(to_utf8(text, name), name), ctx or new_context(allow_unregistered))
+    verifier.verify(module)
+    return module

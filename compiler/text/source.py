@@ -1,0 +1,152 @@
+"""Input text: its encoding, its lines, and the weights that the parser never has to scan."""
+
+import codecs
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from itertools import accumulate
+
+from conv_opt.diagnostics import CompileError, Diagnostic
+from conv_opt.locations import Position
+
+SPLIT_MARKER = "// -----"
+CUT = '"0x"'
+"""What is left in the text where a long hex string was."""
+
+_MIN_CUT = 256
+_CHUNK = 1 << 18
+_MARKER_LINE = re.compile(rb"(?m)^[ \t]*// -----[ \t\r]*$")
+_IMPORT = "convert it with conv-import"
+_BINARY_FORMATS = {
+    b"ML\xefR": "MLIR bytecode; print it as text with mlir-opt or tf-opt",
+    b"PK\x03\x04": f"a zip archive; if it is a .keras model, {_IMPORT}",
+    b"\x89HDF": f"an HDF5 file; if it is a Keras model, {_IMPORT}",
+    b"\x1f\x8b": "a gzip file; decompress it first",
+    b"\x28\xb5\x2f\xfd": "a zstd file; decompress it first",
+    b"\x93NUMPY": "a NumPy array; pass the module's .mlir file",
+    b"\x7fELF": "a program; pass the module's .mlir file",
+}
+# The UTF-32 marks come first, since the little-endian one begins with UTF-16's.
+_WIDE_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+
+
+class Source:
+    """One module's text, with its long hex strings cut out and kept as views of the input.
+
+    Weights are nearly all of a real file. They are checked here, once, and unless a pass reads
+    them they go to the output from the buffer that they arrived in.
+    """
+
+    def __init__(self, data: bytes, name: str, first_line: int = 1) -> None:
+        """`data` is UTF-8. Other bytes may stand in comments and strings, and are kept."""
+        self.name = name
+        self.first_line = first_line
+        self.cuts: dict[int, memoryview] = {}
+        """The digits that belong at each offset of `text`."""
+        pieces: list[str] = []
+        view, start, length = memoryview(data), 0, 0
+        for begin, end in _long_hex_runs(data):
+            pieces.append(str(view[start:begin], "utf-8", "surrogateescape"))
+            length += len(pieces[-1])
+            self.cuts[length] = view[begin:end]
+            start = end
+        pieces.append(str(view[start:], "utf-8", "surrogateescape"))
+        self.text = "".join(pieces)
+        self._cut_offsets = list(self.cuts)
+        self._cut_totals = [0, *accumulate(map(len, self.cuts.values()))]
+        self._line_starts = [0, *(match.end() for match in re.finditer("\n", self.text))]
+
+    def position(self, offset: int) -> Position:
+        line = bisect_right(self._line_starts, offset) - 1
+        start = self._line_starts[line]
+        column = offset - start + self._cut_before(offset) - self._cut_before(start) + 1
+        return Position(self.name, line + self.first_line, column)
+
+    def original(self, start: int, end: int) -> str:
+        """`text[start:end]` as it was written, with what was cut from it."""
+        pieces: list[str] = []
+        offsets = self._cut_offsets
+        for offset in offsets[bisect_left(offsets, start) : bisect_left(offsets, end)]:
+            pieces += self.text[start:offset], str(self.cuts[offset], "ascii")
+            start = offset
+        return "".join(pieces) + self.text[start:end]
+
+    def line(self, number: int) -> str | None:
+        index = number - self.first_line
+        if not 0 <= index < len(self._line_starts):
+            return None
+        start = self._line_starts[index]
+        end = self.text.find("\n", start)
+        return self.original(start, len(self.text) if end < 0 else end).rstrip("\r")
+
+    def error(self, message: str, offset: int) -> CompileError:
+        return CompileError(Diagnostic(message, self.position(min(offset, len(self.text)))))
+
+    def _cut_before(self, offset: int) -> int:
+        return self._cut_totals[bisect_left(self._cut_offsets, offset)]
+
+
+def _long_hex_runs(data: bytes) -> Iterator[tuple[int, int]]:
+    end = 0
+    while (quote := data.find(b'"0x', end)) >= 0 and (end := data.find(b'"', quote + 3)) >= 0:
+        if end - quote > _MIN_CUT and _is_upper_hex(data, quote + 3, end):
+            yield quote + 3, end
+
+
+def _is_upper_hex(data: bytes, start: int, end: int) -> bool:
+    chunks = (data[at : min(at + _CHUNK, end)] for at in range(start, end, _CHUNK))
+    return not any(chunk.translate(None, b"0123456789ABCDEF") for chunk in chunks)
+
+
+def to_utf8(data: bytes | str, name: str) -> bytes:
+    """Text in any encoding that editors save. Raises CompileError for a file that is not text."""
+    if isinstance(data, str):
+        data = data.encode(errors="surrogateescape")
+    if encoding := _wide_encoding(data):
+        try:
+            data = data.decode(encoding).encode()
+        except UnicodeDecodeError:
+            raise _not_text(name, f"{encoding.upper()} text that is cut off or damaged") from None
+    if kind := _binary_format(data):
+        raise _not_text(name, kind)
+    return data.removeprefix(codecs.BOM_UTF8)
+
+
+def _wide_encoding(data: bytes) -> str | None:
+    for mark, encoding in _WIDE_MARKS.items():
+        if data.startswith(mark):
+            return encoding
+    if re.match(rb"(?:[\t-~]\0){2}", data):
+        return "utf-16-le"
+    return "utf-16-be" if re.match(rb"(?:\0[\t-~]){2}", data) else None
+
+
+def _binary_format(data: bytes) -> str | None:
+    for magic, kind in _BINARY_FORMATS.items():
+        if data.startswith(magic):
+            return kind
+    if data[4:8] == b"TFL3":
+        return "a TFLite model; export the original model with conv-import"
+    if re.search(rb"[\x00-\x08\x0e-\x19]", data[:1024]):
+        return f"a binary file; if it is a frozen GraphDef or part of a SavedModel, {_IMPORT}"
+    return None
+
+
+def _not_text(name: str, kind: str) -> CompileError:
+    message = f"this is not MLIR text: it looks like {kind}"
+    return CompileError(Diagnostic(message, Position(name, 1, 1)))
+
+
+def split(data: bytes, name: str) -> list[Source]:
+    """The modules between `// -----` lines, each with its line numbers in the whole file."""
+    sources: list[Source] = []
+    line = 1
+    for chunk in _MARKER_LINE.split(data):
+        sources.append(Source(chunk, name, line))
+        line += chunk.count(b"\n")
+    return sources
