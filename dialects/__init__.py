@@ -1,0 +1,1 @@
+"""The dialects. `conv_opt.registry` lists them."""

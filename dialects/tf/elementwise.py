@@ -1,0 +1,409 @@
+"""Element-wise ops: activations and their gradients, arithmetic, comparisons, selection."""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any, ClassVar, TypeVar, cast
+
+from xdsl.dialects.builtin import i1
+from xdsl.ir import Attribute
+from xdsl.irdl import operand_def, var_operand_def, var_result_def
+
+from conv_opt import properties, shapes
+from conv_opt.constraints import BOOL, FLOAT, INEXACT, NUMBER, REAL, TENSOR, Satisfies
+from conv_opt.dialects.tf.base import SingleResultOp, TFOp, require_same_element
+from conv_opt.interfaces import Checks, Known, define_op
+from conv_opt.lazy import Array, np
+from conv_opt.shapes import Shape, Sizes, require
+from conv_opt.tensors import element_of, rank_of, scalar_in, shape_of
+
+Kernel = Callable[..., Any]
+
+
+class ElementwiseOp(SingleResultOp):
+    ELEMENTWISE: ClassVar = True
+    CHECKS: ClassVar = Checks.RESULTS
+    PREDICATE: ClassVar[bool] = False
+    """The result is boolean, whatever the operands are."""
+
+    def infer_shape(self) -> Shape:
+        return reduce(shapes.broadcast, map(shape_of, self.operands))
+
+    def infer_element(self) -> Attribute:
+        return i1 if self.PREDICATE else super().infer_element()
+
+    def check(self) -> None:
+        require_same_element(*self.operands[self.MAIN :])
+
+
+class UnaryOp(ElementwiseOp):
+    x = operand_def(TENSOR)
+
+
+class BinaryOp(ElementwiseOp):
+    ON_INTS: ClassVar[Callable[[int, int], int] | None] = None
+    """The same on Python's integers, where the op occurs in shape arithmetic."""
+
+    x = operand_def(TENSOR)
+    y = operand_def(TENSOR)
+
+    def infer_ints(self, index: int, known: Known) -> Sizes | None:
+        function = type(self).ON_INTS
+        if function is None or not {rank_of(self.x), rank_of(self.y)} <= {0, 1}:
+            return None
+        if not (left := known(self.x)) or not (right := known(self.y)):
+            return None
+        left, right = (
+            left * (len(right) if len(left) == 1 else 1),
+            right * (len(left) if len(right) == 1 else 1),
+        )
+        divides = function is int.__floordiv__
+        results = (
+            None if a is None or b is None or (divides and b == 0) else function(a, b)
+            for a, b in zip(left, right, strict=False)
+        )
+        return _wrapped(tuple(results), self.result.type)
+
+
+class ActivationGradientOp(BinaryOp):
+    """These take operands of one shape: they do not broadcast."""
+
+    def infer_shape(self) -> Shape:
+        return shapes.merge(shape_of(self.x), shape_of(self.y))
+
+
+def _wrapped(ints: Sizes | None, type: Attribute) -> Sizes | None:
+    if ints is None or (scalar := scalar_in(type)) is None:
+        return None
+    return tuple(None if n is None else scalar.unpack(scalar.pack(n))[0] for n in ints)
+
+
+Op = TypeVar("Op", bound=ElementwiseOp)
+
+
+def _row(base: type[Op], name: str, accepts: Satisfies, kernel: Kernel, **members: Any) -> type[Op]:
+    operands = {key: operand_def(accepts) for key in ("x", "y") if hasattr(base, key)}
+    members |= {"name": f"tf.{name}", "evaluate": staticmethod(kernel), "__module__": __name__}
+    members["__annotations__"] = {key: ClassVar[Any] for key in members if key.isupper()}
+    return define_op(cast(type[Op], type(f"{name}Op", (base,), operands | members)))
+
+
+def _unary(
+    name: str, accepts: Satisfies, kernel: Callable[[Array], Any], **members: Any
+) -> type[UnaryOp]:
+    return _row(UnaryOp, name, accepts, kernel, **members)
+
+
+def _binary(
+    name: str, accepts: Satisfies, kernel: Callable[[Array, Array], Any], **members: Any
+) -> type[BinaryOp]:
+    return _row(BinaryOp, name, accepts, kernel, **members)
+
+
+def _gradient(
+    name: str, accepts: Satisfies, kernel: Callable[[Array, Array], Any]
+) -> type[ActivationGradientOp]:
+    return _row(ActivationGradientOp, name, accepts, kernel)
+
+
+def _each(function: Callable[[float], float], x: Array) -> Array:
+    return np.fromiter(map(function, x.ravel().tolist()), np.float64, x.size).reshape(x.shape)
+
+
+def _sigmoid(x: Array) -> Array:
+    return 1 / (1 + np.exp(-x))
+
+
+def _nonzero(divisor: Array) -> Array:
+    if divisor.dtype.kind in "iu" and not divisor.all():
+        raise ValueError("integer division by zero")
+    return divisor
+
+
+def divide(x: Array, y: Array) -> Array:
+    """Integers round towards zero."""
+    return (x - np.fmod(x, _nonzero(y))) // y if x.dtype.kind in "iu" else x / y
+
+
+def _floor_divide(x: Array, y: Array) -> Array:
+    return x // _nonzero(y) if x.dtype.kind in "iu" else np.floor(x / y)
+
+
+SELU_SCALE = 1.0507009873554805
+SELU_ALPHA = 1.6732632423543772
+
+ReluOp = _unary("Relu", REAL, lambda x: np.maximum(x, 0))
+Relu6Op = _unary("Relu6", REAL, lambda x: np.minimum(np.maximum(x, 0), 6))
+EluOp = _unary("Elu", FLOAT, lambda x: np.where(x < 0, np.expm1(x), x))
+SeluOp = _unary("Selu", FLOAT, lambda x: SELU_SCALE * np.where(x < 0, SELU_ALPHA * np.expm1(x), x))
+SigmoidOp = _unary("Sigmoid", INEXACT, _sigmoid)
+SoftplusOp = _unary("Softplus", FLOAT, lambda x: np.logaddexp(x, 0))
+SoftsignOp = _unary("Softsign", FLOAT, lambda x: x / (1 + np.abs(x)))
+TanhOp = _unary("Tanh", INEXACT, lambda x: np.tanh(x))
+
+AbsOp = _unary("Abs", REAL, lambda x: np.abs(x))
+CeilOp = _unary("Ceil", FLOAT, lambda x: np.ceil(x))
+CosOp = _unary("Cos", INEXACT, lambda x: np.cos(x))
+ErfOp = _unary("Erf", FLOAT, lambda x: _each(math.erf, x))
+ErfcOp = _unary("Erfc", FLOAT, lambda x: _each(math.erfc, x))
+ExpOp = _unary("Exp", INEXACT, lambda x: np.exp(x))
+Expm1Op = _unary("Expm1", INEXACT, lambda x: np.expm1(x))
+FloorOp = _unary("Floor", FLOAT, lambda x: np.floor(x))
+LogOp = _unary("Log", INEXACT, lambda x: np.log(x))
+Log1pOp = _unary("Log1p", INEXACT, lambda x: np.log1p(x))
+LogicalNotOp = _unary("LogicalNot", BOOL, lambda x: ~x)
+NegOp = _unary("Neg", NUMBER, lambda x: -x)
+OnesLikeOp = _unary("OnesLike", TENSOR, lambda x: np.ones_like(x))
+ReciprocalOp = _unary("Reciprocal", NUMBER, lambda x: divide(np.ones_like(x), x))
+RintOp = _unary("Rint", FLOAT, lambda x: np.rint(x))
+RoundOp = _unary("Round", NUMBER, lambda x: np.round(x))
+RsqrtOp = _unary("Rsqrt", INEXACT, lambda x: 1 / np.sqrt(x))
+SignOp = _unary("Sign", NUMBER, lambda x: np.sign(x))
+SinOp = _unary("Sin", INEXACT, lambda x: np.sin(x))
+SqrtOp = _unary("Sqrt", INEXACT, lambda x: np.sqrt(x))
+SquareOp = _unary("Square", NUMBER, lambda x: x * x)
+ZerosLikeOp = _unary("ZerosLike", TENSOR, lambda x: np.zeros_like(x))
+IsFiniteOp = _unary("IsFinite", FLOAT, lambda x: np.isfinite(x), PREDICATE=True)
+IsInfOp = _unary("IsInf", FLOAT, lambda x: np.isinf(x), PREDICATE=True)
+IsNanOp = _unary("IsNan", FLOAT, lambda x: np.isnan(x), PREDICATE=True)
+
+AddOp = _binary("Add", TENSOR, operator.add, ON_INTS=operator.add)
+AddV2Op = _binary("AddV2", NUMBER, operator.add, ON_INTS=operator.add)
+SubOp = _binary("Sub", NUMBER, operator.sub, ON_INTS=operator.sub)
+MulOp = _binary("Mul", NUMBER, operator.mul, ON_INTS=operator.mul)
+MulNoNanOp = _binary("MulNoNan", INEXACT, lambda x, y: np.where(y == 0, 0, x * y))
+DivOp = _binary("Div", NUMBER, divide)
+RealDivOp = _binary("RealDiv", NUMBER, divide)
+DivNoNanOp = _binary("DivNoNan", INEXACT, lambda x, y: np.where(y == 0, 0, x / y))
+FloorDivOp = _binary("FloorDiv", NUMBER, _floor_divide, ON_INTS=int.__floordiv__)
+FloorModOp = _binary("FloorMod", REAL, lambda x, y: x % _nonzero(y))
+MaximumOp = _binary("Maximum", REAL, lambda x, y: np.maximum(x, y), ON_INTS=max)
+MinimumOp = _binary("Minimum", REAL, lambda x, y: np.minimum(x, y), ON_INTS=min)
+PowOp = _binary("Pow", NUMBER, lambda x, y: x**y)
+SquaredDifferenceOp = _binary("SquaredDifference", NUMBER, lambda x, y: (x - y) * np.conj(x - y))
+LogicalAndOp = _binary("LogicalAnd", BOOL, lambda x, y: x & y)
+LogicalOrOp = _binary("LogicalOr", BOOL, lambda x, y: x | y)
+GreaterOp = _binary("Greater", REAL, operator.gt, PREDICATE=True)
+GreaterEqualOp = _binary("GreaterEqual", REAL, operator.ge, PREDICATE=True)
+LessOp = _binary("Less", REAL, operator.lt, PREDICATE=True)
+LessEqualOp = _binary("LessEqual", REAL, operator.le, PREDICATE=True)
+
+# These take the incoming gradient first, then the activation's input (Elu and Selu: its output).
+ReluGradOp = _gradient("ReluGrad", REAL, lambda dy, x: dy * (x > 0))
+Relu6GradOp = _gradient("Relu6Grad", REAL, lambda dy, x: dy * ((x > 0) & (x < 6)))
+EluGradOp = _gradient("EluGrad", FLOAT, lambda dy, y: np.where(y < 0, dy * (y + 1), dy))
+SeluGradOp = _gradient(
+    "SeluGrad", FLOAT, lambda dy, y: dy * np.where(y < 0, y + SELU_SCALE * SELU_ALPHA, SELU_SCALE)
+)
+SoftplusGradOp = _gradient("SoftplusGrad", FLOAT, lambda dy, x: dy * _sigmoid(x))
+SoftsignGradOp = _gradient("SoftsignGrad", FLOAT, lambda dy, x: dy / (1 + np.abs(x)) ** 2)
+# These take the function's output first, then the incoming gradient.
+ReciprocalGradOp = _gradient("ReciprocalGrad", INEXACT, lambda y, dy: -dy * np.conj(y * y))
+RsqrtGradOp = _gradient("RsqrtGrad", INEXACT, lambda y, dy: -0.5 * dy * np.conj(y * y * y))
+SigmoidGradOp = _gradient("SigmoidGrad", INEXACT, lambda y, dy: dy * np.conj(y * (1 - y)))
+SqrtGradOp = _gradient("SqrtGrad", INEXACT, lambda y, dy: 0.5 * dy / np.conj(y))
+TanhGradOp = _gradient("TanhGrad", INEXACT, lambda y, dy: dy * np.conj(1 - y * y))
+
+
+@define_op
+class LeakyReluOp(UnaryOp):
+    name = "tf.LeakyRelu"
+    x = operand_def(FLOAT)
+    alpha = properties.real(0.2)
+
+    def evaluate(self, x: Array) -> Array:
+        return np.where(x > 0, x, x * self.alpha)
+
+
+@define_op
+class LeakyReluGradOp(ActivationGradientOp):
+    name = "tf.LeakyReluGrad"
+    alpha = properties.real(0.2)
+
+    def evaluate(self, gradient: Array, x: Array) -> Array:
+        return np.where(x > 0, gradient, gradient * self.alpha)
+
+
+class EqualityOp(BinaryOp):
+    """Without `incompatible_shape_error`, shapes that don't broadcast give one scalar."""
+
+    PREDICATE: ClassVar = True
+    CHECKS: ClassVar = Checks.OPERANDS
+    EQUAL: ClassVar[bool]
+
+    incompatible_shape_error = properties.boolean(True)
+
+    def infer_shape(self) -> Shape:
+        return super().infer_shape() if self.incompatible_shape_error else None
+
+    def evaluate(self, x: Array, y: Array) -> Any:
+        try:
+            return np.equal(x, y) == self.EQUAL
+        except ValueError:
+            if self.incompatible_shape_error:
+                raise
+            return not self.EQUAL
+
+
+@define_op
+class EqualOp(EqualityOp):
+    name = "tf.Equal"
+    EQUAL: ClassVar = True
+
+
+@define_op
+class NotEqualOp(EqualityOp):
+    name = "tf.NotEqual"
+    EQUAL: ClassVar = False
+
+
+class CopyOp(UnaryOp):
+    """An op whose result is its operand."""
+
+    REARRANGES: ClassVar = True
+
+    def infer_ints(self, index: int, known: Known) -> Sizes | None:
+        return known(self.x)
+
+    def evaluate(self, x: Array) -> Array:
+        return x
+
+
+@define_op
+class IdentityOp(CopyOp):
+    name = "tf.Identity"
+    FOLDS: ClassVar = False  # It marks an output or a device, so TensorFlow keeps it too.
+
+
+@define_op
+class StopGradientOp(CopyOp):
+    name = "tf.StopGradient"
+
+
+@define_op
+class SnapshotOp(CopyOp):
+    name = "tf.Snapshot"
+
+
+@define_op
+class PreventGradientOp(CopyOp):
+    name = "tf.PreventGradient"
+    message = properties.string("")
+
+
+@define_op
+class CheckNumericsOp(UnaryOp):
+    name = "tf.CheckNumerics"
+    PURE: ClassVar = False
+    message = properties.string()
+
+    def evaluate(self, x: Array) -> Array:
+        require(np.isfinite(x).all(), f"{self.message}: the tensor holds NaN or infinity")
+        return x
+
+
+@define_op
+class IdentityNOp(TFOp):
+    name = "tf.IdentityN"
+    FOLDS: ClassVar = False
+    inputs = var_operand_def(TENSOR)
+    outputs = var_result_def(TENSOR)
+
+    def infer(self) -> Sequence[Attribute]:
+        require(
+            len(self.inputs) == len(self.results) or self.parent is None,
+            "needs a result per operand",
+        )
+        return self.operand_types
+
+    def evaluate(self, *inputs: Array) -> Sequence[Array]:
+        return inputs
+
+
+@define_op
+class CastOp(UnaryOp):
+    """The result's type says what to cast to, so `make` needs `type`."""
+
+    name = "tf.Cast"
+    Truncate = properties.boolean(False)
+
+    def infer_element(self) -> Attribute:
+        return element_of(self.result)
+
+    def infer_ints(self, index: int, known: Known) -> Sizes | None:
+        return _wrapped(known(self.x), self.result.type)
+
+    def evaluate(self, x: Array) -> Array:
+        source, target = scalar_in(self.x), scalar_in(self.result)
+        if source is None or target is None:
+            return x
+        if source.kind == "complex" and target.kind not in ("complex", "bool"):
+            x = np.real(x)
+        if self.Truncate and x.dtype.kind == "f" and 0 < target.precision < source.precision:
+            fraction, exponent = np.frexp(x)
+            return np.ldexp(
+                np.trunc(np.ldexp(fraction, target.precision)), exponent - target.precision
+            )
+        return x
+
+
+@define_op
+class AddNOp(ElementwiseOp):
+    name = "tf.AddN"
+    CHECKS: ClassVar = Checks.NOTHING
+    inputs = var_operand_def(TENSOR)
+
+    def infer_shape(self) -> Shape:
+        require(self.inputs, "needs an operand")
+        return reduce(shapes.merge, map(shape_of, self.inputs))
+
+    def evaluate(self, *inputs: Array) -> Array:
+        require(len({x.shape for x in inputs}) == 1, "needs operands of one shape")
+        return reduce(operator.add, inputs)
+
+
+@define_op
+class ClipByValueOp(ElementwiseOp):
+    name = "tf.ClipByValue"
+    CHECKS: ClassVar = Checks.NOTHING
+    x = operand_def(NUMBER)
+    low = operand_def(NUMBER)
+    high = operand_def(NUMBER)
+
+    def infer_shape(self) -> Shape:
+        return shape_of(self.x)
+
+    def evaluate(self, x: Array, low: Array, high: Array) -> Array:
+        return np.maximum(np.minimum(x, high), low)
+
+
+@define_op
+class SelectV2Op(ElementwiseOp):
+    name = "tf.SelectV2"
+    MAIN: ClassVar = 1
+    condition = operand_def(BOOL)
+    then_value = operand_def(TENSOR)
+    else_value = operand_def(TENSOR)
+
+    def evaluate(self, condition: Array, then_value: Array, else_value: Array) -> Array:
+        return np.where(condition, then_value, else_value)
+
+
+@define_op
+class SelectOp(SingleResultOp):
+    """Not element-wise: a vector as the condition chooses along the first axis."""
+
+    name = "tf.Select"
+    MAIN: ClassVar = 1
+    CHECKS: ClassVar = Checks.OPERANDS
+    condition = operand_def(BOOL)
+    then_value = operand_def(TENSOR)
+    else_value = operand_def(TENSOR)
+
+    def infer_shape(self) -> Shape:
+        return shapes.merge(shape_of(self.then_value), shape_of(self.else_value))
+
+    def evaluate(self, condition: Array, then_value: Array, else_value: Array) -> Array:
+        trailing = (1,) * (then_value.ndim - condition.ndim)
+        return np.where(condition.reshape(condition.shape + trailing), then_value, else_value)

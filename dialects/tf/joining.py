@@ -1,0 +1,160 @@
+"""Joining tensors along an axis, and splitting them again."""
+
+from collections.abc import Sequence
+from functools import reduce
+from itertools import accumulate
+from typing import ClassVar
+
+from xdsl.ir import Attribute
+from xdsl.irdl import operand_def, var_operand_def, var_result_def
+
+from conv_opt import properties, shapes
+from conv_opt.constants import known_ints, static_int
+from conv_opt.constraints import INDEX, INTEGER, TENSOR
+from conv_opt.dialects.tf.base import SingleResultOp, TFOp, to_ints
+from conv_opt.interfaces import Checks, Known, define_op
+from conv_opt.lazy import Array, np
+from conv_opt.shapes import Shape, Size, Sizes, normal_axis, replaced, require
+from conv_opt.tensors import rank_of, shape_of, with_shape
+
+
+def _chained(parts: list[Sizes | None]) -> Sizes | None:
+    return None if None in parts else tuple(n for part in parts for n in part or ())
+
+
+@define_op
+class ConcatV2Op(SingleResultOp):
+    name = "tf.ConcatV2"
+    CHECKS: ClassVar = Checks.OPERANDS
+    values = var_operand_def(TENSOR)
+    axis = operand_def(INDEX)
+
+    def infer_shape(self) -> Shape:
+        require(self.values, "needs a tensor to concatenate")
+        require(
+            rank_of(self.axis) in (None, 0, 1),
+            "requires axis to be of scalar type (or vector type for older versions)",
+        )
+        rank = next((r for r in map(rank_of, self.values) if r is not None), None)
+        if rank is None or (axis := static_int(self.axis)) is None:
+            return None if rank is None else (None,) * rank
+        axis = normal_axis(axis, rank)
+        parts = [shapes.ranked(shape_of(value), rank) for value in self.values]
+        rest: Shape = reduce(shapes.merge, (replaced(part, axis, None) for part in parts), None)
+        return replaced(rest or (), axis, shapes.total(part[axis] for part in parts))
+
+    def infer_ints(self, index: int, known: Known) -> Sizes | None:
+        return _chained([known(v) if rank_of(v) == 1 else None for v in self.values])
+
+    def evaluate(self, *operands: Array) -> Array:
+        return np.concatenate(operands[:-1], operands[-1].item())
+
+
+@define_op
+class PackOp(SingleResultOp):
+    name = "tf.Pack"
+    CHECKS: ClassVar = Checks.OPERANDS
+    values = var_operand_def(TENSOR)
+    axis = properties.integer(0)
+
+    def infer_shape(self) -> Shape:
+        require(self.values, "needs a tensor to stack")
+        if (shape := reduce(shapes.merge, map(shape_of, self.values))) is None:
+            return None
+        axis = normal_axis(self.axis, len(shape) + 1)
+        return (*shape[:axis], len(self.values), *shape[axis:])
+
+    def infer_ints(self, index: int, known: Known) -> Sizes | None:
+        return _chained(
+            [known(v) if self.axis == 0 or rank_of(v) == 0 else None for v in self.values]
+        )
+
+    def evaluate(self, *values: Array) -> Array:
+        return np.stack(values, self.axis)
+
+
+class SplittingOp(TFOp):
+    """The number of results is part of the op, so `make` needs `type`."""
+
+    REARRANGES: ClassVar = True
+    CHECKS: ClassVar = Checks.OPERANDS
+    outputs = var_result_def(TENSOR)
+
+    def sizes(self, whole: Size, given: Sizes | None) -> Sizes:
+        return (shapes.quotient(whole, len(self.results)),) * len(self.results)
+
+    def _parts(self, axis: int | None, given: Sizes | None = None) -> Sequence[Attribute]:
+        value = self.operands[self.MAIN]
+        if (shape := shape_of(value)) is None or axis is None:
+            return [with_shape(value, shape and (None,) * len(shape))] * len(self.results)
+        axis = normal_axis(axis, len(shape))
+        return [with_shape(value, replaced(shape, axis, n)) for n in self.sizes(shape[axis], given)]
+
+    def _split(self, value: Array, axis: Array, given: Sizes | None = None) -> list[Array]:
+        sizes = self.sizes(value.shape[axis.item()], given)
+        return np.split(value, list(accumulate(size or 0 for size in sizes[:-1])), axis.item())
+
+
+@define_op
+class SplitOp(SplittingOp):
+    name = "tf.Split"
+    MAIN: ClassVar = 1
+    split_dim = operand_def(INDEX)
+    value = operand_def(TENSOR)
+
+    def infer(self) -> Sequence[Attribute]:
+        return self._parts(static_int(self.split_dim))
+
+    def evaluate(self, axis: Array, value: Array) -> list[Array]:
+        return self._split(value, axis)
+
+
+@define_op
+class SplitVOp(SplittingOp):
+    name = "tf.SplitV"
+    value = operand_def(TENSOR)
+    size_splits = operand_def(INTEGER)
+    split_dim = operand_def(INDEX)
+
+    def sizes(self, whole: Size, given: Sizes | None) -> Sizes:
+        given = shapes.ranked(given, len(self.results))
+        require(
+            given.count(-1) <= 1 and all(n is None or n >= -1 for n in given),
+            "has negative split sizes",
+        )
+        others = shapes.total(size for size in given if size != -1)
+        rest = None if whole is None or others is None else whole - others
+        require(
+            not rest or (rest > 0 and -1 in given), "has split sizes that don't add up to the axis"
+        )
+        return tuple(rest if size == -1 else size for size in given)
+
+    def infer(self) -> Sequence[Attribute]:
+        return self._parts(static_int(self.split_dim), known_ints(self.size_splits))
+
+    def evaluate(self, value: Array, sizes: Array, axis: Array) -> list[Array]:
+        return self._split(value, axis, to_ints(sizes))
+
+
+@define_op
+class UnpackOp(SplittingOp):
+    name = "tf.Unpack"
+    value = operand_def(TENSOR)
+    axis = properties.integer(0)
+
+    def infer(self) -> Sequence[Attribute]:
+        if (shape := shape_of(self.value)) is not None:
+            axis = normal_axis(self.axis, len(shape))
+            require(
+                shape[axis] in (None, len(self.results)),
+                f"result count must be equal to {shape[axis]}",
+            )
+            shape = replaced(shape, axis)
+        return [with_shape(self.value, shape)] * len(self.results)
+
+    def infer_ints(self, index: int, known: Known) -> Sizes | None:
+        ints = known(self.value) if rank_of(self.value) == 1 else None
+        return ints and ints[index : index + 1]
+
+    def evaluate(self, value: Array) -> list[Array]:
+        return list(np.moveaxis(value, self.axis, 0))

@@ -1,0 +1,167 @@
+"""Matrix products."""
+
+from typing import ClassVar
+
+from xdsl.ir import Attribute
+from xdsl.irdl import operand_def, var_operand_def
+
+from conv_opt import properties, shapes
+from conv_opt.constraints import NUMBER, TENSOR
+from conv_opt.dialects.tf.base import SingleResultOp, require_same_element
+from conv_opt.interfaces import Checks, define_op
+from conv_opt.lazy import Array, np
+from conv_opt.shapes import Shape, Size, Sizes, ranked, require
+from conv_opt.tensors import dtype_of, element_of, is_tensor, shape_of
+
+
+class MatrixProductOp(SingleResultOp):
+    a = operand_def(NUMBER)
+    b = operand_def(NUMBER)
+
+    @property
+    def transposes(self) -> tuple[bool, bool]:
+        """Whether the last two axes of each operand are swapped first."""
+        raise NotImplementedError
+
+    def _product_shape(self, a: Shape, b: Shape) -> Shape:
+        if a is None or b is None:
+            return None
+        require(min(len(a), len(b)) >= 2, "requires operands to have rank at least two")
+        (rows, left), (right, columns) = (
+            shape[:-3:-1] if swapped else shape[-2:]
+            for shape, swapped in zip((a, b), self.transposes, strict=True)
+        )
+        require(
+            shapes.compatible((left,), (right,)), f"has inner sizes that differ: {left} and {right}"
+        )
+        return (*(shapes.broadcast(a[:-2], b[:-2]) or ()), rows, columns)
+
+    def infer_shape(self) -> Shape:
+        return self._product_shape(shape_of(self.a), shape_of(self.b))
+
+    def work(self) -> int:
+        inner = (shape_of(self.a) or (0, 0))[-2 if self.transposes[0] else -1]
+        return shapes.count((*(self.infer_shape() or ()), inner)) or 0
+
+
+@define_op
+class MatMulOp(MatrixProductOp):
+    name = "tf.MatMul"
+    grad_a = properties.boolean(False)
+    grad_b = properties.boolean(False)
+    transpose_a = properties.boolean(False)
+    transpose_b = properties.boolean(False)
+
+    @property
+    def transposes(self) -> tuple[bool, bool]:
+        return self.transpose_a, self.transpose_b
+
+    def infer_shape(self) -> Shape:
+        return self._product_shape(ranked(shape_of(self.a), 2), ranked(shape_of(self.b), 2))
+
+    def check(self) -> None:
+        require_same_element(self.a, self.b, self.result)
+
+    def evaluate(self, a: Array, b: Array) -> Array:
+        self._product_shape(ranked(a.shape, 2), ranked(b.shape, 2))
+        return (a.T if self.transpose_a else a) @ (b.T if self.transpose_b else b)
+
+
+class BatchMatrixProductOp(MatrixProductOp):
+    adj_x = properties.boolean(False)
+    adj_y = properties.boolean(False)
+    grad_x = properties.boolean(False)
+    grad_y = properties.boolean(False)
+
+    @property
+    def transposes(self) -> tuple[bool, bool]:
+        return self.adj_x, self.adj_y
+
+    def evaluate(self, *operands: Array) -> Array:
+        self._product_shape(operands[0].shape, operands[1].shape)
+        a, b = (
+            x.swapaxes(-1, -2).conj() if adjoint else x
+            for x, adjoint in zip(operands, self.transposes, strict=True)
+        )
+        return np.matmul(
+            a, b, dtype=np.result_type(a, b, dtype_of(self.result) if a.dtype.kind in "iu" else a)
+        )
+
+
+@define_op
+class BatchMatMulOp(BatchMatrixProductOp):
+    name = "tf.BatchMatMul"
+
+
+@define_op
+class BatchMatMulV2Op(BatchMatrixProductOp):
+    name = "tf.BatchMatMulV2"
+    CHECKS: ClassVar = Checks.RESULTS
+
+
+@define_op
+class BatchMatMulV3Op(BatchMatrixProductOp):
+    """Its result may be wider than its operands."""
+
+    name = "tf.BatchMatMulV3"
+
+    def infer_element(self) -> Attribute:
+        return element_of(self.result if is_tensor(self.result) else self.a)
+
+
+@define_op
+class EinsumOp(SingleResultOp):
+    name = "tf.Einsum"
+    inputs = var_operand_def(TENSOR)
+    equation = properties.string()
+
+    def check(self) -> None:
+        require(1 <= len(self.inputs) <= 2, "supports at most two operands")
+
+    def labels(self) -> tuple[list[list[str]], list[str]] | None:
+        """A label per axis of each operand and of the result. None if a rank is not known.
+
+        The axes that `...` stands for are labelled "0", "1" and so on, from the last one.
+        """
+        left, arrow, right = self.equation.replace(" ", "").partition("->")
+        terms, known = left.split(","), [s for s in map(shape_of, self.inputs) if s is not None]
+        require(
+            arrow and len(terms) == len(self.inputs),
+            "has an equation that doesn't fit its operands",
+        )
+        if len(known) < len(terms):
+            return None
+        extra = [len(s) - len(t.replace("...", "")) for t, s in zip(terms, known, strict=True)]
+        inputs = [_expanded(term, count) for term, count in zip(terms, extra, strict=True)]
+        require(
+            list(map(len, inputs)) == list(map(len, known)),
+            "has an equation that doesn't fit its operands",
+        )
+        return inputs, _expanded(right, max(extra))
+
+    def _sizes(self, inputs: list[list[str]]) -> dict[str, Size]:
+        sizes: dict[str, Sizes] = {}
+        for labels, value in zip(inputs, self.inputs, strict=True):
+            for label, size in zip(labels, shape_of(value) or (), strict=True):
+                combine = shapes.broadcast if label.isdigit() else shapes.merge
+                sizes[label] = combine(sizes.get(label, (size,)), (size,)) or ()
+        return {label: size for label, (size,) in sizes.items()}
+
+    def infer_shape(self) -> Shape:
+        if (labels := self.labels()) is None:
+            return None
+        sizes = self._sizes(labels[0])
+        require(sizes.keys() >= set(labels[1]), "has a result label that no operand has")
+        return tuple(sizes[label] for label in labels[1])
+
+    def work(self) -> int:
+        labels = self.labels()
+        return (labels and shapes.count(list(self._sizes(labels[0]).values()))) or 0
+
+    def evaluate(self, *inputs: Array) -> Array:
+        return np.einsum(self.equation, *inputs, optimize=True)
+
+
+def _expanded(term: str, extra: int) -> list[str]:
+    before, ellipsis, after = term.partition("...")
+    return [*before, *(str(axis) for axis in reversed(range(extra if ellipsis else 0))), *after]

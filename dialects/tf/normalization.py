@@ -1,0 +1,223 @@
+"""Per-channel ops: BiasAdd, fused batch norm, and their gradients."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from xdsl.ir import Attribute, SSAValue
+from xdsl.irdl import operand_def, result_def
+
+from conv_opt import properties
+from conv_opt.constraints import FLOAT, NUMBER, TENSOR
+from conv_opt.dialects.tf.base import FORMATS_2D, FORMATS_3D, TFOp, require_same_element
+from conv_opt.interfaces import define_op
+from conv_opt.layout import Layout
+from conv_opt.lazy import Array, np
+from conv_opt.shapes import Shape, require
+from conv_opt.tensors import is_tensor, rank_of, shape_of, with_shape
+
+
+class PerChannelOp(TFOp):
+    """Its first operand is an image of any rank from 2."""
+
+    data_format = properties.string("NHWC", FORMATS_2D)
+
+    def channel_axis(self, rank: int) -> int:
+        require(
+            rank >= 2,
+            f"requires value operand to have rank at least two with `{self.data_format}` data format",
+        )
+        return Layout.named(self.data_format, rank).channel
+
+    def channels(self) -> int | None:
+        shape = shape_of(self.operands[0])
+        return None if shape is None else shape[self.channel_axis(len(shape))]
+
+    def _along_channels(self, vector: Array, image: Array) -> Array:
+        axis = self.channel_axis(image.ndim)
+        require(vector.shape == (image.shape[axis],), "needs one value per channel")
+        return vector.reshape(-1, *[1] * (image.ndim - axis - 1))
+
+    def _other_axes(self, image: Array) -> tuple[int, ...]:
+        return tuple(axis for axis in range(image.ndim) if axis != self.channel_axis(image.ndim))
+
+    def _check_rank(self, image: SSAValue) -> None:
+        if self.data_format == "NCHW":
+            message = "requires value operand to have rank at least three with `NCHW` data format"
+            require((rank_of(image) or 3) >= 3, message)
+        self.channels()
+
+
+@define_op
+class BiasAddOp(PerChannelOp):
+    name = "tf.BiasAdd"
+    value = operand_def(NUMBER)
+    bias = operand_def(NUMBER)
+    output = result_def(NUMBER)
+
+    def infer_shape(self) -> Shape:
+        return shape_of(self.value)
+
+    def check(self) -> None:
+        require_same_element(self.value, self.bias, self.result)
+        self._check_rank(self.value)
+        require(rank_of(self.bias) in (None, 1), "requires bias operand to have rank exactly one")
+        channels, (length,) = self.channels(), shape_of(self.bias) or (None,)
+        require(
+            channels is None or length is None or channels == length,
+            "requires channel dimension and feature dimension to match; "
+            f"found {channels} and {length}, respectively",
+        )
+
+    def evaluate(self, value: Array, bias: Array) -> Array:
+        return value + self._along_channels(bias, value)
+
+
+@define_op
+class BiasAddGradOp(PerChannelOp):
+    name = "tf.BiasAddGrad"
+    out_backprop = operand_def(NUMBER)
+    output = result_def(NUMBER)
+
+    def infer_shape(self) -> Shape:
+        return (self.channels(),)
+
+    def check(self) -> None:
+        self._check_rank(self.out_backprop)
+
+    def evaluate(self, gradient: Array) -> Array:
+        return sum_exactly(gradient, self._other_axes(gradient))
+
+
+def sum_exactly(x: Array, axes: tuple[int, ...], keepdims: bool = False) -> Array:
+    """NumPy adds along outer axes one by one, which loses digits unless it is done in float64."""
+    return x.sum(axes, np.float64 if x.dtype.kind == "f" else x.dtype, keepdims=keepdims)
+
+
+class BatchNormFamilyOp(PerChannelOp):
+    """Batch norm or its gradient: an image, then per-channel results, then scratch space."""
+
+    VECTORS: ClassVar[int]
+
+    epsilon = properties.real(1e-4)
+    is_training = properties.boolean(True)
+
+    def infer(self) -> Sequence[Attribute]:
+        vector = self.operands[2].type
+        scratch = [r.type if is_tensor(r) else with_shape(vector, None) for r in self.results]
+        vectors = [with_shape(vector, (self.channels(),))] * self.VECTORS
+        return [self.operands[0].type, *vectors, *scratch[1 + self.VECTORS :]]
+
+    def _with_scratch(self, *results: Array) -> list[Array]:
+        shapes = (shape_of(result) or () for result in self.results[len(results) :])
+        return [*results, *(np.zeros([size or 0 for size in shape]) for shape in shapes)]
+
+    def _mean(self, image: Array) -> Array:
+        return image.mean(self._other_axes(image), np.float64).astype(image.dtype)
+
+
+class BatchNormOp(BatchNormFamilyOp):
+    VECTORS: ClassVar = 4
+
+    x = operand_def(FLOAT)
+    scale = operand_def(FLOAT)
+    offset = operand_def(FLOAT)
+    mean = operand_def(FLOAT)
+    variance = operand_def(FLOAT)
+    y = result_def(FLOAT)
+    batch_mean = result_def(FLOAT)
+    batch_variance = result_def(FLOAT)
+    reserve_space_1 = result_def(FLOAT)
+    reserve_space_2 = result_def(FLOAT)
+    exponential_avg_factor = properties.real(1.0)
+
+    def evaluate(
+        self, x: Array, scale: Array, offset: Array, mean: Array, variance: Array
+    ) -> list[Array]:
+        running = [mean, variance]
+        if self.is_training:
+            mean = self._mean(x)
+            variance = self._mean((x - self._along_channels(mean, x)) ** 2)
+            count, factor = x.size // max(mean.size, 1), self.exponential_avg_factor
+            batch = [mean, variance * count / max(count - 1, 1)]
+            running = [
+                new if factor == 1 else (1 - factor) * old + factor * new
+                for old, new in zip(running, batch, strict=True)
+            ]
+        gain = self._along_channels(scale / np.sqrt(variance + self.epsilon), x)
+        y = (x - self._along_channels(mean, x)) * gain + self._along_channels(offset, x)
+        return self._with_scratch(y, *running, mean, variance)
+
+
+class BatchNormGradientOp(BatchNormFamilyOp):
+    """The reserve spaces hold the mean and the variance, as on TensorFlow's CPU and in XLA."""
+
+    VECTORS: ClassVar = 2
+
+    y_backprop = operand_def(FLOAT)
+    x = operand_def(FLOAT)
+    scale = operand_def(FLOAT)
+    mean = operand_def(FLOAT)
+    variance = operand_def(FLOAT)
+    x_backprop = result_def(FLOAT)
+    scale_backprop = result_def(FLOAT)
+    offset_backprop = result_def(FLOAT)
+    reserve_space_3 = result_def(TENSOR)
+    reserve_space_4 = result_def(TENSOR)
+
+    def evaluate(
+        self, dy: Array, x: Array, scale: Array, mean: Array, variance: Array, *_: Array
+    ) -> list[Array]:
+        require(dy.shape == x.shape, "needs a gradient of the input's shape")
+        spread = self._along_channels(1 / np.sqrt(variance + self.epsilon), x)
+        normal, axes = (x - self._along_channels(mean, x)) * spread, self._other_axes(x)
+        dx = dy
+        if self.is_training:
+            slope = self._along_channels(self._mean(dy * normal), x)
+            dx = dy - self._along_channels(self._mean(dy), x) - normal * slope
+        dx = dx * spread * self._along_channels(scale, x)
+        return self._with_scratch(dx, sum_exactly(dy * normal, axes), sum_exactly(dy, axes))
+
+
+@define_op
+class FusedBatchNormOp(BatchNormOp):
+    name = "tf.FusedBatchNorm"
+
+
+@define_op
+class FusedBatchNormV2Op(BatchNormOp):
+    name = "tf.FusedBatchNormV2"
+
+
+class _ThirdReserveSpace(BatchNormFamilyOp):
+    """xDSL lists a class's own results before those of its bases, so this one comes as a base."""
+
+    reserve_space_3 = result_def(TENSOR)
+
+
+@define_op
+class FusedBatchNormV3Op(BatchNormOp, _ThirdReserveSpace):
+    name = "tf.FusedBatchNormV3"
+    data_format = properties.string("NHWC", FORMATS_2D + FORMATS_3D)
+
+
+@define_op
+class FusedBatchNormGradOp(BatchNormGradientOp):
+    name = "tf.FusedBatchNormGrad"
+
+
+@define_op
+class FusedBatchNormGradV2Op(BatchNormGradientOp):
+    name = "tf.FusedBatchNormGradV2"
+
+
+class _ScratchOperand(BatchNormFamilyOp):
+    scratch = operand_def(TENSOR)
+
+
+@define_op
+class FusedBatchNormGradV3Op(BatchNormGradientOp, _ScratchOperand):
+    name = "tf.FusedBatchNormGradV3"
+    data_format = properties.string("NHWC", FORMATS_2D + FORMATS_3D)
+
+    def result_names(self) -> tuple[str, ...]:
+        return (*super().result_names()[:3], "reserve_space_4", "reserve_space_5")

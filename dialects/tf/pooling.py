@@ -1,0 +1,153 @@
+"""Max and average pooling, and their gradients."""
+
+from typing import ClassVar, cast
+
+from xdsl.irdl import operand_def
+
+from conv_opt import properties, shapes
+from conv_opt.constraints import FLOAT, INDEX, REAL
+from conv_opt.dialects.tf.base import (
+    FORMATS_2D,
+    FORMATS_3D,
+    SingleResultOp,
+    pairs,
+    shape_in,
+    to_ints,
+)
+from conv_opt.geometry import Padding, Window
+from conv_opt.interfaces import define_op
+from conv_opt.lazy import Array
+from conv_opt.numerics import pooling as kernels
+from conv_opt.shapes import Shape, ranked, require
+from conv_opt.tensors import shape_of
+
+
+class PoolingOp(SingleResultOp):
+    RANK: ClassVar[int] = 4
+
+    data_format = properties.string("NHWC", FORMATS_2D)
+    ksize = properties.integers()
+    padding = properties.string(among=("SAME", "VALID"))
+    strides = properties.integers()
+
+    @property
+    def window(self) -> Window:
+        """Over all axes, batch and channels too. Raises ShapeError for attributes that are wrong."""
+        require(
+            self.data_format != "NCHW_VECT_C", "has the format NCHW_VECT_C, which we don't model"
+        )
+        for name, values in (("ksize", self.ksize), ("strides", self.strides)):
+            require(
+                len(values) == self.RANK and min(values) > 0, f"needs {self.RANK} positive {name}"
+            )
+        padding = self.padding
+        if padding == "EXPLICIT":
+            flat: tuple[int, ...] = getattr(self, "explicit_paddings", ())
+            require(len(flat) == 2 * self.RANK and min(flat) >= 0, "has wrong explicit paddings")
+            padding = pairs(flat)
+        return Window(self.ksize, self.strides, (1,) * self.RANK, cast(Padding, padding))
+
+    def infer_shape(self) -> Shape:
+        return self.window.output_sizes(ranked(shape_of(self.operands[0]), self.RANK))
+
+    def work(self) -> int:
+        return (shapes.count(shape_of(self.operands[-1])) or 0) * (shapes.count(self.ksize) or 0)
+
+    def _window_for(self, input: tuple[int, ...], gradient: Array | None = None) -> Window:
+        window = self.window
+        output = window.output_sizes(ranked(input, self.RANK))
+        require(
+            gradient is None or gradient.shape == output,
+            f"needs a gradient of shape {shapes.spell(output)}",
+        )
+        return window
+
+
+class MaxPoolingOp(PoolingOp):
+    input = operand_def(REAL)
+
+    def evaluate(self, input: Array) -> Array:
+        return kernels.max_pool(self._window_for(input.shape), input)
+
+
+class AveragePoolingOp(PoolingOp):
+    input = operand_def(FLOAT)
+
+    def evaluate(self, input: Array) -> Array:
+        return kernels.average_pool(self._window_for(input.shape), input)
+
+
+class MaxPoolingGradientOp(PoolingOp):
+    orig_input = operand_def(REAL)
+    orig_output = operand_def(REAL)
+    grad = operand_def(REAL)
+
+    def infer_shape(self) -> Shape:
+        return ranked(shape_of(self.orig_input), self.RANK)
+
+    def evaluate(self, input: Array, output: Array, gradient: Array) -> Array:
+        return kernels.max_pool_gradient(self._window_for(input.shape, gradient), input, gradient)
+
+
+class AveragePoolingGradientOp(PoolingOp):
+    MAIN: ClassVar = 1
+    orig_input_shape = operand_def(INDEX)
+    grad = operand_def(FLOAT)
+
+    def infer_shape(self) -> Shape:
+        return ranked(shape_in(self.orig_input_shape), self.RANK)
+
+    def evaluate(self, sizes: Array, gradient: Array) -> Array:
+        shape = to_ints(sizes)
+        return kernels.average_pool_gradient(self._window_for(shape, gradient), shape, gradient)
+
+
+class _Explicit(PoolingOp):
+    explicit_paddings = properties.integers(())
+    padding = properties.string(among=("SAME", "VALID", "EXPLICIT"))
+
+
+class _Volume(PoolingOp):
+    RANK: ClassVar = 5
+    data_format = properties.string("NDHWC", FORMATS_3D)
+
+
+@define_op
+class MaxPoolOp(_Explicit, MaxPoolingOp):
+    name = "tf.MaxPool"
+    data_format = properties.string("NHWC", (*FORMATS_2D, "NCHW_VECT_C"))
+
+
+@define_op
+class MaxPoolGradOp(_Explicit, MaxPoolingGradientOp):
+    name = "tf.MaxPoolGrad"
+
+
+@define_op
+class AvgPoolOp(AveragePoolingOp):
+    name = "tf.AvgPool"
+
+
+@define_op
+class AvgPoolGradOp(AveragePoolingGradientOp):
+    name = "tf.AvgPoolGrad"
+
+
+@define_op
+class MaxPool3DOp(_Volume, MaxPoolingOp):
+    name = "tf.MaxPool3D"
+
+
+@define_op
+class MaxPool3DGradOp(_Volume, MaxPoolingGradientOp):
+    name = "tf.MaxPool3DGrad"
+
+
+@define_op
+class AvgPool3DOp(_Volume, AveragePoolingOp):
+    name = "tf.AvgPool3D"
+
+
+@define_op
+class AvgPool3DGradOp(_Volume, AveragePoolingGradientOp):
+    name = "tf.AvgPool3DGrad"

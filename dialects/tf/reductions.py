@@ -1,0 +1,164 @@
+"""Reductions, and the softmax family."""
+
+from collections.abc import Callable, Sequence
+from math import prod
+from typing import Any, ClassVar, cast
+
+from xdsl.ir import Attribute
+from xdsl.irdl import operand_def, result_def
+
+from conv_opt import properties, shapes
+from conv_opt.constants import static_int, static_ints
+from conv_opt.constraints import BOOL, FLOAT, INDEX, INTEGER, NUMBER, TENSOR, Satisfies
+from conv_opt.dialects.tf.base import SingleResultOp, TFOp, to_ints
+from conv_opt.dialects.tf.elementwise import divide
+from conv_opt.dialects.tf.normalization import sum_exactly
+from conv_opt.interfaces import Checks, define_op
+from conv_opt.lazy import Array, np
+from conv_opt.numerics.pooling import lowest
+from conv_opt.shapes import Shape, normal_axis, require
+from conv_opt.tensors import element_of, rank_of, shape_of, with_shape
+
+Reduce = Callable[[Array, tuple[int, ...]], Array]
+
+
+class ReductionOp(SingleResultOp):
+    REDUCE: ClassVar[Reduce]
+
+    input = operand_def(TENSOR)
+    reduction_indices = operand_def(INDEX)
+    keep_dims = properties.boolean(False)
+
+    @property
+    def axes(self) -> tuple[int, ...] | None:
+        """Sorted and not negative. None if they, or the input's rank, are not known."""
+        axes, rank = static_ints(self.reduction_indices), rank_of(self.input)
+        return None if axes is None or rank is None else _normal_axes(axes, rank)
+
+    def infer_shape(self) -> Shape:
+        shape, axes = shape_of(self.input), self.axes
+        if shape is None or axes is None:
+            return (None,) * len(shape) if shape is not None and self.keep_dims else None
+        if self.keep_dims:
+            return tuple(1 if axis in axes else size for axis, size in enumerate(shape))
+        return tuple(size for axis, size in enumerate(shape) if axis not in axes)
+
+    def evaluate(self, input: Array, indices: Array) -> Array:
+        axes = _normal_axes(to_ints(indices), input.ndim)
+        output = type(self).REDUCE(input, axes)
+        return np.expand_dims(output, axes) if self.keep_dims else output
+
+
+def _normal_axes(axes: Sequence[int], rank: int) -> tuple[int, ...]:
+    return tuple(sorted({normal_axis(axis, rank) for axis in axes}))
+
+
+def _reduction(
+    name: str, accepts: Satisfies, reduce: Reduce, checks: Checks = Checks.NOTHING
+) -> type[ReductionOp]:
+    members = {
+        "name": f"tf.{name}",
+        "REDUCE": staticmethod(reduce),
+        "CHECKS": checks,
+        "__module__": __name__,
+    }
+    members |= {"input": operand_def(accepts), "__annotations__": {"CHECKS": ClassVar[Any]}}
+    return define_op(cast(type[ReductionOp], type(f"{name}Op", (ReductionOp,), members)))
+
+
+def _mean(x: Array, axes: tuple[int, ...]) -> Array:
+    wide = x.astype(np.int64) if x.dtype.kind in "iu" else x
+    return divide(np.asarray(sum_exactly(wide, axes)), np.asarray(prod(x.shape[a] for a in axes)))
+
+
+def _highest(dtype: "np.dtype[Any]") -> Any:
+    return np.iinfo(dtype).max if dtype.kind in "iu" else np.inf
+
+
+SumOp = _reduction("Sum", NUMBER, sum_exactly)
+MeanOp = _reduction("Mean", NUMBER, _mean, Checks.OPERANDS)
+ProdOp = _reduction("Prod", NUMBER, lambda x, axes: x.prod(axes, x.dtype))
+MaxOp = _reduction("Max", NUMBER, lambda x, axes: x.max(axes, initial=lowest(x.dtype)))
+MinOp = _reduction("Min", NUMBER, lambda x, axes: x.min(axes, initial=_highest(x.dtype)))
+AllOp = _reduction("All", BOOL, lambda x, axes: np.asarray(x.all(axes)), Checks.OPERANDS)
+AnyOp = _reduction("Any", BOOL, lambda x, axes: np.asarray(x.any(axes)), Checks.OPERANDS)
+
+
+class ArgReductionOp(SingleResultOp):
+    """The result's type says how wide the indices are, so `make` needs `type`."""
+
+    input = operand_def(TENSOR)
+    dimension = operand_def(INTEGER)
+
+    def infer_element(self) -> Attribute:
+        return element_of(self.result)
+
+    def infer_shape(self) -> Shape:
+        shape, axis = shape_of(self.input), static_int(self.dimension)
+        if shape is None or axis is None:
+            return None if shape is None else (None,) * (len(shape) - 1)
+        return shapes.replaced(shape, normal_axis(axis, len(shape)))
+
+
+@define_op
+class ArgMaxOp(ArgReductionOp):
+    name = "tf.ArgMax"
+
+    def evaluate(self, input: Array, axis: Array) -> Array:
+        return np.asarray(input.argmax(int(axis.item())))
+
+
+@define_op
+class ArgMinOp(ArgReductionOp):
+    name = "tf.ArgMin"
+
+    def evaluate(self, input: Array, axis: Array) -> Array:
+        return np.asarray(input.argmin(int(axis.item())))
+
+
+def _log_softmax(logits: Array) -> Array:
+    shifted = logits - logits.max(-1, keepdims=True, initial=-np.inf)
+    return shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
+
+
+class LastAxisOp(SingleResultOp):
+    CHECKS: ClassVar = Checks.RESULTS
+    logits = operand_def(FLOAT)
+
+    def infer_shape(self) -> Shape:
+        require(rank_of(self.logits) != 0, "requires operand to have rank at least 1")
+        return shape_of(self.logits)
+
+
+@define_op
+class SoftmaxOp(LastAxisOp):
+    name = "tf.Softmax"
+
+    def evaluate(self, logits: Array) -> Array:
+        return np.exp(_log_softmax(logits))
+
+
+@define_op
+class LogSoftmaxOp(LastAxisOp):
+    name = "tf.LogSoftmax"
+
+    def evaluate(self, logits: Array) -> Array:
+        return _log_softmax(logits)
+
+
+@define_op
+class SoftmaxCrossEntropyWithLogitsOp(TFOp):
+    name = "tf.SoftmaxCrossEntropyWithLogits"
+    CHECKS: ClassVar = Checks.OPERANDS
+    features = operand_def(FLOAT)
+    labels = operand_def(FLOAT)
+    loss = result_def(FLOAT)
+    backprop = result_def(FLOAT)
+
+    def infer(self) -> Sequence[Attribute]:
+        shape = shapes.ranked(shapes.broadcast(shape_of(self.features), shape_of(self.labels)), 2)
+        return [with_shape(self.features, shape[:1]), with_shape(self.features, shape)]
+
+    def evaluate(self, features: Array, labels: Array) -> tuple[Array, Array]:
+        logs = _log_softmax(np.broadcast_arrays(features, labels)[0])
+        return -(labels * logs).sum(-1), np.exp(logs) - labels

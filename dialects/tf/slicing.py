@@ -1,0 +1,199 @@
+"""Taking part of a tensor: Slice, StridedSlice and Gather."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from xdsl.irdl import operand_def
+
+from conv_opt import properties, shapes
+from conv_opt.constants import known_ints, static_int, static_ints
+from conv_opt.constraints import INDEX, INTEGER, TENSOR
+from conv_opt.dialects.tf.base import require_rank, to_ints
+from conv_opt.dialects.tf.reshaping import RearrangingOp
+from conv_opt.interfaces import Checks, Known, define_op
+from conv_opt.lazy import Array, np
+from conv_opt.shapes import Shape, Size, Sizes, normal_axis, ranked, require
+from conv_opt.tensors import rank_of, shape_of
+
+Index = list["slice[int | None, int | None, int] | int | None"]
+"""A NumPy index with an entry per input axis, and None for each new axis."""
+
+
+@define_op
+class SliceOp(RearrangingOp):
+    name = "tf.Slice"
+    CHECKS: ClassVar = Checks.RESULTS
+    input = operand_def(TENSOR)
+    begin = operand_def(INDEX)
+    size = operand_def(INDEX)
+
+    def infer_shape(self) -> Shape:
+        require_rank(self.begin, 1, "begin")
+        require_rank(self.size, 1, "size")
+        return _slice_sizes(shape_of(self.input), known_ints(self.begin), known_ints(self.size))
+
+    def infer_ints(self, index: int, known: Known) -> Sizes | None:
+        ints, begin, size = map(known, self.operands)
+        if rank_of(self.input) != 1 or ints is None or not begin or not size:
+            return None
+        if begin[0] is None or size[0] is None:
+            return None
+        return ints[begin[0] :][: None if size[0] == -1 else size[0]]
+
+    def evaluate(self, input: Array, begin: Array, size: Array) -> Array:
+        sizes = _slice_sizes(input.shape, to_ints(begin), to_ints(size)) or ()
+        return input[
+            tuple(slice(b, b + (n or 0)) for b, n in zip(to_ints(begin), sizes, strict=True))
+        ]
+
+
+def _slice_sizes(shape: Shape, begin: Shape, size: Shape) -> Shape:
+    rank = next((len(known) for known in (shape, begin, size) if known is not None), None)
+    if rank is None:
+        return None
+    return tuple(map(_slice_size, ranked(shape, rank), ranked(begin, rank), ranked(size, rank)))
+
+
+def _slice_size(whole: Size, start: Size, size: Size) -> Size:
+    end = (start or 0) + max(size or 0, 0)
+    inside = (start or 0) >= 0 and (size or 0) >= -1 and (whole is None or end <= whole)
+    require(inside, "requires 0 <= begin[i] <= begin[i] + size[i] <= Di")
+    if size != -1:
+        return size
+    return None if whole is None or start is None else whole - start
+
+
+@define_op
+class StridedSliceOp(RearrangingOp):
+    name = "tf.StridedSlice"
+    input = operand_def(TENSOR)
+    begin = operand_def(INTEGER)
+    end = operand_def(INTEGER)
+    strides = operand_def(INTEGER)
+    begin_mask = properties.integer(0)
+    ellipsis_mask = properties.integer(0)
+    end_mask = properties.integer(0)
+    new_axis_mask = properties.integer(0)
+    shrink_axis_mask = properties.integer(0)
+
+    def check(self) -> None:
+        for value in self.operands[1:]:
+            require_rank(value, 1, "begin, end and strides")
+        require(0 not in (known_ints(self.strides) or ()), "requires non-zero strides")
+        require(self.ellipsis_mask.bit_count() <= 1, "cannot have multiple ellipses")
+
+    @property
+    def index(self) -> Index | None:
+        """None unless the input's rank and all the bounds are known."""
+        rank, (begin, end, strides) = rank_of(self.input), map(static_ints, self.operands[1:])
+        if rank is None or begin is None or end is None or strides is None:
+            return None
+        return self.index_for(rank, begin, end, strides)
+
+    def index_for(
+        self, rank: int, begin: Sequence[int], end: Sequence[int], strides: Sequence[int]
+    ) -> Index:
+        require(
+            len(begin) == len(end) == len(strides), "needs begin, end and strides of one length"
+        )
+        require(0 not in strides, "requires non-zero strides")
+        index: Index = []
+        ellipsis = None
+        for i, (start, stop, step) in enumerate(zip(begin, end, strides, strict=True)):
+            if self.ellipsis_mask >> i & 1:
+                ellipsis = len(index)
+            elif self.new_axis_mask >> i & 1:
+                index.append(None)
+            elif self.shrink_axis_mask >> i & 1:
+                index.append(start)
+            else:
+                open_start, open_end = self.begin_mask >> i & 1, self.end_mask >> i & 1
+                index.append(slice(None if open_start else start, None if open_end else stop, step))
+        missing = rank - len(index) + index.count(None)
+        require(missing >= 0, "has more indices than its input has axes")
+        at = len(index) if ellipsis is None else ellipsis
+        return [*index[:at], *[slice(None, None, 1)] * missing, *index[at:]]
+
+    def infer_shape(self) -> Shape:
+        if (index := self.index) is None:
+            return None
+        sizes, shape = iter(shape_of(self.input) or ()), list[Size]()
+        for entry in index:
+            size = 1 if entry is None else next(sizes)
+            if isinstance(entry, int):
+                require(size is None or -size <= entry < size, "has an index that is out of range")
+            else:
+                shape.append(size if entry is None or size is None else len(range(size)[entry]))
+        return tuple(shape)
+
+    def infer_ints(self, index: int, known: Known) -> Sizes | None:
+        ints, begin, end, strides = map(known, self.operands)
+        if rank_of(self.input) != 1 or ints is None:
+            return None
+        if not (shapes.is_static(begin) and shapes.is_static(end) and shapes.is_static(strides)):
+            return None
+        entry = next(e for e in self.index_for(1, begin, end, strides) if e is not None)
+        if isinstance(entry, int):
+            return (ints[entry],) if -len(ints) <= entry < len(ints) else None
+        return ints[entry]
+
+    def evaluate(self, input: Array, *bounds: Array) -> Array:
+        return input[tuple(self.index_for(input.ndim, *map(to_ints, bounds)))]
+
+
+def _gathered_shape(params: Shape, indices: Shape, axis: int | None, batch_dims: int) -> Shape:
+    if params is None or indices is None or axis is None:
+        return None
+    axis, batch_dims = normal_axis(axis, len(params)), batch_dims + len(indices) * (batch_dims < 0)
+    require(0 <= batch_dims <= min(axis, len(indices)), "requires batch_dims to be at most axis")
+    batch = shapes.merge(params[:batch_dims], indices[:batch_dims]) or ()
+    return (*batch, *params[batch_dims:axis], *indices[batch_dims:], *params[axis + 1 :])
+
+
+def _gather(params: Array, indices: Array, axis: int, batch_dims: int) -> Array:
+    shape = _gathered_shape(params.shape, indices.shape, axis, batch_dims) or ()
+    axis, batch_dims = axis % params.ndim, batch_dims + indices.ndim * (batch_dims < 0)
+    require(
+        ((indices >= 0) & (indices < params.shape[axis])).all(), "has an index that is out of range"
+    )
+    output = np.empty([size or 0 for size in shape], params.dtype)
+    for batch in np.ndindex(params.shape[:batch_dims]):
+        output[batch] = params[batch].take(indices[batch], axis - batch_dims)
+    return output
+
+
+@define_op
+class GatherV2Op(RearrangingOp):
+    name = "tf.GatherV2"
+    CHECKS: ClassVar = Checks.OPERANDS
+    params = operand_def(TENSOR)
+    indices = operand_def(INTEGER)
+    axis = operand_def(INDEX)
+    batch_dims = properties.integer(0)
+
+    def infer_shape(self) -> Shape:
+        axis = static_int(self.axis)
+        return _gathered_shape(shape_of(self.params), shape_of(self.indices), axis, self.batch_dims)
+
+    def infer_ints(self, index: int, known: Known) -> Sizes | None:
+        ints, indices = known(self.params), known(self.indices)
+        if rank_of(self.params) != 1 or ints is None or indices is None:
+            return None
+        return tuple(ints[i] if i is not None and 0 <= i < len(ints) else None for i in indices)
+
+    def evaluate(self, params: Array, indices: Array, axis: Array) -> Array:
+        return _gather(params, indices, axis.item(), self.batch_dims)
+
+
+@define_op
+class GatherOp(RearrangingOp):
+    name = "tf.Gather"
+    params = operand_def(TENSOR)
+    indices = operand_def(INDEX)
+    validate_indices = properties.boolean(True)
+
+    def infer_shape(self) -> Shape:
+        return _gathered_shape(shape_of(self.params), shape_of(self.indices), 0, 0)
+
+    def evaluate(self, params: Array, indices: Array) -> Array:
+        return _gather(params, indices, 0, 0)
