@@ -1,0 +1,1 @@
+"""The passes. `conv_opt.registry` lists them by name."""

@@ -1,0 +1,165 @@
+"""-tf-shape-inference"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.passes import ModulePass
+
+from conv_opt import shapes
+from conv_opt.builder import erase_if_dead, ops_of, retype
+from conv_opt.diagnostics import CompileError, declining, op_error, op_name
+from conv_opt.dialects import tf
+from conv_opt.interfaces import TensorOp
+from conv_opt.numerics.interpreter import entry_function
+from conv_opt.options import option
+from conv_opt.shapes import Shape
+from conv_opt.symbols import (
+    all_modules,
+    body_of,
+    callee_of,
+    functions_of,
+    is_public,
+    users_by_symbol,
+)
+from conv_opt.tensors import element_of, refined, shape_of, with_shape
+
+
+@dataclass(frozen=True)
+class ShapeInference(ModulePass):
+    """Make types as static as the ops, the calls and constant shape arithmetic allow."""
+
+    name = "tf-shape-inference"
+
+    input_arg_shapes: str = option("", "The entry function's shapes, as in 1,?,?,3:8")
+    max_iterations: int = option(10, "Accepted for compatibility: one sweep is enough")
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for module in all_modules(op):
+            inference = _Inference(module)
+            if self.input_arg_shapes and module is op:
+                entry = entry_function(module)
+                inference.visit(entry, _given_types(entry, self.input_arg_shapes))
+            inference.run()
+
+
+def infer_shapes(module: ModuleOp, *, keep_public_signatures: bool = True) -> None:
+    """For passes that do better with static types. By default callers see no change."""
+    _Inference(module, keep_public_signatures).run()
+
+
+def _given_types(function: func.FuncOp, text: str) -> list[Attribute]:
+    given, declared = list(map(_parse_shape, text.split(":"))), function.function_type.inputs.data
+    if len(given) != len(declared):
+        raise op_error(
+            function, f"takes {len(declared)} arguments, but input-arg-shapes has {len(given)}"
+        )
+    for index, (shape, type) in enumerate(zip(given, declared, strict=True)):
+        if not shapes.compatible(shape, shape_of(type)):
+            raise op_error(
+                function, f"argument #{index} is {type}, which cannot be {shapes.spell(shape)}"
+            )
+    return list(map(with_shape, declared, given))
+
+
+def _parse_shape(text: str) -> Shape:
+    if text.strip() == "*":
+        return None
+    sizes = [size.strip() for size in text.split(",")] if text.strip() else []
+    if not all(re.fullmatch(r"\?|-1|[0-9]{1,18}", size) for size in sizes):
+        raise CompileError(f"tf-shape-inference: '{text}' is not a shape such as 1,?,?,3")
+    return tuple(None if size in ("?", "-1") else int(size) for size in sizes)
+
+
+class _Inference:
+    def __init__(self, module: ModuleOp, keep_public_signatures: bool = False) -> None:
+        self._functions = functions_of(module)
+        self._users = users_by_symbol(module) if len(self._functions) > 1 else None
+        self._visited: set[func.FuncOp] = set()
+        self._open: set[func.FuncOp] = set()
+        self._fixed = {
+            function
+            for name, function in self._functions.items()
+            if (keep_public_signatures and is_public(function))
+            or not all(map(self._is_plain_call, self._callers(name)))
+        }
+
+    def _callers(self, name: str) -> list[Operation]:
+        return self._users.get(name, []) if self._users else []
+
+    def _is_plain_call(self, op: Operation) -> bool:
+        """Only these follow a change of signature. `tf.While`, for one, would not."""
+        parent = op.parent_op()
+        return (
+            callee_of(op) is not None and isinstance(parent, func.FuncOp) and bool(body_of(parent))
+        )
+
+    def run(self) -> None:
+        # Callers come first, since a private function learns its shapes from its only call.
+        for name in sorted(self._functions, key=lambda name: bool(self._callers(name))):
+            self.visit(self._functions[name])
+
+    def visit(self, function: func.FuncOp, argument_types: Sequence[Attribute] = ()) -> None:
+        if function in self._open:
+            self._fixed.add(function)
+        if function in self._visited or (body := body_of(function)) is None:
+            return
+        self._visited.add(function)
+        self._open.add(function)
+        for argument, type in zip(body.args, argument_types, strict=False):
+            with declining(function):
+                _refine(argument, type)
+        for op in ops_of(function):
+            with declining(op):
+                self._visit_op(op)
+        self._open.remove(function)
+        if function not in self._fixed and body.last_op is not None:
+            _drop_casts(body.last_op)
+        function.update_function_type()
+
+    def _visit_op(self, op: Operation) -> None:
+        if (name := callee_of(op)) in self._functions:
+            types = self._visit_call(op, self._functions[name])
+        elif isinstance(op, TensorOp) and _takes_any_shape(op) and op.parent is not None:
+            types = op.infer()
+        else:
+            return
+        for result, type in zip(op.results, types, strict=False):
+            _refine(result, type)
+
+    def _visit_call(self, call: Operation, callee: func.FuncOp) -> Sequence[Attribute]:
+        alone = self._callers(callee.sym_name.data) == [call] and not is_public(callee)
+        if alone and body_of(callee) and callee not in self._fixed and callee not in self._visited:
+            _drop_casts(call)
+            self.visit(callee, call.operand_types)
+        self.visit(callee)
+        return callee.function_type.outputs.data
+
+
+def _takes_any_shape(op: Operation) -> bool:
+    return op_name(op).startswith(("tf.", "tfl."))
+
+
+def _refine(value: SSAValue, inferred: Attribute) -> None:
+    """Users that need the exact old type get it through a Cast."""
+    old = value.type
+    if (new := refined(old, inferred)) is old:
+        return
+    value = retype(value, new)
+    for use in [use for use in value.uses if not _takes_any_shape(use.operation)]:
+        use.operation.operands[use.index] = tf.TFBuilder(use.operation).as_type(value, old)
+
+
+def _drop_casts(op: Operation) -> None:
+    """Takes the op's operands from before any Cast that only forgets sizes."""
+    for index, value in enumerate(list(op.operands)):
+        cast = value.owner
+        if not isinstance(cast, tf.CastOp) or element_of(cast.x) != element_of(value):
+            continue
+        if shapes.merge(shape_of(cast.x), shape_of(value)) == shape_of(cast.x):
+            op.operands[index] = cast.x
+            erase_if_dead([value])

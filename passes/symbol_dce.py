@@ -1,0 +1,39 @@
+"""-symbol-dce"""
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
+from xdsl.passes import ModulePass
+
+from conv_opt.builder import all_ops, erase
+from conv_opt.symbols import all_modules, functions_of, references
+
+
+@dataclass(frozen=True)
+class SymbolDCE(ModulePass):
+    """Delete private functions that nothing public leads to."""
+
+    name = "symbol-dce"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for module in all_modules(op):
+            erase_unreachable_functions(module)
+
+
+def erase_unreachable_functions(module: ModuleOp) -> None:
+    unreached = {
+        name: function
+        for name, function in functions_of(module).items()
+        if function.sym_visibility and function.sym_visibility.data == "private"
+    }
+    private = set(unreached.values())
+    pending: list[Operation] = [op for op in module.ops if op not in private]
+    names = list(references(module))
+    while pending or names:
+        names += (name for top in pending for op in (top, *all_ops(top)) for name in references(op))
+        pending = [unreached.pop(name) for name in names if name in unreached]
+        names = []
+    for function in unreached.values():
+        erase(function)

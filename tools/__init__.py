@@ -1,0 +1,1 @@
+"""The commands: flags, files and exit codes."""

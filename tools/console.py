@@ -1,0 +1,100 @@
+"""Errors on standard error, and the exit status."""
+
+import gc
+import os
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from types import FrameType
+from typing import NoReturn
+
+from conv_opt.diagnostics import MAX_MESSAGE, CompileError, Diagnostic, clipped
+from conv_opt.text.source import Source
+
+_CONTEXT = 60
+_STYLES = {"bold": "1", "red": "1;31", "green": "1;32", "yellow": "1;33"}
+
+
+def is_terminal() -> bool:
+    return sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def styled(text: str, style: str) -> str:
+    coloured = is_terminal() and not os.environ.get("NO_COLOR")
+    return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if coloured else text
+
+
+def printable(text: str) -> str:
+    """Names and lines from the input must not be able to steer the terminal."""
+    return "".join(c if c.isprintable() else " " if c == "\t" else "?" for c in text)
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def report(error: CompileError, tool: str, sources: Sequence[Source] = ()) -> None:
+    for diagnostic in error.diagnostics:
+        place = styled(printable(f"{diagnostic.position or tool}:"), "bold")
+        say(
+            f"{place} {styled('error:', 'red')} {printable(clipped(diagnostic.message, MAX_MESSAGE))}"
+        )
+        if excerpt := _excerpt(diagnostic, sources):
+            say(excerpt)
+
+
+def _excerpt(diagnostic: Diagnostic, sources: Sequence[Source]) -> str | None:
+    """The line around the error, with a caret under the place."""
+    if (position := diagnostic.position) is None:
+        return None
+    lines = (source.line(position.line) for source in sources if source.name == position.file)
+    if not (line := next(filter(None, lines), None)):
+        return None
+    column = max(position.column - 1, 0)
+    start = max(column - _CONTEXT, 0)
+    lead = "..." if start else ""
+    shown = printable(lead + clipped(line[start : start + 2 * _CONTEXT + 1], 2 * _CONTEXT))
+    return f"{shown}\n{' ' * (len(lead) + column - start)}{styled('^', 'green')}"
+
+
+def run_tool(tool: str, body: Callable[[list[str]], int]) -> NoReturn:
+    """Runs a command on `sys.argv` and exits with its status. No failure shows a traceback."""
+    # IR is one web of cycles that lives to the end, so collecting it is wasted time.
+    gc.set_threshold(200_000, 20, 100)
+    sys.setrecursionlimit(5000)
+    signal.signal(signal.SIGTERM, _exit_on_signal)
+    status = _status(tool, body)
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, AttributeError):
+            stream.flush()
+    gc.freeze()
+    sys.exit(status)
+
+
+def _exit_on_signal(number: int, frame: FrameType | None) -> NoReturn:
+    sys.exit(128 + number)  # As an exception, so that a half-written output is removed.
+
+
+def _status(tool: str, body: Callable[[list[str]], int]) -> int:
+    try:
+        status = body(sys.argv[1:])
+        sys.stdout.flush()
+    except CompileError as error:
+        report(error, tool)
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except MemoryError:
+        report(CompileError("out of memory"), tool)
+    except RecursionError:
+        report(CompileError("the input nests too deeply"), tool)
+    except Exception as error:
+        if os.environ.get("CONV_OPT_TRACEBACK"):
+            raise
+        hint = "this is a bug in conv-opt; CONV_OPT_TRACEBACK=1 shows where"
+        report(CompileError(f"internal error: {clipped(repr(error), 300)}; {hint}"), tool)
+    else:
+        return status
+    return 1

@@ -1,0 +1,72 @@
+"""Reading input, and writing output so that a failure leaves the old file whole."""
+
+import os
+import stat
+import sys
+from collections.abc import Generator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from conv_opt.diagnostics import CompileError
+from conv_opt.text.source import to_utf8
+
+STDIO = "-"
+
+
+def display_name(path: str) -> str:
+    return "<stdin>" if path == STDIO else path
+
+
+def read_text(path: str) -> bytes:
+    """The file as UTF-8, whatever it was saved as."""
+    try:
+        data = sys.stdin.buffer.read() if path == STDIO else Path(path).read_bytes()
+    except IsADirectoryError:
+        hint = "if it is a SavedModel, convert it with conv-import"
+        raise CompileError(f"cannot read '{path}': it is a folder; {hint}") from None
+    except OSError as error:
+        raise CompileError(f"cannot read '{path}': {error.strerror}") from None
+    return to_utf8(data, display_name(path))
+
+
+@contextmanager
+def writing(path: str) -> Generator[BinaryIO]:
+    """A file is replaced only when the body succeeds. Pipes and devices are written directly."""
+    try:
+        if path == STDIO:
+            # Our own buffer, since an unbuffered standard output may write only part of a chunk.
+            sys.stdout.flush()
+            with open(sys.stdout.fileno(), "wb", closefd=False) as stream:
+                yield stream
+        elif _is_stream(Path(path)):
+            with Path(path).open("ab") as stream:
+                yield stream
+        else:
+            with _replacing(Path(os.path.realpath(path))) as stream:
+                yield stream
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        name = "standard output" if path == STDIO else f"'{path}'"
+        raise CompileError(f"cannot write {name}: {error.strerror}") from None
+
+
+def _is_stream(path: Path) -> bool:
+    # /dev/stdout may lead to a file that the shell has opened, which must not be replaced.
+    return path.exists() and (not path.is_file() or str(path).startswith(("/dev/std", "/dev/fd/")))
+
+
+@contextmanager
+def _replacing(path: Path) -> Generator[BinaryIO]:
+    draft = path.with_name(f".{path.name[:64]}.{os.urandom(4).hex()}.tmp")
+    try:
+        with draft.open("xb") as stream:
+            if path.exists():
+                path.open("ab").close()  # Renaming would replace even a read-only file.
+                draft.chmod(stat.S_IMODE(path.stat().st_mode))
+            yield stream
+        draft.replace(path)
+    finally:
+        with suppress(OSError):
+            draft.unlink()
