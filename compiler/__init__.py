@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from conv_opt.context import register as register
     from conv_opt.diagnostics import CompileError as CompileError
+    from conv_opt.numerics.comparison import Comparison as Comparison
+    from conv_opt.numerics.comparison import compare as compare
     from conv_opt.numerics.interpreter import evaluate as evaluate
     from conv_opt.pipeline import run_passes as run_passes
     from conv_opt.text.parser import parse as parse
@@ -16,6 +18,8 @@ __version__ = "0.1.0"
 # Loaded on first use: xdsl-opt imports this package on every start, needed or not.
 _HOMES = {
     "CompileError": "diagnostics",
+    "Comparison": "numerics.comparison",
+    "compare": "numerics.comparison",
     "evaluate": "numerics.interpreter",
     "parse": "text.parser",
     "register": "context",

@@ -1,7 +1,7 @@
 """A module's functions by name, and who refers to them. xDSL's own lookup is a linear scan."""
 
 from collections.abc import Iterator
-from typing import cast
+from typing import NamedTuple, cast
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, SymbolRefAttr
@@ -10,6 +10,7 @@ from xdsl.ir import Attribute, Block, Operation, ParametrizedAttribute
 from conv_opt.builder import all_ops
 from conv_opt.dense import VerbatimAttr
 from conv_opt.interfaces import CallOp
+from conv_opt.layout import Permutation
 from conv_opt.text.literals import symbols_in
 
 
@@ -90,3 +91,16 @@ class NameSupply:
             if (name := f"{stem}_{self._counts[stem]}") not in self._taken:
                 self._taken.add(name)
                 return name
+
+
+class Transposes(NamedTuple):
+    """By index: each new argument or result is the old one, transposed like this."""
+
+    arguments: dict[int, Permutation]
+    results: dict[int, Permutation]
+
+
+def signature_transposes(function: func.FuncOp) -> Transposes:
+    """A pass that changes the layout of a public signature notes it here, in memory only, so that
+    the numerical check can follow. Types alone don't tell where sizes are equal."""
+    return vars(function).setdefault("conv_opt_transposes", Transposes({}, {}))

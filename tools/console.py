@@ -34,12 +34,18 @@ def say(text: str) -> None:
     print(text, file=sys.stderr)
 
 
+def _tell(place: object, kind: str, style: str, message: str) -> None:
+    head = f"{styled(printable(f'{place}:'), 'bold')} {styled(f'{kind}:', style)}"
+    say(f"{head} {printable(clipped(message, MAX_MESSAGE))}")
+
+
+def warn(message: str, place: object) -> None:
+    _tell(place, "warning", "yellow", message)
+
+
 def report(error: CompileError, tool: str, sources: Sequence[Source] = ()) -> None:
     for diagnostic in error.diagnostics:
-        place = styled(printable(f"{diagnostic.position or tool}:"), "bold")
-        say(
-            f"{place} {styled('error:', 'red')} {printable(clipped(diagnostic.message, MAX_MESSAGE))}"
-        )
+        _tell(diagnostic.position or tool, "error", "red", diagnostic.message)
         if excerpt := _excerpt(diagnostic, sources):
             say(excerpt)
 

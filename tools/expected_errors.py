@@ -9,7 +9,8 @@ from conv_opt.locations import Position
 from conv_opt.text.source import Source
 
 _EXPECTATION = re.compile(
-    r"expected-(error|warning|remark|note)(-re)? *(?:@([+-][0-9]+|above|below|unknown))? *\{\{(.*)\}\}"
+    r"expected-(error|warning|remark|note)(-re)? *"
+    r"(?:@([+-][0-9]+|above|below|unknown))? *\{\{(.*)\}\}"
 )
 
 

@@ -20,14 +20,17 @@ def display_name(path: str) -> str:
 
 def read_text(path: str) -> bytes:
     """The file as UTF-8, whatever it was saved as."""
+    return to_utf8(read_bytes(path), display_name(path))
+
+
+def read_bytes(path: str) -> bytes:
     try:
-        data = sys.stdin.buffer.read() if path == STDIO else Path(path).read_bytes()
+        return sys.stdin.buffer.read() if path == STDIO else Path(path).read_bytes()
     except IsADirectoryError:
         hint = "if it is a SavedModel, convert it with conv-import"
         raise CompileError(f"cannot read '{path}': it is a folder; {hint}") from None
     except OSError as error:
         raise CompileError(f"cannot read '{path}': {error.strerror}") from None
-    return to_utf8(data, display_name(path))
 
 
 @contextmanager

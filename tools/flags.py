@@ -1,4 +1,4 @@
-"""Command lines in the style of MLIR's tools: one dash or two, and `-flag=value` or `-flag value`."""
+"""Command lines as MLIR's tools take them: one dash or two, `-flag=value` or `-flag value`."""
 
 import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence

@@ -4,12 +4,10 @@ import time
 from collections.abc import Iterator
 from typing import NoReturn
 
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from conv_opt import __version__, registry
-from conv_opt.context import new_context
 from conv_opt.dense import Buffer
 from conv_opt.diagnostics import CompileError, collecting_remarks
 from conv_opt.pipeline import make_pass, parse_pipeline
@@ -17,7 +15,7 @@ from conv_opt.text import source as sources
 from conv_opt.text.parser import parse_source
 from conv_opt.text.printer import ModulePrinter, PrintOptions
 from conv_opt.text.source import Source
-from conv_opt.tools import console, expected_errors, files, flags, opt_flags
+from conv_opt.tools import console, expected_errors, files, flags, opt_flags, shared_flags
 from conv_opt.tools.observers import IRDump, Observer, Step, Timer, Verifier
 from conv_opt.verifier import verify
 
@@ -41,7 +39,7 @@ def run(words: list[str]) -> int:
 class _Driver:
     def __init__(self, line: flags.CommandLine) -> None:
         self.line = line
-        self.ctx = _context(line)
+        self.ctx = shared_flags.context_from(line)
         self.passes = list(_passes(line))
         self.print_options = PrintOptions(
             generic=line.get("mlir-print-op-generic", False),
@@ -118,15 +116,6 @@ class _Driver:
                 yield f"\n{sources.SPLIT_MARKER}\n".encode()
             if module is not None:
                 yield from ModulePrinter(module, self.print_options).chunks()
-
-
-def _context(line: flags.CommandLine) -> Context:
-    ctx = new_context(line.get("allow-unregistered-dialect", False))
-    if paths := line.all("load"):
-        from conv_opt.tools.loading import load_definitions
-
-        load_definitions(paths, ctx)
-    return ctx
 
 
 def _passes(line: flags.CommandLine) -> Iterator[ModulePass]:

@@ -2,7 +2,10 @@
 
 from math import inf
 
-from conv_opt.tools.flags import Flag, natural
+from xdsl.context import Context
+
+from conv_opt.context import new_context
+from conv_opt.tools.flags import CommandLine, Flag, natural
 
 
 def _tolerance(text: str) -> float:
@@ -22,3 +25,12 @@ COMPARING = {
     ),
     "atol": Flag("Allowed error on top of that (default 0)", "X", _tolerance),
 }
+
+
+def context_from(line: CommandLine) -> Context:
+    ctx = new_context(line.get("allow-unregistered-dialect", False))
+    if paths := line.all("load"):
+        from conv_opt.tools.loading import load_definitions
+
+        load_definitions(paths, ctx)
+    return ctx

@@ -61,13 +61,17 @@ class Interpreter:
         self._on_op = on_op
         self._running: list[func.FuncOp] = []
 
-    def run(self, function: func.FuncOp, arrays: Sequence[Any]) -> list[Array]:
+    def run(
+        self, function: func.FuncOp, arrays: Sequence[Any], with_variables: bool = False
+    ) -> list[Array]:
+        """The results and then, if asked for, the final value of each variable."""
         types, name = function.function_type.inputs.data, function.sym_name.data
         if len(arrays) != len(types):
             raise op_error(function, f"@{name} takes {len(types)} arguments, but got {len(arrays)}")
         arguments = [_argument(function, index, array) for index, array in enumerate(arrays)]
         with np.errstate(all="ignore"):
             results = self._call(function, arguments, function)
+        results += [a for a in arguments if with_variables and isinstance(a, Variable)]
         return [np.array(r.array if isinstance(r, Variable) else r, order="C") for r in results]
 
     def _call(self, function: func.FuncOp, arguments: list[Any], site: Operation) -> list[Any]:

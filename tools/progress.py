@@ -1,0 +1,46 @@
+"""One line that shows a long job moving, on a terminal only."""
+
+import shutil
+import sys
+import time
+from collections.abc import Callable, Generator
+from contextlib import contextmanager
+
+from xdsl.ir import Operation
+
+from conv_opt.diagnostics import op_name
+from conv_opt.tools import console
+
+_INTERVAL = 0.2
+_CLEAR = "\r\x1b[K"
+
+
+@contextmanager
+def counting_ops(label: str) -> Generator[Callable[[Operation], None] | None]:
+    """Gives the callback for the interpreter, and wipes the line at the end."""
+    if not console.is_terminal():
+        yield None
+        return
+    start = shown = time.monotonic()
+    count = 0
+
+    def on_op(op: Operation) -> None:
+        nonlocal count, shown
+        count += 1
+        if time.monotonic() - shown >= _INTERVAL:
+            shown = time.monotonic()
+            line = console.printable(
+                f"{label}: {count} ops run, {shown - start:.0f} s, {op_name(op)}"
+            )
+            _write(_CLEAR + line[: shutil.get_terminal_size().columns - 1])
+
+    try:
+        yield on_op
+    finally:
+        if shown > start:
+            _write(_CLEAR)
+
+
+def _write(text: str) -> None:
+    sys.stderr.write(text)
+    sys.stderr.flush()
