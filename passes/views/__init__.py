@@ -1,0 +1,1 @@
+"""Passes that show a module and change nothing."""
