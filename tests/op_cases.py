@@ -70,7 +70,8 @@ row("OnesLike ZerosLike Identity StopGradient Snapshot PreventGradient", ANY)(un
 row("Add AddV2 Sub Mul", NUMBER)(binary())
 row("SquaredDifference", INEXACT + INDEX)(binary())
 row("MulNoNan DivNoNan", INEXACT)(binary())
-row("Div RealDiv", NUMBER)(binary(nonzero=True))
+row("Div", NUMBER)(binary(nonzero=True))
+row("RealDiv", INEXACT)(binary(nonzero=True))
 row("FloorDiv FloorMod", REAL)(binary(nonzero=True))
 row("Maximum Minimum", REAL)(binary())
 row("Pow", FLOATS + INDEX)(binary(left={"low": 0.1}, low=0, high=3))
@@ -218,7 +219,22 @@ def _(d):
     return d.case(*operands, **attributes)
 
 
+@row("MaxPoolV2", (*FLOATS, "i32"))
+def _(d):
+    s = Sliding(d, ["SAME", "VALID"], dilates=False)
+    input = d.tensor(s.arrange(d.size(1, 2), s.input, d.randint(1, 3)))
+    window = (d.ints(s.arrange(1, sizes, 1), "i32") for sizes in (s.window, s.strides))
+    return d.case(input, *window, data_format=s.format, padding=s.padding)
+
+
 # Per-channel ops
+
+
+@row("LRN", ("f32", "f16"))
+def _(d):
+    given = {"alpha": 0.125, "beta": 0.75, "bias": 2.0, "depth_radius": d.randint(0, 3)}
+    x = d.tensor([*d.shape(3, 3), d.randint(1, 7)])
+    return d.case(x, **{name: value for name, value in given.items() if d.flip()})
 
 
 @row("BiasAdd BiasAddGrad", (*FLOATS, "i32"))
@@ -311,7 +327,27 @@ def _(d):
     return d.case(d.tensor(shape), labels, elements=[d.element] * 2)
 
 
+@row("SparseSoftmaxCrossEntropyWithLogits", FLOATS)
+def _(d):
+    batch, classes = d.size(), d.randint(1, 5)
+    labels = Operand(d.ints(d.each(batch, 0, classes - 1)).array)
+    return d.case(d.tensor([batch, classes]), labels, elements=[d.element] * 2)
+
+
+row("L2Loss", FLOATS)(unary())
+
+
 # Images
+
+
+@row("ResizeBilinearGrad ResizeNearestNeighborGrad", FLOATS)
+def _(d):
+    batch, source, channels = d.size(1, 2), d.each(2, 1, 6), d.randint(1, 3)
+    shape = [batch, *d.each(2, 1, 9), channels]
+    mode = d.choice([{}, {"align_corners": True}, {"half_pixel_centers": True}])
+    if "Nearest" in d.op:
+        return d.case(d.tensor(shape), d.ints(source, "i32"), **mode)
+    return d.case(d.tensor(shape, "f32"), d.tensor([batch, *source, channels]), **mode)
 
 
 @row("ResizeBilinear ResizeBicubic ResizeArea ResizeNearestNeighbor", (*FLOATS, "i32", "ui8"))
@@ -447,6 +483,21 @@ def _(d):
     if d.op == "Gather":
         return d.case(d.tensor(shape), indices)
     return d.case(d.tensor(shape), indices, d.ints(axis - len(shape) * d.flip()), batch_dims=batch)
+
+
+@row("OneHot", ANY)
+def _(d):
+    shape, depth = d.shape(0, 3), d.size()
+    indices = d.tensor(shape, d.choice([*INDEX, "ui8"]), low=-1, high=depth)
+    axis = d.choice([None, d.randint(-1, len(shape))])
+    return d.case(indices, d.ints(depth, "i32"), d.tensor([]), d.tensor([]), axis=axis)
+
+
+@row("EnsureShape", ANY)
+def _(d):
+    shape = d.shape()
+    sizes = "x".join(d.choice(["?", str(size)]) for size in shape)
+    return d.case(d.tensor(shape), shape=f"#tf_type.shape<{d.choice([sizes, sizes, '*'])}>")
 
 
 # Joining and splitting

@@ -65,6 +65,8 @@ def bicubic(axis: Axis) -> Samples:
 
 
 def area(axis: Axis) -> Samples:
+    if axis.scale == 0:
+        return nearest(axis)
     edges = np.arange(axis.target + 1, dtype=np.float32) * axis.scale
     samples: Samples = []
     for offset in range(int(np.ceil(axis.scale)) + 1):
@@ -85,3 +87,16 @@ def resize(images: Array, method: Method, height: Axis, width: Axis) -> Array:
         ]
         images = sum(terms[1:], terms[0])
     return images
+
+
+def gradient(grads: Array, method: Method, height: Axis, width: Axis) -> Array:
+    """Adds each output pixel's gradient back onto the input pixels that it read."""
+    for position, axis in ((2, width), (1, height)):
+        rows = grads.swapaxes(0, position)
+        total = np.zeros((axis.source, *rows.shape[1:]), rows.dtype)
+        for indices, weights in method(axis):
+            np.add.at(
+                total, indices, rows if weights is None else rows * weights.reshape(-1, 1, 1, 1)
+            )
+        grads = total.swapaxes(0, position)
+    return grads

@@ -13,6 +13,7 @@ from conv_opt.interfaces import CallOp, define_op
 from conv_opt.lazy import Array
 from conv_opt.numerics.interpreter import Variable
 from conv_opt.shapes import require
+from conv_opt.tensors import dtype_of
 
 
 class FunctionCallOp(CallOp, TFOp):
@@ -110,5 +111,5 @@ class AssignVariableOp(VariableUpdateOp):
     validate_shape = properties.boolean(False)
 
     def evaluate(self, resource: object, value: Array) -> list[Array]:
-        _variable(resource).array = value
+        _variable(resource).array = value.astype(dtype_of(self.value))
         return []

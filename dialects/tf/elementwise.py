@@ -126,10 +126,16 @@ def divide(x: Array, y: Array) -> Array:
     return (x - np.fmod(x, _nonzero(y))) // y if x.dtype.kind in "iu" else x / y
 
 
+def _times(x: Array, y: Array) -> Array:
+    """Zero where `y` is, even if `x` is NaN or infinite."""
+    return np.where(y == 0, 0, x * y)
+
+
 def _floor_divide(x: Array, y: Array) -> Array:
     return x // _nonzero(y) if x.dtype.kind in "iu" else np.floor(x / y)
 
 
+_DEFAULT_ALPHA = 0.20000000298023224  # 0.2 as an f32, also for f64 operands.
 SELU_SCALE = 1.0507009873554805
 SELU_ALPHA = 1.6732632423543772
 
@@ -172,7 +178,7 @@ AddOp = _binary("Add", TENSOR, operator.add, ON_INTS=operator.add)
 AddV2Op = _binary("AddV2", NUMBER, operator.add, ON_INTS=operator.add)
 SubOp = _binary("Sub", NUMBER, operator.sub, ON_INTS=operator.sub)
 MulOp = _binary("Mul", NUMBER, operator.mul, ON_INTS=operator.mul)
-MulNoNanOp = _binary("MulNoNan", INEXACT, lambda x, y: np.where(y == 0, 0, x * y))
+MulNoNanOp = _binary("MulNoNan", INEXACT, _times)
 DivOp = _binary("Div", NUMBER, divide)
 RealDivOp = _binary("RealDiv", NUMBER, divide)
 DivNoNanOp = _binary("DivNoNan", INEXACT, lambda x, y: np.where(y == 0, 0, x / y))
@@ -194,23 +200,23 @@ ReluGradOp = _gradient("ReluGrad", REAL, lambda dy, x: dy * (x > 0))
 Relu6GradOp = _gradient("Relu6Grad", REAL, lambda dy, x: dy * ((x > 0) & (x < 6)))
 EluGradOp = _gradient("EluGrad", FLOAT, lambda dy, y: np.where(y < 0, dy * (y + 1), dy))
 SeluGradOp = _gradient(
-    "SeluGrad", FLOAT, lambda dy, y: dy * np.where(y < 0, y + SELU_SCALE * SELU_ALPHA, SELU_SCALE)
+    "SeluGrad", FLOAT, lambda dy, y: dy * np.where(y >= 0, SELU_SCALE, y + SELU_SCALE * SELU_ALPHA)
 )
 SoftplusGradOp = _gradient("SoftplusGrad", FLOAT, lambda dy, x: dy * _sigmoid(x))
 SoftsignGradOp = _gradient("SoftsignGrad", FLOAT, lambda dy, x: dy / (1 + np.abs(x)) ** 2)
 # These take the function's output first, then the incoming gradient.
-ReciprocalGradOp = _gradient("ReciprocalGrad", INEXACT, lambda y, dy: -dy * np.conj(y * y))
-RsqrtGradOp = _gradient("RsqrtGrad", INEXACT, lambda y, dy: -0.5 * dy * np.conj(y * y * y))
-SigmoidGradOp = _gradient("SigmoidGrad", INEXACT, lambda y, dy: dy * np.conj(y * (1 - y)))
-SqrtGradOp = _gradient("SqrtGrad", INEXACT, lambda y, dy: 0.5 * dy / np.conj(y))
-TanhGradOp = _gradient("TanhGrad", INEXACT, lambda y, dy: dy * np.conj(1 - y * y))
+ReciprocalGradOp = _gradient("ReciprocalGrad", INEXACT, lambda y, dy: _times(-np.conj(y * y), dy))
+RsqrtGradOp = _gradient("RsqrtGrad", INEXACT, lambda y, dy: _times(-0.5 * np.conj(y * y * y), dy))
+SigmoidGradOp = _gradient("SigmoidGrad", INEXACT, lambda y, dy: dy * y * (1 - y))
+SqrtGradOp = _gradient("SqrtGrad", INEXACT, lambda y, dy: _times(0.5 / np.conj(y), dy))
+TanhGradOp = _gradient("TanhGrad", INEXACT, lambda y, dy: dy * (1 - y * y))
 
 
 @define_op
 class LeakyReluOp(UnaryOp):
     name = "tf.LeakyRelu"
     x = operand_def(FLOAT)
-    alpha = properties.real(0.2)
+    alpha = properties.real(_DEFAULT_ALPHA)
 
     def evaluate(self, x: Array) -> Array:
         return np.where(x > 0, x, x * self.alpha)
@@ -219,7 +225,7 @@ class LeakyReluOp(UnaryOp):
 @define_op
 class LeakyReluGradOp(ActivationGradientOp):
     name = "tf.LeakyReluGrad"
-    alpha = properties.real(0.2)
+    alpha = properties.real(_DEFAULT_ALPHA)
 
     def evaluate(self, gradient: Array, x: Array) -> Array:
         return np.where(x > 0, gradient, gradient * self.alpha)

@@ -10,7 +10,7 @@ from xdsl.irdl import operand_def
 
 from conv_opt import properties, shapes
 from conv_opt.constants import static_ints
-from conv_opt.constraints import INDEX, REAL, TENSOR
+from conv_opt.constraints import FLOAT, INDEX, REAL, TENSOR
 from conv_opt.dialects.tf.base import (
     FORMATS_2D,
     SingleResultOp,
@@ -28,21 +28,12 @@ from conv_opt.shapes import Shape, Sizes, count, quotient, ranked, require
 from conv_opt.tensors import shape_of
 
 
-class ResizeOp(SingleResultOp):
-    """Always NHWC. All but the nearest-neighbour op give f32."""
+class ResizeFamilyOp(SingleResultOp):
+    """A resize or its gradient. Always NHWC."""
 
     METHOD: ClassVar[resize.Method]
 
-    images = operand_def(REAL)
-    size = operand_def(INDEX)
     align_corners = properties.boolean(False)
-
-    def infer_shape(self) -> Shape:
-        batch, _, _, channels = ranked(shape_of(self.images), 4)
-        return (batch, *ranked(shape_in(self.size), 2), channels)
-
-    def infer_element(self) -> Attribute:
-        return f32
 
     def axes(self, source: Sequence[int], target: Sequence[int]) -> list[resize.Axis]:
         """The height and the width."""
@@ -58,6 +49,24 @@ class ResizeOp(SingleResultOp):
             resize.Axis(n, m, self.align_corners, centered)
             for n, m in zip(source, target, strict=True)
         ]
+
+
+def _resized_shape(images: Shape, size: Shape) -> Sizes:
+    batch, _, _, channels = ranked(images, 4)
+    return (batch, *ranked(size, 2), channels)
+
+
+class ResizeOp(ResizeFamilyOp):
+    """All but the nearest-neighbour op give f32."""
+
+    images = operand_def(REAL)
+    size = operand_def(INDEX)
+
+    def infer_shape(self) -> Shape:
+        return _resized_shape(shape_of(self.images), shape_in(self.size))
+
+    def infer_element(self) -> Attribute:
+        return f32
 
     def evaluate(self, images: Array, size: Array) -> Array:
         return resize.resize(
@@ -94,6 +103,42 @@ class ResizeNearestNeighborOp(_Centered):
 
     def infer_element(self) -> Attribute:
         return SingleResultOp.infer_element(self)
+
+
+class ResizeGradientOp(ResizeFamilyOp):
+    half_pixel_centers = properties.boolean(False)
+
+    def _gradient(self, grads: Array, source: Sequence[int]) -> Array:
+        return resize.gradient(grads, type(self).METHOD, *self.axes(source, grads.shape[1:-1]))
+
+
+@define_op
+class ResizeBilinearGradOp(ResizeGradientOp):
+    name = "tf.ResizeBilinearGrad"
+    METHOD: ClassVar = resize.bilinear
+    MAIN: ClassVar = 1
+    grads = operand_def(FLOAT)
+    original_image = operand_def(FLOAT)
+
+    def infer_shape(self) -> Shape:
+        return _resized_shape(shape_of(self.grads), ranked(shape_of(self.original_image), 4)[1:3])
+
+    def evaluate(self, grads: Array, image: Array) -> Array:
+        return self._gradient(grads, image.shape[1:-1])
+
+
+@define_op
+class ResizeNearestNeighborGradOp(ResizeGradientOp):
+    name = "tf.ResizeNearestNeighborGrad"
+    METHOD: ClassVar = resize.nearest
+    grads = operand_def(REAL)
+    size = operand_def(INDEX)
+
+    def infer_shape(self) -> Shape:
+        return _resized_shape(shape_of(self.grads), shape_in(self.size))
+
+    def evaluate(self, grads: Array, size: Array) -> Array:
+        return self._gradient(grads, to_ints(size))
 
 
 class PixelShuffleOp(SingleResultOp):

@@ -159,7 +159,19 @@ class EinsumOp(SingleResultOp):
         return (labels and shapes.count(list(self._sizes(labels[0]).values()))) or 0
 
     def evaluate(self, *inputs: Array) -> Array:
-        return np.einsum(self.equation, *inputs, optimize=True)
+        left, _, right = self.equation.replace(" ", "").partition("->")
+        distinct = "".join(dict.fromkeys(right.replace("...", "."))).replace(".", "...")
+        output = np.einsum(f"{left}->{distinct}", *inputs, optimize=True)
+        return output if distinct == right else _on_diagonal(output, distinct, right)
+
+
+def _on_diagonal(array: Array, term: str, wider: str) -> Array:
+    """A label that a result repeats puts its values on that diagonal, which NumPy refuses."""
+    extra = array.ndim - len(term.replace("...", ""))
+    sizes = dict(zip(_expanded(term, extra), array.shape, strict=True))
+    output = np.zeros([sizes[label] for label in _expanded(wider, extra)], array.dtype)
+    np.einsum(f"{wider}->{term}", output)[...] = array
+    return output
 
 
 def _expanded(term: str, extra: int) -> list[str]:

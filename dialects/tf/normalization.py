@@ -8,11 +8,19 @@ from xdsl.irdl import operand_def, result_def
 
 from conv_opt import properties
 from conv_opt.constraints import FLOAT, NUMBER, TENSOR
-from conv_opt.dialects.tf.base import FORMATS_2D, FORMATS_3D, TFOp, require_same_element
+from conv_opt.dialects.tf.base import (
+    FORMATS_2D,
+    FORMATS_3D,
+    SingleResultOp,
+    TFOp,
+    require_same_element,
+)
+from conv_opt.geometry import Window
 from conv_opt.interfaces import define_op
 from conv_opt.layout import Layout
 from conv_opt.lazy import Array, np
-from conv_opt.shapes import Shape, require
+from conv_opt.numerics.pooling import reduce_window
+from conv_opt.shapes import Shape, count, ranked, require
 from conv_opt.tensors import is_tensor, rank_of, shape_of, with_shape
 
 
@@ -112,7 +120,8 @@ class BatchNormFamilyOp(PerChannelOp):
         return [*results, *(np.zeros([size or 0 for size in shape]) for shape in shapes)]
 
     def _mean(self, image: Array) -> Array:
-        return image.mean(self._other_axes(image), np.float64).astype(image.dtype)
+        total = sum_exactly(image, self._other_axes(image))
+        return (total / (image.size // max(total.size, 1))).astype(image.dtype)
 
 
 class BatchNormOp(BatchNormFamilyOp):
@@ -137,8 +146,8 @@ class BatchNormOp(BatchNormFamilyOp):
         if self.is_training:
             mean = self._mean(x)
             variance = self._mean((x - self._along_channels(mean, x)) ** 2)
-            count, factor = x.size // max(mean.size, 1), self.exponential_avg_factor
-            batch = [mean, variance * count / max(count - 1, 1)]
+            samples, factor = x.size // max(mean.size, 1), self.exponential_avg_factor
+            batch = [mean, variance * samples / max(samples - 1, 1)]
             running = [
                 new if factor == 1 else (1 - factor) * old + factor * new
                 for old, new in zip(running, batch, strict=True)
@@ -221,3 +230,32 @@ class FusedBatchNormGradV3Op(BatchNormGradientOp, _ScratchOperand):
 
     def result_names(self) -> tuple[str, ...]:
         return (*super().result_names()[:3], "reserve_space_4", "reserve_space_5")
+
+
+@define_op
+class LRNOp(SingleResultOp):
+    """Local response normalisation, always NHWC: x / (bias + alpha * sum of nearby x²) ** beta."""
+
+    name = "tf.LRN"
+    input = operand_def(FLOAT)
+    alpha = properties.real(1.0)
+    beta = properties.real(0.5)
+    bias = properties.real(1.0)
+    depth_radius = properties.integer(5)
+
+    @property
+    def window(self) -> Window:
+        """The channels that are summed."""
+        require(self.depth_radius >= 0, "has a negative depth_radius")
+        return Window((1, 1, 1, 2 * self.depth_radius + 1), (1,) * 4, (1,) * 4, "SAME")
+
+    def infer_shape(self) -> Shape:
+        return self.window.output_sizes(ranked(shape_of(self.input), 4))
+
+    def work(self) -> int:
+        return count((*(shape_of(self.input) or ()), *self.window.sizes)) or 0
+
+    def evaluate(self, input: Array) -> Array:
+        ranked(input.shape, 4)
+        squares = reduce_window(self.window, input * input, np.add, 0)
+        return input / (self.bias + self.alpha * squares) ** self.beta

@@ -5,6 +5,7 @@ from typing import ClassVar, cast
 from xdsl.irdl import operand_def
 
 from conv_opt import properties, shapes
+from conv_opt.constants import static_ints
 from conv_opt.constraints import FLOAT, INDEX, REAL
 from conv_opt.dialects.tf.base import (
     FORMATS_2D,
@@ -22,6 +23,16 @@ from conv_opt.shapes import Shape, ranked, require
 from conv_opt.tensors import shape_of
 
 
+def _window(
+    data_format: str, ksize: tuple[int, ...], strides: tuple[int, ...], padding: Padding
+) -> Window:
+    require(data_format != "NCHW_VECT_C", "has the format NCHW_VECT_C, which we don't model")
+    rank = len(data_format)
+    for name, values in (("ksize", ksize), ("strides", strides)):
+        require(len(values) == rank and min(values) > 0, f"needs {rank} positive {name}")
+    return Window(ksize, strides, (1,) * rank, padding)
+
+
 class PoolingOp(SingleResultOp):
     RANK: ClassVar[int] = 4
 
@@ -33,19 +44,12 @@ class PoolingOp(SingleResultOp):
     @property
     def window(self) -> Window:
         """Over all axes, batch and channels too. Raises ShapeError for attributes that are wrong."""
-        require(
-            self.data_format != "NCHW_VECT_C", "has the format NCHW_VECT_C, which we don't model"
-        )
-        for name, values in (("ksize", self.ksize), ("strides", self.strides)):
-            require(
-                len(values) == self.RANK and min(values) > 0, f"needs {self.RANK} positive {name}"
-            )
         padding = self.padding
         if padding == "EXPLICIT":
             flat: tuple[int, ...] = getattr(self, "explicit_paddings", ())
             require(len(flat) == 2 * self.RANK and min(flat) >= 0, "has wrong explicit paddings")
             padding = pairs(flat)
-        return Window(self.ksize, self.strides, (1,) * self.RANK, cast(Padding, padding))
+        return _window(self.data_format, self.ksize, self.strides, cast(Padding, padding))
 
     def infer_shape(self) -> Shape:
         return self.window.output_sizes(ranked(shape_of(self.operands[0]), self.RANK))
@@ -116,6 +120,38 @@ class _Volume(PoolingOp):
 class MaxPoolOp(_Explicit, MaxPoolingOp):
     name = "tf.MaxPool"
     data_format = properties.string("NHWC", (*FORMATS_2D, "NCHW_VECT_C"))
+
+
+@define_op
+class MaxPoolV2Op(SingleResultOp):
+    """MaxPool with its window in operands, and so not a `PoolingOp`."""
+
+    name = "tf.MaxPoolV2"
+    input = operand_def(REAL)
+    ksize = operand_def(INDEX)
+    strides = operand_def(INDEX)
+    data_format = properties.string("NHWC", (*FORMATS_2D, "NCHW_VECT_C"))
+    padding = properties.string(among=("SAME", "VALID"))
+
+    @property
+    def window(self) -> Window | None:
+        """None if it is only known at run time."""
+        ksize, strides = static_ints(self.ksize), static_ints(self.strides)
+        return None if ksize is None or strides is None else self._window_of(ksize, strides)
+
+    def _window_of(self, ksize: tuple[int, ...], strides: tuple[int, ...]) -> Window:
+        return _window(self.data_format, ksize, strides, cast(Padding, self.padding))
+
+    def infer_shape(self) -> Shape:
+        shape, window = ranked(shape_of(self.input), 4), self.window
+        return window.output_sizes(shape) if window else (None,) * 4
+
+    def work(self) -> int:
+        return shapes.count((*(shape_of(self.input) or ()), *(static_ints(self.ksize) or ()))) or 0
+
+    def evaluate(self, input: Array, ksize: Array, strides: Array) -> Array:
+        ranked(input.shape, 4)
+        return kernels.max_pool(self._window_of(to_ints(ksize), to_ints(strides)), input)
 
 
 @define_op

@@ -16,7 +16,7 @@ from conv_opt.dialects.tf.normalization import sum_exactly
 from conv_opt.interfaces import Checks, define_op
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.pooling import lowest
-from conv_opt.shapes import Shape, normal_axis, require
+from conv_opt.shapes import Shape, Sizes, normal_axis, require
 from conv_opt.tensors import element_of, rank_of, shape_of, with_shape
 
 Reduce = Callable[[Array, tuple[int, ...]], Array]
@@ -162,3 +162,40 @@ class SoftmaxCrossEntropyWithLogitsOp(TFOp):
     def evaluate(self, features: Array, labels: Array) -> tuple[Array, Array]:
         logs = _log_softmax(np.broadcast_arrays(features, labels)[0])
         return -(labels * logs).sum(-1), np.exp(logs) - labels
+
+
+@define_op
+class SparseSoftmaxCrossEntropyWithLogitsOp(TFOp):
+    name = "tf.SparseSoftmaxCrossEntropyWithLogits"
+    CHECKS: ClassVar = Checks.OPERANDS
+    features = operand_def(FLOAT)
+    labels = operand_def(INDEX)
+    loss = result_def(FLOAT)
+    backprop = result_def(FLOAT)
+
+    def infer(self) -> Sequence[Attribute]:
+        shape = _labelled_shape(shape_of(self.features), shape_of(self.labels))
+        return [with_shape(self.features, shape[:1]), with_shape(self.features, shape)]
+
+    def evaluate(self, features: Array, labels: Array) -> tuple[Array, Array]:
+        _labelled_shape(features.shape, labels.shape)
+        logs, chosen = _log_softmax(features), labels[:, None] == np.arange(features.shape[1])
+        require(chosen.any(1).all(), "has a label that is out of range")
+        return -logs[chosen], np.exp(logs) - chosen
+
+
+def _labelled_shape(features: Shape, labels: Shape) -> Sizes:
+    shape = shapes.merge(shapes.ranked(features, 2), (*shapes.ranked(labels, 1), None))
+    return shapes.ranked(shape, 2)
+
+
+@define_op
+class L2LossOp(SingleResultOp):
+    name = "tf.L2Loss"
+    input = operand_def(FLOAT)
+
+    def infer_shape(self) -> Shape:
+        return ()
+
+    def evaluate(self, input: Array) -> Array:
+        return sum_exactly(input * input, tuple(range(input.ndim))) / 2

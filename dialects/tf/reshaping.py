@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
+from xdsl.ir import Attribute
 from xdsl.irdl import operand_def
 
 from conv_opt import properties, shapes
 from conv_opt.constants import known_ints, static_int, static_ints
 from conv_opt.constraints import INDEX, TENSOR
 from conv_opt.dialects.tf.base import SingleResultOp, pairs, require_rank, shape_in, to_ints
+from conv_opt.dialects.tf_type import ShapeAttr
 from conv_opt.interfaces import Checks, Known, define_op
 from conv_opt.layout import Permutation, is_permutation, permute
 from conv_opt.lazy import Array, np
@@ -133,6 +135,24 @@ class ExpandDimsOp(ReshapingOp):
 
     def evaluate(self, input: Array, dim: Array) -> Array:
         return np.expand_dims(input, dim.item())
+
+
+def _to_shape(attribute: Attribute) -> Shape:
+    return properties.expect(attribute, ShapeAttr).data
+
+
+@define_op
+class EnsureShapeOp(ReshapingOp):
+    name = "tf.EnsureShape"
+    input = operand_def(TENSOR)
+    shape = properties.Property("TensorFlow shape attribute", _to_shape, ShapeAttr)
+
+    def infer_shape(self) -> Shape:
+        return shapes.merge(shape_of(self.input), self.shape)
+
+    def evaluate(self, input: Array) -> Array:
+        shapes.merge(input.shape, self.shape)
+        return input
 
 
 @define_op

@@ -8,7 +8,7 @@ from xdsl.irdl import operand_def
 from conv_opt import properties, shapes
 from conv_opt.constants import known_ints, static_int, static_ints
 from conv_opt.constraints import INDEX, INTEGER, TENSOR
-from conv_opt.dialects.tf.base import require_rank, to_ints
+from conv_opt.dialects.tf.base import SingleResultOp, require_rank, to_ints
 from conv_opt.dialects.tf.reshaping import RearrangingOp
 from conv_opt.interfaces import Checks, Known, define_op
 from conv_opt.lazy import Array, np
@@ -197,3 +197,34 @@ class GatherOp(RearrangingOp):
 
     def evaluate(self, params: Array, indices: Array) -> Array:
         return _gather(params, indices, 0, 0)
+
+
+@define_op
+class OneHotOp(SingleResultOp):
+    """An index that is out of range gives `off_value` everywhere."""
+
+    name = "tf.OneHot"
+    MAIN: ClassVar = 2
+    indices = operand_def(INTEGER)
+    depth = operand_def(INDEX)
+    on_value = operand_def(TENSOR)
+    off_value = operand_def(TENSOR)
+    axis = properties.integer(-1)
+
+    def _shape_for(self, indices: Sizes, depth: Size) -> Sizes:
+        require(
+            -1 <= self.axis <= len(indices),
+            f"expected axis ({self.axis}) to be -1 or between [0, {len(indices)}]",
+        )
+        require((depth or 0) >= 0, f"depth must be non-negative, got: {depth}")
+        axis = normal_axis(self.axis, len(indices) + 1)
+        return (*indices[:axis], depth, *indices[axis:])
+
+    def infer_shape(self) -> Shape:
+        shape = shape_of(self.indices)
+        return None if shape is None else self._shape_for(shape, static_int(self.depth))
+
+    def evaluate(self, indices: Array, depth: Array, on: Array, off: Array) -> Array:
+        self._shape_for(indices.shape, depth.item())
+        hot = np.moveaxis(indices[..., None] == np.arange(depth.item()), -1, self.axis)
+        return np.where(hot, on.reshape(()), off.reshape(()))
