@@ -1,0 +1,96 @@
+"""The base of all tfl ops, constants, and fused activations."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from xdsl.dialects.builtin import NoneType, UnitAttr
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.irdl import result_def
+
+from conv_opt import properties
+from conv_opt.constraints import TENSOR
+from conv_opt.dense import DenseAttr, Elements, as_stock, type_of_constant
+from conv_opt.dialects import tf
+from conv_opt.interfaces import ConstantOp, TensorOp, define_op
+from conv_opt.lazy import Array, np
+from conv_opt.shapes import require
+
+CLAMPS: dict[str, tuple[int, int | None]] = {
+    "RELU": (0, None),
+    "RELU_N1_TO_1": (-1, 1),
+    "RELU6": (0, 6),
+}
+"""The activations that the runtime can fuse, with their lowest and highest results."""
+
+
+def activate(activation: str, x: Array) -> Array:
+    if activation == "NONE":
+        return x
+    require(activation in CLAMPS, f"has the activation {activation}, which the runtime ignores")
+    return np.clip(x, *CLAMPS[activation])
+
+
+def arith_constant(value: Attribute) -> Operation:
+    """TFLite's passes write constants as `arith.constant`, whose type is its value's."""
+    # That dialect is slow to import, and reading tfl ops does not need it.
+    from xdsl.dialects import arith
+
+    type = type_of_constant(value)
+    assert type is not None
+    value = as_stock(value) if isinstance(value, DenseAttr) else value
+    return arith.ConstantOp.create(properties={"value": value}, result_types=[type])
+
+
+class TFLBuilder(tf.TFBuilder):
+    def constant(self, elements: Elements) -> SSAValue:
+        return self.insert(arith_constant(DenseAttr(elements))).results[0]
+
+    def no_value(self) -> SSAValue:
+        return self(NoValueOp, value=UnitAttr())
+
+
+class TFLOp(TensorOp):
+    output = result_def(TENSOR)
+
+    def materialize(self, value: Attribute, type: Attribute) -> Operation:
+        if type_of_constant(value) == type:
+            return arith_constant(value)
+        return PseudoConstOp.make(value=value, type=type)
+
+
+class FusingOp(TFLOp):
+    """An op that applies an activation to its result."""
+
+    fused_activation_function = properties.string(among=("NONE", *CLAMPS, "TANH", "SIGN_BIT"))
+
+
+@define_op
+class PseudoConstOp(ConstantOp, TFLOp):
+    name = "tfl.pseudo_const"
+    value = properties.attribute()
+
+    def check(self) -> None:
+        require(type_of_constant(self.value), "attribute 'value' must be a constant tensor")
+
+    def result_names(self) -> tuple[str, ...]:
+        return ()
+
+
+@define_op
+class NoValueOp(TensorOp):
+    """Stands for an operand that is left out."""
+
+    name = "tfl.no_value"
+    FOLDS: ClassVar = False
+    none = result_def(NoneType)
+    value = properties.attribute(None)
+
+    def infer(self) -> Sequence[Attribute]:
+        return [NoneType()]
+
+    def evaluate(self) -> None:
+        return None
+
+
+def is_absent(value: SSAValue) -> bool:
+    return isinstance(value.type, NoneType)

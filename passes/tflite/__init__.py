@@ -1,0 +1,1 @@
+"""Lowering convolutions to TensorFlow Lite."""
