@@ -1,0 +1,213 @@
+"""What the body of a composite op works with: tensors, and a function for each tf op."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
+from typing import Any, cast
+
+from xdsl.dialects.builtin import i32
+from xdsl.ir import Attribute, SSAValue
+from xdsl.irdl import VariadicDef
+from xdsl.utils.exceptions import VerifyException
+
+from conv_opt import constraints
+from conv_opt.dialects import tf
+from conv_opt.dialects.composite.specs import dtype_name, dtype_named
+from conv_opt.interfaces import CallOp, ConstantOp, TensorOp, declared_properties
+from conv_opt.lazy import np
+from conv_opt.options import suggestion
+from conv_opt.properties import REQUIRED
+from conv_opt.shapes import Shape, ShapeError, require
+from conv_opt.tensors import dtype_of, element_of, rank_of, shape_of, tensor_type
+
+
+def _operator(name: str, swapped: bool = False) -> Callable[["Tensor", Any], "Tensor"]:
+    def apply(self: "Tensor", other: Any) -> "Tensor":
+        return getattr(self.ops, name)(*((other, self) if swapped else (self, other)))
+
+    return apply
+
+
+class Tensor:
+    """A value in a body. Its type is known, and its elements are not."""
+
+    __array_ufunc__ = None  # So that NumPy leaves `array * tensor` to us.
+
+    def __init__(self, ops: "Ops", value: SSAValue) -> None:
+        self.ops = ops
+        self.value = value
+
+    @property
+    def shape(self) -> Shape:
+        return shape_of(self.value)
+
+    @property
+    def rank(self) -> int | None:
+        return rank_of(self.value)
+
+    @property
+    def dtype(self) -> str:
+        return dtype_name(element_of(self.value))
+
+    __add__, __radd__ = _operator("AddV2"), _operator("AddV2", swapped=True)
+    __sub__, __rsub__ = _operator("Sub"), _operator("Sub", swapped=True)
+    __mul__, __rmul__ = _operator("Mul"), _operator("Mul", swapped=True)
+    __truediv__, __rtruediv__ = _operator("RealDiv"), _operator("RealDiv", swapped=True)
+    __lt__, __le__ = _operator("Less"), _operator("LessEqual")
+    __gt__, __ge__ = _operator("Greater"), _operator("GreaterEqual")
+
+    def __neg__(self) -> "Tensor":
+        return self.ops.Neg(self)
+
+    def __eq__(self, other: object) -> bool:
+        raise ShapeError("cannot compare a tensor with == or !=: use Equal or NotEqual")
+
+    def __bool__(self) -> bool:
+        raise ShapeError("cannot branch on a tensor, only on attributes and types: use SelectV2")
+
+    def __repr__(self) -> str:
+        return f"Tensor({self.value.type})"
+
+
+@cache
+def builtin_ops() -> Mapping[str, type[TensorOp]]:
+    """The ops that a body may use. They are pure, so every composite op is."""
+    classes = (cls for cls in tf.TF.operations if issubclass(cls, TensorOp))
+    return {
+        cls.name.removeprefix("tf."): cls
+        for cls in classes
+        if cls.PURE and not issubclass(cls, CallOp | ConstantOp)
+    }
+
+
+# The operands don't tell these ops' dtype. Each has TensorFlow's name for it, and its default.
+_RESULT_DTYPES: dict[type[TensorOp], tuple[str, str | None]] = {
+    tf.CastOp: ("DstT", None),
+    tf.ArgMaxOp: ("output_type", "int64"),
+    tf.ArgMinOp: ("output_type", "int64"),
+    **dict.fromkeys((tf.ShapeOp, tf.SizeOp), ("out_type", "int32")),
+}
+# Nor how many results these have.
+_RESULT_COUNTS = {tf.SplitOp: "num_split", tf.SplitVOp: "num_split", tf.UnpackOp: "num"}
+
+
+class Ops:
+    """The first argument of a body: `tf.Conv2D(x, w, strides=[1, 1, 1, 1], padding="SAME")`.
+
+    Operands go by position and attributes by name. Each op is verified as it is built.
+    """
+
+    def __init__(self, build: tf.TFBuilder, composites: Mapping[str, Callable[..., Any]]) -> None:
+        self._build = build
+        self._composites = composites
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if name in self._composites:
+            return partial(_in_op, name, partial(self._composites[name], self))
+        if name in builtin_ops():
+            return partial(_in_op, name, partial(self._add, builtin_ops()[name]))
+        hint = suggestion(name.capitalize(), [*builtin_ops(), *self._composites])
+        raise AttributeError(f"there is no op '{name}' to build with{hint}")
+
+    def constant(self, value: Any, dtype: str | None = None) -> Tensor:
+        """From a number, nested lists or an array. Python's numbers become float or int32."""
+        array = np.asarray(value)
+        require(array.dtype.kind not in "OUS", f"expected a tensor or numbers, but got {value!r}")
+        if dtype is None:
+            plain = {} if hasattr(value, "dtype") else {"f": "float", "i": "int32"}
+            dtype = plain.get(array.dtype.kind, array.dtype.name)
+        element = dtype_named(dtype)
+        if dtype_of(tensor_type((), element)).kind in "iub":
+            with np.errstate(all="ignore"):
+                exact = (array.astype(dtype_of(element)) == array).all()
+            require(exact, f"{value!r} does not fit the dtype {dtype}")
+        return Tensor(self, self._build.array(array, element))
+
+    def _add(self, cls: type[TensorOp], /, *arguments: Any, **attributes: Any) -> Any:
+        operands = self._operands(cls, arguments)
+        types = _placeholder_types(cls, attributes)
+        op = cls.make(*operands, type=types, **_properties(cls, attributes))
+        if types is not None:
+            draft = self._build.insert(op)
+            op = cls.make(*operands, type=draft.infer(), **draft.properties)
+        self._build.insert(op).verify_()
+        if isinstance(op, tf.ConvolutionOp):
+            op.checked(*op.shapes())
+        results = [Tensor(self, result) for result in op.results]
+        listed = isinstance(cls.get_irdl_definition().results[0][1], VariadicDef)
+        return results if listed or len(results) > 1 else results[0]
+
+    def _operands(self, cls: type[TensorOp], arguments: Sequence[Any]) -> list[SSAValue]:
+        declared = cls.get_irdl_definition().operands
+        names = ", ".join(name for name, _ in declared)
+        require(len(arguments) == len(declared), f"takes the operands {names}, by position")
+        flat: list[tuple[Any, bool]] = []
+        for argument, (name, definition) in zip(arguments, declared, strict=True):
+            if isinstance(definition, VariadicDef):
+                require(isinstance(argument, list | tuple), f"takes a list for '{name}'")
+                flat += [(entry, True) for entry in argument]
+            else:
+                accepts = getattr(definition.constr, "constr", None)
+                flat.append((argument, accepts not in _NOT_DATA))
+        dtypes = [given.dtype for given, is_data in flat if is_data and isinstance(given, Tensor)]
+        require(
+            len(set(dtypes)) <= 1 or issubclass(cls, _MIXED),
+            f"needs operands of one dtype, but got {' and '.join(dict.fromkeys(dtypes))}",
+        )
+        dtype = dtypes[0] if dtypes else None
+        return [as_tensor(self, given, dtype if is_data else None).value for given, is_data in flat]
+
+
+_NOT_DATA = (constraints.INDEX, constraints.INTEGER, constraints.BOOL)
+"""A number that is given for such an operand does not take the other operands' dtype."""
+_MIXED = (tf.BatchNormFamilyOp, tf.BatchMatMulV3Op, tf.IdentityNOp, tf.ShapeNOp)
+
+
+def as_tensor(ops: Ops, given: Any, dtype: str | None) -> Tensor:
+    if isinstance(given, Tensor):
+        require(given.ops is ops, "uses a tensor that was kept from another run of a body")
+        return given
+    entries = cast(Sequence[Any], given) if isinstance(given, list | tuple) else None
+    if entries is not None and any(isinstance(entry, Tensor) for entry in entries):
+        return ops.Pack(entries)
+    return ops.constant(given, dtype or (dtype_name(i32) if entries == [] else None))
+
+
+def _in_op(name: str, add: Callable[..., Any], /, *arguments: Any, **attributes: Any) -> Any:
+    try:
+        return add(*arguments, **attributes)
+    except (ShapeError, VerifyException) as error:
+        cause = str(error).strip().splitlines()[-1]
+        # A chain of composites would bury the cause under their names.
+        raise ShapeError(cause if cause.startswith("'tf.") else f"'tf.{name}' {cause}") from None
+
+
+def _placeholder_types(cls: type[TensorOp], attributes: dict[str, Any]) -> list[Attribute] | None:
+    """What inference needs to be told. Takes the attribute that tells it out of `attributes`."""
+    if cls in _RESULT_DTYPES:
+        key, default = _RESULT_DTYPES[cls]
+        require(default or key in attributes, f"requires attribute '{key}', such as \"float\"")
+        return [tensor_type(None, dtype_named(attributes.pop(key, default)))]
+    if key := _RESULT_COUNTS.get(cls):
+        count = attributes.pop(key, None)
+        require(type(count) is int and count > 0, f"requires attribute '{key}', a positive integer")
+        return [tensor_type(None, i32)] * count
+    return None
+
+
+def _properties(cls: type[TensorOp], attributes: Mapping[str, Any]) -> dict[str, Attribute]:
+    declared, encoded = declared_properties(cls), dict[str, Attribute]()
+    for key, value in attributes.items():
+        known = ", ".join(sorted(declared)) or "none"
+        require(key in declared, f"has no attribute '{key}': it takes {known}")
+        field = declared[key]
+        try:
+            encoded[key] = field.to_attribute(value)
+            decoded = field.decode(encoded[key])
+            # Encoding would round 1.5 to a stride of 1.
+            fits = isinstance(decoded, float) or np.array_equal(decoded, value)
+        except (TypeError, ValueError, VerifyException):
+            fits = False
+        require(fits, f"attribute '{key}' is {value!r}, but must be a {field.description}")
+    for key, field in declared.items():
+        require(key in encoded or field.default is not REQUIRED, f"requires attribute '{key}'")
+    return encoded
