@@ -1,0 +1,1 @@
+"""The `stablehlo` dialect, and its older twin `mhlo` for the convolution family."""

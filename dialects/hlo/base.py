@@ -1,0 +1,101 @@
+"""The base of all HLO ops, and constants.
+
+An op that MHLO has too keeps its behaviour in a class without a name, such as `Constant`. Each
+dialect derives its own op from that.
+"""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
+
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.irdl import result_def
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+
+from conv_opt import interfaces, properties
+from conv_opt.constraints import TENSOR
+from conv_opt.dense import type_of_constant
+from conv_opt.dialects.hlo.attributes import Dimensions, Ints
+from conv_opt.dialects.hlo.syntax import CustomSyntax
+from conv_opt.interfaces import Checks, TensorOp, declared_properties, define_op, same_element
+from conv_opt.lazy import Array
+from conv_opt.shapes import Sizes, require, spell
+from conv_opt.tensors import is_tensor, scalar_in, shape_of
+
+
+class HloOp(TensorOp):
+    CHECKS: ClassVar = Checks.RESULTS
+
+    def materialize(self, value: Attribute, type: Attribute) -> Operation | None:
+        return ConstantOp.make(value=value) if type_of_constant(value) == type else None
+
+
+class SingleResultOp(HloOp):
+    output = result_def(TENSOR)
+
+
+class DenseDimensions(HloOp):
+    """A base for MHLO's ops, which write their `Dimensions` as dense constants."""
+
+    def __init_subclass__(cls, **settings: Any) -> None:
+        super().__init_subclass__(**settings)
+        for key, field in declared_properties.__wrapped__(cls).items():
+            if isinstance(field, Dimensions):
+                setattr(cls, key, twin := Dimensions(field.default, dense=True))
+                twin.key = key
+
+
+class Constant(interfaces.ConstantOp, CustomSyntax, SingleResultOp):
+    value = properties.attribute()
+
+    def infer(self) -> Sequence[Attribute]:
+        type = type_of_constant(self.value)
+        require(type and is_tensor(type), "attribute 'value' must be a constant tensor")
+        return [type] if type else []
+
+    def print(self, printer: Printer) -> None:
+        self.print_attributes(printer, ("value",))
+        printer.print_string(" ")
+        printer.print_attribute(self.value)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        attributes, position = parser.parse_optional_attr_dict(), parser.pos
+        value = parser.parse_attribute()
+        if (type := type_of_constant(value)) is None:
+            parser.raise_error("expected a constant with a type", position)
+        return cls.create(result_types=[type], properties={"value": value}, attributes=attributes)
+
+
+@define_op
+class ConstantOp(Constant):
+    name = "stablehlo.constant"
+
+    def result_names(self) -> tuple[str, ...]:
+        scalar = scalar_in(self.result)
+        return ("c",) if scalar and scalar.kind not in ("float", "complex") else ("cst",)
+
+
+def sizes_of(value: SSAValue | Attribute) -> Sizes:
+    """HLO has no tensors of unknown rank."""
+    shape = shape_of(value)
+    require(shape is not None, "has a tensor of unknown rank")
+    return shape or ()
+
+
+def require_one_element(*values: SSAValue) -> None:
+    alike = all(same_element(values[0], value) for value in values[1:])
+    require(alike, "requires the same element type for all operands and results")
+
+
+def require_axes(axes: Sequence[int], rank: int, what: str) -> None:
+    fine = len(set(axes)) == len(axes) and all(0 <= axis < rank for axis in axes)
+    require(fine, f"has {what} {spell(axes)}, which are not distinct axes of rank {rank}")
+
+
+def require_per_axis(rank: int, what: str, *lists: Sequence[object]) -> None:
+    require(all(len(values) == rank for values in lists), f"needs {what} for each of {rank} axes")
+
+
+def ints_in(array: Array) -> Ints:
+    return tuple(array.ravel().tolist())

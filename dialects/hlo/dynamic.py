@@ -1,0 +1,160 @@
+"""Ops that take their sizes or bounds as operands."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from xdsl.ir import Attribute, SSAValue
+from xdsl.irdl import operand_def, var_operand_def
+
+from conv_opt import properties, shapes
+from conv_opt.constants import known_ints
+from conv_opt.constraints import INTEGER, TENSOR
+from conv_opt.dialects.hlo import movement
+from conv_opt.dialects.hlo.attributes import Dimensions
+from conv_opt.dialects.hlo.base import (
+    SingleResultOp,
+    ints_in,
+    require_axes,
+    require_one_element,
+    require_per_axis,
+    sizes_of,
+)
+from conv_opt.dialects.hlo.movement import Rearranging
+from conv_opt.dialects.hlo.syntax import CustomSyntax
+from conv_opt.interfaces import define_op
+from conv_opt.lazy import Array, np
+from conv_opt.shapes import Shape, Sizes, require
+from conv_opt.tensors import rank_of, with_shape
+
+
+def entries_of(vector: SSAValue) -> Sizes:
+    """What is known of an operand that has an entry per axis."""
+    entries = known_ints(vector)
+    require(rank_of(vector) == 1 and entries is not None, "needs sizes in a vector of known length")
+    return entries or ()
+
+
+def _shape_in(vector: SSAValue) -> Sizes:
+    shape = entries_of(vector)
+    require(all(size is None or size >= 0 for size in shape), "has a negative size")
+    return shape
+
+
+class DynamicReshape(CustomSyntax, Rearranging):
+    operand = operand_def(TENSOR)
+    output_shape = operand_def(INTEGER)
+
+    def infer_shape(self) -> Shape:
+        shape = _shape_in(self.output_shape)
+        counts = {shapes.count(shape), shapes.count(sizes_of(self.operand))}
+        require(len(counts - {None}) <= 1, "changes the number of elements")
+        return shape
+
+    def evaluate(self, operand: Array, shape: Array) -> Array:
+        require((shape >= 0).all(), "has a negative size")
+        return operand.reshape(ints_in(shape))
+
+
+@define_op
+class DynamicReshapeOp(DynamicReshape):
+    name = "stablehlo.dynamic_reshape"
+
+
+@define_op
+class DynamicBroadcastInDimOp(CustomSyntax, Rearranging):
+    name = "stablehlo.dynamic_broadcast_in_dim"
+    KEYWORDS: ClassVar = {"dims": "broadcast_dimensions"}
+    operand = operand_def(TENSOR)
+    output_dimensions = operand_def(INTEGER)
+    broadcast_dimensions = Dimensions()
+    known_expanding_dimensions = Dimensions(())
+    known_nonexpanding_dimensions = Dimensions(())
+
+    def infer_shape(self) -> Shape:
+        source, shape = sizes_of(self.operand), _shape_in(self.output_dimensions)
+        movement.check_broadcast(source, self.broadcast_dimensions, shape)
+        hints = self.known_expanding_dimensions + self.known_nonexpanding_dimensions
+        require_axes(hints, len(source), "the known dimensions")
+        return shape
+
+    def evaluate(self, operand: Array, shape: Array) -> Array:
+        axes, kept = self.broadcast_dimensions, self.known_nonexpanding_dimensions
+        fine = all(operand.shape[axis] == shape[axes[axis]] for axis in kept)
+        require(fine, "expands a dimension that it declares as nonexpanding")
+        return movement.broadcast(operand, axes, ints_in(shape))
+
+
+@define_op
+class DynamicIotaOp(CustomSyntax, SingleResultOp):
+    """`make` needs `type`."""
+
+    name = "stablehlo.dynamic_iota"
+    KEYWORDS: ClassVar = {"dim": "iota_dimension"}
+    output_shape = operand_def(INTEGER)
+    iota_dimension = properties.integer()
+
+    def infer(self) -> Sequence[Attribute]:
+        shape = _shape_in(self.output_shape)
+        require_axes((self.iota_dimension,), len(shape), "the dimension")
+        return [with_shape(self.result, shape)]
+
+    def evaluate(self, shape: Array) -> Array:
+        return movement.iota(self.iota_dimension, ints_in(shape))
+
+
+@define_op
+class DynamicPadOp(CustomSyntax, SingleResultOp):
+    name = "stablehlo.dynamic_pad"
+    operand = operand_def(TENSOR)
+    padding_value = operand_def(TENSOR)
+    edge_padding_low = operand_def(INTEGER)
+    edge_padding_high = operand_def(INTEGER)
+    interior_padding = operand_def(INTEGER)
+
+    def check(self) -> None:
+        require_one_element(self.operand, self.padding_value)
+        require(rank_of(self.padding_value) == 0, "needs a scalar to pad with")
+
+    def infer_shape(self) -> Shape:
+        return movement.padded_shape(sizes_of(self.operand), *map(entries_of, self.operands[2:]))
+
+    def evaluate(self, operand: Array, value: Array, *amounts: Array) -> Array:
+        return movement.padded(operand, value, *map(ints_in, amounts))
+
+
+@define_op
+class RealDynamicSliceOp(CustomSyntax, Rearranging):
+    name = "stablehlo.real_dynamic_slice"
+    operand = operand_def(TENSOR)
+    start_indices = operand_def(INTEGER)
+    limit_indices = operand_def(INTEGER)
+    strides = operand_def(INTEGER)
+
+    def infer_shape(self) -> Shape:
+        return movement.sliced_shape(sizes_of(self.operand), *map(entries_of, self.operands[1:]))
+
+    def evaluate(self, operand: Array, *bounds: Array) -> Array:
+        return movement.sliced(operand, *map(ints_in, bounds))
+
+
+@define_op
+class DynamicSliceOp(CustomSyntax, Rearranging):
+    """A slice of static size. Starts are moved so that it lies inside the operand."""
+
+    name = "stablehlo.dynamic_slice"
+    KEYWORDS: ClassVar = {"sizes": "slice_sizes"}
+    operand = operand_def(TENSOR)
+    start_indices = var_operand_def(INTEGER)
+    slice_sizes = Dimensions()
+
+    def infer_shape(self) -> Shape:
+        shape, sizes = sizes_of(self.operand), self.slice_sizes
+        require_per_axis(len(shape), "a start and a size", self.start_indices, sizes)
+        require(all(rank_of(start) == 0 for start in self.start_indices), "needs scalar starts")
+        require_one_element(*self.start_indices)
+        return movement.sliced_shape(shape, (0,) * len(shape), sizes, (1,) * len(shape))
+
+    def evaluate(self, operand: Array, *starts: Array) -> Array:
+        sizes = np.array(self.slice_sizes, np.int64)
+        first = np.clip(np.array(starts, np.int64), 0, operand.shape - sizes)
+        return movement.sliced(operand, ints_in(first), ints_in(first + sizes), (1,) * len(sizes))

@@ -1,0 +1,1 @@
+"""Lowering tf ops to StableHLO and MHLO."""
