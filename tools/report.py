@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
 from conv_opt.builder import all_ops
-from conv_opt.diagnostics import MAX_MESSAGE, clipped, op_name
+from conv_opt.diagnostics import MAX_MESSAGE, clipped, op_name, printable
 from conv_opt.locations import Position, layer_name, position_of
 from conv_opt.passes.views import kinds
 from conv_opt.shapes import is_static
@@ -117,7 +117,7 @@ class Report(Observer):
             console.say(json.dumps(self._data(left), indent=2))
             return
         lines = [*self._table(), *_composite_lines(self._latest), *_left_lines(left)]
-        console.say("\n".join(map(console.printable, lines)))
+        console.say("\n".join(map(printable, lines)))
 
     @property
     def _latest(self) -> Counts:

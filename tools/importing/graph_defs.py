@@ -1,0 +1,85 @@
+"""A `Model` from a frozen GraphDef."""
+
+from collections.abc import Sequence
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from conv_opt.options import suggestion
+from conv_opt.tools.importing import frameworks
+from conv_opt.tools.importing.formats import EXPECTED
+from conv_opt.tools.importing.frameworks import Refusal
+from conv_opt.tools.importing.model import Input, Model, Results, by_name
+
+_VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
+
+
+def load(path: Path, outputs: list[str] | None) -> Model:
+    tf, graph = frameworks.tensorflow(), _read_graph(path)
+    outputs = outputs or _unused_results(graph)
+    names = {node.name for node in graph.node}
+    for name in map(node_name, outputs):
+        if name not in names:
+            raise Refusal(f"it has no node '{name}'{suggestion(name, names)}")
+    graph = tf.compat.v1.graph_util.extract_sub_graph(graph, list(map(node_name, outputs)))
+    for node in graph.node:
+        node.ClearField("device")
+        if node.op in _VARIABLES:
+            raise Refusal(f"it is not frozen: '{node.name}' is a variable, and has no value here")
+    inputs = {f"{n.name}:0": _placeholder(n) for n in graph.node if n.op == "Placeholder"}
+    fetches = {name: name if ":" in name else f"{name}:0" for name in outputs}
+    return model_of(graph, inputs, fetches)
+
+
+def model_of(graph: Any, inputs: dict[str, Input], fetches: dict[str, str]) -> Model:
+    """`inputs` is by tensor, such as `x:0`. `fetches` gives the tensor for each result's name."""
+
+    def call(tensors: Sequence[Any]) -> Results:
+        feeds = dict(zip(inputs, tensors, strict=True))
+        insert = frameworks.tensorflow().graph_util.import_graph_def
+        results = insert(graph, feeds, list(fetches.values()), name="")
+        return list(zip(fetches, results, strict=True))
+
+    return Model(list(inputs.values()), call)
+
+
+def _read_graph(path: Path) -> Any:
+    graph, data = frameworks.tensorflow().compat.v1.GraphDef(), path.read_bytes()
+    text_format = import_module("google.protobuf.text_format")
+    for read in (graph.ParseFromString, partial(text_format.Parse, message=graph)):
+        try:
+            read(data)
+        except (import_module("google.protobuf.message").Error, text_format.Error, ValueError):
+            graph.Clear()
+        if graph.node and all(node.name and node.op for node in graph.node):
+            return graph
+    raise Refusal(f"it is damaged, or not a model; {EXPECTED}")
+
+
+def node_name(edge: str) -> str:
+    return edge.removeprefix("^").partition(":")[0]
+
+
+def _unused_results(graph: Any) -> list[str]:
+    """A GraphDef does not say what its results are: take those of the nodes that nothing uses."""
+    tf = frameworks.tensorflow()
+    with tf.Graph().as_default() as whole:
+        tf.graph_util.import_graph_def(graph, name="")
+    used = {node_name(edge) for node in graph.node for edge in node.input}
+    unused = (op for op in whole.get_operations() if op.inputs and op.name not in used)
+    names = [
+        tensor.name.removesuffix(":0")
+        for op in unused
+        # A batch norm's other results are for training.
+        for tensor in (op.outputs[:1] if op.type.startswith("FusedBatchNorm") else op.outputs)
+    ]
+    if not names:
+        raise Refusal("cannot tell which nodes are its results: name them with --outputs")
+    return by_name(names)
+
+
+def _placeholder(node: Any) -> Input:
+    tf = frameworks.tensorflow()
+    shape = node.attr["shape"].shape if "shape" in node.attr else None
+    return Input.of(node.name, tf.TensorSpec(tf.TensorShape(shape), node.attr["dtype"].type))

@@ -1,0 +1,67 @@
+"""A `Model` from one signature of a SavedModel."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from conv_opt.tools.importing import frameworks, graph_defs
+from conv_opt.tools.importing.frameworks import Refusal
+from conv_opt.tools.importing.model import Input, Model, Results, by_name, listed
+
+_DEFAULT_SIGNATURE = "serving_default"
+
+
+def load(path: Path, signature: str | None) -> Model:
+    graph = _serving_graph(path)
+    names = [name for name in graph.signature_def if not name.startswith("__saved_model")]
+    read = _from_objects if graph.HasField("object_graph_def") else _from_session
+    return read(path, list(graph.meta_info_def.tags), _chosen_signature(names, signature))
+
+
+def _serving_graph(path: Path) -> Any:
+    loader = frameworks.tensorflow("python.saved_model.loader_impl")
+    try:
+        graphs = loader.parse_saved_model(str(path)).meta_graphs
+    except OSError:
+        graphs = ()
+    if not graphs:
+        raise Refusal("its saved_model.pb is damaged")
+    return next((graph for graph in graphs if "serve" in graph.meta_info_def.tags), graphs[0])
+
+
+def _chosen_signature(names: list[str], wanted: str | None) -> str:
+    if not names:
+        raise Refusal("it has no signature: save it with tf.saved_model.save(..., signatures=...)")
+    if wanted is None and len(names) == 1:
+        return names[0]
+    if (name := _DEFAULT_SIGNATURE if wanted is None else wanted) not in names:
+        raise Refusal(f"it has no signature '{name}': --signature takes {listed(by_name(names))}")
+    return name
+
+
+def _from_objects(path: Path, tags: list[str], signature: str) -> Model:
+    """As TensorFlow 2 saves."""
+    loaded = frameworks.tensorflow().saved_model.load(str(path), tags)
+    specs = loaded.signatures[signature].structured_input_signature[1]
+    names = by_name(list(specs))
+
+    def call(tensors: Sequence[Any]) -> Results:
+        # Through `loaded`, which owns the variables: they would be freed along with it.
+        results = loaded.signatures[signature](**dict(zip(names, tensors, strict=True)))
+        return [(key, results[key]) for key in by_name(list(results))]
+
+    return Model([Input.of(name, specs[name]) for name in names], call)
+
+
+def _from_session(path: Path, tags: list[str], signature: str) -> Model:
+    """As TensorFlow 1 saved. Only a session can freeze its kind of variable."""
+    v1 = frameworks.tensorflow().compat.v1
+    with v1.Graph().as_default() as graph, v1.Session() as session:
+        ends = v1.saved_model.load(session, tags, str(path), clear_devices=True)
+        ends = ends.signature_def[signature]
+        feeds = {key: ends.inputs[key].name for key in by_name(list(ends.inputs))}
+        fetches = {key: ends.outputs[key].name for key in by_name(list(ends.outputs))}
+        kept = list(map(graph_defs.node_name, [*feeds.values(), *fetches.values()]))
+        frozen = v1.graph_util.convert_variables_to_constants(session, graph.as_graph_def(), kept)
+    inputs = {edge: Input.of(key, graph.get_tensor_by_name(edge)) for key, edge in feeds.items()}
+    return graph_defs.model_of(frozen, inputs, fetches)
