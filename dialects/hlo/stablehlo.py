@@ -6,9 +6,15 @@ from xdsl.ir import Dialect
 
 from conv_opt.interfaces import ops_in
 
-from .attributes import ATTRIBUTES
+from . import attributes, convolution
 from .base import *
+from .composite import *
+from .contraction import *
+from .convolution import ConvolutionOp as ConvolutionOp
 from .dynamic import *
+from .elementwise import *
+from .gather import *
 from .movement import *
+from .reductions import *
 
-STABLEHLO = Dialect("stablehlo", ops_in(globals()), ATTRIBUTES)
+STABLEHLO = Dialect("stablehlo", ops_in(globals()), [*attributes.ATTRIBUTES, *convolution.ATTRIBUTES])

@@ -1,0 +1,93 @@
+"""The `mhlo` dialect: the ops that a lowered convolution is made of."""
+
+from typing import ClassVar
+
+from xdsl.ir import Attribute, Dialect, Operation
+from xdsl.irdl import irdl_attr_definition
+
+from conv_opt.dense import type_of_constant
+from conv_opt.dialects.hlo.attributes import KeywordAttr
+from conv_opt.dialects.hlo.base import Constant, DenseDimensions
+from conv_opt.dialects.hlo.convolution import Convolution, flags, precisions
+from conv_opt.dialects.hlo.dimension_numbers import DimensionNumbersAttr, dimension_numbers
+from conv_opt.dialects.hlo.movement import (
+    Concatenate,
+    Convert,
+    Pad,
+    Reshape,
+    Reverse,
+    Slice,
+    Transpose,
+)
+from conv_opt.interfaces import define_op, ops_in
+
+
+@irdl_attr_definition
+class ConvAttr(DimensionNumbersAttr):
+    name = "mhlo.conv"
+
+
+@irdl_attr_definition
+class PrecisionAttr(KeywordAttr):
+    name = "mhlo.precision"
+    CHOICES: ClassVar = ("DEFAULT", "HIGH", "HIGHEST")
+
+
+class MhloOp(DenseDimensions):
+    def materialize(self, value: Attribute, type: Attribute) -> Operation | None:
+        return ConstantOp.make(value=value) if type_of_constant(value) == type else None
+
+
+@define_op
+class ConstantOp(MhloOp, Constant):
+    name = "mhlo.constant"
+
+    def result_names(self) -> tuple[str, ...]:
+        return ()
+
+
+@define_op
+class ConvolutionOp(MhloOp, Convolution):
+    name = "mhlo.convolution"
+
+    window_reversal = flags(dense=True)
+    dimension_numbers = dimension_numbers(ConvAttr)
+    precision_config = precisions(PrecisionAttr)
+
+
+@define_op
+class ReshapeOp(MhloOp, Reshape):
+    name = "mhlo.reshape"
+
+
+@define_op
+class TransposeOp(MhloOp, Transpose):
+    name = "mhlo.transpose"
+
+
+@define_op
+class ReverseOp(MhloOp, Reverse):
+    name = "mhlo.reverse"
+
+
+@define_op
+class PadOp(MhloOp, Pad):
+    name = "mhlo.pad"
+
+
+@define_op
+class SliceOp(MhloOp, Slice):
+    name = "mhlo.slice"
+
+
+@define_op
+class ConcatenateOp(MhloOp, Concatenate):
+    name = "mhlo.concatenate"
+
+
+@define_op
+class ConvertOp(MhloOp, Convert):
+    name = "mhlo.convert"
+
+
+MHLO = Dialect("mhlo", ops_in(globals()), [ConvAttr, PrecisionAttr])

@@ -1,0 +1,77 @@
+"""--backprop-to-conv"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation, SSAValue
+
+from conv_opt.builder import erase_if_dead, ops_of, replace, retype
+from conv_opt.constants import constant_attr
+from conv_opt.dense import DenseAttr
+from conv_opt.diagnostics import declining
+from conv_opt.dialects import tf
+from conv_opt.interfaces import TensorOp
+from conv_opt.options import option
+from conv_opt.passes.base import FunctionPass
+from conv_opt.passes.folding import fold
+from conv_opt.passes.lowering.convolution import checked_geometry, lower_convolution
+from conv_opt.passes.lowering.phases import split_into_phases
+
+
+@dataclass(frozen=True)
+class BackpropToConv(FunctionPass):
+    """Rewrite transposed convolutions (the BackpropInput ops) as ordinary convolutions."""
+
+    name = "backprop-to-conv"
+
+    target: Literal["stablehlo", "mhlo", "tf"] = option(
+        "stablehlo", "the dialect to write; tf splits the filter so that no zeros are inserted"
+    )
+
+    def apply_to_function(self, function: FuncOp) -> None:
+        inserted: list[Operation] = []
+        for op in ops_of(function):
+            if isinstance(op, tf.BackpropInputOp):
+                with declining(op):
+                    inserted += self._rewrite(op)
+        fold_filters(inserted)
+
+    def _rewrite(self, op: tf.BackpropInputOp) -> list[Operation]:
+        build, operands = tf.TFBuilder(op), tuple(op.operands)
+        if self.target == "tf":
+            value = split_into_phases(build, checked_geometry(op), op.filter, op.out_backprop)
+            value = retype(value, op.result.type)
+        else:
+            value = build.as_type(lower_convolution(op, self.target, build), op.result.type)
+        replace(op, [value])
+        erase_if_dead(operands)
+        return build.inserted
+
+
+def fold_filters(inserted: Sequence[Operation]) -> None:
+    """Rearranges constant filters at compile time. Ops that shared one share its new form too."""
+    for op in inserted:
+        if op.parent is not None and isinstance(op, TensorOp) and op.REARRANGES:
+            _use(op, 0, _behind_identities(op.operands[0]))
+            fold(op)
+    known: dict[object, SSAValue] = {}
+    for op in inserted:
+        for index, value in enumerate(tuple(op.operands) if op.parent is not None else ()):
+            if isinstance(attribute := constant_attr(value), DenseAttr):
+                _use(op, index, known.setdefault((op.parent, attribute, value.type), value))
+
+
+def _behind_identities(filter: SSAValue) -> SSAValue:
+    """Frozen graphs read their weights through Identity."""
+    source = filter
+    while isinstance(source.owner, tf.IdentityOp):
+        source = source.owner.operands[0]
+    return source if constant_attr(source) is not None and source.type == filter.type else filter
+
+
+def _use(op: Operation, index: int, value: SSAValue) -> None:
+    if (old := op.operands[index]) is not value:
+        op.operands[index] = value
+        erase_if_dead([old])

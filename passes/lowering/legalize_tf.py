@@ -1,0 +1,43 @@
+"""-xla-legalize-tf"""
+
+from dataclasses import dataclass
+
+from xdsl.dialects.func import FuncOp
+
+from conv_opt.builder import Builder, ops_of, replace
+from conv_opt.dense import type_of_constant
+from conv_opt.diagnostics import declining
+from conv_opt.dialects import tf
+from conv_opt.dialects.hlo import mhlo
+from conv_opt.options import option
+from conv_opt.passes.base import FunctionPass
+from conv_opt.passes.lowering.convolution import lower_convolution
+from conv_opt.tensors import scalar_in
+
+_IGNORED = "accepted as in TensorFlow; convolutions lower the same either way"
+
+
+@dataclass(frozen=True)
+class XlaLegalizeTF(FunctionPass):
+    """Lower constants, convolutions and their gradients to mhlo. Other ops stay as they are."""
+
+    name = "xla-legalize-tf"
+
+    legalize_chlo: bool = option(True, _IGNORED)
+    use_tf2xla_fallback: bool = option(False, _IGNORED)
+    prefer_tf2xla: bool = option(False, _IGNORED)
+    device_type: str = option("INVALID_DEVICE_TYPE", _IGNORED)
+
+    def apply_to_function(self, function: FuncOp) -> None:
+        # As in TensorFlow, nothing is folded, and sizes that are no longer used stay.
+        for op in ops_of(function):
+            if isinstance(op, tf.ConvolutionOp):
+                with declining(op):
+                    value = lower_convolution(op, "mhlo")
+                    replace(op, [tf.TFBuilder(op).as_type(value, op.result.type)])
+            elif isinstance(op, tf.ConstOp) and _fits_mhlo(op):
+                replace(op, [Builder(op)(mhlo.ConstantOp, value=op.value)])
+
+
+def _fits_mhlo(op: tf.ConstOp) -> bool:
+    return scalar_in(op.result) is not None and type_of_constant(op.value) == op.result.type
