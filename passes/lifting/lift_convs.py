@@ -1,0 +1,65 @@
+"""--lift-convs"""
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from conv_opt.dialects import tf
+from conv_opt.passes.canonicalize import canonicalize
+from conv_opt.passes.lifting.batch_norm import fold_batch_norms
+from conv_opt.passes.lifting.chains import ALL_CHAINS, Chain, Table
+from conv_opt.passes.lifting.cleanup import clean_up
+from conv_opt.passes.lifting.dilated import identify_dilated_convs
+from conv_opt.passes.lifting.outlining import (
+    is_f32,
+    map_attributes,
+    mark_quantizable,
+    outline,
+    unlifted_functions,
+)
+from conv_opt.passes.lifting.wrappers import unwrap_convolutions
+from conv_opt.symbols import NameSupply, all_modules
+
+
+@dataclass(frozen=True)
+class LiftConvs(ModulePass):
+    """Fold batch norms, and lift each layer with its bias and activation into a function."""
+
+    name = "lift-convs"
+
+    @staticmethod
+    def with_chains(*chains: Chain) -> ModulePass:
+        """This pass, with more rows in its table. The longest chain that matches is taken."""
+        return _LiftOwnChains(chains)
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        _lift_convs(op, Table(ALL_CHAINS))
+
+
+@dataclass(frozen=True)
+class _LiftOwnChains(ModulePass):
+    name = LiftConvs.name
+
+    chains: tuple[Chain, ...]
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        _lift_convs(op, Table((*ALL_CHAINS, *self.chains)))
+
+
+def _lift_convs(top: ModuleOp, table: Table) -> None:
+    for module in all_modules(top):
+        functions, names = unlifted_functions(module), NameSupply(module)
+        for function in functions:
+            clean_up(function, (tf.IdentityOp, tf.IdentityNOp))
+        for function in unwrap_convolutions(module, functions):
+            identify_dilated_convs(function)
+            fold_batch_norms(function)
+            canonicalize(function)
+            last = function
+            for match in table.matches(function):
+                call, last = outline(match, names, last, match.head.location)
+                if is_f32(match):
+                    mark_quantizable(call)
+                    map_attributes(match.head)
