@@ -52,13 +52,12 @@ class Counts:
         )
 
     def cells(self) -> dict[str, str]:
-        bound = "" if self.transposed_bytes_exact else ">="
         return {
             "ops": str(self.ops),
             "convolutions": str(self.convolutions),
             "composites": str(sum(self.composites.values())),
             "transposes": str(self.transposes),
-            "bytes moved": bound + kinds.spell_bytes(self.transposed_bytes),
+            "bytes moved": kinds.spell_bytes(self.transposed_bytes, self.transposed_bytes_exact),
         }
 
 

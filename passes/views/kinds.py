@@ -26,7 +26,15 @@ def is_convolution(op: Operation) -> bool:
 
 
 def is_transpose(op: Operation) -> bool:
-    return op_name(op) in _TRANSPOSES and len(op.results) == 1
+    return op_name(op) in _TRANSPOSES and len(op.results) == 1 and bool(op.operands)
+
+
+def filter_of(op: Operation) -> SSAValue | None:
+    """A convolution's filter, or the gradient of that."""
+    if not is_convolution(op):
+        return None
+    candidates = op.results if "BackpropFilter" in op_name(op) else op.operands[1:]
+    return next(iter(candidates), None)
 
 
 def composite_kind(op: Operation) -> str | None:
@@ -42,7 +50,9 @@ def least_bytes(value: SSAValue) -> int:
     return prod(sizes) * (scalar.size if scalar else 1)
 
 
-def spell_bytes(count: int) -> str:
+def spell_bytes(count: int, exact: bool) -> str:
+    if not exact:
+        return ">=" + spell_bytes(count, True)
     for unit, size in (("TB", 10**12), ("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
         if count >= size:
             whole, tenths = divmod((10 * count + size // 2) // size, 10)

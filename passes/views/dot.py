@@ -1,0 +1,158 @@
+"""A module as Graphviz text."""
+
+import html
+import textwrap
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation, SSAValue
+
+from conv_opt.builder import ops_of
+from conv_opt.diagnostics import clipped, op_name, printable
+from conv_opt.locations import layer_name
+from conv_opt.passes.views import kinds
+from conv_opt.passes.views.axis_order import axis_orders, permutation_of
+from conv_opt.passes.views.boxes import Box, Diagram
+from conv_opt.passes.views.naming import named_functions
+from conv_opt.shapes import is_static, spell
+from conv_opt.symbols import callee_of, is_public
+from conv_opt.tensors import element_of, is_tensor, shape_of
+
+
+class Colours(NamedTuple):
+    fill: str
+    line: str
+    text: str = "#1a1a1a"
+    note: str = "#555555"
+
+
+# Blue and yellow, and dark against light, stay apart for colour-blind readers.
+CHANNELS_LAST = Colours("#d6e8fa", "#2f6db0")
+CHANNELS_FIRST = Colours("#fdeab8", "#a06a00")
+NO_LAYOUT = Colours("#eeeeee", "#707070")
+TRANSPOSE = Colours("#c62828", "#7f1212", "#ffffff", "#ffffff")
+_LEGEND = {
+    "channels last": CHANNELS_LAST,
+    "channels first": CHANNELS_FIRST,
+    "other": NO_LAYOUT,
+    "transpose": TRANSPOSE,
+}
+
+_MAX_TEXT = 60
+_MAX_MERGED_LINES = 6
+_MERGED_WIDTH = 36
+_HEADER = """digraph module {
+  graph [fontname="Helvetica", fontsize=11, ranksep=0.12, nodesep=0.3, pad=0.1];
+  node [fontname="Helvetica", fontsize=11, shape=box, height=0.25, margin="0.1,0.03"];
+  edge [fontname="Helvetica", fontsize=9, arrowsize=0.6];"""
+
+
+def to_dot(module: ModuleOp, merge: bool) -> str:
+    orders, functions = axis_orders(module), _shown_functions(module)
+    lines = [_HEADER]
+    for index, (name, function) in enumerate(functions.items()):
+        body = _statements(Diagram(function, merge), f"f{index}n", orders)
+        if len(functions) == 1:
+            lines += (f"  {line}" for line in body)
+            continue
+        lines.append(f"  subgraph cluster_{index} {{")
+        lines.append(f'    graph [label=<{_escaped("@" + name)}>, labelloc=t, color="#bbbbbb"];')
+        lines += (*(f"    {line}" for line in body), "  }")
+    return "\n".join([*lines, f"  label=<{_legend()}>;", "}\n"])
+
+
+def _shown_functions(module: ModuleOp) -> dict[str, FuncOp]:
+    """A composite's name says all that its body would."""
+    functions = named_functions(module)
+    calls = (op for function in functions.values() for op in ops_of(function))
+    composites = {callee_of(op) for op in calls if kinds.composite_kind(op)}
+    return {n: f for n, f in functions.items() if is_public(f) or f.sym_name.data not in composites}
+
+
+def _statements(diagram: Diagram, prefix: str, orders: Mapping[SSAValue, str]) -> Iterator[str]:
+    ids = {box: f"{prefix}{index}" for index, box in enumerate(diagram.boxes)}
+    for box, id in ids.items():
+        yield f"{id} [{_box_attributes(box, orders)}];"
+    for source, target, value in diagram.arrows():
+        colour = _colours(orders.get(value)).line
+        label = f'label=< {_escaped(_type_text(value))} >, color="{colour}", fontcolor="{colour}"'
+        yield f"{ids[source]} -> {ids[target]} [{label}];"
+
+
+def _colours(order: str | None) -> Colours:
+    if order and order.startswith("NC"):
+        return CHANNELS_FIRST
+    return CHANNELS_LAST if order and order.startswith("N") and order.endswith("C") else NO_LAYOUT
+
+
+def _box_attributes(box: Box, orders: Mapping[SSAValue, str]) -> str:
+    colours, form = _colours(box.value and orders.get(box.value)), 'style="filled,rounded"'
+    if not box.ops:
+        lines, form = [_escaped(box.name)], "style=filled, shape=oval"
+    elif kinds.is_transpose(op := box.ops[0]):
+        colours, form = TRANSPOSE, "style=filled, penwidth=2"
+        lines = [f"<b>{_escaped(op_name(op))}</b>", _escaped(_movement(op, orders))]
+    else:
+        lines = [_title(op), *map(_escaped, _merged_lines(box.ops[1:]))]
+        form += ", peripheries=2" if kinds.composite_kind(op) else ""
+    for note in _notes(box.ops[0]) if box.ops else ():
+        lines.append(f'<font point-size="8" color="{colours.note}">{_escaped(note)}</font>')
+    rows = "".join(f"<tr><td>{line}</td></tr>" for line in lines)
+    label = f'<table border="0" cellspacing="0" cellpadding="1">{rows}</table>'
+    paint = f'fillcolor="{colours.fill}", color="{colours.line}", fontcolor="{colours.text}"'
+    return f"label=<{label}>, {form}, {paint}"
+
+
+def _title(op: Operation) -> str:
+    kind, callee = kinds.composite_kind(op), callee_of(op)
+    title = _escaped(kind or (op_name(op) if callee is None else f"{op_name(op)} @{callee}"))
+    return f"<b>{title}</b>" if kind or kinds.is_convolution(op) else title
+
+
+def _merged_lines(ops: list[Operation]) -> list[str]:
+    names = ", ".join(op.name.partition(".")[2] for op in ops)
+    return textwrap.wrap(names, _MERGED_WIDTH, max_lines=_MAX_MERGED_LINES, placeholder=" ...")
+
+
+def _movement(transpose: Operation, orders: Mapping[SSAValue, str]) -> str:
+    result = transpose.results[0]
+    before, after = orders.get(transpose.operands[0]), orders.get(result)
+    change = f"{before} to {after}" if before and after else spell(permutation_of(transpose))
+    return f"{change}, {kinds.spell_bytes(kinds.least_bytes(result), is_static(shape_of(result)))}"
+
+
+def _notes(op: Operation) -> Iterator[str]:
+    """The layer's name and the filter's shape."""
+    weights = op.operands[1:2] if kinds.composite_kind(op) else [kinds.filter_of(op)]
+    shapes = (_shape_text(v) for v in weights if v and len(shape_of(v) or ()) > 1)
+    name = layer_name(op.location) or ""
+    name = name if len(name) <= _MAX_TEXT else "..." + name[3 - _MAX_TEXT :]  # Its end says most.
+    return filter(None, (name, *(f"weights {shape}" for shape in shapes)))
+
+
+def _shape_text(value: SSAValue) -> str:
+    if (shape := shape_of(value)) is None:
+        return "*"
+    return "x".join("?" if size is None else str(size) for size in shape) or "scalar"
+
+
+def _type_text(value: SSAValue) -> str:
+    if not is_tensor(value):
+        return str(value.type)
+    element = str(element_of(value))
+    return _shape_text(value) if element == "f32" else f"{_shape_text(value)} {element}"
+
+
+def _legend() -> str:
+    cells = (
+        f'<td bgcolor="{c.fill}"><font point-size="9" color="{c.text}">{meaning}</font></td>'
+        for meaning, c in _LEGEND.items()
+    )
+    return f'<table border="0" cellspacing="4" cellpadding="3"><tr>{"".join(cells)}</tr></table>'
+
+
+def _escaped(text: str) -> str:
+    """For an HTML-like label, in which Graphviz still expands `\\N` and the like."""
+    return html.escape(printable(clipped(text, _MAX_TEXT))).replace("\\", "\\\\") or " "
