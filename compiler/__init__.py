@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from conv_opt.context import register as register
     from conv_opt.diagnostics import CompileError as CompileError
+    from conv_opt.dialects.composite.definition import composite as composite
     from conv_opt.numerics.comparison import Comparison as Comparison
     from conv_opt.numerics.comparison import compare as compare
     from conv_opt.numerics.interpreter import evaluate as evaluate
@@ -20,6 +21,7 @@ _HOMES = {
     "CompileError": "diagnostics",
     "Comparison": "numerics.comparison",
     "compare": "numerics.comparison",
+    "composite": "dialects.composite.definition",
     "evaluate": "numerics.interpreter",
     "parse": "text.parser",
     "register": "context",

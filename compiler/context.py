@@ -11,6 +11,9 @@ from conv_opt import registry
 
 _STOCK_DIALECTS = ("builtin", "func", "arith", "cf")
 
+DEFINED_OPS: dict[str, type[Operation]] = {}
+"""The ops that `conv_opt.composite` has defined in this process, by name."""
+
 
 def register(ctx: Context) -> Context:
     """Adds our dialects, and the stock ones that they need, to a context. Returns it.
@@ -34,7 +37,15 @@ def register(ctx: Context) -> Context:
             for attribute in ours.attributes:
                 if attribute.name not in known:
                     ctx.load_attr_or_type(attribute)
+    load_defined_ops(ctx)
     return ctx
+
+
+def load_defined_ops(ctx: Context) -> None:
+    known = {op.name for op in ctx.loaded_ops}
+    for name, op in DEFINED_OPS.items():
+        if name not in known:
+            ctx.load_op(op)
 
 
 def new_context(allow_unregistered: bool = False) -> Context:

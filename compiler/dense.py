@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from math import prod
 from typing import Any, NoReturn, TypeVar, cast
 
-from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, ShapedType
+from xdsl.dialects.builtin import BytesAttr, DenseIntOrFPElementsAttr, ShapedType
 from xdsl.ir import Attribute, BuiltinAttribute, Data, TypeAttribute
 from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
@@ -21,6 +21,8 @@ from conv_opt.text import literals
 
 Buffer = bytes | memoryview
 T = TypeVar("T")
+
+_MAX_EXPANDED_SPLAT = 1 << 16
 
 
 class Elements:
@@ -47,7 +49,7 @@ class Elements:
         """From all values in row-major order, or from one for a splat. Needs no NumPy."""
         scalar = scalar_of(element)
         assert scalar is not None and len(values) in (1, prod(shape))
-        return Elements(tensor_type(shape, element), b"".join(map(scalar.pack, values)))
+        return Elements(tensor_type(shape, element), scalar.pack_all(values))
 
     @staticmethod
     def from_array(array: Array, element: Attribute) -> Elements:
@@ -224,3 +226,12 @@ def type_of_constant(attribute: Attribute) -> Attribute | None:
     if isinstance(attribute, ResourceAttr | VerbatimAttr):
         return attribute.data[1]
     return getattr(attribute, "type", None)
+
+
+def as_stock(value: DenseAttr) -> Attribute:
+    """For `arith.constant`, where xDSL's verifier accepts only its own attribute."""
+    elements = value.data
+    if elements.count > _MAX_EXPANDED_SPLAT and elements.is_splat:
+        return value
+    raw = elements.raw * (elements.count if elements.is_splat else 1)
+    return DenseIntOrFPElementsAttr(cast(Any, elements.type), BytesAttr(raw))

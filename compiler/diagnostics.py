@@ -37,6 +37,11 @@ def clipped(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 3] + "..."
 
 
+def printable(text: str) -> str:
+    """Names and lines from the input must not be able to steer the terminal."""
+    return "".join(c if c.isprintable() else " " if c == "\t" else "?" for c in text)
+
+
 def op_name(op: Operation) -> str:
     return op.op_name.data if isinstance(op, UnregisteredOp) else op.name
 

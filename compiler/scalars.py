@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal, cast
@@ -65,6 +66,12 @@ class Scalar:
             return struct.pack(code, value)
         except OverflowError:
             return struct.pack(code, value * float("inf"))
+
+    def pack_all(self, values: Sequence[float]) -> bytes:
+        if self.kind == "float" and self != BF16:
+            with suppress(OverflowError):
+                return struct.pack(f"<{len(values)}{_STRUCT_CODES[self.bits]}", *values)
+        return b"".join(map(self.pack, values))
 
     def unpack(self, raw: bytes) -> Sequence[Any]:
         if self.kind == "float" and self != BF16:

@@ -43,14 +43,14 @@ class _Verifier:
                 op, f"operand #{index} does not dominate this use: it is not defined yet"
             )
         key = None if op.regions or not isinstance(op, TensorOp) else self._key(op, operands)
+        if op.regions and isinstance(op, ModuleOp):
+            _check_symbols(op)
+            functions = functions_of(op)
         if key not in self._passed:
             _check_constraints(op, functions)
             if key and not isinstance(op, CallOp):
                 self._passed.add(key)
         if op.regions:
-            if isinstance(op, ModuleOp):
-                _check_unique_symbols(op)
-                functions = functions_of(op)
             isolated = op.has_trait(IsolatedFromAbove, value_if_unregistered=False)
             for region in op.regions:
                 self._verify_region(op, region, set() if isolated else defined, functions)
@@ -107,16 +107,17 @@ def _check_constraints(op: Operation, functions: dict[str, func.FuncOp]) -> None
         raise op_error(op, _reworded(str(error))) from None
     if isinstance(op, func.FuncOp):
         _check_function(op)
-    elif isinstance(op, CallOp) and (callee := functions.get(op.callee_name())):
-        if len(callee.function_type.inputs) != len(op.operands):
-            raise op_error(
-                op,
-                f"argument count mismatch: @{op.callee_name()} takes {len(callee.function_type.inputs)}",
-            )
     elif isinstance(op, CallOp):
-        raise op_error(op, f"refers to an undefined function: @{op.callee_name()}")
+        _check_callee(op, functions)
     if op.next_op and op.has_trait(IsTerminator, value_if_unregistered=False):
         raise op_error(op, "must be the last operation in the parent block")
+
+
+def _check_callee(op: CallOp, functions: dict[str, func.FuncOp]) -> None:
+    if (name := op.callee_name()) not in functions:
+        raise op_error(op, f"refers to an undefined function: @{name}")
+    if (count := len(functions[name].function_type.inputs)) != len(op.operands):
+        raise op_error(op, f"argument count mismatch: @{name} takes {count}")
 
 
 def _check_call(op: func.CallOp, functions: dict[str, func.FuncOp]) -> None:
@@ -155,7 +156,10 @@ def _check_terminator(owner: Operation, block: Block) -> None:
         raise op_error(last or owner, "ends a block with no terminator, such as 'return'")
 
 
-def _check_unique_symbols(module: ModuleOp) -> None:
+def _check_symbols(module: ModuleOp) -> None:
+    """Functions are checked ahead of their bodies, since any call may look at any of them."""
+    if len(module.regions) != 1 or len(module.body.blocks) != 1:
+        raise op_error(module, "needs one region of one block")
     seen: set[object] = set()
     for op in module.ops:
         name = op.properties.get("sym_name")

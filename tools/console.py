@@ -9,7 +9,7 @@ from contextlib import suppress
 from types import FrameType
 from typing import NoReturn
 
-from conv_opt.diagnostics import MAX_MESSAGE, CompileError, Diagnostic, clipped
+from conv_opt.diagnostics import MAX_MESSAGE, CompileError, Diagnostic, clipped, printable
 from conv_opt.text.source import Source
 
 _CONTEXT = 60
@@ -23,11 +23,6 @@ def is_terminal() -> bool:
 def styled(text: str, style: str) -> str:
     coloured = is_terminal() and not os.environ.get("NO_COLOR")
     return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if coloured else text
-
-
-def printable(text: str) -> str:
-    """Names and lines from the input must not be able to steer the terminal."""
-    return "".join(c if c.isprintable() else " " if c == "\t" else "?" for c in text)
 
 
 def say(text: str) -> None:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from xdsl.dialects.builtin import ModuleOp
 
-from conv_opt.diagnostics import CompileError, Diagnostic
+from conv_opt.diagnostics import CompileError, Diagnostic, printable
 from conv_opt.numerics.comparison import Comparison, Settings, compare_with
 from conv_opt.symbols import all_modules, functions_of, is_public, signature_transposes
 from conv_opt.tools import console, progress
@@ -53,4 +53,4 @@ class NumericsCheck(Observer):
                 comparison.position or "conv-opt",
             )
         elif comparison and console.is_terminal():
-            console.say(console.printable(f"{name}: {comparison}"))
+            console.say(printable(f"{name}: {comparison}"))

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from xdsl.ir import Operation
 
-from conv_opt.diagnostics import op_name
+from conv_opt.diagnostics import op_name, printable
 from conv_opt.tools import console
 
 _INTERVAL = 0.2
@@ -29,9 +29,7 @@ def counting_ops(label: str) -> Generator[Callable[[Operation], None] | None]:
         count += 1
         if time.monotonic() - shown >= _INTERVAL:
             shown = time.monotonic()
-            line = console.printable(
-                f"{label}: {count} ops run, {shown - start:.0f} s, {op_name(op)}"
-            )
+            line = printable(f"{label}: {count} ops run, {shown - start:.0f} s, {op_name(op)}")
             _write(_CLEAR + line[: shutil.get_terminal_size().columns - 1])
 
     try:

@@ -7,7 +7,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from conv_opt import __version__
-from conv_opt.diagnostics import CompileError, Diagnostic
+from conv_opt.diagnostics import CompileError, Diagnostic, printable
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.comparison import compare_with
 from conv_opt.numerics.inputs import first_run
@@ -101,7 +101,7 @@ def _compare(first: ModuleOp, second: ModuleOp, line: CommandLine) -> int:
         settings = replace(settings_from(line), inputs=_given_inputs(first, line), on_op=on_op)
         comparisons = compare_with(first, second, settings, line.get("function"))
     for comparison in filter(None, comparisons):
-        print(console.printable(str(comparison)))
+        print(printable(str(comparison)))
     if failures := [Diagnostic(str(c), c.position) for c in comparisons if not c]:
         console.report(CompileError(*failures), TOOL)
     return int(bool(failures))

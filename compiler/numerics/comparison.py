@@ -1,4 +1,4 @@
-"""Runs two modules on the same inputs and compares their results. docs/checking.md has the rules."""
+"""Runs two modules on the same inputs and compares the results, as docs/checking.md describes."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress

@@ -153,9 +153,8 @@ def _constant(op: Operation) -> Array:
 
 def _check_size(shape: shapes.Shape) -> None:
     if (shapes.count(shape) or 0) > MAX_ELEMENTS:
-        raise ValueError(
-            f"is too large to evaluate: {shapes.spell(shape)} is over the limit of {MAX_ELEMENTS} elements"
-        )
+        limit = f"the limit of {MAX_ELEMENTS} elements"
+        raise ValueError(f"is too large to evaluate: {shapes.spell(shape)} is over {limit}")
 
 
 def _widened(value: Any) -> Any:
@@ -188,12 +187,10 @@ def _argument(function: func.FuncOp, index: int, value: Any) -> Any:
     type, array = function.function_type.inputs.data[index], np.asarray(value)
     if is_resource(type):
         return Variable(array)
-    if scalar_in(type) and not isinstance(value, np.ndarray | np.generic):
-        array = (
-            array.astype(dtype_of(type), casting="same_kind")
-            if np.can_cast(array.dtype, dtype_of(type), "same_kind")
-            else array
-        )
+    # Python's numbers and lists have no dtype of their own to get wrong.
+    plain = scalar_in(type) and not isinstance(value, np.ndarray | np.generic)
+    if plain and np.can_cast(array.dtype, dtype_of(type), "same_kind"):
+        array = array.astype(dtype_of(type))
     if not _fits(array, type):
         name = function.sym_name.data
         raise op_error(function, f"@{name} needs {type} for arg{index}, but got {_describe(array)}")

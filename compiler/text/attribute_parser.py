@@ -16,9 +16,9 @@ from conv_opt import locations, tensors
 from conv_opt.dense import VerbatimAttr, VerbatimType
 from conv_opt.registry import is_our_dialect
 from conv_opt.text import literals
-from conv_opt.text.constant_parser import ConstantParser
+from conv_opt.text.constant_parser import ConstantParser, is_repeatable
 from conv_opt.text.lexer import COMMENT, SPACE, STRING, SUFFIX, Kind
-from conv_opt.text.source import CUT, Source
+from conv_opt.text.source import Source
 
 MAX_SIZE = 2**63 - 1
 MAX_INTEGER_WIDTH = 4096
@@ -113,6 +113,8 @@ class AttributeParser(ConstantParser):
             return self._parse_dialect_symbol()
         if token.kind is Kind.L_SQUARE:
             return self._parse_optional_array_attr()
+        if exact := self.parse_optional_typed_float() or self.parse_optional_float_array():
+            return exact
         if token.kind is not Kind.BARE_IDENT:
             return super().parse_optional_attribute()
         if self.parse_optional_keyword("dense"):
@@ -145,7 +147,7 @@ class AttributeParser(ConstantParser):
             self._resume_from(flat.end())
             return dict(known)
         entries = super().parse_optional_dictionary_attr_dict()
-        if flat and self.stopped_at(flat.end()) and CUT not in flat[0]:
+        if flat and self.stopped_at(flat.end()) and is_repeatable(flat[0]):
             self._dictionaries[flat[0]] = dict(entries)
         return entries
 

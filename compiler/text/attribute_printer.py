@@ -117,10 +117,17 @@ class AttributePrinter(Printer):
         if (elements := elements_of(attribute)) is None:
             return self._spell_through_xdsl(attribute)
         type = self.spell(elements.type)
-        if self.elide_above is not None and not elements.is_splat:  # noqa: SIM102
-            if elements.count > self.elide_above:
-                return f"dense_resource<__elided__> : {type}"
-        return f"dense<{self.hole(elements) if elements.prints_as_hex else elements.literal()}> : {type}"
+        limit = self.elide_above
+        if limit is not None and elements.count > limit and not elements.is_splat:
+            return f"dense_resource<__elided__> : {type}"
+        body = self.hole(elements) if elements.prints_as_hex else elements.literal()
+        return f"dense<{body}> : {type}"
+
+    def _spell_dense_array(self, array: builtin.DenseArrayBase) -> str:
+        if not (scalar := scalar_of(array.elt_type)) or not array.data.data:
+            return self._spell_through_xdsl(array)
+        words = literals.spell_elements(array.data.data, scalar)
+        return f"array<{self.spell(array.elt_type)}: {', '.join(words)}>"
 
     def _spell_resource(self, attribute: ResourceAttr) -> str:
         blob, type = attribute.data
@@ -172,6 +179,7 @@ _SPELLERS: dict[type[Attribute], Callable[[AttributePrinter, Any], str]] = {
     builtin.TensorType: AttributePrinter._spell_tensor,
     builtin.ArrayAttr: AttributePrinter._spell_array,
     StringAttr: lambda _, string: literals.quote(string.data),
+    builtin.DenseArrayBase: AttributePrinter._spell_dense_array,
     DenseAttr: AttributePrinter._spell_dense,
     builtin.DenseIntOrFPElementsAttr: AttributePrinter._spell_dense,
     ResourceAttr: AttributePrinter._spell_resource,

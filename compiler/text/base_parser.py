@@ -85,8 +85,12 @@ class BaseParser(Parser):
     def verbatim(self, start: int, end: int) -> str:
         """The text as written, on one line and without comments."""
 
+        text = self.source.original(start, end)
+        if '"' not in text and "//" not in text:
+            return " ".join(text.split())
+
         def tidy(match: re.Match[str]) -> str:
             return match[1] or " "
 
         pattern = rf"({STRING})|(?:[ \t\r\n\f\v]++|{COMMENT})++"
-        return re.sub(pattern, tidy, self.source.original(start, end))
+        return re.sub(pattern, tidy, text)

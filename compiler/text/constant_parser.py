@@ -7,6 +7,7 @@ from math import prod
 from typing import Any, cast
 
 from xdsl.context import Context
+from xdsl.dialects import builtin
 from xdsl.dialects.builtin import AnyFloat, ComplexType, IntegerType, ShapedType
 from xdsl.ir import Attribute
 
@@ -15,11 +16,15 @@ from conv_opt.scalars import Scalar, scalar_of
 from conv_opt.text import literals
 from conv_opt.text.base_parser import BaseParser
 from conv_opt.text.lexer import COMMENT, SPACE, STRING, Kind
-from conv_opt.text.source import Source
+from conv_opt.text.source import CUT, Source
 
+ELIDED = "__elided__"
 _BODY = re.compile(rf'(?:[^>"/]++|{STRING}|{COMMENT})*+')
 _ONE_STRING = re.compile(rf"{SPACE}({STRING}){SPACE}")
-_ELEMENT = re.compile(rf'({STRING}|\([^()]*+\)|[^\s\[\],"()]++)')
+_ELEMENT = re.compile(rf'({STRING}|\([^()]*+\)|(?:- )?[^\s\[\],"()]++)')
+_FLOAT_TYPE = r"(b?f16|f32|f64)\b"
+_TYPED_FLOAT = re.compile(rf"(-? ?[0-9][\w.+-]*+){SPACE}:{SPACE}{_FLOAT_TYPE}", re.ASCII)
+_FLOAT_ARRAY = re.compile(rf"array{SPACE}<{SPACE}{_FLOAT_TYPE}{SPACE}:({_BODY.pattern})>")
 _NOT_HEX = re.compile(r"[^0-9A-Fa-f]")
 
 
@@ -48,6 +53,29 @@ class ConstantParser(BaseParser):
         except ValueError as error:
             self.raise_error(str(error), start)
 
+    def parse_optional_typed_float(self) -> Attribute | None:
+        """`1.5 : f32` or `0x7FC00001 : f32`, with every bit kept."""
+        if not (match := _TYPED_FLOAT.match(self.text, self.pos)):
+            return None
+        type = getattr(builtin, match[2])
+        scalar = cast(Scalar, scalar_of(type))
+        raw = literals.read_element(match[1], scalar)
+        self._resume_from(match.end())
+        (value,) = scalar.unpack(raw)
+        if scalar.pack(value) != raw:  # Python's floats cannot hold every NaN.
+            return VerbatimAttr((literals.spell_float(raw, scalar), type))
+        return builtin.FloatAttr(value, type)
+
+    def parse_optional_float_array(self) -> Attribute | None:
+        """`array<f32: 1.5, 0x4B800000>`. xDSL cannot read the hex that MLIR prints there."""
+        if not (match := _FLOAT_ARRAY.match(self.text, self.pos)):
+            return None
+        type = getattr(builtin, match[1])
+        words = self.verbatim(*match.span(2)).split(",")
+        raw = literals.read_elements(words, cast(Scalar, scalar_of(type)))
+        self._resume_from(match.end())
+        return builtin.DenseArrayBase(type, builtin.BytesAttr(raw))
+
     def _parse_constant_type(self) -> Attribute:
         self.parse_punctuation(":", " and a type after the constant")
         start = self.pos
@@ -60,7 +88,7 @@ class ConstantParser(BaseParser):
         shape = cast(ShapedType, type).get_shape()
         if not (string := _ONE_STRING.fullmatch(self.text, start, end)):
             words = _words(self.verbatim(start, end), shape)
-            return Elements(type, b"".join([literals.read_element(w, scalar) for w in words]))
+            return Elements(type, literals.read_elements(words, scalar))
         digits, count = self._hex_digits(*string.span(1)), prod(shape)
         size = len(digits) // 2
         if scalar.kind == "bool" and size not in (1, count) and size == (count + 7) // 8:
@@ -106,7 +134,8 @@ class ConstantParser(BaseParser):
         name = self.expect(
             self.parse_optional_identifier_or_str_literal, "expected a resource name"
         )
-        return self._blobs.setdefault(name, Blob(name))
+        # Elided constants look alike but may hold anything, so no pass may merge them.
+        return Blob(name) if name == ELIDED else self._blobs.setdefault(name, Blob(name))
 
     def parse_file_metadata(self) -> None:
         self.parse_comma_separated_list(self.Delimiter.METADATA_TOKEN, self._parse_section)
@@ -141,6 +170,11 @@ class ConstantParser(BaseParser):
             if size != (needed := scalar.size * prod(cast(ShapedType, type).get_shape())):
                 message = f"resource '{blob.name}' has {size} bytes, but {type} needs {needed}"
                 self.raise_error(message, offset)
+
+
+def is_repeatable(text: str) -> bool:
+    """Whether the same text elsewhere means the same, so that it need not be parsed again."""
+    return CUT not in text and ELIDED not in text
 
 
 def _words(body: str, shape: tuple[int, ...]) -> list[str]:

@@ -41,15 +41,22 @@ def name_or_string(name: str) -> str:
     return name if _BARE_NAME.fullmatch(name) else quote(name)
 
 
+def read_elements(words: list[str], scalar: Scalar) -> bytes:
+    if scalar.kind == "float" and all(map(_FLOAT.fullmatch, words)):
+        return scalar.pack_all(list(map(float, words)))
+    return b"".join([read_element(word, scalar) for word in words])
+
+
 def read_element(word: str, scalar: Scalar) -> bytes:
     """The bytes of one element of a `dense<...>` list. Raises ValueError with the cause."""
+    word = word.replace(" ", "")
     if scalar.kind == "float" and _FLOAT.fullmatch(word):
         return scalar.pack(float(word))
     if scalar.kind == "complex":
         parts = word[1:-1].split(",")
-        if word[0] != "(" or len(parts) != 2:
+        if word[:1] != "(" or len(parts) != 2:
             raise ValueError(f"expected a complex number such as (1.0, 0.0), but got {word}")
-        return b"".join(read_element(part.strip(), scalar.part) for part in parts)
+        return b"".join(read_element(part, scalar.part) for part in parts)
     if scalar.kind == "bool" and word in ("true", "false"):
         return scalar.pack(word == "true")
     if not _INTEGER.fullmatch(word):
@@ -59,7 +66,7 @@ def read_element(word: str, scalar: Scalar) -> bytes:
     if scalar.kind == "float" and not word.startswith("0x"):
         raise ValueError(f"expected a floating-point element: write {word} with a trailing dot")
     if not (0 if scalar.kind == "uint" else -(1 << scalar.bits - 1)) <= value < 1 << scalar.bits:
-        raise ValueError(f"{word} is out of range for a {scalar.bits}-bit element")
+        raise ValueError(f"{word} is out of range for {scalar.bits} bits")
     return (value % (1 << scalar.bits)).to_bytes(scalar.size, "little")
 
 

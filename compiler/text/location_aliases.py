@@ -19,7 +19,7 @@ class _Alias:
 class LocationAliases:
     def __init__(self, top: Operation, printer: AttributePrinter) -> None:
         self._printer = printer
-        self._aliases: dict[Attribute, _Alias] = {}
+        self._aliases: dict[str, _Alias] = {}
         self._by_identity: dict[int, _Alias] = {}
         self._visit_op(top)
         self._ordered = sorted(self._aliases.values(), key=lambda alias: alias.depth)
@@ -48,7 +48,9 @@ class LocationAliases:
     def _visit(self, location: Attribute, early: bool) -> _Alias:
         alias = self._by_identity.get(id(location))
         if alias is None or (early and not alias.early):
-            alias = self._aliases.setdefault(location, _Alias(location))
+            alias = self._aliases.setdefault(
+                self._printer.spell_location(location), _Alias(location)
+            )
             self._by_identity[id(location)] = alias
             alias.early |= early
             inner = [self._visit(part, early).depth + 1 for part in printed_children(location)]

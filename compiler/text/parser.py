@@ -8,7 +8,7 @@ operands on a line is parsed once, and found again by its text.
 
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar
 
 from xdsl.context import Context
 from xdsl.dialects import builtin, func
@@ -21,17 +21,17 @@ from xdsl.utils.lexer import Span
 
 from conv_opt import verifier
 from conv_opt.context import new_context, unknown_op
-from conv_opt.dense import DenseAttr, type_of_constant
+from conv_opt.dense import DenseAttr, as_stock, type_of_constant
 from conv_opt.diagnostics import CompileError
 from conv_opt.locations import READ_AT
 from conv_opt.registry import is_our_dialect
 from conv_opt.text.attribute_parser import AttributeParser, unknown_dialect
+from conv_opt.text.constant_parser import is_repeatable
 from conv_opt.text.lexer import SUFFIX, Kind
-from conv_opt.text.source import CUT, Source, to_utf8
+from conv_opt.text.source import Source, to_utf8
 
 A = TypeVar("A", bound=Attribute)
 
-_MAX_STOCK_CONSTANT = 1 << 16
 _OP_LINE = re.compile(
     rf'(?:%({SUFFIX}) = )?("[\w.]++")\(((?:%{SUFFIX}(?:, %{SUFFIX})*+)?)\)([^\r\n]{{0,1000}}+)',
     re.ASCII,
@@ -88,7 +88,7 @@ class ModuleParser(AttributeParser):
         if (tail := self._tails.get(key)) and (op := self._repeat(tail, line, end)):
             return op
         # Nothing can continue a tail that ends in a bracket, except a location.
-        complete = key[1].endswith((">", ")")) and CUT not in key[1]
+        complete = key[1].endswith((">", ")")) and is_repeatable(key[1])
         return self._parse_operation_in_full((key, end) if complete else None)
 
     def _repeat(self, tail: _Tail, line: re.Match[str], end: int) -> Operation | None:
@@ -310,17 +310,8 @@ def _sorted_out(
     if op_class.name == "arith.constant" and isinstance(
         value := properties.get("value"), DenseAttr
     ):
-        properties["value"] = _as_stock(value)
+        properties["value"] = as_stock(value)
     return _Tail(op_class, properties, attributes, inputs, outputs)
-
-
-def _as_stock(value: DenseAttr) -> Attribute:
-    """xDSL's own verifier accepts only its own constants in its own op."""
-    elements = value.data
-    if elements.count > _MAX_STOCK_CONSTANT and elements.is_splat:
-        return value
-    raw = elements.raw * (elements.count if elements.is_splat else 1)
-    return builtin.DenseIntOrFPElementsAttr(cast(Any, elements.type), builtin.BytesAttr(raw))
 
 
 def _create(
