@@ -1,0 +1,85 @@
+// RUN: conv-opt %s -canonicalize | filecheck %s
+
+// CHECK-LABEL: @chain
+// CHECK-NEXT: %cst = "tf.Const"() <{value = dense<{{\[\[}}2.000000e+00], [5.000000e-01]]> : tensor<2x1xf32>}> : () -> tensor<*xf32>
+// CHECK-NEXT: return %cst
+func.func @chain() -> tensor<*xf32> {
+  %v = "tf.Const"() {value = dense<[0.25, 4.0]> : tensor<2xf32>} : () -> tensor<2xf32>
+  %s = arith.constant dense<[-1, 1]> : tensor<2xi32>
+  %0 = "tf.Rsqrt"(%v) : (tensor<2xf32>) -> tensor<2xf32>
+  %1 = "tf.Reshape"(%0, %s) : (tensor<2xf32>, tensor<2xi32>) -> tensor<*xf32>
+  return %1 : tensor<*xf32>
+}
+
+// CHECK-LABEL: @splat_stays_splat
+// CHECK-NEXT: dense<9.000000e+00> : tensor<200000x100000xf32>
+// CHECK-NEXT: return
+func.func @splat_stays_splat() -> tensor<200000x100000xf32> {
+  %v = "tf.Const"() {value = dense<3.0> : tensor<100000x200000xf32>} : () -> tensor<100000x200000xf32>
+  %p = "tf.Const"() {value = dense<[1, 0]> : tensor<2xi32>} : () -> tensor<2xi32>
+  %0 = "tf.Square"(%v) : (tensor<100000x200000xf32>) -> tensor<100000x200000xf32>
+  %1 = "tf.Transpose"(%0, %p) : (tensor<100000x200000xf32>, tensor<2xi32>) -> tensor<200000x100000xf32>
+  return %1 : tensor<200000x100000xf32>
+}
+
+// CHECK-LABEL: @not_folded
+// CHECK: "tf.Tile"
+// CHECK-NEXT: "tf.Sum"
+// CHECK-NEXT: "tf.Neg"
+// CHECK-NEXT: "tf.FloorDiv"
+// CHECK-NEXT: "tf.Identity"
+// CHECK-NEXT: "tf.Unknown"
+func.func @not_folded() -> (tensor<2000000000xi32>, tensor<f32>, tensor<2xf32>, tensor<2xi32>, tensor<2xi32>) {
+  %v = "tf.Const"() {value = dense<[1, 0]> : tensor<2xi32>} : () -> tensor<2xi32>
+  %n = "tf.Const"() {value = dense<1000000000> : tensor<1xi32>} : () -> tensor<1xi32>
+  %huge = "tf.Const"() {value = dense<1.0> : tensor<100000x100000xf32>} : () -> tensor<100000x100000xf32>
+  %elided = "tf.Const"() {value = dense_resource<__elided__> : tensor<2xf32>} : () -> tensor<2xf32>
+  %0 = "tf.Tile"(%v, %n) : (tensor<2xi32>, tensor<1xi32>) -> tensor<2000000000xi32>
+  %1 = "tf.Sum"(%huge, %v) : (tensor<100000x100000xf32>, tensor<2xi32>) -> tensor<f32>
+  %2 = "tf.Neg"(%elided) : (tensor<2xf32>) -> tensor<2xf32>
+  %3 = "tf.FloorDiv"(%v, %v) : (tensor<2xi32>, tensor<2xi32>) -> tensor<2xi32>
+  %4 = "tf.Identity"(%v) : (tensor<2xi32>) -> tensor<2xi32>
+  %unused = "tf.Unknown"(%v) : (tensor<2xi32>) -> tensor<2xi32>
+  return %0, %1, %2, %3, %4 : tensor<2000000000xi32>, tensor<f32>, tensor<2xf32>, tensor<2xi32>, tensor<2xi32>
+}
+
+// Two elided constants look alike, and may hold anything.
+// CHECK-LABEL: @elided_stay_apart
+// CHECK: return %cst, %cst_0
+func.func @elided_stay_apart() -> (tensor<2xf32>, tensor<2xf32>) {
+  %a = "tf.Const"() {value = dense_resource<__elided__> : tensor<2xf32>} : () -> tensor<2xf32>
+  %b = "tf.Const"() {value = dense_resource<__elided__> : tensor<2xf32>} : () -> tensor<2xf32>
+  return %a, %b : tensor<2xf32>, tensor<2xf32>
+}
+
+// CHECK-LABEL: @static_part_of_a_shape
+// CHECK-NEXT: %cst = "tf.Const"() <{value = dense<[5, 7]> : tensor<2xi32>}>
+// CHECK-NEXT: return %cst
+func.func @static_part_of_a_shape(%x: tensor<?x5x7xf32>) -> tensor<2xi32> {
+  %one = "tf.Const"() {value = dense<1> : tensor<1xi32>} : () -> tensor<1xi32>
+  %0 = "tf.Shape"(%x) : (tensor<?x5x7xf32>) -> tensor<3xi32>
+  %1 = "tf.StridedSlice"(%0, %one, %one, %one) {end_mask = 1} : (tensor<3xi32>, tensor<1xi32>, tensor<1xi32>, tensor<1xi32>) -> tensor<2xi32>
+  return %1 : tensor<2xi32>
+}
+
+// CHECK-LABEL: @identities
+// CHECK-NEXT: %0 = "tf.AddV2"(%arg0, %arg0)
+// CHECK-NEXT: return %0
+func.func @identities(%x: tensor<2x3xf32>) -> tensor<2x3xf32> {
+  %one = "tf.Const"() {value = dense<1.0> : tensor<3xf32>} : () -> tensor<3xf32>
+  %p = "tf.Const"() {value = dense<[1, 0]> : tensor<2xi32>} : () -> tensor<2xi32>
+  %0 = "tf.Mul"(%one, %x) : (tensor<3xf32>, tensor<2x3xf32>) -> tensor<2x3xf32>
+  %1 = "tf.Transpose"(%0, %p) : (tensor<2x3xf32>, tensor<2xi32>) -> tensor<3x2xf32>
+  %2 = "tf.Transpose"(%1, %p) : (tensor<3x2xf32>, tensor<2xi32>) -> tensor<2x3xf32>
+  %3 = "tf.Add"(%2, %x) : (tensor<2x3xf32>, tensor<2x3xf32>) -> tensor<2x3xf32>
+  return %3 : tensor<2x3xf32>
+}
+
+// If the dynamic size is 1, the product is longer than the operand.
+// CHECK-LABEL: @ones_that_may_broadcast
+// CHECK: "tf.Mul"
+func.func @ones_that_may_broadcast(%x: tensor<?xf32>) -> tensor<?xf32> {
+  %one = "tf.Const"() {value = dense<1.0> : tensor<3xf32>} : () -> tensor<3xf32>
+  %0 = "tf.Mul"(%x, %one) : (tensor<?xf32>, tensor<3xf32>) -> tensor<?xf32>
+  return %0 : tensor<?xf32>
+}

@@ -1,0 +1,37 @@
+// RUN: conv-opt %s -split-input-file -inline -verify-diagnostics | filecheck %s
+
+// CHECK-LABEL: @main
+// CHECK-NEXT: %0 = "tf.Cast"(%arg0) <{Truncate = false}> : (tensor<2xf32>) -> tensor<?xf32>
+// CHECK-NEXT: %1 = "tf.Tanh"(%0)
+// CHECK-NEXT: %2 = "tf.Cast"(%1) <{Truncate = false}> : (tensor<?xf32>) -> tensor<2xf32>
+// CHECK-NEXT: %3 = "tf.StatefulPartitionedCall"(%2) <{f = @kept}>
+// CHECK-NEXT: %4 = call @external(%3)
+// CHECK-NOT: @outer
+// CHECK-NOT: @inner
+// CHECK: private @kept
+func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
+  %0 = "tf.PartitionedCall"(%x) {f = @outer} : (tensor<2xf32>) -> tensor<2xf32>
+  %1 = "tf.StatefulPartitionedCall"(%0) {f = @kept} : (tensor<2xf32>) -> tensor<2xf32>
+  %2 = call @external(%1) : (tensor<2xf32>) -> tensor<2xf32>
+  return %2 : tensor<2xf32>
+}
+func.func private @outer(%x: tensor<?xf32>) -> tensor<?xf32> {
+  %0 = call @inner(%x) : (tensor<?xf32>) -> tensor<?xf32>
+  return %0 : tensor<?xf32>
+}
+func.func private @inner(%x: tensor<?xf32>) -> tensor<?xf32> {
+  %0 = "tf.Tanh"(%x) : (tensor<?xf32>) -> tensor<?xf32>
+  return %0 : tensor<?xf32>
+}
+func.func private @kept(%x: tensor<2xf32>) -> tensor<2xf32> attributes {tf._noinline = true} {
+  return %x : tensor<2xf32>
+}
+func.func private @external(tensor<2xf32>) -> tensor<2xf32>
+
+// -----
+
+func.func @forever() {
+  // expected-error @+1 {{cannot be inlined: @forever is recursive}}
+  call @forever() : () -> ()
+  return
+}
