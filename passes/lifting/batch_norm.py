@@ -22,6 +22,7 @@ from conv_opt.passes.lifting.per_channel import (
     is_scale_or_shift,
     require_inference,
 )
+from conv_opt.passes.lifting.rearranged import channels_after, rearrangement_after
 from conv_opt.passes.lifting.weights import LAYERS, output_channels, require_finite, scale_weights
 from conv_opt.tensors import element_of, rank_of, scalar_in, shape_of
 
@@ -53,15 +54,14 @@ def _looks_like_batch_norm(op: Operation) -> bool:
 
 
 def _fold_into(layer: tf.SingleResultOp) -> None:
-    # A dense layer on images and a 1-D convolution are reshaped before their bias is added.
-    reshape = user if isinstance(user := sole_user(layer.result), tf.ReshapingOp) else None
-    value = layer.result if reshape is None else reshape.result
+    rearrangement = rearrangement_after(layer)
+    value = (rearrangement or layer).result
     if not (ops := _candidates(value)):
         return
     with declining(ops[0]):
         channels = output_channels(layer)
-        if reshape is not None:
-            channels = _reshaped(channels, reshape, layer)
+        if rearrangement is not None:
+            channels = channels_after(rearrangement, channels)
         steps = _steps(value, ops, channels)
         if steps and (total := steps[-1].total).scales and total.scale is not None:
             try:
@@ -98,14 +98,6 @@ def _candidates(value: SSAValue) -> list[Operation]:
             if is_scale_or_shift(use.operation):
                 remark(use.operation, "not folded: its input is shared")
     return [] if len(ops) == 1 and isinstance(ops[0], tf.BiasAddOp) else ops
-
-
-def _reshaped(channels: Channels, reshape: tf.ReshapingOp, layer: Operation) -> Channels:
-    shape = shapes.merge(shape_of(reshape.result), reshape.infer_shape()) or ()
-    keeps = channels.are_last and len(shape) >= 2 and shape[-1] == channels.size
-    if not keeps or reshape.operands[0].owner is not layer:
-        raise Declined("not folded: a reshape after the layer may move the channels")
-    return Channels(len(shape), len(shape) - 1, channels.size)
 
 
 def _steps(value: SSAValue, ops: list[Operation], channels: Channels) -> list[_Step]:

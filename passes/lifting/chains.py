@@ -69,7 +69,7 @@ _SUFFIXES = {
     "tf.Elu": "elu",
 }
 _RELUS = ("tf.Relu", "tf.Relu6")
-_ACTIVATIONS = (*_RELUS, "tf.Tanh", "tf.Sigmoid", "tf.LeakyRelu", "tf.Elu")
+ACTIVATIONS = (*_RELUS, "tf.Tanh", "tf.Sigmoid", "tf.LeakyRelu", "tf.Elu")
 _LAYERS = [op for op in HEADS if op != "tf.GatherV2"]
 _FORWARD = [op for op in _LAYERS if "Backprop" not in op]
 _BIAS = ("", "tf.BiasAdd")
@@ -90,8 +90,8 @@ TENSORFLOW_CHAINS = (
 )
 ALL_CHAINS = (
     *TENSORFLOW_CHAINS,
-    *_rows(_LAYERS, _BIAS, ("", *_ACTIVATIONS)),
-    *_rows(["tf.MatMul"], ["tf.Reshape"], ["tf.BiasAdd"], _ACTIVATIONS),
+    *_rows(_LAYERS, _BIAS, ("", *ACTIVATIONS)),
+    *_rows(["tf.MatMul"], ["tf.Reshape"], ["tf.BiasAdd"], ACTIVATIONS),
 )
 
 

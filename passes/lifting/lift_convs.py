@@ -19,6 +19,7 @@ from conv_opt.passes.lifting.outlining import (
     outline,
     unlifted_functions,
 )
+from conv_opt.passes.lifting.rearranged import delay_rearrangements
 from conv_opt.passes.lifting.wrappers import unwrap_convolutions
 from conv_opt.symbols import NameSupply, all_modules
 
@@ -50,12 +51,13 @@ class _LiftOwnChains(ModulePass):
 
 def _lift_convs(top: ModuleOp, table: Table) -> None:
     for module in all_modules(top):
-        functions, names = unlifted_functions(module), NameSupply(module)
-        for function in functions:
+        unwrap_convolutions(module)
+        names = NameSupply(module)
+        for function in unlifted_functions(module):
             clean_up(function, (tf.IdentityOp, tf.IdentityNOp))
-        for function in unwrap_convolutions(module, functions):
             identify_dilated_convs(function)
             fold_batch_norms(function)
+            delay_rearrangements(function)
             canonicalize(function)
             last = function
             for match in table.matches(function):

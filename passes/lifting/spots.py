@@ -63,7 +63,8 @@ class LiftQuantizableSpots(ModulePass):
                     map_attributes(match.head)
 
     def _check(self, match: Match, call: Operation, skip: re.Pattern[str] | None) -> None:
-        _require_f32(match)
+        if not is_f32(match):
+            raise Declined("not marked quantizable: its result is not f32")
         if skip and (layer := locations.layer_name(match.head.location)) and skip.search(layer):
             raise Declined("not marked quantizable: its name matches 'skip'")
         if self.target_opset == "XLA":
@@ -95,7 +96,6 @@ class LiftQuantizableSpotsDRQ(ModulePass):
                     mark_quantizable(call)
 
     def _check(self, match: Match) -> None:
-        _require_f32(match)
         if (shapes.count(shape_of(match.weights)) or 0) < self.min_num_elements_for_weights:
             raise Declined("not marked quantizable: it has too few weights")
         lacks_kernel = isinstance(match.head, tf.Conv3DOp | tf.BatchMatMulV2Op)
@@ -127,11 +127,6 @@ def _require_constant_weights(op: Operation) -> None:
     _require_channels_last(op)
     if constant_attr(op.operands[HEADS[op.name].weights]) is None:
         raise Declined("not lifted: its weights are not a constant")
-
-
-def _require_f32(match: Match) -> None:
-    if not is_f32(match):
-        raise Declined("not marked quantizable: its result is not f32")
 
 
 def _check_for_xla(head: Operation, call: Operation) -> None:

@@ -1,55 +1,49 @@
-"""Keras calls each grouped convolution through a function of its own, to have XLA compile it."""
+"""Keras wraps grouped and channels-first convolutions in functions, to have XLA compile them."""
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
-from conv_opt.builder import Builder, erase, replace
+from conv_opt.builder import erase, ops_of
+from conv_opt.diagnostics import declining
 from conv_opt.dialects import tf
-from conv_opt.passes.lifting.outlining import MUST_COMPILE
-from conv_opt.symbols import body_of, callee_of, is_public, users_by_symbol
+from conv_opt.passes.inline import inline_call
+from conv_opt.passes.lifting.outlining import MUST_COMPILE, unlifted_functions
+from conv_opt.symbols import callee_of, is_public, users_by_symbol
+
+_MARK = f"tf.{MUST_COMPILE}"
 
 
-def unwrap_convolutions(module: ModuleOp, functions: list[FuncOp]) -> list[FuncOp]:
+def unwrap_convolutions(module: ModuleOp) -> None:
     """%y = call @wrapper(%w, %x) {_XlaMustCompile}  =>  %y = Conv2D(%x, %w) {_XlaMustCompile}
 
     The convolution then meets its weights, bias and batch norm, and its composite takes over the
-    mark. Returns the functions that are left.
+    mark. A wrapper with several callers stays, so that no convolution is duplicated.
     """
+    functions = unlifted_functions(module)
     wrappers = {function: conv for function in functions if (conv := _wrapped_in(function))}
     users = users_by_symbol(module) if wrappers else {}
+    callers = set(functions)
     for function, conv in wrappers.items():
-        calls = users.get(function.sym_name.data, [])
-        if len(calls) != 1 or not _calls_exactly(call := calls[0], function):
+        name = function.sym_name.data
+        call, *others = users.get(name, [module])
+        if others or callee_of(call) != name or call.parent_op() not in callers:
             continue
-        copy = Builder(call).insert(
-            conv.clone(dict(zip(function.args, call.operands, strict=True)))
-        )
-        copy.attributes[MUST_COMPILE] = function.attributes[f"tf.{MUST_COMPILE}"]
-        replace(call, copy.results)
-        erase(function)
-    return [function for function in functions if function.parent is not None]
+        conv.attributes[MUST_COMPILE] = function.attributes[_MARK]
+        # TensorFlow forbids inlining only so that the mark is not lost.
+        marks, function.attributes = function.attributes, {}
+        with declining(call):
+            inline_call(call, function)
+            erase(function)
+        function.attributes = marks
 
 
 def _wrapped_in(function: FuncOp) -> Operation | None:
-    if is_public(function) or f"tf.{MUST_COMPILE}" not in function.attributes:
+    """The convolution, if the rest of the function just copies, pads or rearranges."""
+    if is_public(function) or str(function.attributes.get(_MARK)) != "true":
         return None
-    if (body := body_of(function)) is None or not isinstance(
-        conv := body.first_op, tf.ConvolutionOp
-    ):
-        return None
-    last = body.last_op
-    return (
-        conv if last and conv.next_op is last and tuple(last.operands) == (conv.result,) else None
-    )
+    ops = [op for op in ops_of(function)[:-1] if not isinstance(op, _PLUMBING)]
+    return ops[0] if len(ops) == 1 and isinstance(ops[0], tf.ConvolutionOp) else None
 
 
-def _calls_exactly(op: Operation, function: FuncOp) -> bool:
-    """Whether `op` is a call with the function's own types, directly in a function beside it."""
-    caller, signature = op.parent_op(), function.function_type
-    return (
-        callee_of(op) == function.sym_name.data
-        and isinstance(caller, FuncOp)
-        and caller.parent is function.parent
-        and (*op.operand_types, *op.result_types) == (*signature.inputs, *signature.outputs)
-    )
+_PLUMBING = (tf.ConstOp, tf.IdentityOp, tf.RearrangingOp, tf.PaddingOp, tf.BatchShuffleOp)
