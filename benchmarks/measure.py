@@ -31,9 +31,8 @@ def prepare() -> None:
         compileall.compile_dir(folder, quiet=2, workers=0)
     cpuinfo = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
-    print(
-        f"{os.cpu_count()} cores of {model[1] if model else platform.machine()}, Python {platform.python_version()}\n"
-    )
+    processor = model[1] if model else platform.machine()
+    print(f"{os.cpu_count()} cores of {processor}, Python {platform.python_version()}\n")
 
 
 def once(command: Sequence[object]) -> Measurement:

@@ -42,5 +42,6 @@ if __name__ == "__main__":
             commands = [[SCRIPTS / "conv-opt", s, *job.split(), "-o", f"{s}.out"] for s in sources]
             short, long = side_by_side(commands, int((*sys.argv, 3)[1]))
             times = f"{short.seconds:.2f} / {long.seconds:.2f} | {long.seconds / short.seconds:.1f}"
-            memory = f"{short.megabytes:.0f} / {long.megabytes:.0f} | {long.megabytes / short.megabytes:.1f}"
+            low, high = short.megabytes, long.megabytes
+            memory = f"{low:.0f} / {high:.0f} | {high / low:.1f}"
             print(f"| {f'`{job}`' if job else 'read and print'} | {times} | {memory} |", flush=True)

@@ -58,9 +58,7 @@ if __name__ == "__main__":
     if len(sys.argv) not in (2, 3):
         sys.exit(__doc__)
     prepare()
-    print(
-        "| Input | Job | Peer | Seconds, ours / peer | Faster by | Peak MB | Seconds after start-up |"
-    )
+    print("| Input | Job | Peer | Seconds | Faster by | Peak MB | Seconds after start-up |")
     print("|---|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for name, *job in JOBS:

@@ -24,8 +24,10 @@ def _neutral(value: float, commutes: bool) -> Rule:
             elements, shape = constant_of(other), shape_of(x)
             if elements is None or elements.splat_value() != value:
                 continue
-            # Against a dynamic size, anything but 1 may broadcast.
-            if not elements.shape or (shape and shapes.broadcast(shape, elements.shape) == shape):
+            # Against a dynamic size the constant may broadcast, so TensorFlow leaves those too.
+            if not elements.shape or (
+                shapes.is_static(shape) and shapes.broadcast(shape, elements.shape) == shape
+            ):
                 return x
         return None
 

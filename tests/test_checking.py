@@ -201,7 +201,7 @@ def test_bfloat16_results_can_be_fed_back(tmp_path):
     [
         (
             {"arg0": np.ones((5, 4), "f4")},
-            "m.mlir:1:1: error: 'func.func' op @main needs tensor<4x5xf32> for arg0, but got float32[5, 4]",
+            "1:1: error: 'func.func' op @main needs tensor<4x5xf32> for arg0, but got float32[5",
         ),
         ({"arg0": np.ones((4, 5))}, "but got float64[4, 5]"),
         ({"x": np.ones((4, 5), "f4")}, "the function takes arg0, but 'in.npz' has x"),

@@ -1,6 +1,6 @@
 """Runs two modules on the same inputs and compares the results, as docs/checking.md describes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -94,11 +94,15 @@ class _Pair:
         self.settings = settings
         self.interpreter = Interpreter(before, self._on_op)
         self.precision = max(TOLERANCES)
+        self._note_precision(old.function_type.inputs)
+
+    def _note_precision(self, types: Iterable[Attribute]) -> None:
+        """A result is only as exact as the narrowest float on the way to it."""
+        for scalar in filter(None, map(scalar_in, types)):
+            self.precision = min(self.precision, scalar.precision or self.precision)
 
     def _on_op(self, op: Operation) -> None:
-        """A result is only as exact as the narrowest float on the way to it."""
-        for scalar in filter(None, map(scalar_in, op.results)):
-            self.precision = min(self.precision, scalar.precision or self.precision)
+        self._note_precision(op.result_types)
         if self.settings.on_op:
             self.settings.on_op(op)
 
@@ -148,7 +152,7 @@ class _Pair:
             with suppress(CompileError):
                 runs.append(run(recipe.draw(rng, scale, positive)))
 
-        add(4)  # Large enough to reach where Relu6 and its kind level off.
+        add(8)  # Large enough to reach where Relu6 and its kind level off.
         if any(np.isnan(_wide(result)).any() for result in results):
             add(1, positive=True)  # For square roots and logarithms of an argument.
             add(2, positive=True)

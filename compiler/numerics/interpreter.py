@@ -157,13 +157,10 @@ def _check_size(shape: shapes.Shape) -> None:
         raise ValueError(f"is too large to evaluate: {shapes.spell(shape)} is over {limit}")
 
 
-def _widened(value: Any) -> Any:
-    narrow = (
-        not isinstance(value, Variable | None)
-        and value.itemsize == 2
-        and value.dtype.kind not in "iu"
-    )
-    return value.astype(np.float32) if narrow else value
+def _widened(value: Array | Variable | None) -> Array | Variable | None:
+    if isinstance(value, Variable | None) or value.itemsize != 2 or value.dtype.kind in "iu":
+        return value
+    return value.astype(np.float32)
 
 
 def _rounded(value: Any, type: Attribute) -> Any:

@@ -20,5 +20,6 @@ from .reductions import *
 from .reshaping import *
 from .sizes import *
 from .slicing import *
+from .xla import *
 
 TF = Dialect("tf", ops_in(globals()))
