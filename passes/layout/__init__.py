@@ -1,0 +1,1 @@
+"""Switching between NHWC and NCHW."""

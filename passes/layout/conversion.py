@@ -1,0 +1,76 @@
+"""--to-nchw and --to-nhwc"""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
+from xdsl.passes import ModulePass
+
+from conv_opt.builder import ops_of
+from conv_opt.diagnostics import remark
+from conv_opt.dialects import tf
+from conv_opt.options import option
+from conv_opt.passes.layout.costs import choose
+from conv_opt.passes.layout.graph import Graph
+from conv_opt.passes.layout.planes import resize_images
+from conv_opt.passes.layout.rewriting import rewrite
+from conv_opt.passes.layout.rules import data_format_of
+from conv_opt.passes.layout.spreading import find_choices
+from conv_opt.passes.shape_inference import infer_shapes
+from conv_opt.symbols import all_modules, callee_of, functions_of
+from conv_opt.tensors import rank_of
+
+
+@dataclass(frozen=True)
+class _Conversion(ModulePass):
+    DATA_FORMAT: ClassVar[str]
+
+    signature: bool = option(
+        False, "Change the image arguments and results of public functions too"
+    )
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for module in all_modules(op):
+            self._convert(module)
+
+    def _convert(self, module: ModuleOp) -> None:
+        functions = functions_of(module).values()
+        if any(_hides_rank(op) for function in functions for op in ops_of(function)):
+            infer_shapes(module)
+        if self.DATA_FORMAT == "NHWC":
+            for op in [op for function in functions for op in ops_of(function)]:
+                if isinstance(op, tf.ResizeOp):
+                    resize_images(op)
+        graph = Graph(module)
+        for op in graph.position:
+            if type(op) is tf.TransposeOp and not graph.permutation(op):
+                remark(op, "its permutation is not constant, or its type is not a plain tensor")
+        find_choices(graph, self.DATA_FORMAT, self.signature)
+        choose(graph)
+        rewrite(graph)
+
+
+@dataclass(frozen=True)
+class ToNCHW(_Conversion):
+    """Switch convolutions, pooling and batch norm to NCHW, with the fewest transposes."""
+
+    name = "to-nchw"
+    DATA_FORMAT: ClassVar = "NCHW"
+
+
+@dataclass(frozen=True)
+class ToNHWC(_Conversion):
+    """Switch convolutions, pooling and batch norm to NHWC, with the fewest transposes."""
+
+    name = "to-nhwc"
+    DATA_FORMAT: ClassVar = "NHWC"
+
+
+def _hides_rank(op: Operation) -> bool:
+    """Whether shape inference may find an image here. Where it can't, types stay as written."""
+    if not op.results or rank_of(op.results[0]) is not None:
+        return data_format_of(op) is not None and rank_of(op.operands[0]) is None
+    ranks = list(map(rank_of, op.operands))
+    return bool(data_format_of(op) or callee_of(op)) or (4 in ranks and None not in ranks)

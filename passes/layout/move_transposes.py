@@ -1,0 +1,153 @@
+"""-tf-move-transposes"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, cast
+
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation, SSAValue
+
+from conv_opt.builder import erase, ops_of, retype
+from conv_opt.constants import constant_of
+from conv_opt.diagnostics import declining
+from conv_opt.dialects import tf
+from conv_opt.layout import Permutation, inverse, is_identity, permute
+from conv_opt.options import option
+from conv_opt.passes.base import FunctionPass
+from conv_opt.passes.layout import editing, rules
+from conv_opt.passes.layout.editing import permutation_of
+from conv_opt.shapes import require
+from conv_opt.tensors import rank_of
+
+# The ops that TensorFlow moves transposes across: both ways, and only towards the end.
+_AGNOSTIC = (tf.AddOp, tf.AddV2Op, tf.ReluOp, tf.TanhOp)
+_FOLDING = (tf.MaxPoolOp, tf.MeanOp, tf.PadOp, tf.FusedBatchNormV2Op, tf.FusedBatchNormV3Op)
+
+
+@dataclass(frozen=True)
+class MoveTransposes(FunctionPass):
+    """Push transposes across neighbouring ops, and cancel those that meet."""
+
+    name = "tf-move-transposes"
+
+    direction: Literal["begin", "end"] = option("begin", "The end of the block to push them to")
+    fold_transpose_in_ops: bool = option(True, "Also cross MaxPool, Mean, Pad and batch norm")
+
+    def apply_to_function(self, function: FuncOp) -> None:
+        transposes = [op for op in ops_of(function) if isinstance(op, tf.TransposeOp)]
+        if self.direction == "begin":
+            pending, step, crossed = _producers([op.x for op in transposes]), _hoist, _AGNOSTIC
+        else:
+            pending, step = _users([op.result for op in transposes]), _sink
+            crossed = _AGNOSTIC + (_FOLDING if self.fold_transpose_in_ops else ())
+        while pending:
+            op = pending.pop()
+            if isinstance(op, crossed) and op.parent_op() is function:
+                with declining(op):
+                    pending += step(op)
+        for op in ops_of(function):
+            if isinstance(op, tf.TransposeOp):
+                _fold(op)
+
+
+def _producers(values: Sequence[SSAValue]) -> list[Operation]:
+    return [value.owner for value in values if isinstance(value.owner, Operation)]
+
+
+def _users(values: Sequence[SSAValue]) -> list[Operation]:
+    return [use.operation for value in values for use in value.uses]
+
+
+def _shared_permutation(op: Operation, neighbours: Sequence[object]) -> Permutation | None:
+    """If they are all transposes in the op's region, by equal constants."""
+    transposes = [each for each in neighbours if isinstance(each, tf.TransposeOp)]
+    if len(transposes) < len(neighbours) or not transposes:
+        return None
+    constants = {constant_of(each.perm) for each in transposes}
+    near = all(each.parent_region() is op.parent_region() for each in transposes)
+    return (
+        permutation_of(transposes[0]) if near and len(constants) == 1 and all(constants) else None
+    )
+
+
+def _to_front(perm: SSAValue, op: Operation) -> None:
+    """Moves the constant to the front of the function, where every op can see it."""
+    constant, region = cast(Operation, perm.owner), op.parent_region()
+    assert region is not None
+    if (first := region.blocks[0].first_op) and first is not constant:
+        constant.detach()
+        region.blocks[0].insert_op_before(constant, first)
+
+
+def _hoist(op: Operation) -> list[Operation]:
+    """Transpose(Op(x, y))    =>    Op(Transpose(x), Transpose(y))"""
+    users = _users(op.results)
+    if (permutation := _shared_permutation(op, users)) is None:
+        return []
+    move = rules.move_for(op, permutation)
+    editing.check_types(op, move)
+    require(len(set(map(rank_of, op.operands))) == 1, "has operands of different ranks")
+    types = {user.results[0].type for user in users}
+    require(len(types) == 1, "is transposed to different types")
+    perm, producers = users[0].operands[1], _producers(op.operands)
+    _to_front(perm, op)
+    build, result = tf.TFBuilder(op), retype(op.results[0], types.pop())
+    for index, operand in enumerate(op.operands):
+        op.operands[index] = editing.transposed(build, operand, perm)
+    for user in users:
+        user.results[0].replace_all_uses_with(result)
+        erase(user)
+    return producers
+
+
+def _sink(op: Operation) -> list[Operation]:
+    """Op(Transpose(x), Transpose(y))    =>    Transpose(Op(x, y))"""
+    images = op.operands if isinstance(op, _AGNOSTIC) else op.operands[:1]
+    transposes = cast(list[tf.TransposeOp], [image.owner for image in images])
+    if (permutation := _shared_permutation(op, transposes)) is None:
+        return []
+    require(not (isinstance(op, tf.BatchNormOp) and op.is_training), "is in training mode")
+    move = rules.move_for(op, inverse(permutation))
+    editing.check_types(op, move)
+    require(all(rank_of(each.x) is not None for each in transposes), "has an unranked operand")
+    perm, users = transposes[0].perm, _users(op.results[:1])
+    _to_front(perm, op)
+    editing.edit(op, move, tf.TFBuilder(op))
+    for index, transpose in enumerate(transposes):
+        op.operands[index] = transpose.x
+    unused = [each for each in dict.fromkeys(transposes) if not each.result.first_use]
+    # A mean drops axes, and those that remain may already be in order.
+    rest, build = move.results[0], editing.builder_after(op)
+    if len(rest) == len(permutation):
+        editing.transpose_back(build, op.results[0], rest, perm)
+    elif not is_identity(rest):
+        editing.transpose_back(build, op.results[0], rest, build.ints(inverse(rest)))
+    _inherit([each for each in build.inserted if isinstance(each, tf.TransposeOp)], unused)
+    for each in unused:
+        erase(each)
+    return users
+
+
+def _inherit(new: Sequence[Operation], old: Sequence[Operation]) -> None:
+    """A transpose that has moved keeps its attributes and its location."""
+    for heir, each in zip(new, reversed(old), strict=False):
+        heir.attributes, heir.location = dict(each.attributes), each.location
+
+
+def _fold(op: tf.TransposeOp) -> None:
+    """Bypasses a transpose that does nothing, undoes another, or has a constant operand.
+
+    The op itself stays for `-canonicalize` to delete, as in TensorFlow.
+    """
+    if (permutation := permutation_of(op)) is None or not editing.can_permute(op.x):
+        return
+    first, elements, same = permutation_of(op.x.owner), constant_of(op.x), None
+    if is_identity(permutation):
+        same = op.x
+    elif first and len(first) == len(permutation) and is_identity(permute(first, permutation)):
+        same = cast(tf.TransposeOp, op.x.owner).x
+    elif elements and len(elements.shape) == len(permutation):
+        folded = editing.viewed_constant(elements, permutation)
+        same = tf.TFBuilder(op).constant(folded) if folded.type == op.result.type else None
+    if same is not None and same.type == op.result.type:
+        op.result.replace_all_uses_with(same)
