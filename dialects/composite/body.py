@@ -10,6 +10,7 @@ from xdsl.irdl import VariadicDef
 from xdsl.utils.exceptions import VerifyException
 
 from conv_opt import constraints
+from conv_opt.builder import retype
 from conv_opt.dialects import tf
 from conv_opt.dialects.composite.specs import dtype_name, dtype_named
 from conv_opt.interfaces import CallOp, ConstantOp, TensorOp, declared_properties
@@ -87,7 +88,11 @@ _RESULT_DTYPES: dict[type[TensorOp], tuple[str, str | None]] = {
     **dict.fromkeys((tf.ShapeOp, tf.SizeOp), ("out_type", "int32")),
 }
 # Nor how many results these have.
-_RESULT_COUNTS = {tf.SplitOp: "num_split", tf.SplitVOp: "num_split", tf.UnpackOp: "num"}
+_RESULT_COUNTS: dict[type[TensorOp], str] = {
+    tf.SplitOp: "num_split",
+    tf.SplitVOp: "num_split",
+    tf.UnpackOp: "num",
+}
 
 
 class Ops:
@@ -116,7 +121,7 @@ class Ops:
             plain = {} if hasattr(value, "dtype") else {"f": "float", "i": "int32"}
             dtype = plain.get(array.dtype.kind, array.dtype.name)
         element = dtype_named(dtype)
-        if dtype_of(tensor_type((), element)).kind in "iub":
+        if dtype_of(element).kind in "iub":
             with np.errstate(all="ignore"):
                 exact = (array.astype(dtype_of(element)) == array).all()
             require(exact, f"{value!r} does not fit the dtype {dtype}")
@@ -125,11 +130,11 @@ class Ops:
     def _add(self, cls: type[TensorOp], /, *arguments: Any, **attributes: Any) -> Any:
         operands = self._operands(cls, arguments)
         types = _placeholder_types(cls, attributes)
-        op = cls.make(*operands, type=types, **_properties(cls, attributes))
+        op = self._build.insert(cls.make(*operands, type=types, **_properties(cls, attributes)))
         if types is not None:
-            draft = self._build.insert(op)
-            op = cls.make(*operands, type=draft.infer(), **draft.properties)
-        self._build.insert(op).verify_()
+            for result, inferred in zip(op.results, op.infer(), strict=True):
+                retype(result, inferred)
+        op.verify_()
         if isinstance(op, tf.ConvolutionOp):
             op.checked(*op.shapes())
         results = [Tensor(self, result) for result in op.results]
@@ -169,7 +174,7 @@ def as_tensor(ops: Ops, given: Any, dtype: str | None) -> Tensor:
     entries = cast(Sequence[Any], given) if isinstance(given, list | tuple) else None
     if entries is not None and any(isinstance(entry, Tensor) for entry in entries):
         return ops.Pack(entries)
-    return ops.constant(given, dtype or (dtype_name(i32) if entries == [] else None))
+    return ops.constant(given, dtype or ("int32" if entries == [] else None))
 
 
 def _in_op(name: str, add: Callable[..., Any], /, *arguments: Any, **attributes: Any) -> Any:
@@ -194,7 +199,7 @@ def _placeholder_types(cls: type[TensorOp], attributes: dict[str, Any]) -> list[
     return None
 
 
-def _properties(cls: type[TensorOp], attributes: Mapping[str, Any]) -> dict[str, Attribute]:
+def _properties(cls: type[TensorOp], attributes: Mapping[str, Any]) -> dict[str, Any]:
     declared, encoded = declared_properties(cls), dict[str, Attribute]()
     for key, value in attributes.items():
         known = ", ".join(sorted(declared)) or "none"

@@ -65,7 +65,7 @@ class Definition:
     def _bind_outputs(self, ops: Ops, returned: Any, values: dict[str, Any]) -> list[Any]:
         specs = self.signature.outputs
         several = len(specs) > 1 and isinstance(returned, list | tuple)
-        outputs = cast(Sequence[Any], returned) if several else [returned]
+        outputs = cast(Sequence[Any], returned if several else [returned])
         require(
             returned is not None and len(outputs) == len(specs),
             f"has a body ({self.file}:{self.line}) that must return {_names(specs)}, "

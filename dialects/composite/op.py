@@ -86,7 +86,7 @@ class CompositeOp(tf.TFOp):
 
 
 def op_class(name: str, definition: Definition) -> type[CompositeOp]:
-    members = {"name": f"tf.{name}", "DEFINITION": definition, "__doc__": definition.body.__doc__}
+    members: dict[str, Any] = {"name": f"tf.{name}", "DEFINITION": definition}
     members["__annotations__"] = {"DEFINITION": ClassVar[Definition]}
     cls = define_op(cast(type[CompositeOp], type(f"{name}Op", (CompositeOp,), members)))
     # Parsers need the properties' names. The signature checks them, with better messages.

@@ -240,7 +240,8 @@ class Signature:
     @property
     def derived(self) -> set[str]:
         """The attributes that follow from the operands."""
-        return {name for s in self.inputs for name in (s.dtype, s.length) if name in self.attrs}  # pyright: ignore[reportReturnType]
+        used = {name for spec in self.inputs for name in (spec.dtype, spec.length)}
+        return {name for name in self.attrs if name in used}
 
 
 def _parse_all(what: str, texts: Iterable[object], parse: Callable[[str], Any]) -> list[Any]:

@@ -1,0 +1,173 @@
+"""--gradients"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.passes import ModulePass
+
+from conv_opt.builder import all_ops, erase, is_pure
+from conv_opt.diagnostics import CompileError, Declined, Diagnostic, op_error
+from conv_opt.dialects import tf
+from conv_opt.locations import position_of
+from conv_opt.numerics.interpreter import is_resource
+from conv_opt.options import option, suggestion
+from conv_opt.passes.gradients import elementwise, layers, movement, reductions
+from conv_opt.passes.gradients.builder import GradientBuilder
+from conv_opt.passes.gradients.forward import Flattener, at_least
+from conv_opt.shapes import ShapeError
+from conv_opt.symbols import all_modules, callee_of, functions_of, is_public
+from conv_opt.tensors import is_float, is_tensor, scalar_in
+
+RULES = elementwise.RULES | layers.RULES | movement.RULES | reductions.RULES
+
+
+@dataclass(frozen=True)
+class Gradients(ModulePass):
+    """Add @NAME_grad beside each public function: the gradients of its float arguments.
+
+    @f(%x) -> %y    =>    @f_grad(%x, %dy) -> %dx
+    """
+
+    name = "gradients"
+
+    function: str = option("", "Differentiate only this function, which may be private")
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        chosen, made = self.function.removeprefix("@"), dict[FuncOp, FuncOp]()
+        names: list[str] = []
+        for module in all_modules(op):
+            functions = functions_of(module)
+            flattener, names = Flattener(functions), names + list(functions)
+            symbols = {getattr(o.get_attr_or_prop("sym_name"), "data", None) for o in module.ops}
+            for name, function in functions.items():
+                if name == chosen if chosen else is_public(function):
+                    if f"{name}_grad" in symbols:
+                        raise op_error(function, f"cannot be differentiated: @{name}_grad exists")
+                    made[function] = gradient_function(function, flattener)
+        if chosen and not made:
+            message = f"the module has no function @{chosen}{suggestion(chosen, names, '@')}"
+            raise CompileError(Diagnostic(message, position_of(op.location)))
+        for function, gradient in made.items():
+            assert function.parent is not None
+            function.parent.insert_op_after(gradient, function)
+
+
+def gradient_function(function: FuncOp, flattener: Flattener) -> FuncOp:
+    inputs, outputs = function.function_type.inputs.data, function.function_type.outputs.data
+    block = Block(arg_types=(*inputs, *outputs))
+    arguments, incoming = block.args[: len(inputs)], block.args[len(inputs) :]
+    floats = [argument for argument in arguments if is_float(argument)]
+    if not all(map(is_tensor, floats)):
+        raise op_error(function, "cannot be differentiated: a float argument is not a tensor")
+    results = flattener.copy(function, block, arguments)
+
+    sweep = _Sweep(block, floats)
+    b = sweep.b
+    b.location = function.location
+    for result, dy in zip(results, incoming, strict=True):
+        sweep.add(result, dy)
+    sweep.run()
+    b.location = function.location
+    gradients = [b.as_type(sweep.take(x) or b.zeros_like(x), x.type) for x in floats]
+    b.insert(ReturnOp(*gradients))
+    _keep_needed_ops(block)
+
+    signature = (block.arg_types, [gradient.type for gradient in gradients])
+    gradient = FuncOp(f"{function.sym_name.data}_grad", signature, Region(block))
+    gradient.location = function.location
+    return gradient
+
+
+class _Sweep:
+    """Goes through the forward ops from last to first, and gathers each value's gradient."""
+
+    def __init__(self, block: Block, sources: Sequence[SSAValue]) -> None:
+        self._ops = list(block.ops)
+        self._varied = _varied(self._ops, sources)
+        self._terms: dict[SSAValue, list[SSAValue]] = {}
+        self.b = GradientBuilder(block)
+
+    def add(self, value: SSAValue, gradient: SSAValue | None) -> None:
+        if gradient is not None and value in self._varied:
+            self._terms.setdefault(value, []).append(at_least(self.b, gradient, value.type))
+
+    def take(self, value: SSAValue) -> SSAValue | None:
+        return self.b.total(self._terms.pop(value, ()))
+
+    def run(self) -> None:
+        for op in reversed(self._ops):
+            if any(result in self._terms for result in op.results):
+                self.b.location = op.location
+                try:
+                    self._visit(op)
+                except Declined as reason:
+                    raise op_error(op, f"cannot be differentiated: {reason}") from None
+                except ShapeError as reason:
+                    raise op_error(op, f"cannot be differentiated: it {reason}") from None
+
+    def _visit(self, op: Operation) -> None:
+        if (callee := callee_of(op)) is not None:
+            raise Declined(f"@{callee} is recursive, has branches or no body, or has other types")
+        if isinstance(op, tf.ReadVariableOp):
+            raise Declined("a gradient would have to pass through the variable")
+        if (rule := RULES.get(type(op))) is None:
+            raise op_error(op, "has no gradient rule")
+        if not all(is_float(v) for v in (*op.operands, *op.results) if v in self._varied):
+            raise Declined("only real floats have gradients")
+        if isinstance(op, tf.ConvolutionOp):
+            op.checked(*op.shapes())
+        wanted = [value in self._varied for value in op.operands]
+        gradients = rule(self.b, op, list(map(self.take, op.results)), wanted)
+        for value, gradient in zip(op.operands, gradients, strict=False):
+            self.add(value, gradient)
+
+
+def _inputs(op: Operation) -> Sequence[SSAValue]:
+    """Its operands, and all that its regions use."""
+    if not op.regions:
+        return op.operands
+    return [value for each in (op, *all_ops(op)) for value in each.operands]
+
+
+def _varied(ops: Sequence[Operation], sources: Sequence[SSAValue]) -> set[SSAValue]:
+    """The values that change when the sources change a little.
+
+    Integers and booleans don't. Anything else may, so that a path through a complex number, a
+    list or a variable ends in an error and not in a gradient of zero.
+    """
+    varied = set(sources)
+    for op in ops:
+        if not isinstance(op, elementwise.CONSTANT) and not varied.isdisjoint(_inputs(op)):
+            varied.update(result for result in op.results if not _is_discrete(result))
+            varied.update(_variables(op))
+    return varied
+
+
+def _is_discrete(value: SSAValue) -> bool:
+    return (scalar := scalar_in(value)) is not None and scalar.kind not in ("float", "complex")
+
+
+def _variables(op: Operation) -> list[SSAValue]:
+    return [] if is_pure(op) else [value for value in _inputs(op) if is_resource(value.type)]
+
+
+def _keep_needed_ops(block: Block) -> None:
+    """Side effects go too: a gradient must not update a moving mean a second time."""
+    needed: set[SSAValue] = set()
+    readers: dict[SSAValue | None, Operation] = {}
+    for op in reversed(list(block.ops)):
+        # Handles that are not arguments may all name one variable.
+        variables = [v if v.owner is block else None for v in _variables(op)]
+        if isinstance(op, ReturnOp) or not needed.isdisjoint(op.results):
+            needed.update(_inputs(op))
+            readers |= dict.fromkeys(variables, op)
+            continue
+        for variable in () if isinstance(op, tf.ReadVariableOp) else variables:
+            if reader := readers.get(variable):
+                reason = "the gradient needs it, and it reads a variable that the function writes"
+                raise op_error(reader, f"cannot be run again: {reason}")
+        erase(op)
