@@ -17,4 +17,6 @@ from .gather import *
 from .movement import *
 from .reductions import *
 
-STABLEHLO = Dialect("stablehlo", ops_in(globals()), [*attributes.ATTRIBUTES, *convolution.ATTRIBUTES])
+STABLEHLO = Dialect(
+    "stablehlo", ops_in(globals()), [*attributes.ATTRIBUTES, *convolution.ATTRIBUTES]
+)

@@ -105,10 +105,13 @@ class CustomSyntax(TensorOp):
         regions: Sequence[Region] = (),
     ) -> Self:
         """Parses the types, and makes the op."""
-        position, declared = parser.pos, declared_properties(cls)
+        position, fields = parser.pos, declared_properties(cls)
         inputs, outputs = cls.parse_types(parser, len(operands))
-        entries = {key: declared[key].to_attribute(value) for key, value in properties.items()}
+        entries = {
+            k: fields[k].to_attribute(v) if k in fields else v for k, v in properties.items()
+        }
         entries |= attributes
+        declared = cls.get_irdl_definition().properties
         return cls.create(
             operands=parser.resolve_operands(operands, inputs, position),
             result_types=outputs,

@@ -1,0 +1,115 @@
+"""The general matrix product."""
+
+from collections.abc import Collection
+from math import prod
+from typing import Any, cast
+
+from xdsl.dialects.builtin import ArrayAttr
+from xdsl.ir import Attribute
+from xdsl.irdl import operand_def
+from xdsl.parser import Parser, UnresolvedOperand
+from xdsl.printer import Printer
+
+from conv_opt import properties, shapes
+from conv_opt.constraints import TENSOR
+from conv_opt.dialects.hlo.attributes import (
+    DotAttr,
+    Ints,
+    PrecisionAttr,
+    parse_ints,
+    record,
+    spell_ints,
+)
+from conv_opt.dialects.hlo.base import SingleResultOp, require_axes, sizes_of
+from conv_opt.dialects.hlo.syntax import CustomSyntax, parse_key, parse_operands
+from conv_opt.interfaces import define_op
+from conv_opt.layout import permute
+from conv_opt.lazy import Array, np
+from conv_opt.properties import Property, expect
+from conv_opt.shapes import Shape, Sizes
+from conv_opt.tensors import dtype_of, element_of, is_tensor
+
+
+def _precisions() -> Property[tuple[str, ...]]:
+    def decode(attribute: Attribute) -> tuple[str, ...]:
+        items = cast(ArrayAttr[Attribute], expect(attribute, ArrayAttr)).data
+        return tuple(expect(item, PrecisionAttr).data for item in items)
+
+    return Property("array of precisions", decode, lambda w: ArrayAttr(map(PrecisionAttr, w)), ())
+
+
+@define_op
+class DotGeneralOp(CustomSyntax, SingleResultOp):
+    """The result has the batch axes, the other axes of `lhs`, then the other axes of `rhs`.
+
+    stablehlo.dot_general %0, %1, batching_dims = [0] x [0], contracting_dims = [2] x [1]
+    """
+
+    name = "stablehlo.dot_general"
+    lhs = operand_def(TENSOR)
+    rhs = operand_def(TENSOR)
+    dot_dimension_numbers = record(DotAttr)
+    precision_config = _precisions()
+    algorithm = properties.attribute(None)
+
+    def axes(self, side: int) -> tuple[Ints, Ints, Ints]:
+        """The batch, free and contracted axes of `lhs` (side 0) or `rhs`."""
+        batch, contracted = self.dot_dimension_numbers[side::2]
+        rank = len(sizes_of(self.operands[side]))
+        require_axes(batch + contracted, rank, "the batching and contracting dimensions")
+        return batch, tuple(a for a in range(rank) if a not in batch + contracted), contracted
+
+    def _product_shape(self, *operands: Sizes) -> Sizes:
+        left, right = ([permute(s, a) for a in self.axes(i)] for i, s in enumerate(operands))
+        shapes.merge(left[2], right[2])
+        return (*(shapes.merge(left[0], right[0]) or ()), *left[1], *right[1])
+
+    def infer_shape(self) -> Shape:
+        return self._product_shape(sizes_of(self.lhs), sizes_of(self.rhs))
+
+    def infer_element(self) -> Attribute:
+        return element_of(self.result if is_tensor(self.result) else self.lhs)
+
+    def work(self) -> int:
+        inner = permute(sizes_of(self.lhs), self.axes(0)[2])
+        return shapes.count((*(self.infer_shape() or ()), *inner)) or 0
+
+    def evaluate(self, lhs: Array, rhs: Array) -> Array:
+        shape = cast(Ints, self._product_shape(lhs.shape, rhs.shape))
+        left, right = (_as_matrices(x, self.axes(side)) for side, x in enumerate((lhs, rhs)))
+        wide = dtype_of(self.result) if lhs.dtype.kind in "iu" else None
+        return np.matmul(left, right.swapaxes(1, 2), dtype=wide).reshape(shape)
+
+    def print_head(self, printer: Printer) -> Collection[str]:
+        super().print_head(printer)
+        numbers = list(map(spell_ints, self.dot_dimension_numbers))
+        if self.dot_dimension_numbers[0]:
+            printer.print_string(f", batching_dims = {' x '.join(numbers[:2])}")
+        printer.print_string(f", contracting_dims = {' x '.join(numbers[2:])}")
+        if self.precision_config:
+            printer.print_string(f", precision = [{', '.join(self.precision_config)}]")
+        return ("dot_dimension_numbers", "precision_config")
+
+    @classmethod
+    def parse_head(cls, parser: Parser) -> tuple[list[UnresolvedOperand], dict[str, Any]]:
+        def parse_pair() -> tuple[Ints, Ints]:
+            parser.parse_punctuation("=")
+            left, _ = parse_ints(parser), parser.parse_keyword("x")
+            return left, parse_ints(parser)
+
+        operands, batch = parse_operands(parser), ((), ())
+        if parser.parse_optional_keyword("batching_dims"):
+            batch, _ = parse_pair(), parser.parse_punctuation(",")
+        parser.parse_keyword("contracting_dims")
+        properties: dict[str, Any] = {"dot_dimension_numbers": (*batch, *parse_pair())}
+        if parser.parse_optional_punctuation(","):
+            parse_key(parser, "precision")
+            properties["precision_config"] = parser.parse_comma_separated_list(
+                parser.Delimiter.SQUARE, lambda: PrecisionAttr.parse_parameter(parser)
+            )
+        return operands, properties
+
+
+def _as_matrices(array: Array, groups: tuple[Ints, Ints, Ints]) -> Array:
+    ordered = array.transpose([axis for group in groups for axis in group])
+    return ordered.reshape([prod(permute(array.shape, group)) for group in groups])

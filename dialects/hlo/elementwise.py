@@ -1,0 +1,269 @@
+"""Element-wise ops. Unlike TensorFlow's, they do not broadcast."""
+
+import operator
+from collections.abc import Callable, Collection, Sequence
+from functools import reduce
+from typing import Any, ClassVar, TypeVar, cast
+
+from xdsl.dialects.builtin import ComplexType, i1
+from xdsl.ir import Attribute
+from xdsl.irdl import operand_def
+from xdsl.parser import Parser, UnresolvedOperand
+from xdsl.printer import Printer
+
+from conv_opt import shapes
+from conv_opt.constraints import BOOL, FLOAT, INEXACT, NUMBER, TENSOR, Satisfies, tensor_of
+from conv_opt.dialects.hlo.attributes import ComparisonDirectionAttr, ComparisonTypeAttr, keyword
+from conv_opt.dialects.hlo.base import SingleResultOp, require_one_element, sizes_of
+from conv_opt.dialects.hlo.movement import wrapped
+from conv_opt.dialects.hlo.syntax import CustomSyntax, parse_operands
+from conv_opt.interfaces import Known, define_op
+from conv_opt.lazy import Array, np
+from conv_opt.shapes import Shape, Sizes, require
+from conv_opt.tensors import dtype_of, element_of, rank_of, scalar_in, with_element
+
+_BITS = tensor_of("bool or integer", "bool", "int", "uint")
+_Types = tuple[Sequence[Attribute], Sequence[Attribute]]
+
+
+class ElementwiseOp(CustomSyntax, SingleResultOp):
+    ONE_TYPE: ClassVar = True
+    SCALARS: ClassVar[tuple[int, ...]] = ()
+    """The operands that may be scalars, whatever the shape of the others."""
+
+    def check(self) -> None:
+        require_one_element(*self.operands[self.MAIN :])
+
+    def infer_shape(self) -> Shape:
+        full = (v for i, v in enumerate(self.operands) if i not in self.SCALARS or rank_of(v))
+        return reduce(shapes.merge, map(sizes_of, full))
+
+    def evaluate(self, *operands: Array) -> Any:
+        # NumPy would broadcast, and so hide a mistake in a dynamic size.
+        full = {x.shape for i, x in enumerate(operands) if i not in self.SCALARS or x.ndim}
+        require(len(full) == 1, "needs operands of one shape")
+        return self.compute(*operands)
+
+    def compute(self, *args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedError
+
+
+class UnaryOp(ElementwiseOp):
+    operand = operand_def(TENSOR)
+
+
+class _RealValued(UnaryOp):
+    def infer_element(self) -> Attribute:
+        element = element_of(self.operand)
+        return getattr(element, "element_type", element)
+
+
+class _Predicate(UnaryOp):
+    def infer_element(self) -> Attribute:
+        return i1
+
+
+class BinaryOp(ElementwiseOp):
+    ON_INTS: ClassVar[Callable[[int, int], int] | None] = None
+    """The same on Python's integers, where the op occurs in shape arithmetic."""
+
+    lhs = operand_def(TENSOR)
+    rhs = operand_def(TENSOR)
+
+    def infer_ints(self, index: int, known: Known) -> Sizes | None:
+        function = type(self).ON_INTS
+        if function is None or not (left := known(self.lhs)) or not (right := known(self.rhs)):
+            return None
+        pairs = zip(left, right, strict=False)
+        ints = tuple(None if a is None or b is None else function(a, b) for a, b in pairs)
+        return wrapped(ints, self.result.type)
+
+
+Op = TypeVar("Op", bound=ElementwiseOp)
+
+
+def _row(
+    base: type[Op], name: str, accepts: Satisfies, kernel: str | Callable[..., Any], **members: Any
+) -> type[Op]:
+    """`kernel` may be the name of a NumPy function."""
+
+    def compute(_: Op, *operands: Array) -> Any:
+        return (getattr(np, kernel) if isinstance(kernel, str) else kernel)(*operands)
+
+    members["__annotations__"] = dict.fromkeys(members, ClassVar[Any])
+    members |= {
+        key: operand_def(accepts) for key in ("operand", "lhs", "rhs") if hasattr(base, key)
+    }
+    members |= {"name": f"stablehlo.{name}", "compute": compute, "__module__": __name__}
+    return define_op(cast(type[Op], type(f"{name.title().replace('_', '')}Op", (base,), members)))
+
+
+def _divide(x: Array, y: Array) -> Array:
+    """Integers round towards zero."""
+    return (x - _remainder(x, y)) // y if x.dtype.kind in "iu" else x / y
+
+
+def _remainder(x: Array, y: Array) -> Array:
+    require(x.dtype.kind not in "iu" or y.all(), "integer division by zero")
+    return np.fmod(x, y)
+
+
+def _logistic(x: Array) -> Array:
+    return 1 / (1 + np.exp(-x))
+
+
+def _rsqrt(x: Array) -> Array:
+    return 1 / np.sqrt(x)
+
+
+def _round_away(x: Array) -> Array:
+    whole = np.trunc(x)
+    return np.where(np.abs(x - whole) >= 0.5, whole + np.sign(x), whole)
+
+
+AbsOp = _row(_RealValued, "abs", tensor_of("signed number", "int", "float", "complex"), "abs")
+CeilOp = _row(UnaryOp, "ceil", FLOAT, "ceil")
+CosineOp = _row(UnaryOp, "cosine", INEXACT, "cos")
+ExponentialOp = _row(UnaryOp, "exponential", INEXACT, "exp")
+ExponentialMinusOneOp = _row(UnaryOp, "exponential_minus_one", INEXACT, "expm1")
+FloorOp = _row(UnaryOp, "floor", FLOAT, "floor")
+ImagOp = _row(_RealValued, "imag", INEXACT, "imag")
+IsFiniteOp = _row(_Predicate, "is_finite", FLOAT, "isfinite")
+LogOp = _row(UnaryOp, "log", INEXACT, "log")
+LogPlusOneOp = _row(UnaryOp, "log_plus_one", INEXACT, "log1p")
+LogisticOp = _row(UnaryOp, "logistic", INEXACT, _logistic)
+NegateOp = _row(UnaryOp, "negate", NUMBER, "negative")
+NotOp = _row(UnaryOp, "not", _BITS, "invert")
+RealOp = _row(_RealValued, "real", INEXACT, "real")
+RoundNearestAfzOp = _row(UnaryOp, "round_nearest_afz", FLOAT, _round_away)
+RoundNearestEvenOp = _row(UnaryOp, "round_nearest_even", FLOAT, "rint")
+RsqrtOp = _row(UnaryOp, "rsqrt", INEXACT, _rsqrt)
+SignOp = _row(UnaryOp, "sign", tensor_of("signed number", "int", "float", "complex"), "sign")
+SineOp = _row(UnaryOp, "sine", INEXACT, "sin")
+SqrtOp = _row(UnaryOp, "sqrt", INEXACT, "sqrt")
+TanhOp = _row(UnaryOp, "tanh", INEXACT, "tanh")
+
+AddOp = _row(BinaryOp, "add", TENSOR, "add", ON_INTS=operator.add)
+AndOp = _row(BinaryOp, "and", _BITS, "bitwise_and")
+DivideOp = _row(BinaryOp, "divide", NUMBER, _divide)
+MaximumOp = _row(BinaryOp, "maximum", TENSOR, "maximum", ON_INTS=max)
+MinimumOp = _row(BinaryOp, "minimum", TENSOR, "minimum", ON_INTS=min)
+MultiplyOp = _row(BinaryOp, "multiply", TENSOR, "multiply", ON_INTS=operator.mul)
+OrOp = _row(BinaryOp, "or", _BITS, "bitwise_or")
+PowerOp = _row(BinaryOp, "power", NUMBER, "power")
+RemainderOp = _row(BinaryOp, "remainder", NUMBER, _remainder)
+SubtractOp = _row(BinaryOp, "subtract", NUMBER, "subtract", ON_INTS=operator.sub)
+XorOp = _row(BinaryOp, "xor", _BITS, "bitwise_xor")
+
+
+@define_op
+class ComplexOp(BinaryOp):
+    name = "stablehlo.complex"
+    lhs = operand_def(FLOAT)
+    rhs = operand_def(FLOAT)
+
+    def infer_element(self) -> Attribute:
+        return ComplexType(cast(Any, element_of(self.lhs)))
+
+    def compute(self, real: Array, imaginary: Array) -> Array:
+        output = real.astype(dtype_of(self.result))
+        output.imag = imaginary
+        return output
+
+    @classmethod
+    def expand_types(cls, types: list[Attribute], count: int) -> _Types:
+        parts = [with_element(t, getattr(element_of(t), "element_type", t)) for t in types]
+        return parts * count, types
+
+
+@define_op
+class BitcastConvertOp(UnaryOp):
+    """Between elements of one width. `make` needs `type`."""
+
+    name = "stablehlo.bitcast_convert"
+    ONE_TYPE: ClassVar = False
+
+    def infer(self) -> Sequence[Attribute]:
+        source, target = scalar_in(self.operand), scalar_in(self.result)
+        if source and target and source.bits == target.bits:
+            return [with_element(self.operand, element_of(self.result))]
+        return self.result_types
+
+    def compute(self, operand: Array) -> Array:
+        stored, target = operand.astype(dtype_of(self.operand)), dtype_of(self.result)
+        require(stored.itemsize == target.itemsize, "it changes the width of the elements")
+        return stored.view(target)
+
+
+@define_op
+class CompareOp(BinaryOp):
+    """stablehlo.compare GT, %0, %1, FLOAT"""
+
+    name = "stablehlo.compare"
+    ONE_TYPE: ClassVar = False
+    comparison_direction = keyword(ComparisonDirectionAttr)
+    compare_type = keyword(ComparisonTypeAttr, "")
+
+    def infer_element(self) -> Attribute:
+        return i1
+
+    def compute(self, *operands: Array) -> Array:
+        if self.compare_type == "TOTALORDER":
+            operands = tuple(map(_total_order, operands))
+        return getattr(operator, self.comparison_direction.lower())(*operands)
+
+    def print_head(self, printer: Printer) -> Collection[str]:
+        printer.print_string(f" {self.comparison_direction},")
+        super().print_head(printer)
+        printer.print_string(self.compare_type and f", {self.compare_type}")
+        return ("comparison_direction", "compare_type")
+
+    @classmethod
+    def parse_head(cls, parser: Parser) -> tuple[list[UnresolvedOperand], dict[str, Any]]:
+        properties = {"comparison_direction": ComparisonDirectionAttr.parse_parameter(parser)}
+        parser.parse_punctuation(",")
+        operands = parse_operands(parser)
+        if kind := parser.parse_optional_keyword_in(ComparisonTypeAttr.CHOICES):
+            properties["compare_type"] = kind
+        return operands, properties
+
+
+def _total_order(x: Array) -> Array:
+    """Integers that order floats as -NaN < -inf < -0 < 0 < inf < NaN."""
+    bits = np.asarray(x, np.float64).view(np.int64)
+    return np.where(bits < 0, bits ^ np.iinfo(np.int64).max, bits)
+
+
+@define_op
+class SelectOp(ElementwiseOp):
+    name = "stablehlo.select"
+    MAIN: ClassVar = 1
+    SCALARS: ClassVar = (0,)
+    pred = operand_def(BOOL)
+    on_true = operand_def(TENSOR)
+    on_false = operand_def(TENSOR)
+
+    def compute(self, pred: Array, on_true: Array, on_false: Array) -> Array:
+        return np.where(pred, on_true, on_false)
+
+    def print_types(self, printer: Printer) -> None:
+        if self.on_true.type == self.on_false.type == self.result.type:
+            printer.print_list((self.pred.type, self.result.type), printer.print_attribute)
+        else:
+            super().print_types(printer)
+
+    @classmethod
+    def expand_types(cls, types: list[Attribute], count: int) -> _Types:
+        return types + types[1:], types[1:]
+
+
+@define_op
+class ClampOp(ElementwiseOp):
+    name = "stablehlo.clamp"
+    SCALARS: ClassVar = (0, 2)
+    min = operand_def(TENSOR)
+    operand = operand_def(TENSOR)
+    max = operand_def(TENSOR)
+
+    def compute(self, low: Array, operand: Array, high: Array) -> Array:
+        return np.minimum(np.maximum(operand, low), high)

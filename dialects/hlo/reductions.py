@@ -1,0 +1,330 @@
+"""Ops that combine elements with the computation in their region."""
+
+from collections.abc import Sequence
+from functools import cache
+from math import prod
+from typing import Any, ClassVar, Self, cast
+
+from xdsl.dialects.builtin import i1
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.irdl import operand_def, region_def, traits_def, var_operand_def, var_result_def
+from xdsl.parser import Parser, UnresolvedOperand
+from xdsl.printer import Printer
+from xdsl.traits import IsTerminator
+
+from conv_opt import shapes
+from conv_opt.constraints import TENSOR
+from conv_opt.dialects.hlo import elementwise
+from conv_opt.dialects.hlo.attributes import Dimensions, Ints, padding, parse_ints, spell_ints
+from conv_opt.dialects.hlo.base import (
+    ConstantOp,
+    HloOp,
+    SingleResultOp,
+    require_axes,
+    require_one_element,
+    require_per_axis,
+    sizes_of,
+)
+from conv_opt.dialects.hlo.movement import ConvertOp, padded, padded_shape
+from conv_opt.dialects.hlo.syntax import CustomSyntax, parse_key, parse_operands, parse_type_list
+from conv_opt.geometry import Window, dilated
+from conv_opt.interfaces import Checks, define_op, ops_in
+from conv_opt.lazy import Array, np
+from conv_opt.numerics.interpreter import evaluate_op
+from conv_opt.numerics.windows import pad, taps
+from conv_opt.shapes import Shape, Sizes, require
+from conv_opt.tensors import element_of, rank_of, shape_of, tensor_type, with_shape
+
+
+@define_op
+class ReturnOp(CustomSyntax, HloOp):
+    name = "stablehlo.return"
+    PURE: ClassVar = False
+    CHECKS: ClassVar = Checks.NOTHING
+    values = var_operand_def(TENSOR)
+    traits = traits_def(IsTerminator())
+
+    def infer(self) -> Sequence[Attribute]:
+        return []
+
+    def print(self, printer: Printer) -> None:
+        self.print_attributes(printer, self.print_head(printer))
+        if self.values:
+            printer.print_string(" : ")
+            printer.print_list(self.operand_types, printer.print_attribute)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        names, attributes = parse_operands(parser), parser.parse_optional_attr_dict()
+        position = parser.pos
+        types = parse_type_list(parser) if names and parser.parse_punctuation(":") else []
+        operands = parser.resolve_operands(names, types, position)
+        return cls.create(operands=operands, attributes=attributes)
+
+
+def body_applying(
+    op_class: type[elementwise.ElementwiseOp], element: Attribute, **properties: Any
+) -> Region:
+    """A region that gives the op's result on two scalars."""
+    block = Block(arg_types=[tensor_type((), element)] * 2)
+    op = op_class.make(*block.args, **properties)
+    block.add_ops([op, ReturnOp.make(op.result)])
+    return Region(block)
+
+
+def _check_body(body: Region, inputs: Sequence[SSAValue], predicate: bool = False) -> None:
+    scalars = tuple(with_shape(value, ()) for value in inputs)
+    block = body.blocks.first
+    last = block.last_op if block and not block.next_block else None
+    require(isinstance(last, ReturnOp), "needs a region of one block that ends in a return")
+    require(block and block.arg_types == scalars * 2, "needs a region that takes two scalars each")
+    results = (tensor_type((), i1),) if predicate else scalars
+    require(last and last.operand_types == results, "has a region that returns the wrong types")
+
+
+def _run(body: Region, arguments: Sequence[Array]) -> list[Array]:
+    """Applies a region on scalars to whole arrays at once."""
+    values: dict[SSAValue, Array] = dict(zip(body.block.args, arguments, strict=True))
+    *ops, terminator = body.block.ops
+    for op in (*ops, terminator):
+        plain = isinstance(op, elementwise.ElementwiseOp | ConvertOp | ConstantOp | ReturnOp)
+        closed = all(value in values for value in op.operands)
+        require(plain and closed, "its region is not just element-wise ops on its arguments")
+        if op is not terminator:
+            (result,) = evaluate_op(op, [values[value] for value in op.operands], whole=False)
+            values[op.results[0]] = np.broadcast_to(result, arguments[0].shape)
+    return [values[value] for value in terminator.operands]
+
+
+class ReducingOp(HloOp):
+    """Its operands are the inputs, then an initial value for each."""
+
+    arguments = var_operand_def(TENSOR)
+    outputs = var_result_def(TENSOR)
+    body = region_def()
+
+    @property
+    def inputs(self) -> Sequence[SSAValue]:
+        return self.operands[: len(self.operands) // 2]
+
+    @property
+    def init_values(self) -> Sequence[SSAValue]:
+        return self.operands[len(self.operands) // 2 :]
+
+    def check(self) -> None:
+        require(len(self.inputs) == len(self.init_values) > 0, "needs an initial value per input")
+        for value, initial in zip(self.inputs, self.init_values, strict=True):
+            require_one_element(value, initial)
+            require(rank_of(initial) == 0, "needs scalars as initial values")
+            shapes.merge(shape_of(value), shape_of(self.inputs[0]))
+        _check_body(self.body, self.inputs)
+
+    def infer(self) -> Sequence[Attribute]:
+        shape = self.infer_shape()
+        return [with_shape(value, shape) for value in self.inputs]
+
+
+@define_op
+class ReduceOp(CustomSyntax, ReducingOp):
+    """stablehlo.reduce(%0 init: %cst) applies stablehlo.add across dimensions = [1]"""
+
+    name = "stablehlo.reduce"
+    dimensions = Dimensions()
+
+    def infer_shape(self) -> Shape:
+        require_axes(self.dimensions, len(shape := sizes_of(self.inputs[0])), "the dimensions")
+        return tuple(size for axis, size in enumerate(shape) if axis not in self.dimensions)
+
+    def evaluate(self, *operands: Array) -> list[Array]:
+        """Combines neighbours pairwise, which keeps a long sum accurate."""
+        count, axes, whole = len(self.inputs), sorted(self.dimensions), operands[0].shape
+        kept = [size for axis, size in enumerate(whole) if axis not in axes]
+        length = prod(whole[axis] for axis in axes)
+        rows = [
+            np.concatenate(
+                [np.broadcast_to(first, (1, *kept)), _to_front(x, axes).reshape(length, *kept)]
+            )
+            for x, first in zip(operands[:count], operands[count:], strict=True)
+        ]
+        while (even := len(rows[0]) // 2 * 2) > 0:
+            halves = _run(self.body, [x[start:even:2] for start in (0, 1) for x in rows])
+            rows = [np.concatenate([half, x[even:]]) for half, x in zip(halves, rows, strict=True)]
+        return [x[0] for x in rows]
+
+    def _applied_op(self) -> Operation | None:
+        """The region's only op, if the short form can say all there is to it."""
+        *ops, terminator = self.body.block.ops
+        if len(ops) != 1 or (op := ops[0]).name not in _commutative() or op.attributes:
+            return None
+        plain = tuple(op.operands) == self.body.block.args
+        return op if plain and tuple(terminator.operands) == tuple(op.results) else None
+
+    def print(self, printer: Printer) -> None:
+        def print_input(index: int) -> None:
+            with printer.in_parens():
+                printer.print_ssa_value(self.inputs[index])
+                printer.print_string(" init: ")
+                printer.print_ssa_value(self.init_values[index])
+
+        printer.print_list(range(len(self.inputs)), print_input)
+        if applied := self._applied_op():
+            printer.print_string(f" applies {applied.name}")
+        printer.print_string(f" across dimensions = {spell_ints(self.dimensions)}")
+        self.print_attributes(printer, ("dimensions",))
+        printer.print_string(" : ")
+        self.print_types(printer)
+        if not applied:
+            printer.print_string("\n reducer")
+            for index in range(count := len(self.inputs)):
+                with printer.in_parens():
+                    pair = self.body.block.args[index::count]
+                    printer.print_list(pair, printer.print_block_argument)
+                printer.print_string(" ")
+            printer.print_string(" ")
+            printer.print_region(self.body, print_entry_block_args=False)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        def parse_input() -> tuple[UnresolvedOperand, UnresolvedOperand]:
+            with parser.in_parens():
+                value, _ = parser.parse_unresolved_operand(), parser.parse_keyword("init")
+                parser.parse_punctuation(":")
+                return value, parser.parse_unresolved_operand()
+
+        pairs = parser.parse_comma_separated_list(parser.Delimiter.NONE, parse_input)
+        applies = parser.parse_optional_keyword("applies")
+        applied = _commutative()[parser.parse_keyword_in(_commutative())] if applies else None
+        parser.parse_keyword("across")
+        parse_key(parser, "dimensions")
+        properties, attributes = (
+            {"dimensions": parse_ints(parser)},
+            parser.parse_optional_attr_dict(),
+        )
+        parser.parse_punctuation(":")
+        operands = [pair[index] for index in (0, 1) for pair in pairs]
+        op = cls.assemble(parser, operands, properties, attributes)
+        element = element_of(op.operands[-1])
+        op.add_region(body_applying(applied, element) if applied else _parse_reducer(parser, op))
+        return op
+
+
+def _to_front(array: Array, axes: Sequence[int]) -> Array:
+    return np.moveaxis(array, axes, range(len(axes)))
+
+
+@cache
+def _commutative() -> dict[str, type[elementwise.ElementwiseOp]]:
+    names = [
+        f"stablehlo.{n}" for n in ("add", "and", "maximum", "minimum", "multiply", "or", "xor")
+    ]
+    classes = cast(list[type[elementwise.ElementwiseOp]], ops_in(vars(elementwise)))
+    return {op_class.name: op_class for op_class in classes if op_class.name in names}
+
+
+def _parse_reducer(parser: Parser, op: ReduceOp) -> Region:
+    def parse_argument() -> Parser.Argument:
+        argument = parser.parse_argument()
+        parser.parse_optional_location()
+        return argument
+
+    parser.parse_keyword("reducer")
+    pairs = [
+        parser.parse_comma_separated_list(parser.Delimiter.PAREN, parse_argument) for _ in op.inputs
+    ]
+    if any(len(pair) != 2 for pair in pairs):
+        parser.raise_error("expected two arguments for each input")
+    return parser.parse_region([pair[index] for index in (0, 1) for pair in pairs])
+
+
+class WindowedOp(HloOp):
+    """A window slides along every axis of the first operand."""
+
+    window_dimensions = Dimensions()
+    window_strides = Dimensions(())
+    padding = padding()
+
+    def per_axis(self, key: str) -> Ints:
+        rank = len(sizes_of(self.operands[0]))
+        values: Ints = getattr(self, key, ()) or (1,) * rank
+        require(len(values) == rank and min(values, default=1) > 0, f"needs {rank} positive {key}")
+        return values
+
+    @property
+    def window(self) -> Window:
+        """It slides over the operand once that is padded by `amounts`."""
+        sizes, strides = self.per_axis("window_dimensions"), self.per_axis("window_strides")
+        return Window(sizes, strides, self.per_axis("window_dilations"), "VALID")
+
+    @property
+    def amounts(self) -> tuple[Ints, Ints, Ints]:
+        gaps = tuple(dilation - 1 for dilation in self.per_axis("base_dilations"))
+        pads = self.padding or ((0, 0),) * len(gaps)
+        require_per_axis(len(gaps), "padding", pads)
+        return tuple(low for low, _ in pads), tuple(high for _, high in pads), gaps
+
+    def windows(self, shape: Sizes) -> Sizes:
+        """How many there are along each axis. Where not even one fits, none."""
+        window = self.window
+        extents = map(dilated, cast(Ints, window.sizes), window.dilations)
+        axes = zip(padded_shape(shape, *self.amounts), extents, window.strides, strict=True)
+        return tuple(None if n is None else max((n - k) // step + 1, 0) for n, k, step in axes)
+
+    def work(self) -> int:
+        return shapes.count((*self.windows(sizes_of(self.operands[0])), *self.window.sizes)) or 0
+
+
+@define_op
+class ReduceWindowOp(WindowedOp, ReducingOp):
+    name = "stablehlo.reduce_window"
+    base_dilations = Dimensions(())
+    window_dilations = Dimensions(())
+
+    def infer_shape(self) -> Shape:
+        return self.windows(sizes_of(self.inputs[0]))
+
+    def evaluate(self, *operands: Array) -> list[Array]:
+        count, shape = len(self.inputs), cast(Ints, self.windows(operands[0].shape))
+        totals = [np.broadcast_to(initial, shape) for initial in operands[count:]]
+        images = [
+            padded(x, operands[count + i], *self.amounts) for i, x in enumerate(operands[:count])
+        ]
+        for _, at in taps(self.window, images[0].shape) if prod(shape) else ():
+            totals = _run(self.body, totals + [image[at] for image in images])
+        return totals
+
+
+@define_op
+class SelectAndScatterOp(WindowedOp, SingleResultOp):
+    """Each window's element of `source` goes to the element that `select` picks in it."""
+
+    name = "stablehlo.select_and_scatter"
+    operand = operand_def(TENSOR)
+    source = operand_def(TENSOR)
+    init_value = operand_def(TENSOR)
+    select = region_def()
+    scatter = region_def()
+
+    def check(self) -> None:
+        require_one_element(*self.operands)
+        require(rank_of(self.init_value) == 0, "needs a scalar as initial value")
+        shapes.merge(self.windows(sizes_of(self.operand)), shape_of(self.source))
+        _check_body(self.select, [self.operand], predicate=True)
+        _check_body(self.scatter, [self.source])
+
+    def infer_shape(self) -> Shape:
+        return shape_of(self.operand)
+
+    def evaluate(self, operand: Array, source: Array, initial: Array) -> Array:
+        shapes.merge(self.windows(operand.shape), source.shape)
+        pads = self.padding or ((0, 0),) * operand.ndim
+        image, inside = pad(operand, pads), pad(np.ones(operand.shape, bool), pads)
+        places = [at for _, at in taps(self.window, image.shape)] if source.size else []
+        best, winner = source, np.full(source.shape, -1)
+        for tap, at in enumerate(places):
+            wins = inside[at] & ((winner < 0) | ~_run(self.select, [best, image[at]])[0])
+            best, winner = np.where(wins, image[at], best), np.where(wins, tap, winner)
+        total = np.full(image.shape, initial)
+        for tap, at in enumerate(places):
+            added = _run(self.scatter, [total[at], source])[0]
+            total[at] = np.where(winner == tap, added, total[at])
+        return pad(total, [(-low, -high) for low, high in pads], initial)

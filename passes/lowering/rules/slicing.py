@@ -1,0 +1,76 @@
+"""Slice, StridedSlice and Gather."""
+
+from typing import Any, cast
+
+from xdsl.ir import SSAValue
+
+from conv_opt.constants import static_ints
+from conv_opt.dialects import tf
+from conv_opt.dialects.hlo.builder import HloBuilder
+from conv_opt.dialects.hlo.sizes import MAX_SIZE, Dim
+from conv_opt.passes.lowering.rules import constant_ints, lowers
+from conv_opt.passes.lowering.rules.reshaping import axis_in, sizes_in
+from conv_opt.passes.lowering.rules.sizes import is_size_vector
+from conv_opt.tensors import element_of
+
+
+@lowers(tf.SliceOp)
+def slice_by_size(build: HloBuilder, op: tf.SliceOp) -> SSAValue:
+    starts, sizes = build.entries(op.begin), sizes_in(build, op.size, op.result)
+    axes = zip(starts, sizes, build.dims(op.input), strict=True)
+    limits = [build.if_negative(size, whole, start + size) for start, size, whole in axes]
+    return build.slice(op.input, starts, limits)
+
+
+@lowers(tf.StridedSliceOp)
+def strided_slice(build: HloBuilder, op: tf.StridedSliceOp) -> SSAValue:
+    """x[::-1, 2, None]  =>  reverse, slice, reshape"""
+    dims, steps = build.dims(op.input), constant_ints(op.strides, "strides")
+    begin, end = (cast(Any, build.entries(bounds)) for bounds in (op.begin, op.end))
+    index: list[Any] = op.index_for(len(dims), begin, end, steps)
+    ranges = [
+        _range(build, entry, size)
+        for entry, size in zip((e for e in index if e is not None), dims, strict=True)
+    ]
+    x = build.reverse(op.input, [axis for axis, (_, _, step) in enumerate(ranges) if step < 0])
+    x = build.slice(x, [r[0] for r in ranges], [r[1] for r in ranges], [abs(r[2]) for r in ranges])
+    sizes = iter(build.dims(x))
+    sliced = [(entry, 1 if entry is None else next(sizes)) for entry in index]
+    return build.reshape(x, [n for entry, n in sliced if entry is None or isinstance(entry, slice)])
+
+
+def _range(build: HloBuilder, entry: Any, size: Dim) -> tuple[Dim, Dim, int]:
+    """The start, the limit and the step. With a negative step, they apply to the reversed axis."""
+    if not isinstance(entry, slice):
+        start = build.if_negative(entry, size + entry, entry)
+        return start, start + 1, 1
+    first, last, step = cast(
+        tuple[Dim | None, Dim | None, int], (entry.start, entry.stop, entry.step)
+    )
+
+    def clamped(bound: Dim) -> Dim:
+        # Counted from the other end, index i is -1 - i.
+        bound = bound if step > 0 else -1 - bound
+        if isinstance(bound, int) and not isinstance(size, int) and abs(bound) >= MAX_SIZE:
+            return size if bound > 0 else 0
+        if bound == 0:
+            return 0
+        return build.if_negative(bound, build.maximum(size + bound, 0), build.minimum(bound, size))
+
+    start, limit = 0 if first is None else clamped(first), size if last is None else clamped(last)
+    return start, limit if start == 0 else build.maximum(limit, start), step
+
+
+@lowers(tf.GatherOp, tf.GatherV2Op)
+def gather(build: HloBuilder, op: tf.GatherOp | tf.GatherV2Op) -> SSAValue:
+    axis = batch_dims = 0
+    if isinstance(op, tf.GatherV2Op):
+        axis = axis_in(build, op.axis, op.params)
+        batch_dims = op.batch_dims + len(build.dims(op.indices)) * (op.batch_dims < 0)
+    indices = static_ints(op.indices)
+    if indices and is_size_vector(build, op.params):
+        entries = build.entries(op.params)
+        if all(0 <= i < len(entries) for i in indices):
+            picked = build.ints([entries[i] for i in indices], element_of(op.params))
+            return build.reshape(picked, build.dims(op.indices))
+    return build.take(op.params, op.indices, axis, batch_dims)
