@@ -1,24 +1,63 @@
 """The base of all tf ops, and constants."""
 
-from collections.abc import Sequence
-from typing import ClassVar, TypeVar
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import result_def
 
 from conv_opt import properties
 from conv_opt.constants import known_ints
-from conv_opt.constraints import TENSOR
+from conv_opt.constraints import TENSOR, Satisfies, one_of
 from conv_opt.dense import type_of_constant
-from conv_opt.interfaces import Checks, ConstantOp, TensorOp, define_op, same_element
+from conv_opt.dialects.tf.checks import require_rank as require_rank
+from conv_opt.dialects.tf.checks import require_same_element as require_same_element
+from conv_opt.interfaces import ConstantOp, Mismatch, TensorOp, define_op, same_element
 from conv_opt.lazy import Array
-from conv_opt.shapes import Shape, require
-from conv_opt.tensors import rank_of
+from conv_opt.shapes import Shape, ShapeError, broadcast, require
+from conv_opt.tensors import shape_of
 
 T = TypeVar("T")
+Op = TypeVar("Op", bound=TensorOp)
 
 FORMATS_2D = ("NHWC", "NCHW")
 FORMATS_3D = ("NDHWC", "NCDHW")
+
+# Groups of element types, for `one_of`.
+FLOATS = "bf16 f16 f32 f64"
+COMPLEX = "c64 c128"
+SIGNED = "i8 i16 i32 i64"
+UNSIGNED = "ui8 ui16 ui32 ui64"
+QUANTIZED = "qi8 qi16 qi32 qui8 qui16"
+NARROW_FLOAT = one_of("bf16 f16 f32")
+
+
+def define_typed(usual: Satisfies, **others: Satisfies) -> Callable[[type[Op]], type[Op]]:
+    """`define_op`, with `usual` on every operand and result but those named.
+
+    The ops of a family share their operands, yet TensorFlow gives each its own element types.
+    """
+
+    def define(cls: type[Op]) -> type[Op]:
+        definition = define_op(cls).get_irdl_definition()
+        definition.operands = [(n, type(d)(others.get(n, usual))) for n, d in definition.operands]
+        definition.results = [(n, type(d)(others.get(n, usual))) for n, d in definition.results]
+        return cls
+
+    return define
+
+
+def per_axis(rank: int) -> properties.Property[tuple[int, ...]]:
+    """A required list of integers. The verifier lets it be longer than `rank`."""
+    plain = properties.integers()
+
+    def decode(attribute: Attribute) -> tuple[int, ...]:
+        if len(values := plain.decode(attribute)) < rank:
+            raise TypeError(f"expected {rank} integers")
+        return values
+
+    description = f"{plain.description} with at least {rank} elements"
+    return properties.Property(description, decode, plain.encode)
 
 
 class TFOp(TensorOp):
@@ -33,7 +72,6 @@ class SingleResultOp(TFOp):
 @define_op
 class ConstOp(ConstantOp, SingleResultOp):
     name = "tf.Const"
-    CHECKS: ClassVar = Checks.RESULTS
 
     value = properties.attribute()
 
@@ -43,14 +81,14 @@ class ConstOp(ConstantOp, SingleResultOp):
         assert type is not None
         return [type]
 
-
-def require_same_element(*values: SSAValue) -> None:
-    alike = all(same_element(values[0], value) for value in values[1:])
-    require(alike, "requires compatible element types for all operands and results")
-
-
-def require_rank(value: SSAValue, rank: int, what: str) -> None:
-    require(rank_of(value) in (None, rank), f"requires {what} to be {rank}D tensor")
+    def check(self) -> None:
+        """TensorFlow asks only that the shapes of the value and of the result broadcast."""
+        [type] = self.infer()
+        try:
+            broadcast(shape_of(type), shape_of(self.result))
+            require(same_element(type, self.result), "has a value of another element type")
+        except ShapeError:
+            raise Mismatch([type], self.result_types) from None
 
 
 def shape_in(sizes: SSAValue) -> Shape:

@@ -43,6 +43,9 @@ class PartitionedCallOp(FunctionCallOp):
 @define_op
 class StatefulPartitionedCallOp(FunctionCallOp):
     name = "tf.StatefulPartitionedCall"
+    config = properties.string()
+    config_proto = properties.string()
+    executor_type = properties.string()
 
 
 @define_op

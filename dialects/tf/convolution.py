@@ -6,18 +6,21 @@ from xdsl.irdl import operand_def
 
 from conv_opt import properties, shapes
 from conv_opt.constants import known_ints
-from conv_opt.constraints import INDEX, REAL
+from conv_opt.constraints import FLOAT, INDEX, INT32, REAL, one_of
 from conv_opt.dialects.tf.base import (
+    FLOATS,
     FORMATS_2D,
     FORMATS_3D,
     SingleResultOp,
+    define_typed,
     pairs,
-    require_rank,
+    per_axis,
     shape_in,
     to_ints,
 )
+from conv_opt.dialects.tf.checks import require_rank
 from conv_opt.geometry import Convolution, Padding, Window
-from conv_opt.interfaces import Checks, define_op
+from conv_opt.interfaces import Checks
 from conv_opt.layout import Layout
 from conv_opt.lazy import Array
 from conv_opt.numerics import convolution as kernels
@@ -58,10 +61,10 @@ class ConvolutionOp(SingleResultOp):
             plain = (self.strides[axis], self.dilations[axis], self._pads()[axis]) == (1, 1, (0, 0))
             require(plain, "has a stride, dilation or padding on the batch or channel axis")
         conv.check()
-        fits = shapes.compatible(conv.output_shape, output)
+        implied = conv.output_shape
         require(
-            fits,
-            f"has sizes that contradict each other: {spell(output)} should be {spell(conv.output_shape)}",
+            shapes.compatible(implied, output),
+            f"has sizes that contradict each other: {spell(output)} should be {spell(implied)}",
         )
         return conv
 
@@ -73,10 +76,13 @@ class ConvolutionOp(SingleResultOp):
         window = Window(filter[:-2], strides, dilations, cast(Padding, padding))
         return Convolution(layout, window, ranked(input, self.RANK), filter, self.DEPTHWISE)
 
-    def check_attributes(self) -> None:
+    def check_steps(self) -> None:
         for name, values in (("strides", self.strides), ("dilations", self.dilations)):
             require(len(values) == self.RANK, f"requires {name} attribute length to be {self.RANK}")
             require(min(values) > 0, f"requires positive {name}")
+
+    def check_attributes(self) -> None:
+        self.check_steps()
         if self.padding == "EXPLICIT":
             flat: tuple[int, ...] = getattr(self, "explicit_paddings", ())
             require(flat, "requires attribute 'explicit_paddings' with 'EXPLICIT' padding mode")
@@ -192,15 +198,19 @@ class _Volume(ConvolutionOp):
     data_format = properties.string("NDHWC", FORMATS_3D)
     dilations = properties.integers((1, 1, 1, 1, 1))
     padding = properties.string(among=("SAME", "VALID"))
+    strides = per_axis(5)
 
 
-@define_op
+_FLOAT_OR_INT32 = one_of(f"{FLOATS} i32")
+
+
+@define_typed(_FLOAT_OR_INT32)
 class Conv2DOp(_Plain, ForwardConvolutionOp):
     name = "tf.Conv2D"
     CHECKS: ClassVar = Checks.RESULTS
 
 
-@define_op
+@define_typed(_FLOAT_OR_INT32, input_sizes=INT32)
 class Conv2DBackpropInputOp(_Plain, BackpropInputOp):
     name = "tf.Conv2DBackpropInput"
 
@@ -208,40 +218,40 @@ class Conv2DBackpropInputOp(_Plain, BackpropInputOp):
         for value in (self.filter, self.out_backprop):
             require_rank(value, self.RANK, "operands")
         require_rank(self.result, self.RANK, "result")
-        self.check_attributes()
+        self.check_steps()
 
 
-@define_op
+@define_typed(FLOAT, filter_sizes=INT32)
 class Conv2DBackpropFilterOp(_Plain, BackpropFilterOp):
     name = "tf.Conv2DBackpropFilter"
 
 
-@define_op
+@define_typed(FLOAT)
 class DepthwiseConv2dNativeOp(_Depthwise, ForwardConvolutionOp):
     name = "tf.DepthwiseConv2dNative"
 
 
-@define_op
+@define_typed(FLOAT, input_sizes=INT32)
 class DepthwiseConv2dNativeBackpropInputOp(_Depthwise, BackpropInputOp):
     name = "tf.DepthwiseConv2dNativeBackpropInput"
 
 
-@define_op
+@define_typed(FLOAT, filter_sizes=INT32)
 class DepthwiseConv2dNativeBackpropFilterOp(_Depthwise, BackpropFilterOp):
     name = "tf.DepthwiseConv2dNativeBackpropFilter"
 
 
-@define_op
+@define_typed(FLOAT)
 class Conv3DOp(_Volume, ForwardConvolutionOp):
     name = "tf.Conv3D"
     CHECKS: ClassVar = Checks.RESULTS
 
 
-@define_op
+@define_typed(FLOAT, input_sizes=INDEX)
 class Conv3DBackpropInputV2Op(_Volume, BackpropInputOp):
     name = "tf.Conv3DBackpropInputV2"
 
 
-@define_op
+@define_typed(FLOAT, filter_sizes=INT32)
 class Conv3DBackpropFilterV2Op(_Volume, BackpropFilterOp):
     name = "tf.Conv3DBackpropFilterV2"

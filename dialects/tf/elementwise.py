@@ -11,9 +11,34 @@ from xdsl.ir import Attribute
 from xdsl.irdl import operand_def, var_operand_def, var_result_def
 
 from conv_opt import properties, shapes
-from conv_opt.constraints import BOOL, FLOAT, INEXACT, NUMBER, REAL, TENSOR, Satisfies
-from conv_opt.dialects.tf.base import SingleResultOp, TFOp, require_same_element
-from conv_opt.interfaces import Checks, Known, define_op
+from conv_opt.constraints import (
+    BOOL,
+    FLOAT,
+    INEXACT,
+    NUMBER,
+    REAL,
+    TENSOR,
+    Satisfies,
+    one_of,
+)
+from conv_opt.dialects.tf.base import (
+    COMPLEX,
+    FLOATS,
+    QUANTIZED,
+    SIGNED,
+    UNSIGNED,
+    SingleResultOp,
+    TFOp,
+    define_typed,
+)
+from conv_opt.dialects.tf.checks import (
+    require_broadcast,
+    require_same_element,
+    require_same_shape,
+    require_same_type,
+    same_size,
+)
+from conv_opt.interfaces import Known, compatible, define_op
 from conv_opt.lazy import Array, np
 from conv_opt.shapes import Shape, Sizes, require
 from conv_opt.tensors import element_of, rank_of, scalar_in, shape_of
@@ -23,7 +48,6 @@ Kernel = Callable[..., Any]
 
 class ElementwiseOp(SingleResultOp):
     ELEMENTWISE: ClassVar = True
-    CHECKS: ClassVar = Checks.RESULTS
     PREDICATE: ClassVar[bool] = False
     """The result is boolean, whatever the operands are."""
 
@@ -33,20 +57,29 @@ class ElementwiseOp(SingleResultOp):
     def infer_element(self) -> Attribute:
         return i1 if self.PREDICATE else super().infer_element()
 
-    def check(self) -> None:
-        require_same_element(*self.operands[self.MAIN :])
-
 
 class UnaryOp(ElementwiseOp):
     x = operand_def(TENSOR)
+
+    def check(self) -> None:
+        require_same_shape(self.x, self.result)
+        if not self.PREDICATE:
+            require_same_element(self.x, self.result)
 
 
 class BinaryOp(ElementwiseOp):
     ON_INTS: ClassVar[Callable[[int, int], int] | None] = None
     """The same on Python's integers, where the op occurs in shape arithmetic."""
+    MIXES: ClassVar[bool] = False
+    """The verifier lets its element types differ, as it does for every predicate."""
 
     x = operand_def(TENSOR)
     y = operand_def(TENSOR)
+
+    def check(self) -> None:
+        require_broadcast(self)
+        if not (self.PREDICATE or self.MIXES):
+            require_same_element(self.x, self.y, self.result)
 
     def infer_ints(self, index: int, known: Known) -> Sizes | None:
         function = type(self).ON_INTS
@@ -69,6 +102,9 @@ class BinaryOp(ElementwiseOp):
 class ActivationGradientOp(BinaryOp):
     """These take operands of one shape: they do not broadcast."""
 
+    def check(self) -> None:
+        require_same_type(self)
+
     def infer_shape(self) -> Shape:
         return shapes.merge(shape_of(self.x), shape_of(self.y))
 
@@ -83,10 +119,10 @@ Op = TypeVar("Op", bound=ElementwiseOp)
 
 
 def _row(base: type[Op], name: str, accepts: Satisfies, kernel: Kernel, **members: Any) -> type[Op]:
-    operands = {key: operand_def(accepts) for key in ("x", "y") if hasattr(base, key)}
+    define = define_typed(accepts, output=BOOL if members.get("PREDICATE") else accepts)
     members |= {"name": f"tf.{name}", "evaluate": staticmethod(kernel), "__module__": __name__}
     members["__annotations__"] = {key: ClassVar[Any] for key in members if key.isupper()}
-    return define_op(cast(type[Op], type(f"{name}Op", (base,), operands | members)))
+    return define(cast(type[Op], type(f"{name}Op", (base,), members)))
 
 
 def _unary(
@@ -139,7 +175,15 @@ _DEFAULT_ALPHA = 0.20000000298023224  # 0.2 as an f32, also for f64 operands.
 SELU_SCALE = 1.0507009873554805
 SELU_ALPHA = 1.6732632423543772
 
-ReluOp = _unary("Relu", REAL, lambda x: np.maximum(x, 0))
+_SIGNED = one_of(f"{FLOATS} {COMPLEX} {SIGNED}")
+_ARITHMETIC = one_of(f"{FLOATS} {COMPLEX} {SIGNED} {UNSIGNED}")
+_ADDABLE = Satisfies(
+    one_of(f"{FLOATS} {COMPLEX} {SIGNED} ui8 string").predicate,
+    "must be tensor of floating-point or signed integer or complex or 8-bit unsigned integer or "
+    "string values, but got '{}'",
+)
+
+ReluOp = _unary("Relu", one_of(f"{FLOATS} {SIGNED} {UNSIGNED} qi8"), lambda x: np.maximum(x, 0))
 Relu6Op = _unary("Relu6", REAL, lambda x: np.minimum(np.maximum(x, 0), 6))
 EluOp = _unary("Elu", FLOAT, lambda x: np.where(x < 0, np.expm1(x), x))
 SeluOp = _unary("Selu", FLOAT, lambda x: SELU_SCALE * np.where(x < 0, SELU_ALPHA * np.expm1(x), x))
@@ -148,7 +192,7 @@ SoftplusOp = _unary("Softplus", FLOAT, lambda x: np.logaddexp(x, 0))
 SoftsignOp = _unary("Softsign", FLOAT, lambda x: x / (1 + np.abs(x)))
 TanhOp = _unary("Tanh", INEXACT, lambda x: np.tanh(x))
 
-AbsOp = _unary("Abs", REAL, lambda x: np.abs(x))
+AbsOp = _unary("Abs", one_of(f"{FLOATS} {SIGNED}"), lambda x: np.abs(x))
 CeilOp = _unary("Ceil", FLOAT, lambda x: np.ceil(x))
 CosOp = _unary("Cos", INEXACT, lambda x: np.cos(x))
 ErfOp = _unary("Erf", FLOAT, lambda x: _each(math.erf, x))
@@ -159,35 +203,42 @@ FloorOp = _unary("Floor", FLOAT, lambda x: np.floor(x))
 LogOp = _unary("Log", INEXACT, lambda x: np.log(x))
 Log1pOp = _unary("Log1p", INEXACT, lambda x: np.log1p(x))
 LogicalNotOp = _unary("LogicalNot", BOOL, lambda x: ~x)
-NegOp = _unary("Neg", NUMBER, lambda x: -x)
-OnesLikeOp = _unary("OnesLike", TENSOR, lambda x: np.ones_like(x))
-ReciprocalOp = _unary("Reciprocal", NUMBER, lambda x: divide(np.ones_like(x), x))
+NegOp = _unary("Neg", _SIGNED, lambda x: -x)
+OnesLikeOp = _unary(
+    "OnesLike", one_of(f"{FLOATS} {COMPLEX} {SIGNED} {UNSIGNED} i1"), lambda x: np.ones_like(x)
+)
+ReciprocalOp = _unary("Reciprocal", _SIGNED, lambda x: divide(np.ones_like(x), x))
 RintOp = _unary("Rint", FLOAT, lambda x: np.rint(x))
-RoundOp = _unary("Round", NUMBER, lambda x: np.round(x))
+RoundOp = _unary("Round", _SIGNED, lambda x: np.round(x))
 RsqrtOp = _unary("Rsqrt", INEXACT, lambda x: 1 / np.sqrt(x))
-SignOp = _unary("Sign", NUMBER, lambda x: np.sign(x))
+SignOp = _unary("Sign", _SIGNED, lambda x: np.sign(x))
 SinOp = _unary("Sin", INEXACT, lambda x: np.sin(x))
 SqrtOp = _unary("Sqrt", INEXACT, lambda x: np.sqrt(x))
-SquareOp = _unary("Square", NUMBER, lambda x: x * x)
+SquareOp = _unary("Square", _ARITHMETIC, lambda x: x * x)
 ZerosLikeOp = _unary("ZerosLike", TENSOR, lambda x: np.zeros_like(x))
 IsFiniteOp = _unary("IsFinite", FLOAT, lambda x: np.isfinite(x), PREDICATE=True)
 IsInfOp = _unary("IsInf", FLOAT, lambda x: np.isinf(x), PREDICATE=True)
 IsNanOp = _unary("IsNan", FLOAT, lambda x: np.isnan(x), PREDICATE=True)
 
-AddOp = _binary("Add", TENSOR, operator.add, ON_INTS=operator.add)
-AddV2Op = _binary("AddV2", NUMBER, operator.add, ON_INTS=operator.add)
-SubOp = _binary("Sub", NUMBER, operator.sub, ON_INTS=operator.sub)
-MulOp = _binary("Mul", NUMBER, operator.mul, ON_INTS=operator.mul)
-MulNoNanOp = _binary("MulNoNan", INEXACT, _times)
-DivOp = _binary("Div", NUMBER, divide)
-RealDivOp = _binary("RealDiv", NUMBER, divide)
+AddOp = _binary("Add", _ADDABLE, operator.add, ON_INTS=operator.add)
+AddV2Op = _binary("AddV2", _ARITHMETIC, operator.add, ON_INTS=operator.add)
+SubOp = _binary("Sub", _ARITHMETIC, operator.sub, ON_INTS=operator.sub)
+MulOp = _binary("Mul", _ARITHMETIC, operator.mul, ON_INTS=operator.mul)
+MulNoNanOp = _binary("MulNoNan", INEXACT, _times, MIXES=True)
+DivOp = _binary("Div", _ARITHMETIC, divide)
+RealDivOp = _binary("RealDiv", _ARITHMETIC, divide, MIXES=True)
 DivNoNanOp = _binary("DivNoNan", INEXACT, lambda x, y: np.where(y == 0, 0, x / y))
-FloorDivOp = _binary("FloorDiv", NUMBER, _floor_divide, ON_INTS=int.__floordiv__)
+FloorDivOp = _binary("FloorDiv", _ARITHMETIC, _floor_divide, MIXES=True, ON_INTS=int.__floordiv__)
 FloorModOp = _binary("FloorMod", REAL, lambda x, y: x % _nonzero(y))
 MaximumOp = _binary("Maximum", REAL, lambda x, y: np.maximum(x, y), ON_INTS=max)
 MinimumOp = _binary("Minimum", REAL, lambda x, y: np.minimum(x, y), ON_INTS=min)
-PowOp = _binary("Pow", NUMBER, lambda x, y: x**y)
-SquaredDifferenceOp = _binary("SquaredDifference", NUMBER, lambda x, y: (x - y) * np.conj(x - y))
+PowOp = _binary("Pow", _SIGNED, lambda x, y: x**y)
+SquaredDifferenceOp = _binary(
+    "SquaredDifference",
+    one_of(f"{FLOATS} {COMPLEX} i32 i64"),
+    lambda x, y: (x - y) * np.conj(x - y),
+    MIXES=True,
+)
 LogicalAndOp = _binary("LogicalAnd", BOOL, lambda x, y: x & y)
 LogicalOrOp = _binary("LogicalOr", BOOL, lambda x, y: x | y)
 GreaterOp = _binary("Greater", REAL, operator.gt, PREDICATE=True)
@@ -212,17 +263,16 @@ SqrtGradOp = _gradient("SqrtGrad", INEXACT, lambda y, dy: _times(0.5 / np.conj(y
 TanhGradOp = _gradient("TanhGrad", INEXACT, lambda y, dy: dy * (1 - y * y))
 
 
-@define_op
+@define_typed(FLOAT)
 class LeakyReluOp(UnaryOp):
     name = "tf.LeakyRelu"
-    x = operand_def(FLOAT)
     alpha = properties.real(_DEFAULT_ALPHA)
 
     def evaluate(self, x: Array) -> Array:
         return np.where(x > 0, x, x * self.alpha)
 
 
-@define_op
+@define_typed(FLOAT)
 class LeakyReluGradOp(ActivationGradientOp):
     name = "tf.LeakyReluGrad"
     alpha = properties.real(_DEFAULT_ALPHA)
@@ -235,10 +285,13 @@ class EqualityOp(BinaryOp):
     """Without `incompatible_shape_error`, shapes that don't broadcast give one scalar."""
 
     PREDICATE: ClassVar = True
-    CHECKS: ClassVar = Checks.OPERANDS
     EQUAL: ClassVar[bool]
 
     incompatible_shape_error = properties.boolean(True)
+
+    def check(self) -> None:
+        if self.incompatible_shape_error:
+            require_broadcast(self)
 
     def infer_shape(self) -> Shape:
         return super().infer_shape() if self.incompatible_shape_error else None
@@ -252,13 +305,13 @@ class EqualityOp(BinaryOp):
             return not self.EQUAL
 
 
-@define_op
+@define_typed(TENSOR, output=BOOL)
 class EqualOp(EqualityOp):
     name = "tf.Equal"
     EQUAL: ClassVar = True
 
 
-@define_op
+@define_typed(TENSOR, output=BOOL)
 class NotEqualOp(EqualityOp):
     name = "tf.NotEqual"
     EQUAL: ClassVar = False
@@ -298,7 +351,7 @@ class PreventGradientOp(CopyOp):
     message = properties.string("")
 
 
-@define_op
+@define_typed(FLOAT)
 class CheckNumericsOp(UnaryOp):
     name = "tf.CheckNumerics"
     PURE: ClassVar = False
@@ -334,6 +387,9 @@ class CastOp(UnaryOp):
     name = "tf.Cast"
     Truncate = properties.boolean(False)
 
+    def check(self) -> None:
+        require_same_shape(self.x, self.result)
+
     def infer_element(self) -> Attribute:
         return element_of(self.result)
 
@@ -354,10 +410,9 @@ class CastOp(UnaryOp):
         return x
 
 
-@define_op
+@define_typed(one_of(f"{FLOATS} {COMPLEX} {SIGNED} {UNSIGNED} {QUANTIZED} variant"))
 class AddNOp(ElementwiseOp):
     name = "tf.AddN"
-    CHECKS: ClassVar = Checks.NOTHING
     inputs = var_operand_def(TENSOR)
 
     def infer_shape(self) -> Shape:
@@ -369,13 +424,15 @@ class AddNOp(ElementwiseOp):
         return reduce(operator.add, inputs)
 
 
-@define_op
+@define_typed(one_of(f"{FLOATS} {COMPLEX} {SIGNED} {UNSIGNED} {QUANTIZED}"))
 class ClipByValueOp(ElementwiseOp):
     name = "tf.ClipByValue"
-    CHECKS: ClassVar = Checks.NOTHING
     x = operand_def(NUMBER)
     low = operand_def(NUMBER)
     high = operand_def(NUMBER)
+
+    def check(self) -> None:
+        require_same_element(*self.operands, self.result)
 
     def infer_shape(self) -> Shape:
         return shape_of(self.x)
@@ -392,6 +449,9 @@ class SelectV2Op(ElementwiseOp):
     then_value = operand_def(TENSOR)
     else_value = operand_def(TENSOR)
 
+    def check(self) -> None:
+        require_broadcast(self)
+
     def evaluate(self, condition: Array, then_value: Array, else_value: Array) -> Array:
         return np.where(condition, then_value, else_value)
 
@@ -402,14 +462,33 @@ class SelectOp(SingleResultOp):
 
     name = "tf.Select"
     MAIN: ClassVar = 1
-    CHECKS: ClassVar = Checks.OPERANDS
     condition = operand_def(BOOL)
     then_value = operand_def(TENSOR)
     else_value = operand_def(TENSOR)
+
+    def check(self) -> None:
+        alike = compatible(self.then_value.type, self.else_value.type)
+        require(alike, "requires t and e have compatible shapes")
+        shape, condition = self.infer_shape(), shape_of(self.condition)
+        if shape is None or not condition or len(condition) == len(shape):
+            return
+        require(
+            len(condition) == 1,
+            "requires that pred is a scalar OR has the same rank as t and e OR is a vector",
+        )
+        require(shape, "requires that t and e are nonscalar when pred is a vector")
+        require(
+            same_size(condition[0], shape[0]),
+            "requires that, when pred is a vector, the shape matches "
+            "the first dimension of t and e",
+        )
 
     def infer_shape(self) -> Shape:
         return shapes.merge(shape_of(self.then_value), shape_of(self.else_value))
 
     def evaluate(self, condition: Array, then_value: Array, else_value: Array) -> Array:
+        fits = then_value.shape == else_value.shape
+        shape = then_value.shape
+        require(fits and condition.shape in ((), shape[:1], shape), "has shapes that don't fit")
         trailing = (1,) * (then_value.ndim - condition.ndim)
         return np.where(condition.reshape(condition.shape + trailing), then_value, else_value)

@@ -2,30 +2,33 @@
 
 from collections.abc import Sequence
 from math import prod
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from xdsl.dialects.builtin import f32
-from xdsl.ir import Attribute
+from xdsl.dialects.builtin import f32, i1
+from xdsl.ir import Attribute, Operation
 from xdsl.irdl import operand_def
 
 from conv_opt import properties, shapes
 from conv_opt.constants import static_ints
-from conv_opt.constraints import FLOAT, INDEX, REAL, TENSOR
+from conv_opt.constraints import FLOAT, FLOAT32, INDEX, INT32, REAL, TENSOR, one_of
 from conv_opt.dialects.tf.base import (
+    FLOATS,
     FORMATS_2D,
+    SIGNED,
     SingleResultOp,
+    define_typed,
     pairs,
-    require_rank,
     shape_in,
     to_ints,
 )
+from conv_opt.dialects.tf.checks import has_rank, literal_ints, same_size
 from conv_opt.interfaces import define_op
 from conv_opt.layout import Layout, inverse
 from conv_opt.lazy import Array
 from conv_opt.numerics import resize
 from conv_opt.numerics.windows import pad, unpad
 from conv_opt.shapes import Shape, Sizes, count, quotient, ranked, require
-from conv_opt.tensors import shape_of
+from conv_opt.tensors import rank_of, shape_of
 
 
 class ResizeFamilyOp(SingleResultOp):
@@ -78,25 +81,44 @@ class _Centered(ResizeOp):
     half_pixel_centers = properties.boolean(False)
 
 
-@define_op
+def _flag(name: str) -> Any:
+    def read(op: Operation) -> bool:
+        value = op.attributes.get(name)
+        require(value is None or getattr(value, "type", None) == i1, f"needs a boolean {name}")
+        return value is not None and properties.boolean().decode(value)
+
+    return property(read)
+
+
+class _Undeclared(ResizeOp):
+    """TensorFlow's dialect doesn't declare these, so they have attributes and no properties."""
+
+    align_corners = _flag("align_corners")
+    half_pixel_centers = _flag("half_pixel_centers")
+
+
+_PIXELS = one_of(f"{FLOATS} {SIGNED} ui8 ui16")
+
+
+@define_typed(_PIXELS, size=INT32, output=FLOAT32)
 class ResizeBilinearOp(_Centered):
     name = "tf.ResizeBilinear"
     METHOD: ClassVar = resize.bilinear
 
 
-@define_op
-class ResizeBicubicOp(_Centered):
+@define_typed(TENSOR)
+class ResizeBicubicOp(_Undeclared):
     name = "tf.ResizeBicubic"
     METHOD: ClassVar = resize.bicubic
 
 
-@define_op
-class ResizeAreaOp(ResizeOp):
+@define_typed(TENSOR)
+class ResizeAreaOp(_Undeclared):
     name = "tf.ResizeArea"
     METHOD: ClassVar = resize.area
 
 
-@define_op
+@define_typed(_PIXELS, size=INT32)
 class ResizeNearestNeighborOp(_Centered):
     name = "tf.ResizeNearestNeighbor"
     METHOD: ClassVar = resize.nearest
@@ -112,7 +134,7 @@ class ResizeGradientOp(ResizeFamilyOp):
         return resize.gradient(grads, type(self).METHOD, *self.axes(source, grads.shape[1:-1]))
 
 
-@define_op
+@define_typed(FLOAT, grads=FLOAT32)
 class ResizeBilinearGradOp(ResizeGradientOp):
     name = "tf.ResizeBilinearGrad"
     METHOD: ClassVar = resize.bilinear
@@ -127,7 +149,7 @@ class ResizeBilinearGradOp(ResizeGradientOp):
         return self._gradient(grads, image.shape[1:-1])
 
 
-@define_op
+@define_typed(one_of(f"{FLOATS} i8 i32 ui8"), size=INT32)
 class ResizeNearestNeighborGradOp(ResizeGradientOp):
     name = "tf.ResizeNearestNeighborGrad"
     METHOD: ClassVar = resize.nearest
@@ -155,14 +177,18 @@ class PixelShuffleOp(SingleResultOp):
         return Layout.named(self.data_format)
 
     def check(self) -> None:
-        require(self.block_size >= 2, "requires a block_size of at least 2")
+        require(
+            self.block_size >= 2,
+            "attribute 'block_size' failed to satisfy constraint: 64-bit signless integer "
+            "attribute whose minimum value is 2",
+        )
 
     def shuffled(self, shape: Sizes) -> Sizes:
         """From and to NHWC."""
         raise NotImplementedError
 
     def blocks(self, image: Array) -> Array:
-        """An NHWC image with its pixels split into blocks, so that swapping axes 2 and 3 does it."""
+        """An NHWC image, split into blocks such that swapping axes 2 and 3 shuffles it."""
         raise NotImplementedError
 
     def infer_shape(self) -> Shape:
@@ -211,14 +237,6 @@ class BatchShuffleOp(SingleResultOp):
     amounts = operand_def(INDEX)
     """The paddings or the crops."""
 
-    def check(self) -> None:
-        require_rank(self.block_shape, 1, "block_shape")
-        require_rank(self.amounts, 2, "paddings and crops")
-        require(
-            min(static_ints(self.block_shape) or (1,)) >= 1,
-            "requires all block_shape values to be greater than or equal to 1",
-        )
-
     def shuffled(
         self, batch: int | None, sizes: Sizes, block: tuple[int, ...], amounts: Sizes
     ) -> Sizes:
@@ -254,6 +272,44 @@ class BatchShuffleOp(SingleResultOp):
 class SpaceToBatchNDOp(BatchShuffleOp):
     name = "tf.SpaceToBatchND"
 
+    def check(self) -> None:
+        for name, value, rank in (
+            ("block_shape", self.block_shape, 1),
+            ("paddings", self.amounts, 2),
+        ):
+            require(
+                has_rank(value, rank), f"requires rank of {name} = {rank}; got {rank_of(value)}"
+            )
+        (length,), (rows, columns) = (
+            ranked(shape_of(self.block_shape), 1),
+            ranked(shape_of(self.amounts), 2),
+        )
+        require(same_size(columns, 2), f"requires paddings.shape[1] to be 2; got {columns}")
+        require(
+            same_size(length, rows), "requires block_shape.shape[0] must equal paddings.shape[0]"
+        )
+        shape, axes = shape_of(self.input), length or rows or 0
+        require(shape is None or len(shape) > axes, "requires rank of input >= 1 + rank of block")
+        block, flat = literal_ints(self.block_shape) or (), literal_ints(self.amounts) or ()
+        for i, size in enumerate(block):
+            require(
+                size >= 1,
+                f"requires all values of block_shape to be >= 1; failed for dimension {i}",
+            )
+        for i, pair in enumerate(pairs(flat)):
+            require(
+                min(pair) >= 0,
+                f"requires all values of paddings to be >= 0; failed for dimension {i}",
+            )
+        for i, (size, step, pair) in enumerate(
+            zip((shape or ())[1:], block, pairs(flat), strict=False)
+        ):
+            require(
+                size is None or (size + sum(pair)) % step == 0,
+                "requires block_shape[i] divides input_shape[i + 1] + paddings[i, 0] + "
+                f"paddings[i, 1]; failed for i={i}",
+            )
+
     def shuffled(
         self, batch: int | None, sizes: Sizes, block: tuple[int, ...], amounts: Sizes
     ) -> Sizes:
@@ -270,6 +326,13 @@ class SpaceToBatchNDOp(BatchShuffleOp):
 @define_op
 class BatchToSpaceNDOp(BatchShuffleOp):
     name = "tf.BatchToSpaceND"
+
+    def check(self) -> None:
+        length, crops = (shape_of(self.block_shape) or (None,))[0], shape_of(self.amounts)
+        require(
+            shapes.compatible(crops, (length, 2)),
+            f"crops should have shape [{length or '?'}, 2] instead of {shapes.spell(crops)[1:-1]}",
+        )
 
     def shuffled(
         self, batch: int | None, sizes: Sizes, block: tuple[int, ...], amounts: Sizes

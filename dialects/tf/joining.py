@@ -5,13 +5,14 @@ from functools import reduce
 from itertools import accumulate
 from typing import ClassVar
 
-from xdsl.ir import Attribute
+from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import operand_def, var_operand_def, var_result_def
 
 from conv_opt import properties, shapes
 from conv_opt.constants import known_ints, static_int
-from conv_opt.constraints import INDEX, INTEGER, TENSOR
+from conv_opt.constraints import INDEX, INT32, TENSOR, one_of
 from conv_opt.dialects.tf.base import SingleResultOp, TFOp, to_ints
+from conv_opt.dialects.tf.checks import has_rank, is_axis, literal_ints, require_joinable
 from conv_opt.interfaces import Checks, Known, define_op
 from conv_opt.lazy import Array, np
 from conv_opt.shapes import Shape, Size, Sizes, normal_axis, replaced, require
@@ -25,16 +26,18 @@ def _chained(parts: list[Sizes | None]) -> Sizes | None:
 @define_op
 class ConcatV2Op(SingleResultOp):
     name = "tf.ConcatV2"
-    CHECKS: ClassVar = Checks.OPERANDS
     values = var_operand_def(TENSOR)
     axis = operand_def(INDEX)
 
-    def infer_shape(self) -> Shape:
-        require(self.values, "needs a tensor to concatenate")
+    def check(self) -> None:
         require(
-            rank_of(self.axis) in (None, 0, 1),
+            has_rank(self.axis, 0, 1),
             "requires axis to be of scalar type (or vector type for older versions)",
         )
+        require_joinable(self.values, free_axes=1)
+
+    def infer_shape(self) -> Shape:
+        require(self.values, "needs a tensor to concatenate")
         rank = next((r for r in map(rank_of, self.values) if r is not None), None)
         if rank is None or (axis := static_int(self.axis)) is None:
             return None if rank is None else (None,) * rank
@@ -53,12 +56,20 @@ class ConcatV2Op(SingleResultOp):
 @define_op
 class PackOp(SingleResultOp):
     name = "tf.Pack"
-    CHECKS: ClassVar = Checks.OPERANDS
     values = var_operand_def(TENSOR)
     axis = properties.integer(0)
 
-    def infer_shape(self) -> Shape:
+    def check(self) -> None:
         require(self.values, "needs a tensor to stack")
+        require_joinable(self.values, free_axes=0)
+        for rank in {rank + 1 for rank in map(rank_of, self.values) if rank is not None}:
+            require(
+                is_axis(self.axis, rank),
+                f"attribute 'axis' should be within range [{-rank}, {rank}); "
+                f"actual value: {self.axis}",
+            )
+
+    def infer_shape(self) -> Shape:
         if (shape := reduce(shapes.merge, map(shape_of, self.values))) is None:
             return None
         axis = normal_axis(self.axis, len(shape) + 1)
@@ -77,11 +88,21 @@ class SplittingOp(TFOp):
     """The number of results is part of the op, so `make` needs `type`."""
 
     REARRANGES: ClassVar = True
-    CHECKS: ClassVar = Checks.OPERANDS
     outputs = var_result_def(TENSOR)
 
     def sizes(self, whole: Size, given: Sizes | None) -> Sizes:
         return (shapes.quotient(whole, len(self.results)),) * len(self.results)
+
+    def _checked_axis(self, split_dim: SSAValue) -> tuple[int, int] | None:
+        """The axis and its size, if the verifier knows both."""
+        require(has_rank(split_dim, 0), "split dimension should be an integer scalar tensor")
+        shape, axes = shape_of(self.operands[self.MAIN]), literal_ints(split_dim)
+        require(shape != (), "cannot split scalar input tensor")
+        if shape is None or not axes:
+            return None
+        rank, axis = len(shape), axes[0]
+        require(is_axis(axis, rank), f"split dimension must be in range [{-rank}, {rank})")
+        return None if (size := shape[axis]) is None else (axis % rank, size)
 
     def _parts(self, axis: int | None, given: Sizes | None = None) -> Sequence[Attribute]:
         value = self.operands[self.MAIN]
@@ -99,8 +120,16 @@ class SplittingOp(TFOp):
 class SplitOp(SplittingOp):
     name = "tf.Split"
     MAIN: ClassVar = 1
-    split_dim = operand_def(INDEX)
+    split_dim = operand_def(INT32)
     value = operand_def(TENSOR)
+
+    def check(self) -> None:
+        require(self.results, "needs a result")
+        axis, size = self._checked_axis(self.split_dim) or (0, 0)
+        require(
+            size % len(self.results) == 0,
+            f"dimension #{axis} not divisible by the number of result tensors",
+        )
 
     def infer(self) -> Sequence[Attribute]:
         return self._parts(static_int(self.split_dim))
@@ -113,8 +142,25 @@ class SplitOp(SplittingOp):
 class SplitVOp(SplittingOp):
     name = "tf.SplitV"
     value = operand_def(TENSOR)
-    size_splits = operand_def(INTEGER)
-    split_dim = operand_def(INDEX)
+    size_splits = operand_def(one_of("i8 i32 i64"))
+    split_dim = operand_def(INT32)
+
+    def check(self) -> None:
+        require(
+            shapes.compatible(shape_of(self.size_splits), (len(self.results),)),
+            f"split sizes should be a 1D tensor of {len(self.results)} elements",
+        )
+        axis, sizes = self._checked_axis(self.split_dim), literal_ints(self.size_splits)
+        if axis is None or sizes is None:
+            return
+        require(sizes.count(-1) <= 1, "cannot have more than one dynamic dimension in split sizes")
+        total, whole = sum(size for size in sizes if size != -1), axis[1]
+        bound = "be less than or equal to " if -1 in sizes else ""
+        require(
+            total <= whole if bound else total == whole,
+            f"split sizes must sum up to {bound}the dimension size along split dimension, "
+            f"found {total} vs {whole}",
+        )
 
     def sizes(self, whole: Size, given: Sizes | None) -> Sizes:
         given = shapes.ranked(given, len(self.results))
@@ -139,12 +185,18 @@ class SplitVOp(SplittingOp):
 @define_op
 class UnpackOp(SplittingOp):
     name = "tf.Unpack"
+    CHECKS: ClassVar = Checks.OPERANDS
     value = operand_def(TENSOR)
     axis = properties.integer(0)
 
     def infer(self) -> Sequence[Attribute]:
         if (shape := shape_of(self.value)) is not None:
-            axis = normal_axis(self.axis, len(shape))
+            rank = len(shape)
+            require(
+                is_axis(self.axis, rank),
+                f"axis attribute must be in the range of [{-rank}, {rank})",
+            )
+            axis = self.axis % rank
             require(
                 shape[axis] in (None, len(self.results)),
                 f"result count must be equal to {shape[axis]}",

@@ -1,17 +1,23 @@
 """Matrix products."""
 
-from typing import ClassVar
-
 from xdsl.ir import Attribute
 from xdsl.irdl import operand_def, var_operand_def
 
 from conv_opt import properties, shapes
-from conv_opt.constraints import NUMBER, TENSOR
-from conv_opt.dialects.tf.base import SingleResultOp, require_same_element
-from conv_opt.interfaces import Checks, define_op
+from conv_opt.constraints import NUMBER, TENSOR, one_of
+from conv_opt.dialects.tf.base import (
+    COMPLEX,
+    FLOATS,
+    SIGNED,
+    UNSIGNED,
+    SingleResultOp,
+    define_typed,
+)
+from conv_opt.dialects.tf.checks import broadcast_or_fail, require_same_element, same_size
+from conv_opt.interfaces import define_op
 from conv_opt.lazy import Array, np
 from conv_opt.shapes import Shape, Size, Sizes, ranked, require
-from conv_opt.tensors import dtype_of, element_of, is_tensor, shape_of
+from conv_opt.tensors import dtype_of, element_of, is_tensor, rank_of, shape_of
 
 
 class MatrixProductOp(SingleResultOp):
@@ -44,7 +50,7 @@ class MatrixProductOp(SingleResultOp):
         return shapes.count((*(self.infer_shape() or ()), inner)) or 0
 
 
-@define_op
+@define_typed(one_of(f"{FLOATS} {COMPLEX} {UNSIGNED} i32 i64"))
 class MatMulOp(MatrixProductOp):
     name = "tf.MatMul"
     grad_a = properties.boolean(False)
@@ -77,6 +83,42 @@ class BatchMatrixProductOp(MatrixProductOp):
     def transposes(self) -> tuple[bool, bool]:
         return self.adj_x, self.adj_y
 
+    def _check_result(self, broadcasts: bool) -> None:
+        """The verifier compares the result with the operands, but not their inner sizes."""
+        require_same_element(self.a, self.b, self.result)
+        for side, value in (("lhs", self.a), ("rhs", self.b)):
+            require(
+                rank_of(value) not in (0, 1), f"requires {side} operand to have rank at least two"
+            )
+        a, b, result = map(shape_of, (self.a, self.b, self.result))
+        if a is None or b is None:
+            return
+        sides = f"batch dimensions for lhs shape '{self.a.type}' and rhs shape '{self.b.type}'"
+        batch: Sizes = ()
+        if broadcasts:
+            batch = (
+                broadcast_or_fail((a[:-2], b[:-2]), f"found incompatible broadcast {sides}") or ()
+            )
+        else:
+            require(all(map(same_size, a[:-2], b[:-2])), f"found mismatching {sides}")
+        if result is None:
+            return
+        rank = max(len(a), len(b))
+        require(
+            len(result) == rank, f"found invalid output rank, expected {rank} but got {len(result)}"
+        )
+        for size, given in zip(batch, result, strict=False):
+            require(
+                same_size(size, given),
+                f"has mismatching input batch dimension {size} and output batch dimension {given}",
+            )
+        rows, columns = a[-1 if self.adj_x else -2], b[-2 if self.adj_y else -1]
+        for side, size, given in (("row", rows, result[-2]), ("col", columns, result[-1])):
+            require(
+                same_size(size, given),
+                f"found invalid output dimension on {side}, expected {size} but got {given}",
+            )
+
     def evaluate(self, *operands: Array) -> Array:
         self._product_shape(operands[0].shape, operands[1].shape)
         a, b = (
@@ -88,18 +130,25 @@ class BatchMatrixProductOp(MatrixProductOp):
         )
 
 
-@define_op
+@define_typed(one_of(f"{FLOATS} {COMPLEX} i32 i64"))
 class BatchMatMulOp(BatchMatrixProductOp):
     name = "tf.BatchMatMul"
 
+    def check(self) -> None:
+        self._check_result(broadcasts=False)
 
-@define_op
+
+@define_typed(one_of(f"{FLOATS} {COMPLEX} {UNSIGNED} i16 i32 i64"))
 class BatchMatMulV2Op(BatchMatrixProductOp):
     name = "tf.BatchMatMulV2"
-    CHECKS: ClassVar = Checks.RESULTS
+
+    def check(self) -> None:
+        self._check_result(broadcasts=True)
 
 
-@define_op
+@define_typed(
+    one_of(f"{FLOATS} {COMPLEX} {SIGNED} ui8"), output=one_of(f"{FLOATS} {COMPLEX} i16 i32 i64")
+)
 class BatchMatMulV3Op(BatchMatrixProductOp):
     """Its result may be wider than its operands."""
 
@@ -116,7 +165,7 @@ class EinsumOp(SingleResultOp):
     equation = properties.string()
 
     def check(self) -> None:
-        require(1 <= len(self.inputs) <= 2, "supports at most two operands")
+        require(1 <= len(self.inputs) <= 2, "must have 1 or 2 operands")
 
     def labels(self) -> tuple[list[list[str]], list[str]] | None:
         """A label per axis of each operand and of the result. None if a rank is not known.

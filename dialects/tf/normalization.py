@@ -3,18 +3,20 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import Attribute
 from xdsl.irdl import operand_def, result_def
 
 from conv_opt import properties
-from conv_opt.constraints import FLOAT, NUMBER, TENSOR
+from conv_opt.constraints import FLOAT, FLOAT32, NUMBER, TENSOR, one_of
 from conv_opt.dialects.tf.base import (
     FORMATS_2D,
     FORMATS_3D,
+    NARROW_FLOAT,
     SingleResultOp,
     TFOp,
-    require_same_element,
+    define_typed,
 )
+from conv_opt.dialects.tf.checks import has_rank
 from conv_opt.geometry import Window
 from conv_opt.interfaces import define_op
 from conv_opt.layout import Layout
@@ -30,10 +32,7 @@ class PerChannelOp(TFOp):
     data_format = properties.string("NHWC", FORMATS_2D)
 
     def channel_axis(self, rank: int) -> int:
-        require(
-            rank >= 2,
-            f"requires value operand to have rank at least two with `{self.data_format}` data format",
-        )
+        require(rank >= 2, "needs an operand of rank 2 or more")
         return Layout.named(self.data_format, rank).channel
 
     def channels(self) -> int | None:
@@ -48,11 +47,14 @@ class PerChannelOp(TFOp):
     def _other_axes(self, image: Array) -> tuple[int, ...]:
         return tuple(axis for axis in range(image.ndim) if axis != self.channel_axis(image.ndim))
 
-    def _check_rank(self, image: SSAValue) -> None:
-        if self.data_format == "NCHW":
-            message = "requires value operand to have rank at least three with `NCHW` data format"
-            require((rank_of(image) or 3) >= 3, message)
-        self.channels()
+    def _check_rank(self, name: str) -> None:
+        least, spelled = (3, "three") if self.data_format == "NCHW" else (2, "two")
+        rank = rank_of(self.operands[0])
+        require(
+            rank is None or rank >= least,
+            f"requires {name} operand to have rank at least {spelled} with "
+            f"`{self.data_format}` data format",
+        )
 
 
 @define_op
@@ -66,8 +68,7 @@ class BiasAddOp(PerChannelOp):
         return shape_of(self.value)
 
     def check(self) -> None:
-        require_same_element(self.value, self.bias, self.result)
-        self._check_rank(self.value)
+        self._check_rank("value")
         require(rank_of(self.bias) in (None, 1), "requires bias operand to have rank exactly one")
         channels, (length,) = self.channels(), shape_of(self.bias) or (None,)
         require(
@@ -90,7 +91,7 @@ class BiasAddGradOp(PerChannelOp):
         return (self.channels(),)
 
     def check(self) -> None:
-        self._check_rank(self.out_backprop)
+        self._check_rank("out_backprop")
 
     def evaluate(self, gradient: Array) -> Array:
         return sum_exactly(gradient, self._other_axes(gradient))
@@ -187,12 +188,20 @@ class BatchNormGradientOp(BatchNormFamilyOp):
         return self._with_scratch(dx, sum_exactly(dy * normal, axes), sum_exactly(dy, axes))
 
 
-@define_op
+_IMAGES = dict.fromkeys(("x", "y", "y_backprop", "x_backprop"), NARROW_FLOAT)
+
+
+@define_typed(FLOAT32)
 class FusedBatchNormOp(BatchNormOp):
     name = "tf.FusedBatchNorm"
 
+    def check(self) -> None:
+        require(has_rank(self.x, 4), "requires x to be a 4D float tensor")
+        for name in ("scale", "offset", "mean", "variance"):
+            require(has_rank(getattr(self, name), 1), f"requires {name} to be a 1D float tensor")
 
-@define_op
+
+@define_typed(FLOAT32, **_IMAGES)
 class FusedBatchNormV2Op(BatchNormOp):
     name = "tf.FusedBatchNormV2"
 
@@ -203,18 +212,18 @@ class _ThirdReserveSpace(BatchNormFamilyOp):
     reserve_space_3 = result_def(TENSOR)
 
 
-@define_op
+@define_typed(one_of("bf16 f32"), **_IMAGES)
 class FusedBatchNormV3Op(BatchNormOp, _ThirdReserveSpace):
     name = "tf.FusedBatchNormV3"
     data_format = properties.string("NHWC", FORMATS_2D + FORMATS_3D)
 
 
-@define_op
+@define_typed(FLOAT32)
 class FusedBatchNormGradOp(BatchNormGradientOp):
     name = "tf.FusedBatchNormGrad"
 
 
-@define_op
+@define_typed(FLOAT32, **_IMAGES)
 class FusedBatchNormGradV2Op(BatchNormGradientOp):
     name = "tf.FusedBatchNormGradV2"
 
@@ -223,7 +232,7 @@ class _ScratchOperand(BatchNormFamilyOp):
     scratch = operand_def(TENSOR)
 
 
-@define_op
+@define_typed(FLOAT32, **_IMAGES)
 class FusedBatchNormGradV3Op(BatchNormGradientOp, _ScratchOperand):
     name = "tf.FusedBatchNormGradV3"
     data_format = properties.string("NHWC", FORMATS_2D + FORMATS_3D)
@@ -232,7 +241,7 @@ class FusedBatchNormGradV3Op(BatchNormGradientOp, _ScratchOperand):
         return (*super().result_names()[:3], "reserve_space_4", "reserve_space_5")
 
 
-@define_op
+@define_typed(NARROW_FLOAT)
 class LRNOp(SingleResultOp):
     """Local response normalisation, always NHWC: x / (bias + alpha * sum of nearby x²) ** beta."""
 

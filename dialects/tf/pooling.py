@@ -6,17 +6,22 @@ from xdsl.irdl import operand_def
 
 from conv_opt import properties, shapes
 from conv_opt.constants import static_ints
-from conv_opt.constraints import FLOAT, INDEX, REAL
+from conv_opt.constraints import FLOAT, INDEX, INT32, REAL, one_of
 from conv_opt.dialects.tf.base import (
+    FLOATS,
     FORMATS_2D,
     FORMATS_3D,
+    NARROW_FLOAT,
+    SIGNED,
     SingleResultOp,
+    define_typed,
     pairs,
+    per_axis,
     shape_in,
     to_ints,
 )
+from conv_opt.dialects.tf.checks import has_rank
 from conv_opt.geometry import Padding, Window
-from conv_opt.interfaces import define_op
 from conv_opt.lazy import Array
 from conv_opt.numerics import pooling as kernels
 from conv_opt.shapes import Shape, ranked, require
@@ -37,13 +42,13 @@ class PoolingOp(SingleResultOp):
     RANK: ClassVar[int] = 4
 
     data_format = properties.string("NHWC", FORMATS_2D)
-    ksize = properties.integers()
+    ksize = per_axis(4)
     padding = properties.string(among=("SAME", "VALID"))
-    strides = properties.integers()
+    strides = per_axis(4)
 
     @property
     def window(self) -> Window:
-        """Over all axes, batch and channels too. Raises ShapeError for attributes that are wrong."""
+        """Over all axes, batch and channels too. Raises ShapeError for wrong attributes."""
         padding = self.padding
         if padding == "EXPLICIT":
             flat: tuple[int, ...] = getattr(self, "explicit_paddings", ())
@@ -114,15 +119,20 @@ class _Explicit(PoolingOp):
 class _Volume(PoolingOp):
     RANK: ClassVar = 5
     data_format = properties.string("NDHWC", FORMATS_3D)
+    ksize = per_axis(5)
+    strides = per_axis(5)
 
 
-@define_op
+_ORDERED = one_of(f"{FLOATS} {SIGNED} qi8 ui8 ui16")
+
+
+@define_typed(_ORDERED)
 class MaxPoolOp(_Explicit, MaxPoolingOp):
     name = "tf.MaxPool"
     data_format = properties.string("NHWC", (*FORMATS_2D, "NCHW_VECT_C"))
 
 
-@define_op
+@define_typed(_ORDERED, ksize=INT32, strides=INT32)
 class MaxPoolV2Op(SingleResultOp):
     """MaxPool with its window in operands, and so not a `PoolingOp`."""
 
@@ -154,36 +164,40 @@ class MaxPoolV2Op(SingleResultOp):
         return kernels.max_pool(self._window_of(to_ints(ksize), to_ints(strides)), input)
 
 
-@define_op
+@define_typed(REAL)
 class MaxPoolGradOp(_Explicit, MaxPoolingGradientOp):
     name = "tf.MaxPoolGrad"
 
+    def check(self) -> None:
+        for name in ("orig_input", "orig_output", "grad"):
+            require(has_rank(getattr(self, name), 4), f"requires {name} to be rank 4")
 
-@define_op
+
+@define_typed(FLOAT)
 class AvgPoolOp(AveragePoolingOp):
     name = "tf.AvgPool"
 
 
-@define_op
+@define_typed(FLOAT, orig_input_shape=INT32)
 class AvgPoolGradOp(AveragePoolingGradientOp):
     name = "tf.AvgPoolGrad"
 
 
-@define_op
+@define_typed(NARROW_FLOAT)
 class MaxPool3DOp(_Volume, MaxPoolingOp):
     name = "tf.MaxPool3D"
 
 
-@define_op
+@define_typed(NARROW_FLOAT)
 class MaxPool3DGradOp(_Volume, MaxPoolingGradientOp):
     name = "tf.MaxPool3DGrad"
 
 
-@define_op
+@define_typed(FLOAT)
 class AvgPool3DOp(_Volume, AveragePoolingOp):
     name = "tf.AvgPool3D"
 
 
-@define_op
+@define_typed(FLOAT, orig_input_shape=INT32)
 class AvgPool3DGradOp(_Volume, AveragePoolingGradientOp):
     name = "tf.AvgPool3DGrad"

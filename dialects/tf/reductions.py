@@ -9,11 +9,27 @@ from xdsl.irdl import operand_def, result_def
 
 from conv_opt import properties, shapes
 from conv_opt.constants import static_int, static_ints
-from conv_opt.constraints import BOOL, FLOAT, INDEX, INTEGER, NUMBER, TENSOR, Satisfies
-from conv_opt.dialects.tf.base import SingleResultOp, TFOp, to_ints
+from conv_opt.constraints import BOOL, FLOAT, INDEX, INTEGER, NUMBER, TENSOR, Satisfies, one_of
+from conv_opt.dialects.tf.base import (
+    FLOATS,
+    QUANTIZED,
+    SIGNED,
+    UNSIGNED,
+    SingleResultOp,
+    TFOp,
+    define_typed,
+    to_ints,
+)
+from conv_opt.dialects.tf.checks import (
+    broadcast_or_fail,
+    has_rank,
+    is_axis,
+    literal_ints,
+    require_same_type,
+)
 from conv_opt.dialects.tf.elementwise import divide
 from conv_opt.dialects.tf.normalization import sum_exactly
-from conv_opt.interfaces import Checks, define_op
+from conv_opt.interfaces import Checks, define_op, same_element
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.pooling import lowest
 from conv_opt.shapes import Shape, Sizes, normal_axis, require
@@ -53,17 +69,24 @@ def _normal_axes(axes: Sequence[int], rank: int) -> tuple[int, ...]:
     return tuple(sorted({normal_axis(axis, rank) for axis in axes}))
 
 
-def _reduction(
-    name: str, accepts: Satisfies, reduce: Reduce, checks: Checks = Checks.NOTHING
-) -> type[ReductionOp]:
-    members = {
-        "name": f"tf.{name}",
-        "REDUCE": staticmethod(reduce),
-        "CHECKS": checks,
-        "__module__": __name__,
-    }
-    members |= {"input": operand_def(accepts), "__annotations__": {"CHECKS": ClassVar[Any]}}
-    return define_op(cast(type[ReductionOp], type(f"{name}Op", (ReductionOp,), members)))
+class _LogicalReductionOp(ReductionOp):
+    """The only reductions whose axes TensorFlow verifies."""
+
+    def check(self) -> None:
+        require(has_rank(self.reduction_indices, 0, 1), "dimensions can only be 0D or 1D tensor")
+        if (rank := rank_of(self.input)) is not None:
+            for i, axis in enumerate(literal_ints(self.reduction_indices) or ()):
+                require(
+                    is_axis(axis, rank),
+                    f"{i}-th dimension should be in the range of [-{rank}, {rank})",
+                )
+
+
+def _reduction(name: str, accepts: Satisfies, reduce: Reduce) -> type[ReductionOp]:
+    base = _LogicalReductionOp if accepts is BOOL else ReductionOp
+    members = {"name": f"tf.{name}", "REDUCE": staticmethod(reduce), "__module__": __name__}
+    define = define_typed(accepts, reduction_indices=INDEX)
+    return define(cast(type[ReductionOp], type(f"{name}Op", (base,), members)))
 
 
 def _mean(x: Array, axes: tuple[int, ...]) -> Array:
@@ -75,13 +98,15 @@ def _highest(dtype: "np.dtype[Any]") -> Any:
     return np.iinfo(dtype).max if dtype.kind in "iu" else np.inf
 
 
+_ORDERED = f"{FLOATS} {SIGNED} {UNSIGNED} {QUANTIZED}"
+
 SumOp = _reduction("Sum", NUMBER, sum_exactly)
-MeanOp = _reduction("Mean", NUMBER, _mean, Checks.OPERANDS)
+MeanOp = _reduction("Mean", NUMBER, _mean)
 ProdOp = _reduction("Prod", NUMBER, lambda x, axes: x.prod(axes, x.dtype))
-MaxOp = _reduction("Max", NUMBER, lambda x, axes: x.max(axes, initial=lowest(x.dtype)))
-MinOp = _reduction("Min", NUMBER, lambda x, axes: x.min(axes, initial=_highest(x.dtype)))
-AllOp = _reduction("All", BOOL, lambda x, axes: np.asarray(x.all(axes)), Checks.OPERANDS)
-AnyOp = _reduction("Any", BOOL, lambda x, axes: np.asarray(x.any(axes)), Checks.OPERANDS)
+MaxOp = _reduction("Max", one_of(_ORDERED), lambda x, axes: x.max(axes, initial=lowest(x.dtype)))
+MinOp = _reduction("Min", one_of(_ORDERED), lambda x, axes: x.min(axes, initial=_highest(x.dtype)))
+AllOp = _reduction("All", BOOL, lambda x, axes: np.asarray(x.all(axes)))
+AnyOp = _reduction("Any", BOOL, lambda x, axes: np.asarray(x.any(axes)))
 
 
 class ArgReductionOp(SingleResultOp):
@@ -100,7 +125,9 @@ class ArgReductionOp(SingleResultOp):
         return shapes.replaced(shape, normal_axis(axis, len(shape)))
 
 
-@define_op
+@define_typed(
+    one_of(f"{_ORDERED} i1"), dimension=one_of("i16 i32 i64"), output=one_of("i16 i32 i64 ui16")
+)
 class ArgMaxOp(ArgReductionOp):
     name = "tf.ArgMax"
 
@@ -108,7 +135,7 @@ class ArgMaxOp(ArgReductionOp):
         return np.asarray(input.argmax(int(axis.item())))
 
 
-@define_op
+@define_typed(INDEX, input=one_of(f"{_ORDERED} i1"))
 class ArgMinOp(ArgReductionOp):
     name = "tf.ArgMin"
 
@@ -122,23 +149,26 @@ def _log_softmax(logits: Array) -> Array:
 
 
 class LastAxisOp(SingleResultOp):
-    CHECKS: ClassVar = Checks.RESULTS
     logits = operand_def(FLOAT)
+
+    def check(self) -> None:
+        require_same_type(self)
 
     def infer_shape(self) -> Shape:
         require(rank_of(self.logits) != 0, "requires operand to have rank at least 1")
         return shape_of(self.logits)
 
 
-@define_op
+@define_typed(FLOAT)
 class SoftmaxOp(LastAxisOp):
     name = "tf.Softmax"
+    CHECKS: ClassVar = Checks.OPERANDS
 
     def evaluate(self, logits: Array) -> Array:
         return np.exp(_log_softmax(logits))
 
 
-@define_op
+@define_typed(FLOAT)
 class LogSoftmaxOp(LastAxisOp):
     name = "tf.LogSoftmax"
 
@@ -149,11 +179,17 @@ class LogSoftmaxOp(LastAxisOp):
 @define_op
 class SoftmaxCrossEntropyWithLogitsOp(TFOp):
     name = "tf.SoftmaxCrossEntropyWithLogits"
-    CHECKS: ClassVar = Checks.OPERANDS
     features = operand_def(FLOAT)
     labels = operand_def(FLOAT)
     loss = result_def(FLOAT)
     backprop = result_def(FLOAT)
+
+    def check(self) -> None:
+        message = "requires features and labels to be broadcast compatible to rank two"
+        shape = broadcast_or_fail(map(shape_of, self.operands), message)
+        require(
+            same_element(self.features, self.labels) and (shape is None or len(shape) == 2), message
+        )
 
     def infer(self) -> Sequence[Attribute]:
         shape = shapes.ranked(shapes.broadcast(shape_of(self.features), shape_of(self.labels)), 2)
@@ -167,11 +203,19 @@ class SoftmaxCrossEntropyWithLogitsOp(TFOp):
 @define_op
 class SparseSoftmaxCrossEntropyWithLogitsOp(TFOp):
     name = "tf.SparseSoftmaxCrossEntropyWithLogits"
-    CHECKS: ClassVar = Checks.OPERANDS
     features = operand_def(FLOAT)
     labels = operand_def(INDEX)
     loss = result_def(FLOAT)
     backprop = result_def(FLOAT)
+
+    def check(self) -> None:
+        require(has_rank(self.features, 2), "requires features operand of rank two")
+        require(has_rank(self.labels, 1), "requires labels operand of rank one")
+        features = shape_of(self.features)
+        require(
+            shapes.compatible(features and features[:1], shape_of(self.labels)),
+            "requires features and labels with matching first dimension",
+        )
 
     def infer(self) -> Sequence[Attribute]:
         shape = _labelled_shape(shape_of(self.features), shape_of(self.labels))
@@ -189,7 +233,7 @@ def _labelled_shape(features: Shape, labels: Shape) -> Sizes:
     return shapes.ranked(shape, 2)
 
 
-@define_op
+@define_typed(FLOAT)
 class L2LossOp(SingleResultOp):
     name = "tf.L2Loss"
     input = operand_def(FLOAT)

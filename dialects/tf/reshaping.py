@@ -8,15 +8,26 @@ from xdsl.irdl import operand_def
 
 from conv_opt import properties, shapes
 from conv_opt.constants import known_ints, static_int, static_ints
-from conv_opt.constraints import INDEX, TENSOR
-from conv_opt.dialects.tf.base import SingleResultOp, pairs, require_rank, shape_in, to_ints
+from conv_opt.constraints import INDEX, TENSOR, one_of
+from conv_opt.dialects.tf.base import (
+    COMPLEX,
+    FLOATS,
+    SIGNED,
+    UNSIGNED,
+    SingleResultOp,
+    define_typed,
+    pairs,
+    shape_in,
+    to_ints,
+)
+from conv_opt.dialects.tf.checks import has_rank, is_axis, literal_ints, same_size
 from conv_opt.dialects.tf_type import ShapeAttr
-from conv_opt.interfaces import Checks, Known, define_op
+from conv_opt.interfaces import Known, compatible, define_op
 from conv_opt.layout import Permutation, is_permutation, permute
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.windows import pad
 from conv_opt.shapes import Shape, Sizes, normal_axis, ranked, require, spell
-from conv_opt.tensors import rank_of, shape_of
+from conv_opt.tensors import rank_of, shape_of, with_shape
 
 
 class RearrangingOp(SingleResultOp):
@@ -33,7 +44,6 @@ class ReshapingOp(RearrangingOp):
 @define_op
 class TransposeOp(RearrangingOp):
     name = "tf.Transpose"
-    CHECKS: ClassVar = Checks.RESULTS
     x = operand_def(TENSOR)
     perm = operand_def(INDEX)
 
@@ -43,8 +53,33 @@ class TransposeOp(RearrangingOp):
         axes = static_ints(self.perm)
         return None if axes is None else _checked_permutation(axes)
 
+    def check(self) -> None:
+        require(
+            has_rank(self.perm, 1),
+            f"expected perm to be a 1-D Tensor, got perm of rank {rank_of(self.perm)}",
+        )
+        x, y, length = shape_of(self.x), shape_of(self.result), shapes.count(shape_of(self.perm))
+        if x is None or y is None:
+            return
+        rank = len(x)
+        require(
+            len(y) == rank,
+            f"x should be of the same rank with y, got x of rank {rank}, and y of rank {len(y)}",
+        )
+        require(
+            same_size(length, rank),
+            "expected perm to be a 1-D Tensor of size equal to the rank of x, "
+            f"got perm of size {length}, and x of rank {rank}",
+        )
+        for i, (size, axis) in enumerate(zip(y, literal_ints(self.perm) or (), strict=False)):
+            require(is_axis(axis, rank), f"perm[{i}]={axis} must be in range [{-rank}, {rank})")
+            require(
+                same_size(size, x[axis]),
+                f"requires y.shape[{i}] ({size}) "
+                f"to be equal to x.shape[perm[{axis % rank}]] ({x[axis]})",
+            )
+
     def infer_shape(self) -> Shape:
-        require_rank(self.perm, 1, "perm")
         if (permutation := self.permutation) is None:
             return None if (rank := rank_of(self.x)) is None else (None,) * rank
         return permute(ranked(shape_of(self.x), len(permutation)), permutation)
@@ -62,12 +97,29 @@ def _checked_permutation(axes: Sequence[int]) -> Permutation:
 @define_op
 class ReshapeOp(ReshapingOp):
     name = "tf.Reshape"
-    CHECKS: ClassVar = Checks.RESULTS
     tensor = operand_def(TENSOR)
     shape = operand_def(INDEX)
 
+    def check(self) -> None:
+        require(
+            has_rank(self.shape, 1), f"requires 'shape' to be rank 1, but got {rank_of(self.shape)}"
+        )
+        count, sizes = shapes.count(shape_of(self.tensor)), literal_ints(self.shape)
+        if sizes is not None:
+            expected = _completed(sizes, count)
+        else:
+            unknown = known_ints(self.shape)
+            expected = unknown and (None,) * len(unknown)
+        if (result := shape_of(self.result)) is not None:
+            _require_count(result, count)
+            type = with_shape(self.tensor, expected)
+            require(
+                compatible(self.result.type, type),
+                f"requires 'output' type '{self.result.type}' "
+                f"to be cast compatible with expected type '{type}'",
+            )
+
     def infer_shape(self) -> Shape:
-        require_rank(self.shape, 1, "'shape'")
         sizes = known_ints(self.shape)
         return None if sizes is None else _resolved(sizes, shapes.count(shape_of(self.tensor)))
 
@@ -76,21 +128,40 @@ class ReshapeOp(ReshapingOp):
 
 
 def _resolved(sizes: Sizes, count: int | None) -> Sizes:
+    _require_count(shape := _completed(sizes, count), count)
+    return shape
+
+
+def _completed(sizes: Sizes, count: int | None) -> Sizes:
     """Reshape's sizes, with the one that is -1 worked out."""
+    for i, size in enumerate(sizes):
+        require(
+            size is None or size >= -1,
+            f"requires 'shape' to have dimensions greater than -1, but got {size} at index {i}",
+        )
+    if not (unknown := [str(i) for i, size in enumerate(sizes) if size == -1]):
+        return sizes
     require(
-        all(size is None or size >= -1 for size in sizes),
-        "requires 'shape' to have dimensions greater than -1",
+        len(unknown) == 1,
+        "requires 'shape' to have at most one dynamic dimension, but got multiple dynamic "
+        f"dimensions at indices {' and '.join(unknown[:2])}",
     )
-    require(sizes.count(-1) <= 1, "requires 'shape' to have at most one dynamic dimension")
-    others = shapes.count([size for size in sizes if size != -1])
-    if -1 in sizes:
-        missing = shapes.quotient(count, others) if others else None
-        return tuple(missing if size == -1 else size for size in sizes)
+    others, missing = shapes.count([size for size in sizes if size != -1]), None
+    if count is not None and others:
+        missing, rest = divmod(count, others)
+        require(
+            not rest,
+            f"requires 'tensor' number of elements be a multiple of {others}, but got {count}",
+        )
+    return tuple(missing if size == -1 else size for size in sizes)
+
+
+def _require_count(shape: Sizes, count: int | None) -> None:
     require(
-        count is None or others in (None, count),
-        f"requires 'output' number of elements to match 'tensor' number of elements, but got {others} and {count}",
+        same_size(shapes.count(shape), count),
+        "requires 'output' number of elements to match 'tensor' number of elements, "
+        f"but got {shapes.count(shape)} and {count}",
     )
-    return sizes
 
 
 @define_op
@@ -102,7 +173,7 @@ class SqueezeOp(ReshapingOp):
     def check(self) -> None:
         if (rank := rank_of(self.input)) is not None:
             for axis in self.squeeze_dims:
-                normal_axis(axis, rank)
+                require(is_axis(axis, rank), f"squeeze dimension {axis} not in [{-rank}, {rank})")
 
     def _squeezed(self, shape: Shape) -> Shape:
         if shape is None or not self.squeeze_dims:
@@ -155,7 +226,7 @@ class EnsureShapeOp(ReshapingOp):
         return input
 
 
-@define_op
+@define_typed(one_of(f"{FLOATS} {COMPLEX} {SIGNED} {UNSIGNED} i1 string"), axis=INDEX)
 class ReverseV2Op(RearrangingOp):
     name = "tf.ReverseV2"
     tensor = operand_def(TENSOR)
@@ -171,12 +242,41 @@ class ReverseV2Op(RearrangingOp):
 @define_op
 class TileOp(RearrangingOp):
     name = "tf.Tile"
-    CHECKS: ClassVar = Checks.RESULTS
     input = operand_def(TENSOR)
     multiples = operand_def(INDEX)
 
+    def check(self) -> None:
+        require(
+            has_rank(self.multiples, 1),
+            f"expected multiples to be rank 1, got rank = {rank_of(self.multiples)}",
+        )
+        input, output = shape_of(self.input), shape_of(self.result)
+        if input is None:
+            return
+        rank, length = len(input), shapes.count(shape_of(self.multiples))
+        require(
+            same_size(length, rank),
+            "expected size of multiples equal to rank of input, "
+            f"got multiples of size {length}, and input of rank {rank}",
+        )
+        if output is None:
+            return
+        require(
+            len(output) == rank,
+            "expected rank of input to equal to rank of output, "
+            f"got input of rank {rank}, and output of rank {len(output)}",
+        )
+        for i, times in enumerate((literal_ints(self.multiples) or ())[:rank]):
+            require(
+                times >= 0, f"expected multiples to be non-negative, got multiples[{i}] = {times}"
+            )
+            require(
+                same_size(shapes.count((input[i], times)), output[i]),
+                f"requires input.shape[{i}] ({input[i]}) * {times} "
+                f"to be equal to output.shape[{i}] ({output[i]})",
+            )
+
     def infer_shape(self) -> Shape:
-        require_rank(self.multiples, 1, "multiples")
         if (multiples := shape_in(self.multiples)) is None:
             return None if (rank := rank_of(self.input)) is None else (None,) * rank
         return tuple(
@@ -217,7 +317,7 @@ class FillOp(RearrangingOp):
     value = operand_def(TENSOR)
 
     def check(self) -> None:
-        require_rank(self.dims, 1, "dims")
+        require(has_rank(self.dims, 1), "requires dims to be a 1D tensor")
         require(rank_of(self.value) in (None, 0), "requires value to be a scalar")
 
     def infer_shape(self) -> Shape:
@@ -230,6 +330,9 @@ class FillOp(RearrangingOp):
 class PaddingOp(SingleResultOp):
     input = operand_def(TENSOR)
     paddings = operand_def(INDEX)
+
+    def check(self) -> None:
+        require(has_rank(self.paddings, 2), "failed to verify that operand 1 is 2-D")
 
     @property
     def pads(self) -> tuple[tuple[int, int], ...] | None:

@@ -1,7 +1,7 @@
 """Ops that ask for shapes, or compute with them."""
 
 from collections.abc import Sequence
-from typing import ClassVar, TypeVar
+from typing import TypeVar
 
 from xdsl.dialects.builtin import i32
 from xdsl.ir import Attribute
@@ -9,9 +9,17 @@ from xdsl.irdl import operand_def, result_def, var_operand_def, var_result_def
 
 from conv_opt import properties, shapes
 from conv_opt.constants import static_int, static_ints
-from conv_opt.constraints import INDEX, REAL, TENSOR
-from conv_opt.dialects.tf.base import SingleResultOp, TFOp, to_ints
-from conv_opt.interfaces import Checks, Known, define_op
+from conv_opt.constraints import INDEX, INT32, REAL, TENSOR, one_of
+from conv_opt.dialects.tf.base import FLOATS, SIGNED, SingleResultOp, TFOp, define_typed, to_ints
+from conv_opt.dialects.tf.checks import (
+    broadcast_or_fail,
+    has_rank,
+    literal_ints,
+    require_same_element,
+    require_same_type,
+    same_size,
+)
+from conv_opt.interfaces import Known, define_op, same_element
 from conv_opt.lazy import Array, np
 from conv_opt.shapes import Shape, Sizes, require
 from conv_opt.tensors import element_of, is_tensor, rank_of, shape_of, tensor_type, with_shape
@@ -22,13 +30,22 @@ T = TypeVar("T")
 class ShapeQueryOp(TFOp):
     """It reads only the shapes of its operands. Results are i32 unless `type` says otherwise."""
 
-    CHECKS: ClassVar = Checks.RESULTS
-
     def infer_element(self) -> Attribute:
         return element_of(self.result) if self.results and is_tensor(self.result) else i32
 
 
 class ShapesOp(ShapeQueryOp):
+    def check(self) -> None:
+        needed, given = len(self.operands), len(self.results)
+        require(needed == given, f"requires {needed} result(s), got {given} result(s)")
+        for i, (operand, result) in enumerate(zip(self.operands, self.results, strict=True)):
+            number = f" #{i}" if isinstance(self, ShapeNOp) else ""
+            require(has_rank(result, 1), f"requires 1D type for result{number}")
+            require(
+                not rank_of(operand) or same_size(shapes.count(shape_of(result)), rank_of(operand)),
+                f"requires dimension size of result{number} to match rank of operand{number}",
+            )
+
     def infer(self) -> Sequence[Attribute]:
         return [tensor_type((rank_of(value),), self.infer_element()) for value in self.operands]
 
@@ -65,6 +82,9 @@ class ScalarQueryOp(ShapeQueryOp):
 class SizeOp(ScalarQueryOp):
     name = "tf.Size"
 
+    def check(self) -> None:
+        require(has_rank(self.result, 0), "requires scalar output")
+
     def infer_ints(self, index: int, known: Known) -> Sizes | None:
         return (shapes.count(shape_of(self.input)),)
 
@@ -72,7 +92,7 @@ class SizeOp(ScalarQueryOp):
         return input.size
 
 
-@define_op
+@define_typed(TENSOR, output=INT32)
 class RankOp(ScalarQueryOp):
     name = "tf.Rank"
 
@@ -83,12 +103,15 @@ class RankOp(ScalarQueryOp):
         return input.ndim
 
 
-@define_op
+@define_typed(one_of(f"{FLOATS} {SIGNED} ui16 ui32 ui64"))
 class RangeOp(SingleResultOp):
     name = "tf.Range"
     start = operand_def(REAL)
     limit = operand_def(REAL)
     delta = operand_def(REAL)
+
+    def check(self) -> None:
+        require_same_element(*self.operands, self.result)
 
     def infer_shape(self) -> Shape:
         start, limit, delta = map(static_int, self.operands)
@@ -106,14 +129,24 @@ class RangeOp(SingleResultOp):
         return start + np.arange(int(count)).astype(start.dtype) * delta
 
 
-@define_op
+@define_typed(INDEX)
 class DataFormatVecPermuteOp(SingleResultOp):
-    """Reorders a vector of sizes, of all axes or of the spatial ones, from one format to another."""
+    """Reorders the sizes of all axes, or of the spatial ones, from one format to another."""
 
     name = "tf.DataFormatVecPermute"
     x = operand_def(INDEX)
     dst_format = properties.string("NCHW")
     src_format = properties.string("NHWC")
+
+    def check(self) -> None:
+        require_same_type(self)
+        require(has_rank(self.x, 1, 2), "requires input of rank 1 or 2")
+        shape = shape_of(self.x) or (None,)
+        if len(shape) == 1:
+            require(shape[0] in (None, 2, 4), "requires 1D input of size 4 or size 2")
+        else:
+            require(shape[0] in (None, 4), "requires first dimensions of 2D input to be of size 4")
+            require(shape[1] in (None, 2), "requires second dimensions of 2D input to be of size 2")
 
     def infer_shape(self) -> Shape:
         return shape_of(self.x)
@@ -145,6 +178,25 @@ class BroadcastGradientArgsOp(TFOp):
     s1 = operand_def(INDEX)
     r0 = result_def(INDEX)
     r1 = result_def(INDEX)
+
+    def check(self) -> None:
+        for noun, values in (("operand", self.operands), ("result", self.results)):
+            for i, value in enumerate(values):
+                require(has_rank(value, 1), f"failed to verify that {noun} {i} is 1-D")
+        alike = all(same_element(self.s0, value) for value in (self.s1, *self.results))
+        require(alike, "requires the same element type for all operands and results")
+        first, second = map(literal_ints, self.operands)
+        if first is None or second is None:
+            return
+        broadcast_or_fail(
+            (first, second), "requires broadcast compatible shape tensors for 's0' and 's1'"
+        )
+        for i, axes in enumerate(_broadcast_axes(first, second)):
+            size = shapes.count(shape_of(self.results[i]))
+            require(
+                same_size(size, len(axes)),
+                f"requires dimension 0 size of 'r{i}' to be {len(axes)} but got {size}",
+            )
 
     def infer(self) -> Sequence[Attribute]:
         first, second = map(static_ints, self.operands)

@@ -1,16 +1,18 @@
 """Taking part of a tensor: Slice, StridedSlice and Gather."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import ClassVar
 
 from xdsl.irdl import operand_def
 
 from conv_opt import properties, shapes
 from conv_opt.constants import known_ints, static_int, static_ints
-from conv_opt.constraints import INDEX, INTEGER, TENSOR
-from conv_opt.dialects.tf.base import SingleResultOp, require_rank, to_ints
+from conv_opt.constraints import INDEX, INT32, TENSOR, one_of
+from conv_opt.dialects.tf.base import SingleResultOp, to_ints
+from conv_opt.dialects.tf.checks import has_rank, is_axis, literal_ints, require_rank, same_size
 from conv_opt.dialects.tf.reshaping import RearrangingOp
-from conv_opt.interfaces import Checks, Known, define_op
+from conv_opt.interfaces import Known, define_op, same_element
 from conv_opt.lazy import Array, np
 from conv_opt.shapes import Shape, Size, Sizes, normal_axis, ranked, require
 from conv_opt.tensors import rank_of, shape_of
@@ -18,18 +20,42 @@ from conv_opt.tensors import rank_of, shape_of
 Index = list["slice[int | None, int | None, int] | int | None"]
 """A NumPy index with an entry per input axis, and None for each new axis."""
 
+_POSITIONS = one_of("i16 i32 i64")
+_OUTSIDE = "requires 0 <= begin[i] <= begin[i] + size[i] <= Di"
+
 
 @define_op
 class SliceOp(RearrangingOp):
     name = "tf.Slice"
-    CHECKS: ClassVar = Checks.RESULTS
     input = operand_def(TENSOR)
     begin = operand_def(INDEX)
     size = operand_def(INDEX)
 
+    def check(self) -> None:
+        alike = same_element(self.input, self.result)
+        require(alike, "failed to verify that input and output must have same element type")
+        require_rank(self.begin, 1, "begin operand")
+        require_rank(self.size, 1, "size operand")
+        require(
+            shapes.compatible(shape_of(self.begin), shape_of(self.size)),
+            "requires begin and size operands to have the same number of elements",
+        )
+        rank, result = rank_of(self.input), rank_of(self.result)
+        require(
+            same_size(shapes.count(shape_of(self.begin)), rank),
+            "requires number of elements in begin and size are equal to input rank",
+        )
+        require(
+            same_size(rank, result),
+            f"requires output to have the same rank as input, "
+            f"but got input rank {rank} and output rank {result}",
+        )
+        begin, sizes = literal_ints(self.begin), literal_ints(self.size)
+        columns = (shape_of(self.input), begin, sizes, shape_of(self.result))
+        for bounds in zip_longest(*(column or () for column in columns)):
+            _check_slice(*bounds)
+
     def infer_shape(self) -> Shape:
-        require_rank(self.begin, 1, "begin")
-        require_rank(self.size, 1, "size")
         return _slice_sizes(shape_of(self.input), known_ints(self.begin), known_ints(self.size))
 
     def infer_ints(self, index: int, known: Known) -> Sizes | None:
@@ -47,6 +73,23 @@ class SliceOp(RearrangingOp):
         ]
 
 
+def _check_slice(whole: Size, start: Size, size: Size, result: Size) -> None:
+    if start is None:
+        require(
+            whole is None or (size or 0) <= whole,
+            "requires size[i] <= Di, even if begin[i] is unknown at compile time",
+        )
+        return
+    if size == -1:
+        size = None if whole is None else whole - start
+    require(
+        same_size(size, result),
+        f"requires output size to have the same size of slice, "
+        f"got slice size {size} and output size {result}",
+    )
+    require(start >= 0 and (whole is None or start + (size or 0) <= whole), _OUTSIDE)
+
+
 def _slice_sizes(shape: Shape, begin: Shape, size: Shape) -> Shape:
     rank = next((len(known) for known in (shape, begin, size) if known is not None), None)
     if rank is None:
@@ -57,7 +100,7 @@ def _slice_sizes(shape: Shape, begin: Shape, size: Shape) -> Shape:
 def _slice_size(whole: Size, start: Size, size: Size) -> Size:
     end = (start or 0) + max(size or 0, 0)
     inside = (start or 0) >= 0 and (size or 0) >= -1 and (whole is None or end <= whole)
-    require(inside, "requires 0 <= begin[i] <= begin[i] + size[i] <= Di")
+    require(inside, _OUTSIDE)
     if size != -1:
         return size
     return None if whole is None or start is None else whole - start
@@ -67,9 +110,9 @@ def _slice_size(whole: Size, start: Size, size: Size) -> Size:
 class StridedSliceOp(RearrangingOp):
     name = "tf.StridedSlice"
     input = operand_def(TENSOR)
-    begin = operand_def(INTEGER)
-    end = operand_def(INTEGER)
-    strides = operand_def(INTEGER)
+    begin = operand_def(_POSITIONS)
+    end = operand_def(_POSITIONS)
+    strides = operand_def(_POSITIONS)
     begin_mask = properties.integer(0)
     ellipsis_mask = properties.integer(0)
     end_mask = properties.integer(0)
@@ -77,10 +120,15 @@ class StridedSliceOp(RearrangingOp):
     shrink_axis_mask = properties.integer(0)
 
     def check(self) -> None:
-        for value in self.operands[1:]:
-            require_rank(value, 1, "begin, end and strides")
-        require(0 not in (known_ints(self.strides) or ()), "requires non-zero strides")
-        require(self.ellipsis_mask.bit_count() <= 1, "cannot have multiple ellipses")
+        bounds = self.operands[1:]
+        vectors = all(has_rank(value, 1) for value in bounds)
+        require(vectors, "requires begin, end and strides to be 1D tensors")
+        lengths = {shapes.count(shape_of(value)) for value in bounds} - {None}
+        require(
+            len(lengths) <= 1, "requires begin, end and strides to have the same number of elements"
+        )
+        require(0 not in (literal_ints(self.strides) or ()), "requires non-zero strides")
+        require((self.ellipsis_mask % 2**32).bit_count() <= 1, "cannot have multiple ellipses")
 
     @property
     def index(self) -> Index | None:
@@ -165,11 +213,28 @@ def _gather(params: Array, indices: Array, axis: int, batch_dims: int) -> Array:
 @define_op
 class GatherV2Op(RearrangingOp):
     name = "tf.GatherV2"
-    CHECKS: ClassVar = Checks.OPERANDS
     params = operand_def(TENSOR)
-    indices = operand_def(INTEGER)
+    indices = operand_def(_POSITIONS)
     axis = operand_def(INDEX)
     batch_dims = properties.integer(0)
+
+    def check(self) -> None:
+        batch_dims = self.batch_dims
+        if (rank := rank_of(self.indices)) is not None:
+            require(
+                abs(batch_dims) <= rank,
+                f"batch_dims ({batch_dims}) must be in range [{-rank}, {rank + 1})",
+            )
+            batch_dims += rank * (batch_dims < 0)
+        require(has_rank(self.axis, 0, 1), "requires axis to have rank at most 1")
+        for axis in (literal_ints(self.axis) or ())[:1]:
+            if (rank := rank_of(self.params)) is not None:
+                require(is_axis(axis, rank), f"axis ({axis}) must be in range [{-rank}, {rank})")
+                axis %= rank
+            require(
+                not 0 <= axis < batch_dims,
+                f"requires axis ({axis}) to be greater than or equal to batch_dims ({batch_dims})",
+            )
 
     def infer_shape(self) -> Shape:
         axis = static_int(self.axis)
@@ -205,18 +270,25 @@ class OneHotOp(SingleResultOp):
 
     name = "tf.OneHot"
     MAIN: ClassVar = 2
-    indices = operand_def(INTEGER)
-    depth = operand_def(INDEX)
+    indices = operand_def(one_of("i8 i32 i64 ui8"))
+    depth = operand_def(INT32)
     on_value = operand_def(TENSOR)
     off_value = operand_def(TENSOR)
     axis = properties.integer(-1)
 
-    def _shape_for(self, indices: Sizes, depth: Size) -> Sizes:
+    def check(self) -> None:
+        rank = rank_of(self.indices)
         require(
-            -1 <= self.axis <= len(indices),
-            f"expected axis ({self.axis}) to be -1 or between [0, {len(indices)}]",
+            self.axis >= -1 and (rank is None or self.axis <= rank),
+            f"expected axis ({self.axis}) to be -1 or between [0, {'n' if rank is None else rank}]",
         )
-        require((depth or 0) >= 0, f"depth must be non-negative, got: {depth}")
+        for name in ("depth", "on_value", "off_value"):
+            require(has_rank(getattr(self, name), 0), f"requires {name} to be a scalar")
+        for depth in literal_ints(self.depth) or ():
+            require(depth >= 0, f"depth must be non-negative, got: {depth}")
+
+    def _shape_for(self, indices: Sizes, depth: Size) -> Sizes:
+        require((depth or 0) >= 0, "has a negative depth")
         axis = normal_axis(self.axis, len(indices) + 1)
         return (*indices[:axis], depth, *indices[axis:])
 

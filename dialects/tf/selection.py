@@ -1,0 +1,1 @@
+"""Ops that compare values, or choose between them."""
