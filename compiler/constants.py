@@ -27,7 +27,12 @@ def constant_attr(value: SSAValue) -> Attribute | None:
 
 
 def constant_of(value: SSAValue) -> Elements | None:
-    return elements_of(constant_attr(value))
+    """None too if the value's shape is not the result's, which TensorFlow's verifier allows."""
+    elements = elements_of(constant_attr(value))
+    fits = elements and (
+        elements.type is value.type or shapes.compatible(elements.shape, shape_of(value))
+    )
+    return elements if fits else None
 
 
 def known_ints(value: SSAValue) -> Sizes | None:

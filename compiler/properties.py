@@ -96,7 +96,12 @@ string_attr = lru_cache(maxsize=1024)(StringAttr)
 
 
 def integer(default: int = REQUIRED, bits: int = 64) -> Property[int]:
-    return Property(f"{bits}-bit integer", _to_int, lambda value: int_attr(value, bits), default)
+    return Property(
+        f"{bits}-bit signless integer attribute",
+        _to_int,
+        lambda value: int_attr(value, bits),
+        default,
+    )
 
 
 def boolean(default: bool = REQUIRED) -> Property[bool]:

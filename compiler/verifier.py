@@ -19,6 +19,8 @@ from conv_opt.tensors import is_integer
 # How xDSL words a failure, and how MLIR does.
 _REWORDINGS = {
     r"(operand|result) '\w+' .*?positions? (\d+).*? does not verify: ": r"\1 #\2 ",
+    r"[Ee]xpected 1 operands?, but got \d+": "requires a single operand",
+    r"[Ee]xpected 1 results?, but got \d+": "requires one result",
     r"property '(\w+)' expected in operation .*": r"requires attribute '\1'",
 }
 
@@ -115,9 +117,13 @@ def _check_constraints(op: Operation, functions: dict[str, func.FuncOp]) -> None
 
 def _check_callee(op: CallOp, functions: dict[str, func.FuncOp]) -> None:
     if (name := op.callee_name()) not in functions:
-        raise op_error(op, f"refers to an undefined function: @{name}")
+        raise op_error(op, f"'f' attribute refers to an undefined function: @{name}")
     if (count := len(functions[name].function_type.inputs)) != len(op.operands):
-        raise op_error(op, f"argument count mismatch: @{name} takes {count}")
+        raise op_error(
+            op,
+            f"argument count mismatch: 'args' has {len(op.operands)} arguments, "
+            f"but '@{name}' expects {count}",
+        )
 
 
 def _check_call(op: func.CallOp, functions: dict[str, func.FuncOp]) -> None:

@@ -1,6 +1,7 @@
 """TensorFlow's types and attributes: `!tf_type.resource`, `#tf_type.shape<2x?>` and the rest."""
 
 from collections.abc import Sequence
+from typing import cast
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, DictionaryAttr, StringAttr
 from xdsl.ir import Attribute, Data, Dialect, ParametrizedAttribute, TypeAttribute
@@ -12,7 +13,7 @@ from conv_opt.shapes import Shape
 
 
 class _WithSubtypes(ParametrizedAttribute, TypeAttribute):
-    subtypes: ArrayAttr[Attribute]
+    """Each subclass declares `subtypes` itself: xDSL compares only a class's own fields."""
 
     @classmethod
     def parse_parameters(cls, parser: AttrParser) -> Sequence[Attribute]:
@@ -22,17 +23,19 @@ class _WithSubtypes(ParametrizedAttribute, TypeAttribute):
         return [ArrayAttr(types or [])]
 
     def print_parameters(self, printer: Printer) -> None:
-        printer.print_paramattr_parameters(self.subtypes.data)
+        printer.print_paramattr_parameters(cast(ArrayAttr[Attribute], self.parameters[0]).data)
 
 
 @irdl_attr_definition
 class ResourceType(_WithSubtypes):
     name = "tf_type.resource"
+    subtypes: ArrayAttr[Attribute]
 
 
 @irdl_attr_definition
 class VariantType(_WithSubtypes):
     name = "tf_type.variant"
+    subtypes: ArrayAttr[Attribute]
 
 
 @irdl_attr_definition

@@ -29,14 +29,30 @@ def counting_ops(label: str) -> Generator[Callable[[Operation], None] | None]:
         count += 1
         if time.monotonic() - shown >= _INTERVAL:
             shown = time.monotonic()
-            line = printable(f"{label}: {count} ops run, {shown - start:.0f} s, {op_name(op)}")
-            _write(_CLEAR + line[: shutil.get_terminal_size().columns - 1])
+            _show(f"{label}: {count} ops run, {shown - start:.0f} s, {op_name(op)}")
 
     try:
         yield on_op
     finally:
         if shown > start:
             _write(_CLEAR)
+
+
+@contextmanager
+def status(text: str) -> Generator[None]:
+    """For work that cannot be counted: shows the line until the body ends."""
+    if not console.is_terminal():
+        yield
+        return
+    _show(text)
+    try:
+        yield
+    finally:
+        _write(_CLEAR)
+
+
+def _show(line: str) -> None:
+    _write(_CLEAR + printable(line)[: shutil.get_terminal_size().columns - 1])
 
 
 def _write(text: str) -> None:

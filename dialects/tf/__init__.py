@@ -18,6 +18,7 @@ from .normalization import *
 from .pooling import *
 from .reductions import *
 from .reshaping import *
+from .selection import *
 from .sizes import *
 from .slicing import *
 from .xla import *

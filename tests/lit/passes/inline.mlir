@@ -4,14 +4,14 @@
 // CHECK-NEXT: %0 = "tf.Cast"(%arg0) <{Truncate = false}> : (tensor<2xf32>) -> tensor<?xf32>
 // CHECK-NEXT: %1 = "tf.Tanh"(%0)
 // CHECK-NEXT: %2 = "tf.Cast"(%1) <{Truncate = false}> : (tensor<?xf32>) -> tensor<2xf32>
-// CHECK-NEXT: %3 = "tf.StatefulPartitionedCall"(%2) <{f = @kept}>
+// CHECK-NEXT: %3 = "tf.StatefulPartitionedCall"(%2) {{.*}}@kept
 // CHECK-NEXT: %4 = call @external(%3)
 // CHECK-NOT: @outer
 // CHECK-NOT: @inner
 // CHECK: private @kept
 func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
   %0 = "tf.PartitionedCall"(%x) {f = @outer} : (tensor<2xf32>) -> tensor<2xf32>
-  %1 = "tf.StatefulPartitionedCall"(%0) {f = @kept} : (tensor<2xf32>) -> tensor<2xf32>
+  %1 = "tf.StatefulPartitionedCall"(%0) {config = "", config_proto = "", executor_type = "", f = @kept} : (tensor<2xf32>) -> tensor<2xf32>
   %2 = call @external(%1) : (tensor<2xf32>) -> tensor<2xf32>
   return %2 : tensor<2xf32>
 }

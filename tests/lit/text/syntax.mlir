@@ -50,7 +50,7 @@ func.func @regions(%c: tensor<i1>) -> tensor<i1> {
 }
 
 // CHECK-LABEL: @types
-// CHECK-SAME: tensor<!tf_type.resource<tensor<2xf32>>>
+// CHECK-SAME: tensor<!tf_type.resource<tensor<2xf32>>>, tensor<!tf_type.resource<tensor<i32>>>
 // CHECK-SAME: tensor<2x!quant.uniform<i8<-127:127>:f32:0, {1.000000e-01,5.000000e-01:3}>>
 // CHECK-SAME: tensor<!quant.uniform<u8:f32, 2.500000e-01:128>>
 // CHECK-SAME: tensor<!tf_type.qint8>
@@ -59,6 +59,7 @@ func.func @regions(%c: tensor<i1>) -> tensor<i1> {
 // CHECK-SAME: shapes = [#tf_type.shape<2x?>, #tf_type.shape<*>, #tf_type.shape<>]
 func.func private @types(
   tensor<!tf_type.resource<tensor<2 x f32>>>,
+  tensor<!tf_type.resource<tensor<i32>>>,
   tensor<2x!quant.uniform<i8<-127:127>:f32:0, {0.1:0, 0.5:3}>>,
   tensor<!quant.uniform<u8<0:255>:f32, 0.25:128>>,
   tensor<!tf_type.qint8>
