@@ -11,7 +11,7 @@ import conv_opt
 from conv_opt.builder import all_ops
 from conv_opt.locations import layer_name
 from conv_opt.passes.views.kinds import is_convolution
-from conv_opt.tools import import_model
+from conv_opt.tools import import_model, opt
 
 tf = pytest.importorskip("tensorflow")
 keras = pytest.importorskip("keras")
@@ -163,6 +163,21 @@ def test_calls_that_keras_compiles_with_xla_are_inlined(tmp_path, name):
     assert_gives(text, [x := normal(2, 5, 6, 4)], model(x))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64", "float16", "bfloat16"])
+def test_large_weights_arrive_bit_for_bit(tmp_path, dtype):
+    first, second = (tf.cast(values, dtype) for values in normal(2, 50, 60))
+
+    def build():
+        x = tf.compat.v1.placeholder(dtype, (50, 60))
+        for name, values in {"a": first, "b": second}.items():
+            tf.multiply(x, tf.constant(values.numpy(), name=f"{name}/kernel"), name)
+
+    text = imported(write_graph(tmp_path, build))
+    assert 'Placeholder"(' not in text and 'loc("b/kernel")' in text
+    results = conv_opt.evaluate(conv_opt.parse(text), np.ones_like(first.numpy()))
+    assert [r.tobytes() for r in results] == [w.numpy().tobytes() for w in (first, second)]
+
+
 def test_names_that_a_graph_cannot_hold(tmp_path):
     conv = layers.Conv2D(2, 1, name="première conv")
     model = keras.Sequential([keras.Input((3, 3, 1), name="an image"), conv], name="my net")
@@ -256,6 +271,42 @@ def test_the_results_of_a_graph(tmp_path):
 def test_a_graph_that_is_not_frozen(tmp_path):
     path = write_graph(tmp_path, lambda: tf.compat.v1.Variable(1.0, name="w") * 2)
     assert "it is not frozen: 'w' is a variable" in refusal(path)
+
+
+def test_graphs_that_have_no_plain_form(tmp_path):
+    def build():
+        x = tf.compat.v1.placeholder(tf.float32, ())
+        no, yes = tf.raw_ops.Switch(data=x, pred=x > 0)
+        tf.raw_ops.Merge(inputs=[-no, tf.nn.relu(yes)])
+
+    assert "TensorFlow 1 control flow" in refusal(path := write_graph(tmp_path, build, True))
+    path.write_text(path.read_text().replace('op: "Relu"', 'op: "Custom"'))
+    assert "it uses the op 'Custom', which TensorFlow does not have" in refusal(path)
+
+
+def test_state_is_refused(tmp_path):
+    module = tf.Module()
+    module.count = tf.Variable(0.0)
+    step = tf.function(lambda x: x * module.count.assign_add(1.0), autograph=False)
+    tf.saved_model.save(module, str(tmp_path / "m"), step.get_concrete_function(tf.TensorSpec(())))
+    assert "AssignAddVariableOp' changes a variable" in refusal(tmp_path / "m")
+    lookup = [keras.Input((1,), dtype="int64"), layers.IntegerLookup(vocabulary=[3, 4])]
+    keras.Sequential(lookup).save(tmp_path / "m.keras")
+    assert "such as a lookup table" in refusal(tmp_path / "m.keras")
+
+
+@pytest.mark.parametrize("flags", [[], ["--input-shape=2,8,12,3"]])
+def test_from_a_keras_file_to_iree(unet, saved, tmp_path, capsys, flags):
+    compiler, runtime = pytest.importorskip("iree.compiler"), pytest.importorskip("iree.runtime")
+    (source := tmp_path / "unet.mlir").write_text(imported(saved / "unet.keras", *flags))
+    passes = ["--verify-numerics", "--lift-convs", "--to-nchw", "--to-stablehlo", "--report"]
+    assert opt.run([str(source), *passes, "-o", str(lowered := tmp_path / "hlo.mlir")]) == 0
+    assert re.search(r"to-nchw .* 4 +4 +0 -> 2 ", capsys.readouterr().err)
+    binary = compiler.compile_file(
+        str(lowered), target_backends=["llvm-cpu"], extra_args=["--iree-llvmcpu-target-cpu=generic"]
+    )
+    main = runtime.load_vm_flatbuffer(binary, driver="local-sync").main
+    np.testing.assert_allclose(main(x := normal(2, 8, 12, 3)).to_host(), unet(x), atol=1e-5)
 
 
 def test_the_command_prints_nothing_but_the_module(saved):

@@ -6,7 +6,7 @@ from typing import NoReturn
 from conv_opt import __version__
 from conv_opt.diagnostics import CompileError
 from conv_opt.text.printer import ModulePrinter, PrintOptions
-from conv_opt.tools import console, files, flags
+from conv_opt.tools import console, files, flags, progress
 from conv_opt.tools.flags import Flag
 from conv_opt.tools.importing import formats, frameworks, graph_defs, keras_files, saved_models
 from conv_opt.tools.importing.export import to_module
@@ -60,8 +60,11 @@ def run(words: list[str]) -> int:
             raise CompileError(f"--{flag} is for {fitting.value}, but '{name}' is {format.value}")
     if target != files.STDIO and Path(target).exists() and Path(target).samefile(path):
         raise CompileError(f"-o would replace the model '{name}'")
-    with frameworks.running(f"cannot import '{name}'"):
-        module = to_module(_load(format, path, line).with_shapes(line.all("input-shape")))
+    failure = f"cannot import '{name}'"
+    with progress.status(f"loading {name} in TensorFlow"), frameworks.running(failure):
+        model = _load(format, path, line).with_shapes(line.all("input-shape"))
+    with progress.status(f"freezing and converting {name}"), frameworks.running(failure):
+        module = to_module(model)
     printer = ModulePrinter(module, PrintOptions(debuginfo=True, local_scope=True))
     with files.writing(target) as stream:
         stream.writelines(printer.chunks())

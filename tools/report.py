@@ -23,6 +23,7 @@ T = TypeVar("T")
 # What keeps the text to one screen. The JSON has everything.
 _MAX_KINDS = 10
 _MAX_REASONS = 10
+_MIN_REASONS_PER_PASS = 4
 _MAX_PLACES = 16
 _MIN_PLACES_PER_REASON = 2
 _MAX_NAME = 80
@@ -182,12 +183,15 @@ def _composite_lines(counts: Counts) -> Iterator[str]:
 
 def _left_lines(left: list[Group]) -> Iterator[str]:
     pass_names = dict.fromkeys(group.pass_name for group in left)
-    per_reason = max(_MAX_PLACES // max(len(left), 1), _MIN_PLACES_PER_REASON)
+    share = max(_MAX_PLACES // max(len(left), 1), _MIN_PLACES_PER_REASON)
     cut = False
     for pass_name in pass_names:
         yield from ("", f"left by {pass_name}:")
         groups = sorted((g for g in left if g.pass_name == pass_name), key=lambda g: -len(g.places))
-        groups, more_reasons = _capped(groups, max(_MAX_REASONS // len(pass_names), 4))
+        reasons, per_reason = max(_MAX_REASONS // len(pass_names), _MIN_REASONS_PER_PASS), share
+        if _are_few_transposes(groups):
+            reasons = per_reason = _MAX_PLACES
+        groups, more_reasons = _capped(groups, reasons)
         for group in groups:
             yield f"{len(group.places):5}  {clipped(group.reason, MAX_MESSAGE)}"
             places, more = _capped(group.places, per_reason)
@@ -199,6 +203,12 @@ def _left_lines(left: list[Group]) -> Iterator[str]:
             yield f"       ... and {more_reasons} more reasons"
     if cut:
         yield from ("", "--report=json lists them all.")
+
+
+def _are_few_transposes(groups: list[Group]) -> bool:
+    """Each of those is worth its line, however much other passes have to say."""
+    places = [place for group in groups for place in group.places]
+    return len(places) <= _MAX_PLACES and any(place.op in kinds.TRANSPOSES for place in places)
 
 
 def _capped(items: Sequence[T], limit: int) -> tuple[Sequence[T], int]:

@@ -16,7 +16,7 @@ _CONVOLUTION = re.compile(
     | tfl\.((depthwise_)?conv_[23]d(_transpose)?|transpose_conv)""",
     re.VERBOSE,
 )
-_TRANSPOSES = {"tf.Transpose", "mhlo.transpose", "stablehlo.transpose", "tfl.transpose"}
+TRANSPOSES = {"tf.Transpose", "mhlo.transpose", "stablehlo.transpose", "tfl.transpose"}
 _COMPOSITE = re.compile(r"composite_(\w+?)_fn(?:_\d+)*")
 
 
@@ -26,7 +26,7 @@ def is_convolution(op: Operation) -> bool:
 
 
 def is_transpose(op: Operation) -> bool:
-    return op_name(op) in _TRANSPOSES and len(op.results) == 1 and bool(op.operands)
+    return op_name(op) in TRANSPOSES and len(op.results) == 1 and bool(op.operands)
 
 
 def filter_of(op: Operation) -> SSAValue | None:

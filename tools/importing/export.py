@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from copy import copy
+from types import SimpleNamespace
 from typing import Any
 
 from xdsl.dialects.builtin import (
@@ -21,7 +23,7 @@ from conv_opt.diagnostics import CompileError
 from conv_opt.pipeline import run_passes
 from conv_opt.symbols import callee_of, functions_of, is_public
 from conv_opt.text.parser import parse
-from conv_opt.tools.importing import frameworks
+from conv_opt.tools.importing import frameworks, weights
 from conv_opt.tools.importing.frameworks import Refusal
 from conv_opt.tools.importing.model import Model
 
@@ -30,8 +32,7 @@ _CALL_SCOPE = re.compile(r"(Stateful)?PartitionedCall(_\d+)?")
 
 def to_module(model: Model) -> ModuleOp:
     frozen, result_names = _freeze(model)
-    text = frameworks.tensorflow().mlir.experimental.convert_function(frozen, show_debug_info=True)
-    module = _read(text)
+    module = _convert(frozen)
     entry = next(filter(is_public, functions_of(module).values()))
     if len(entry.function_type.inputs) != len(model.inputs):
         raise Refusal("it has state that cannot be made constant, such as a lookup table")
@@ -58,6 +59,16 @@ def _freeze(model: Model) -> tuple[Any, list[str]]:
         traced, lower_control_flow=False, aggressive_inlining=True
     )
     return frozen, result_names
+
+
+def _convert(function: Any) -> ModuleOp:
+    definition = copy(function.function_def)
+    large = weights.take_out(definition)
+    convert = frameworks.tensorflow().mlir.experimental.convert_function
+    # The definition is all that it reads of a function.
+    module = _read(convert(SimpleNamespace(function_def=definition), show_debug_info=True))
+    weights.put_back(module, large)
+    return module
 
 
 def _read(text: str) -> ModuleOp:

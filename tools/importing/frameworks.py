@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import traceback
 import warnings
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -30,6 +31,10 @@ _KNOWN_FAILURES = {
     r"(?:Could not locate (?:class|function)|Unknown [\w ]+:|Could not deserialize \w+) '(.+?)'": (
         f"it uses '{{0}}', which is not part of Keras 3; {_RUN_IT_YOURSELF}"
     ),
+    r"node (\S+) was passed .* incompatible with expected resource": (
+        "it cannot be frozen, since '{0}' changes a variable: export it for inference"
+    ),
+    r"Op type not registered '(.+?)'": "it uses the op '{0}', which TensorFlow does not have",
     r"No model config found": "it holds only weights: save the whole model with model.save",
     r"accessible `.keras` zip|Bad CRC|truncated file": "it is damaged or truncated",
     r"no item named 'config.json'": "it is a zip archive, but not a Keras model",
@@ -71,6 +76,8 @@ def running(failure: str) -> Generator[None]:
     except Refusal as refusal:
         raise CompileError(f"{failure}: {refusal}") from None
     except Exception as error:
+        if os.environ.get("CONV_OPT_TRACEBACK"):
+            traceback.print_exc()
         # A bad model makes these libraries raise exceptions of every kind.
         raise CompileError(f"{failure}: {_cause(error)}") from error
 
