@@ -106,8 +106,9 @@ def _steps(value: SSAValue, ops: list[Operation], channels: Channels) -> list[_S
     start, total = value, Affine()
     for op in ops:
         try:
-            total = total.then(affine_of(op, value, channels))
-            value = op.results[0]
+            if total.underflows_with(step := affine_of(op, value, channels)):
+                raise Declined("not folded: the combined scale would be too small for its type")
+            total, value = total.then(step), op.results[0]
             _check(total, start, value)
         except (Declined, shapes.ShapeError) as reason:
             remark(op, str(reason))

@@ -42,6 +42,15 @@ class Affine(NamedTuple):
                 shift = step.shift if shift is None else shift + step.shift
         return Affine(scale, shift)
 
+    def underflows_with(self, step: Affine) -> bool:
+        """Whether two scales, neither of them zero, have a product too small for their type."""
+        if self.scale is None or step.scale is None:
+            return False
+        with np.errstate(all="ignore"):
+            product = np.abs(self.scale * step.scale)
+        lost = (product < np.finfo(product.dtype).tiny) & (self.scale != 0) & (step.scale != 0)
+        return bool(lost.any())
+
     @property
     def scales(self) -> bool:
         return self.scale is not None and bool((self.scale != 1).any())

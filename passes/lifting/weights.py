@@ -78,6 +78,13 @@ def scale_weights(layer: Operation, scale: Array, channels: int) -> None:
     erase_if_dead([old])
 
 
+def scaled_along(elements: Elements, axis: int, scale: Array) -> Elements:
+    """Weights whose output channels are one whole axis, times a scalar or one value per channel."""
+    shape = elements.shape
+    split = _Split(prod(shape[:axis]), shape[axis], 1, prod(shape[axis + 1 :]))
+    return _scaled(elements, split, split.spread(scale))
+
+
 def _locate_channels(layer: Operation, shape: tuple[int, ...], size: int) -> tuple[int, _Split]:
     """The axis of the weights that follows the output channels, and the split around it."""
     shapes.require(len(shape) >= 2 or isinstance(layer, tf.EinsumOp), "has weights of rank 0 or 1")
