@@ -10,6 +10,7 @@ from xdsl.ir import Operation, SSAValue
 from conv_opt.builder import all_ops, is_pure, ops_of
 from conv_opt.constants import is_constant
 from conv_opt.diagnostics import op_name
+from conv_opt.dialects.hlo.elementwise import ElementwiseOp
 from conv_opt.passes.views import kinds
 from conv_opt.symbols import callee_of
 from conv_opt.tensors import shape_of
@@ -85,7 +86,8 @@ class Diagram:
 
 
 def _is_elementwise(op: Operation) -> bool:
-    return getattr(op, "ELEMENTWISE", False) or op.name in ("tf.BiasAdd", "tf.Identity")
+    marked = getattr(op, "ELEMENTWISE", False) or isinstance(op, ElementwiseOp)
+    return marked or op.name in ("tf.BiasAdd", "tf.Identity")
 
 
 def _is_returned(op: Operation) -> bool:

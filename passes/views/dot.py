@@ -87,8 +87,14 @@ def _colours(order: str | None) -> Colours:
     return CHANNELS_LAST if order and order.startswith("N") and order.endswith("C") else NO_LAYOUT
 
 
+def _order_of(box: Box, orders: Mapping[SSAValue, str]) -> str | None:
+    """That of its result. A filter's gradient is no image, so there the operand's."""
+    images = [box.value, *(op.operands[0] for op in box.ops if kinds.filter_of(op) and op.operands)]
+    return next((orders[value] for value in images if value in orders), None)
+
+
 def _box_attributes(box: Box, orders: Mapping[SSAValue, str]) -> str:
-    colours, form = _colours(box.value and orders.get(box.value)), 'style="filled,rounded"'
+    colours, form = _colours(_order_of(box, orders)), 'style="filled,rounded"'
     if not box.ops:
         lines, form = [_escaped(box.name)], "style=filled, shape=oval"
     elif kinds.is_transpose(op := box.ops[0]):

@@ -14,7 +14,7 @@ from conv_opt.options import option
 from conv_opt.passes.views.dot import to_dot
 
 MAX_SECONDS = 120
-"""Graphviz can take hours to lay out a training step."""
+"""Graphviz's time grows much faster than the graph, and a run must not seem to hang."""
 
 _TEXT = (".dot", ".gv", "")
 _RENDERED = (".svg", ".png", ".pdf")
