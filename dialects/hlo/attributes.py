@@ -168,6 +168,22 @@ class GatherAttr(RecordAttr):
     SCALARS: ClassVar = ("index_vector_dim",)
 
 
+@irdl_attr_definition
+class ScatterAttr(RecordAttr):
+    """Field by field, it means what `GatherAttr` does."""
+
+    name = "stablehlo.scatter"
+    FIELDS: ClassVar = (
+        "update_window_dims",
+        "inserted_window_dims",
+        "input_batching_dims",
+        "scatter_indices_batching_dims",
+        "scatter_dims_to_operand_dims",
+        "index_vector_dim",
+    )
+    SCALARS: ClassVar = ("index_vector_dim",)
+
+
 def record(kind: type[RecordAttr]) -> Property[tuple[Ints, ...]]:
     """Reads and writes the fields as a tuple, in the order of `FIELDS`."""
     return Property(f"#{kind.name} attribute", lambda a: expect(a, kind).data, kind)
@@ -179,4 +195,5 @@ ATTRIBUTES: list[type[Attribute]] = [
     ComparisonTypeAttr,
     DotAttr,
     GatherAttr,
+    ScatterAttr,
 ]

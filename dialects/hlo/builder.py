@@ -174,6 +174,8 @@ class HloBuilder(SizeBuilder):
             (axis,),
             (len(outer),),
         )
+        if 0 in dims:
+            return self.reshape(self.slice_axis(x, axis, 0, 0), dims)
         sizes = [1 if a == axis or a in batch else size for a, size in enumerate(source)]
         if is_static(static_part(sizes)):
             x = self(hlo.GatherOp, x, indices, dimension_numbers=numbers, slice_sizes=sizes)

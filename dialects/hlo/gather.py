@@ -1,74 +1,100 @@
-"""Slices at positions that a tensor of indices gives."""
+"""Reading and updating slices at positions that a tensor of indices gives."""
 
 from typing import ClassVar, cast
 
-from xdsl.irdl import operand_def
+from xdsl.irdl import operand_def, region_def
 
 from conv_opt import properties, shapes
 from conv_opt.constraints import INTEGER, TENSOR
-from conv_opt.dialects.hlo.attributes import Dimensions, GatherAttr, Ints, record
+from conv_opt.dialects.hlo.attributes import Dimensions, GatherAttr, Ints, ScatterAttr, record
 from conv_opt.dialects.hlo.base import (
     SingleResultOp,
     ints_in,
     require_axes,
+    require_one_element,
     require_per_axis,
     sizes_of,
 )
 from conv_opt.dialects.hlo.dynamic import entries_of
 from conv_opt.dialects.hlo.movement import sliced_shape
+from conv_opt.dialects.hlo.reductions import check_body, run_body
 from conv_opt.interfaces import define_op
 from conv_opt.layout import permute
 from conv_opt.lazy import Array, np
 from conv_opt.shapes import Shape, Sizes, replaced, require
 
 
-class GatheringOp(SingleResultOp):
-    """Starts are moved so that each slice lies inside the operand.
+class IndexedOp(SingleResultOp):
+    """It relates an operand to a tensor of slices of it.
 
-    The result's `offset_dims` run along a slice. Its other axes are those of the indices.
+    There, the `offset_dims` run along a slice, and the other axes are those of the indices.
     """
+
+    indices_are_sorted = properties.boolean(False)
+
+    @property
+    def numbers(self) -> tuple[Ints, ...]:
+        """The fields of `GatherAttr`."""
+        raise NotImplementedError
+
+    def window_axes(self, rank: int) -> list[int]:
+        """The operand's axes that the `offset_dims` stand for."""
+        offsets, collapsed, batch, *_ = self.numbers
+        require_axes(collapsed + batch, rank, "the collapsed and batching dimensions")
+        require_per_axis(rank - len(collapsed + batch), "an offset dimension", offsets)
+        return [axis for axis in range(rank) if axis not in collapsed + batch]
+
+    def slices_shape(self, operand: Sizes, indices: Sizes, sizes: Sizes) -> Sizes:
+        offsets, collapsed, batch, index_batch, targets, (vector,) = self.numbers
+        rank, kept = len(operand), self.window_axes(len(operand))
+        sliced_shape(operand, (0,) * rank, sizes, (1,) * rank)
+        require_axes(targets + batch, rank, "the indexed and batching dimensions")
+        require_axes((*index_batch, vector), len(indices) + (vector == len(indices)), "index axes")
+        shapes.merge(permute(operand, batch), permute(indices, index_batch))
+        shapes.merge(indices[vector:][:1] or (1,), (len(targets),))
+        dropped = permute(sizes, collapsed + batch)
+        require(set(dropped) <= {0, 1, None}, "collapses an axis that is larger than 1")
+        shape = list(replaced(indices, vector))
+        require_axes(offsets, len(shape) + len(kept), "the offset dimensions")
+        require(list(offsets) == sorted(offsets), "needs sorted offset dimensions")
+        for axis, size in zip(offsets, permute(sizes, kept), strict=True):
+            shape.insert(axis, size)
+        return tuple(shape)
+
+    def positions(
+        self, operand: Ints, indices: Array, sizes: Ints, clamp: bool
+    ) -> tuple[Array, ...]:
+        """For each axis of the operand, where each element of the slices lies on it."""
+        offsets, _, batch, index_batch, targets, (vector,) = self.numbers
+        shape = cast(Ints, self.slices_shape(operand, indices.shape, sizes))
+        grid = np.indices(shape, sparse=True)
+        starts = np.moveaxis(indices, vector, 0) if vector < indices.ndim else indices[None]
+        outer = [axis for axis in range(len(shape)) if axis not in offsets]
+        index: list[Array] = [np.zeros((), np.int64)] * len(operand)
+        for axis, start in zip(targets, starts.astype(np.int64), strict=True):
+            start = np.clip(start, 0, operand[axis] - sizes[axis]) if clamp else start
+            index[axis] = np.expand_dims(start, offsets)
+        for axis, position in zip(batch, index_batch, strict=True):
+            index[axis] = grid[outer[position - (position > vector)]]
+        for axis, offset in zip(self.window_axes(len(operand)), offsets, strict=True):
+            index[axis] = index[axis] + grid[offset]
+        return tuple(np.broadcast_to(along, shape) for along in index)
+
+
+class GatheringOp(IndexedOp):
+    """Starts are moved so that each slice lies inside the operand."""
 
     REARRANGES: ClassVar = True
     operand = operand_def(TENSOR)
     start_indices = operand_def(INTEGER)
     dimension_numbers = record(GatherAttr)
-    indices_are_sorted = properties.boolean(False)
 
-    def gathered_shape(self, operand: Sizes, indices: Sizes, sizes: Sizes) -> Sizes:
-        offsets, collapsed, batch, index_batch, targets, (vector,) = self.dimension_numbers
-        rank, dropped = len(operand), collapsed + batch
-        sliced_shape(operand, (0,) * rank, sizes, (1,) * rank)
-        require_axes(dropped, rank, "the collapsed and batching dimensions")
-        require_axes(targets + batch, rank, "the indexed and batching dimensions")
-        require_axes((*index_batch, vector), len(indices) + (vector == len(indices)), "index axes")
-        shapes.merge(permute(operand, batch), permute(indices, index_batch))
-        shapes.merge(indices[vector:][:1] or (1,), (len(targets),))
-        require(set(permute(sizes, dropped)) <= {0, 1, None}, "collapses an axis larger than 1")
-        kept = [size for axis, size in enumerate(sizes) if axis not in dropped]
-        require_per_axis(len(kept), "an offset dimension", offsets)
-        shape = list(replaced(indices, vector))
-        require_axes(offsets, len(shape) + len(kept), "the offset dimensions")
-        require(list(offsets) == sorted(offsets), "needs sorted offset dimensions")
-        for axis, size in zip(offsets, kept, strict=True):
-            shape.insert(axis, size)
-        return tuple(shape)
+    @property
+    def numbers(self) -> tuple[Ints, ...]:
+        return self.dimension_numbers
 
     def gather(self, operand: Array, indices: Array, sizes: Ints) -> Array:
-        offsets, collapsed, batch, index_batch, targets, (vector,) = self.dimension_numbers
-        shape = cast(Ints, self.gathered_shape(operand.shape, indices.shape, sizes))
-        grid = np.indices(shape, sparse=True)
-        starts = np.moveaxis(indices, vector, 0) if vector < indices.ndim else indices[None]
-        outer = [axis for axis in range(len(shape)) if axis not in offsets]
-        kept = [axis for axis in range(operand.ndim) if axis not in collapsed + batch]
-        index: list[Array] = [np.zeros((), np.int64)] * operand.ndim
-        for axis, start in zip(targets, starts, strict=True):
-            inside = np.clip(start.astype(np.int64), 0, operand.shape[axis] - sizes[axis])
-            index[axis] = np.expand_dims(inside, offsets)
-        for axis, position in zip(batch, index_batch, strict=True):
-            index[axis] = grid[outer[position - (position > vector)]]
-        for axis, offset in zip(kept, offsets, strict=True):
-            index[axis] = index[axis] + grid[offset]
-        return np.broadcast_to(operand[tuple(index)], shape)
+        return operand[self.positions(operand.shape, indices, sizes, clamp=True)]
 
 
 @define_op
@@ -78,7 +104,7 @@ class GatherOp(GatheringOp):
 
     def infer_shape(self) -> Shape:
         operand, indices = map(sizes_of, self.operands)
-        return self.gathered_shape(operand, indices, self.slice_sizes)
+        return self.slices_shape(operand, indices, self.slice_sizes)
 
     def evaluate(self, operand: Array, indices: Array) -> Array:
         return self.gather(operand, indices, self.slice_sizes)
@@ -93,7 +119,53 @@ class DynamicGatherOp(GatheringOp):
 
     def infer_shape(self) -> Shape:
         operand, indices = map(sizes_of, self.operands[:2])
-        return self.gathered_shape(operand, indices, entries_of(self.slice_sizes))
+        return self.slices_shape(operand, indices, entries_of(self.slice_sizes))
 
     def evaluate(self, operand: Array, indices: Array, sizes: Array) -> Array:
         return self.gather(operand, indices, ints_in(sizes))
+
+
+@define_op
+class ScatterOp(IndexedOp):
+    """Combines one input with the updates. Those that fall outside it are dropped."""
+
+    name = "stablehlo.scatter"
+    input = operand_def(TENSOR)
+    scatter_indices = operand_def(INTEGER)
+    updates = operand_def(TENSOR)
+    update_computation = region_def()
+    scatter_dimension_numbers = record(ScatterAttr)
+    unique_indices = properties.boolean(False)
+
+    @property
+    def numbers(self) -> tuple[Ints, ...]:
+        return self.scatter_dimension_numbers
+
+    def _slice_sizes(self, input: Sizes, indices: Sizes, updates: Sizes) -> Sizes:
+        require_axes(offsets := self.numbers[0], len(updates), "the window dimensions")
+        window = dict(zip(self.window_axes(len(input)), permute(updates, offsets), strict=True))
+        sizes = tuple(window.get(axis, int(size != 0)) for axis, size in enumerate(input))
+        shapes.merge(self.slices_shape(input, indices, sizes), updates)
+        return sizes
+
+    def check(self) -> None:
+        require_one_element(self.input, self.updates)
+        check_body(self.update_computation, [self.input])
+        self._slice_sizes(*map(sizes_of, self.operands))
+
+    def infer_shape(self) -> Shape:
+        return sizes_of(self.input)
+
+    def evaluate(self, input: Array, indices: Array, updates: Array) -> Array:
+        sizes = cast(Ints, self._slice_sizes(input.shape, indices.shape, updates.shape))
+        flat, inside = np.zeros(updates.shape, np.int64), np.ones(updates.shape, bool)
+        positions = self.positions(input.shape, indices, sizes, clamp=False)
+        for along, size in zip(positions, input.shape, strict=True):
+            flat, inside = flat * size + along, inside & (along >= 0) & (along < size)
+        total, pending, values = input.flatten(), flat[inside], updates[inside]
+        # In each round, an element takes the first update that is still waiting for it.
+        while pending.size:
+            places, first = np.unique(pending, return_index=True)
+            (total[places],) = run_body(self.update_computation, [total[places], values[first]])
+            pending, values = np.delete(pending, first), np.delete(values, first)
+        return total.reshape(input.shape)

@@ -72,7 +72,7 @@ def body_applying(
     return Region(block)
 
 
-def _check_body(body: Region, inputs: Sequence[SSAValue], predicate: bool = False) -> None:
+def check_body(body: Region, inputs: Sequence[SSAValue], predicate: bool = False) -> None:
     scalars = tuple(with_shape(value, ()) for value in inputs)
     block = body.blocks.first
     last = block.last_op if block and not block.next_block else None
@@ -82,7 +82,7 @@ def _check_body(body: Region, inputs: Sequence[SSAValue], predicate: bool = Fals
     require(last and last.operand_types == results, "has a region that returns the wrong types")
 
 
-def _run(body: Region, arguments: Sequence[Array]) -> list[Array]:
+def run_body(body: Region, arguments: Sequence[Array]) -> list[Array]:
     """Applies a region on scalars to whole arrays at once."""
     values: dict[SSAValue, Array] = dict(zip(body.block.args, arguments, strict=True))
     *ops, terminator = body.block.ops
@@ -117,7 +117,7 @@ class ReducingOp(HloOp):
             require_one_element(value, initial)
             require(rank_of(initial) == 0, "needs scalars as initial values")
             shapes.merge(shape_of(value), shape_of(self.inputs[0]))
-        _check_body(self.body, self.inputs)
+        check_body(self.body, self.inputs)
 
     def infer(self) -> Sequence[Attribute]:
         shape = self.infer_shape()
@@ -147,7 +147,7 @@ class ReduceOp(CustomSyntax, ReducingOp):
             for x, first in zip(operands[:count], operands[count:], strict=True)
         ]
         while (even := len(rows[0]) // 2 * 2) > 0:
-            halves = _run(self.body, [x[start:even:2] for start in (0, 1) for x in rows])
+            halves = run_body(self.body, [x[start:even:2] for start in (0, 1) for x in rows])
             rows = [np.concatenate([half, x[even:]]) for half, x in zip(halves, rows, strict=True)]
         return [x[0] for x in rows]
 
@@ -289,7 +289,7 @@ class ReduceWindowOp(WindowedOp, ReducingOp):
             padded(x, operands[count + i], *self.amounts) for i, x in enumerate(operands[:count])
         ]
         for _, at in taps(self.window, images[0].shape) if prod(shape) else ():
-            totals = _run(self.body, totals + [image[at] for image in images])
+            totals = run_body(self.body, totals + [image[at] for image in images])
         return totals
 
 
@@ -308,8 +308,8 @@ class SelectAndScatterOp(WindowedOp, SingleResultOp):
         require_one_element(*self.operands)
         require(rank_of(self.init_value) == 0, "needs a scalar as initial value")
         shapes.merge(self.windows(sizes_of(self.operand)), shape_of(self.source))
-        _check_body(self.select, [self.operand], predicate=True)
-        _check_body(self.scatter, [self.source])
+        check_body(self.select, [self.operand], predicate=True)
+        check_body(self.scatter, [self.source])
 
     def infer_shape(self) -> Shape:
         return shape_of(self.operand)
@@ -321,10 +321,10 @@ class SelectAndScatterOp(WindowedOp, SingleResultOp):
         places = [at for _, at in taps(self.window, image.shape)] if source.size else []
         best, winner = source, np.full(source.shape, -1)
         for tap, at in enumerate(places):
-            wins = inside[at] & ((winner < 0) | ~_run(self.select, [best, image[at]])[0])
+            wins = inside[at] & ((winner < 0) | ~run_body(self.select, [best, image[at]])[0])
             best, winner = np.where(wins, image[at], best), np.where(wins, tap, winner)
         total = np.full(image.shape, initial)
         for tap, at in enumerate(places):
-            added = _run(self.scatter, [total[at], source])[0]
+            added = run_body(self.scatter, [total[at], source])[0]
             total[at] = np.where(winner == tap, added, total[at])
         return pad(total, [(-low, -high) for low, high in pads], initial)

@@ -30,7 +30,7 @@ from conv_opt.tensors import element_of, is_integer, is_tensor, scalar_in, shape
 # Importing a family enters its rules.
 for _family in (
     "convolutions", "elementwise", "image", "linear", "normalization", "pooling", "reductions",
-    "reshaping", "sizes", "slicing",
+    "reshaping", "resize", "sizes", "slicing",
 ):  # fmt: skip
     import_module(f"{rules.__name__}.{_family}")
 

@@ -18,6 +18,7 @@ from conv_opt.passes.lowering.rules.terms import Term, terms_of
 from conv_opt.tensors import element_of, with_element
 
 _TWINS: dict[type[Operation], type[TensorOp]] = {
+    tf.AbsOp: hlo.AbsOp,
     tf.AddOp: hlo.AddOp,
     tf.AddV2Op: hlo.AddOp,
     tf.CeilOp: hlo.CeilOp,
@@ -42,6 +43,7 @@ _TWINS: dict[type[Operation], type[TensorOp]] = {
     tf.RsqrtOp: hlo.RsqrtOp,
     tf.SelectV2Op: hlo.SelectOp,
     tf.SigmoidOp: hlo.LogisticOp,
+    tf.SignOp: hlo.SignOp,
     tf.SinOp: hlo.SineOp,
     tf.SqrtOp: hlo.SqrtOp,
     tf.SubOp: hlo.SubtractOp,
@@ -96,9 +98,18 @@ def _expm1(x: Term) -> Term:
     return x.apply(hlo.ExponentialMinusOneOp)
 
 
+def _times(x: Term, y: Term) -> Term:
+    """Zero where `y` is, even if `x` is NaN or infinite."""
+    return (x * y).where(y.compare("NE", 0), 0)
+
+
+def _selu_gradient(dy: Term, y: Term) -> Term:
+    slope = y.like(tf.SELU_SCALE).where(y.compare("GE", 0), y + tf.SELU_SCALE * tf.SELU_ALPHA)
+    return dy * slope
+
+
 # These round at most once, so 16-bit floats need no wider type.
 _EXACT_UNARY: dict[type[Operation], Callable[[Term], Term]] = {
-    tf.AbsOp: abs,
     tf.IsInfOp: lambda x: abs(x).compare("EQ", float("inf")),
     tf.IsNanOp: Term.is_nan,
     tf.OnesLikeOp: lambda x: x.full(1),
@@ -106,15 +117,14 @@ _EXACT_UNARY: dict[type[Operation], Callable[[Term], Term]] = {
     tf.ReluOp: lambda x: x.maximum(0),
     tf.Relu6Op: lambda x: _clamp(x, 0, 6),
     tf.RoundOp: _round,
-    tf.SignOp: lambda x: x.minimum(1) if x.scalar.kind == "uint" else x.apply(hlo.SignOp),
     tf.SquareOp: lambda x: x * x,
     tf.ZerosLikeOp: lambda x: x.full(0),
 }
 _EXACT_BINARY: dict[type[Operation], Callable[[Term, Term], Term]] = {
     tf.DivNoNanOp: lambda x, y: (x / y).where(y.compare("NE", 0), 0),
-    tf.MulNoNanOp: lambda x, y: (x * y).where(y.compare("NE", 0), 0),
-    tf.ReluGradOp: lambda dy, x: dy.where(x > 0, 0),
-    tf.Relu6GradOp: lambda dy, x: dy.where((x > 0) & (x < 6), 0),
+    tf.MulNoNanOp: _times,
+    tf.ReluGradOp: lambda dy, x: dy * (x > 0).convert(dy.element),
+    tf.Relu6GradOp: lambda dy, x: dy * ((x > 0) & (x < 6)).convert(dy.element),
 }
 _UNARY: dict[type[Operation], Callable[[Term], Term]] = {
     tf.EluOp: lambda x: _expm1(x).where(x < 0, x),
@@ -129,16 +139,14 @@ _BINARY: dict[type[Operation], Callable[[Term, Term], Term]] = {
     tf.FloorModOp: _floor_modulo,
     tf.SquaredDifferenceOp: lambda x, y: _squared_magnitude(x - y),
     tf.EluGradOp: lambda dy, y: (dy * (y + 1)).where(y < 0, dy),
-    tf.SeluGradOp: lambda dy, y: (
-        dy * (y + tf.SELU_SCALE * tf.SELU_ALPHA).where(y < 0, tf.SELU_SCALE)
-    ),
+    tf.SeluGradOp: _selu_gradient,
     tf.SoftplusGradOp: lambda dy, x: dy * x.apply(hlo.LogisticOp),
     tf.SoftsignGradOp: lambda dy, x: dy / _squared_magnitude(abs(x) + 1),
-    tf.ReciprocalGradOp: lambda y, dy: -dy * (y * y).conjugate(),
-    tf.RsqrtGradOp: lambda y, dy: dy * -0.5 * (y * y * y).conjugate(),
-    tf.SigmoidGradOp: lambda y, dy: dy * (y * (1 - y)).conjugate(),
-    tf.SqrtGradOp: lambda y, dy: dy * 0.5 / y.conjugate(),
-    tf.TanhGradOp: lambda y, dy: dy * (1 - y * y).conjugate(),
+    tf.ReciprocalGradOp: lambda y, dy: _times(-(y * y).conjugate(), dy),
+    tf.RsqrtGradOp: lambda y, dy: _times((y * y * y).conjugate() * -0.5, dy),
+    tf.SigmoidGradOp: lambda y, dy: dy * y * (1 - y),
+    tf.SqrtGradOp: lambda y, dy: _times(0.5 / y.conjugate(), dy),
+    tf.TanhGradOp: lambda y, dy: dy * (1 - y * y),
 }
 _EXACT: dict[type[Operation], Callable[..., Term]] = {**_EXACT_UNARY, **_EXACT_BINARY}
 _FORMULAS: dict[type[Operation], Callable[..., Term]] = {**_UNARY, **_BINARY}

@@ -1,4 +1,4 @@
-"""Max and average pooling, and their gradients."""
+"""Max and average pooling, their gradients, and local response normalisation."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,6 +8,7 @@ from typing import Any, cast
 from xdsl.ir import SSAValue
 
 from conv_opt import shapes
+from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.dialects.hlo.builder import HloBuilder
@@ -37,7 +38,13 @@ def _pool(x: Term, combine: type[hlo.ElementwiseOp], window: Window) -> Term:
     body = hlo.body_applying(combine, x.element)
     pooled = build(hlo.ReduceWindowOp, x.value, initial, regions=[body], **_settings(window, pads))
     moving = _moving_axes(window)
-    return x.of(build.declare(pooled, [None if a in moving else n for a, n in enumerate(dims)]))
+    kept = [
+        axis not in moving or window.padding == "SAME" and window.strides[axis] == 1
+        for axis in range(len(dims))
+    ]
+    return x.of(
+        build.declare(pooled, [n if same else None for n, same in zip(dims, kept, strict=True)])
+    )
 
 
 def _moving_axes(window: Window) -> list[int]:
@@ -55,9 +62,11 @@ def _averaged(totals: Term, window: Window, dims: Dims) -> Term:
     return totals / _pool(totals.of(ones), hlo.AddOp, window).broadcast_to(totals.dims)
 
 
-@lowers(tf.MaxPoolingOp)
-def max_pool(build: HloBuilder, op: tf.MaxPoolingOp) -> SSAValue:
-    return _pool(Term(build, op.input), hlo.MaximumOp, op.window).value
+@lowers(tf.MaxPoolingOp, tf.MaxPoolV2Op)
+def max_pool(build: HloBuilder, op: tf.MaxPoolingOp | tf.MaxPoolV2Op) -> SSAValue:
+    if (window := op.window) is None:
+        raise Declined("needs constants as its window and strides")
+    return _pool(Term(build, op.input), hlo.MaximumOp, window).value
 
 
 @lowers(tf.AveragePoolingOp)
@@ -71,7 +80,8 @@ def max_pool_gradient(build: HloBuilder, op: tf.MaxPoolingGradientOp) -> SSAValu
     """With `GE`, the first of equal maxima keeps the gradient, as in TensorFlow."""
     x, gradient = Term(build, op.orig_input).widened(), Term(build, op.grad).widened()
     pads = build.window_pads(op.window, x.dims)
-    inside, outside = (pads, [(0, 0)] * len(pads))[:: 1 if _is_static(pads) else -1]
+    none = [(0, 0)] * len(pads)
+    inside, outside = (pads, none) if _is_static(pads) else (none, pads)
     regions = [
         hlo.body_applying(hlo.CompareOp, x.element, comparison_direction="GE"),
         hlo.body_applying(hlo.AddOp, x.element),
@@ -96,11 +106,13 @@ def average_pool_gradient(build: HloBuilder, op: tf.AveragePoolingGradientOp) ->
     spread = build.pad(shares.value, margins, interior=[stride - 1 for stride in window.strides])
     every_position = replace(window, strides=(1,) * len(dims), padding="VALID")
     covered = _pool(shares.of(spread), hlo.AddOp, every_position)
-    return unpadded(covered, build.window_pads(window, dims), dims)
-
-
-def unpadded(covered: Term, pads: Pads, dims: Dims) -> SSAValue:
-    """From the part of a padded image that windows cover, to the image itself."""
-    axes = zip(pads, dims, covered.dims, strict=True)
+    axes = zip(build.window_pads(window, dims), dims, covered.dims, strict=True)
     amounts = [(-before, size + before - reach) for (before, _), size, reach in axes]
-    return covered.build.declare(covered.build.pad(covered.value, amounts), dims)
+    return build.declare(build.pad(covered.value, amounts), dims)
+
+
+@lowers(tf.LRNOp)
+def local_response(build: HloBuilder, op: tf.LRNOp) -> SSAValue:
+    x = Term(build, op.input).widened()
+    squares = _pool(x * x, hlo.AddOp, op.window)
+    return (x / (squares * op.alpha + op.bias).apply(hlo.PowerOp, op.beta)).value

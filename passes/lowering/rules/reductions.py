@@ -1,18 +1,21 @@
-"""Reductions, and the softmax family."""
+"""Reductions, the softmax family, and OneHot."""
 
-from xdsl.dialects.builtin import i64
+from math import nan
+
+from xdsl.dialects.builtin import i32, i64
 from xdsl.ir import Operation, SSAValue
 
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.dialects.hlo.builder import HloBuilder
-from conv_opt.dialects.hlo.sizes import product
+from conv_opt.dialects.hlo.sizes import Dims, product
 from conv_opt.passes.lowering.rules import constant_ints, lowers
 from conv_opt.passes.lowering.rules.reshaping import axis_in
 from conv_opt.passes.lowering.rules.sizes import is_size_vector
 from conv_opt.passes.lowering.rules.terms import Term, terms_of
-from conv_opt.tensors import element_of
+from conv_opt.shapes import is_static, normal_axis
+from conv_opt.tensors import element_of, shape_of
 
 _COMBINERS: dict[type[Operation], type[hlo.ElementwiseOp]] = {
     tf.SumOp: hlo.AddOp,
@@ -88,3 +91,38 @@ def cross_entropy(build: HloBuilder, op: tf.SoftmaxCrossEntropyWithLogitsOp) -> 
     dims = build.common_dims(features.dims, labels.dims)
     logs, labels = _log_softmax(features.broadcast_to(dims)), labels.broadcast_to(dims)
     return [(-(labels * logs).sum([1])).value, (logs.exp() - labels).value]
+
+
+@lowers(tf.SparseSoftmaxCrossEntropyWithLogitsOp)
+def sparse_cross_entropy(
+    build: HloBuilder, op: tf.SparseSoftmaxCrossEntropyWithLogitsOp
+) -> list[SSAValue]:
+    """A label that is out of range gives NaN, as on TensorFlow's GPU."""
+    logs, labels = _log_softmax(Term(build, op.features).widened()), Term(build, op.labels)
+    chosen = _is_index(labels, logs.dims, 1)
+    valid = labels.compare("GE", 0) & (labels < logs.dims[1])
+    loss, gradient = -logs.where(chosen, 0).sum([1]), logs.exp() - chosen.convert(logs.element)
+    return [loss.where(valid, nan).value, gradient.where(valid.along([0], logs), nan).value]
+
+
+def _is_index(indices: Term, dims: Dims, axis: int) -> Term:
+    """Of this shape, and true where the position along `axis` is the one that `indices` holds."""
+    indices = indices if indices.scalar.bits >= 32 else indices.convert(i32)
+    positions = indices.of(indices.build.iota(indices.element, dims, axis))
+    return positions.compare("EQ", indices.along(positions.axes_except([axis]), positions))
+
+
+@lowers(tf.OneHotOp)
+def one_hot(build: HloBuilder, op: tf.OneHotOp) -> SSAValue:
+    indices, _, on, off = terms_of(build, op.operands)
+    axis = normal_axis(op.axis, len(indices.dims) + 1)
+    depth = (shape_of(op.result) or ())[axis:][:1]
+    depth = depth if depth and is_static(depth) else build.entries(op.depth)
+    dims = (*indices.dims[:axis], *depth, *indices.dims[axis:])
+    return on.where(_is_index(indices, dims, axis), off).value
+
+
+@lowers(tf.L2LossOp)
+def l2_loss(build: HloBuilder, op: tf.L2LossOp) -> SSAValue:
+    x = Term(build, op.input).widened()
+    return ((x * x).sum(x.axes_except([])) / 2).value

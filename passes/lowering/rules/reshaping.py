@@ -77,6 +77,11 @@ def expand_dims(build: HloBuilder, op: tf.ExpandDimsOp) -> SSAValue:
     return build.reshape(op.input, inserted(build.dims(op.input), axis))
 
 
+@lowers(tf.EnsureShapeOp)
+def ensure_shape(build: HloBuilder, op: tf.EnsureShapeOp) -> SSAValue:
+    return build.as_type(op.input, op.infer()[0])
+
+
 @lowers(tf.ReverseV2Op)
 def reverse(build: HloBuilder, op: tf.ReverseV2Op) -> SSAValue:
     rank = len(build.dims(op.tensor))
@@ -119,16 +124,14 @@ def mirror_pad(build: HloBuilder, op: tf.MirrorPadOp) -> SSAValue:
     """Along each axis, x  =>  concatenate(reverse(its start), x, reverse(its end))"""
     x, edge = op.input, int(op.mode == "REFLECT")
     for axis, (before, after) in enumerate(pads_in(build, op.paddings)):
-        last = build.dims(x)[axis] - edge
-
-        def mirrored(start: Dim, limit: Dim, x: SSAValue = x, axis: int = axis) -> list[SSAValue]:
-            empty = limit - start == 0
-            return [] if empty else [build.reverse(build.slice_axis(x, axis, start, limit), [axis])]
-
-        x = build.concatenate(
-            [*mirrored(edge, before + edge), x, *mirrored(last - after, last)], axis
-        )
+        first = _mirrored(build, x, axis, edge, before)
+        last = _mirrored(build, x, axis, build.dims(x)[axis] - edge - after, after)
+        x = build.concatenate([*first, x, *last], axis)
     return x
+
+
+def _mirrored(build: HloBuilder, x: SSAValue, axis: int, start: Dim, size: Dim) -> list[SSAValue]:
+    return [build.reverse(build.slice_axis(x, axis, start, start + size), [axis])] if size else []
 
 
 @lowers(tf.ConcatV2Op)

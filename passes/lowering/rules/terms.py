@@ -96,7 +96,7 @@ class Term:
         return self.apply(hlo.NegateOp)
 
     def __abs__(self) -> "Term":
-        return self if self.scalar.kind == "uint" else self.apply(hlo.AbsOp)
+        return self.apply(hlo.AbsOp)
 
     def __and__(self, other: "Operand") -> "Term":
         return self.apply(hlo.AndOp, other)
