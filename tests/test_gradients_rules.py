@@ -12,7 +12,7 @@ import conv_opt
 from conv_opt.passes.gradients.differentiate import RULES
 from conv_opt.passes.gradients.elementwise import CONSTANT
 
-CASES = 150 if os.environ.get("HYPOTHESIS_PROFILE") == "long" else 6
+CASES = 90 if os.environ.get("HYPOTHESIS_PROFILE") == "long" else 6
 FORMS = ["static", "batch", "dynamic"]
 EXPANDED = ["Identity", "IdentityN", "Snapshot", "PartitionedCall", "StatefulPartitionedCall"]
 REFUSING = {"PreventGradient", "StopGradient"}

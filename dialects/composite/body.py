@@ -4,12 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from typing import Any, cast
 
-from xdsl.dialects.builtin import i32
+from xdsl.dialects.builtin import f32, i32
 from xdsl.ir import Attribute, SSAValue
-from xdsl.irdl import VariadicDef
+from xdsl.irdl import ConstraintContext, OperandDef, VariadicDef
 from xdsl.utils.exceptions import VerifyException
 
-from conv_opt import constraints
 from conv_opt.builder import retype
 from conv_opt.dialects import tf
 from conv_opt.dialects.composite.specs import dtype_name, dtype_named
@@ -151,8 +150,7 @@ class Ops:
                 require(isinstance(argument, list | tuple), f"takes a list for '{name}'")
                 flat += [(entry, True) for entry in argument]
             else:
-                accepts = getattr(definition.constr, "constr", None)
-                flat.append((argument, accepts not in _NOT_DATA))
+                flat.append((argument, _holds_data(definition)))
         dtypes = [given.dtype for given, is_data in flat if is_data and isinstance(given, Tensor)]
         require(
             len(set(dtypes)) <= 1 or issubclass(cls, _MIXED),
@@ -162,9 +160,16 @@ class Ops:
         return [as_tensor(self, given, dtype if is_data else None).value for given, is_data in flat]
 
 
-_NOT_DATA = (constraints.INDEX, constraints.INTEGER, constraints.BOOL)
-"""A number that is given for such an operand does not take the other operands' dtype."""
 _MIXED = (tf.BatchNormFamilyOp, tf.BatchMatMulV3Op, tf.IdentityNOp, tf.ShapeNOp)
+
+
+def _holds_data(operand: OperandDef) -> bool:
+    """Axes, sizes and conditions do not, and so have a dtype of their own."""
+    try:
+        operand.constr.verify([tensor_type((), f32)], ConstraintContext())
+    except VerifyException:
+        return False
+    return True
 
 
 def as_tensor(ops: Ops, given: Any, dtype: str | None) -> Tensor:
@@ -181,7 +186,7 @@ def _in_op(name: str, add: Callable[..., Any], /, *arguments: Any, **attributes:
     try:
         return add(*arguments, **attributes)
     except (ShapeError, VerifyException) as error:
-        cause = str(error).strip().splitlines()[-1]
+        cause = " ".join(str(error).split())
         # A chain of composites would bury the cause under their names.
         raise ShapeError(cause if cause.startswith("'tf.") else f"'tf.{name}' {cause}") from None
 
