@@ -21,7 +21,13 @@ from conv_opt.geometry import Convolution, Window, dilated
 from conv_opt.layout import NHWC, Permutation, is_identity
 from conv_opt.passes.base import FunctionPass
 from conv_opt.passes.lowering.backprop import fold_filters
-from conv_opt.passes.lowering.padded_convolution import convolve, crop, regroup, window_properties
+from conv_opt.passes.lowering.padded_convolution import (
+    convolve,
+    crop,
+    regroup,
+    strided_slice,
+    window_properties,
+)
 from conv_opt.passes.lowering.phases import split_into_phases
 from conv_opt.shapes import ShapeError
 from conv_opt.tensors import element_of, shape_of
@@ -157,8 +163,7 @@ def _as_tensorflow_states_it(conv: Convolution) -> Convolution | None:
 def _input_sizes(build: tf.TFBuilder, conv: Convolution, gradient: SSAValue) -> SSAValue:
     if shapes.is_static(conv.input_shape):
         return build.ints(conv.input_shape)
-    bounds = (build.ints([bound]) for bound in (0, 1, 1))
-    batch = build(tf.StridedSliceOp, build(tf.ShapeOp, gradient), *bounds, shrink_axis_mask=1)
+    batch = strided_slice(build, build(tf.ShapeOp, gradient), [0], [1], [1], shrink_axis_mask=1)
     return build(tf.PackOp, batch, *map(build.scalar, cast(tuple[int, ...], conv.input_shape[1:])))
 
 

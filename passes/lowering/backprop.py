@@ -12,12 +12,13 @@ from conv_opt.constants import constant_attr
 from conv_opt.dense import DenseAttr
 from conv_opt.diagnostics import declining
 from conv_opt.dialects import tf
+from conv_opt.dialects.hlo.builder import HloBuilder
 from conv_opt.interfaces import TensorOp
 from conv_opt.options import option
 from conv_opt.passes.base import FunctionPass
 from conv_opt.passes.folding import fold
-from conv_opt.passes.lowering.convolution import checked_geometry, lower_convolution
-from conv_opt.passes.lowering.phases import split_into_phases
+from conv_opt.passes.lowering.convolution import lower_convolution
+from conv_opt.passes.lowering.phases import lower_to_phases
 
 
 @dataclass(frozen=True)
@@ -33,18 +34,20 @@ class BackpropToConv(FunctionPass):
     def apply_to_function(self, function: FuncOp) -> None:
         inserted: list[Operation] = []
         for op in ops_of(function):
-            if isinstance(op, tf.BackpropInputOp):
+            if isinstance(op, tf.BackpropInputOp) and op.parent is not None:
                 with declining(op):
                     inserted += self._rewrite(op)
         fold_filters(inserted)
 
     def _rewrite(self, op: tf.BackpropInputOp) -> list[Operation]:
-        build, operands = tf.TFBuilder(op), tuple(op.operands)
+        operands = tuple(op.operands)
         if self.target == "tf":
-            value = split_into_phases(build, checked_geometry(op), op.filter, op.out_backprop)
-            value = retype(value, op.result.type)
+            build = tf.TFBuilder(op)
+            value = retype(lower_to_phases(build, op), op.result.type)
         else:
-            value = build.as_type(lower_convolution(op, self.target, build), op.result.type)
+            build = HloBuilder(op)
+            value = lower_convolution(op, self.target, build)
+            value = tf.TFBuilder(op).as_type(value, op.result.type)
         replace(op, [value])
         erase_if_dead(operands)
         return build.inserted

@@ -10,6 +10,7 @@ from itertools import product
 from math import gcd, prod
 from typing import cast
 
+from xdsl.dialects.builtin import i32
 from xdsl.ir import SSAValue
 
 from conv_opt import shapes
@@ -17,9 +18,10 @@ from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
 from conv_opt.geometry import Convolution, Window, dilated
 from conv_opt.layout import permute
-from conv_opt.passes.lowering.padded_convolution import convolve, crop, regroup
+from conv_opt.passes.lowering.padded_convolution import convolve, crop, regroup, strided_slice
+from conv_opt.passes.lowering.requirements import checked_geometry, padding_is_static, uncropped
 from conv_opt.shapes import Size
-from conv_opt.tensors import shape_of
+from conv_opt.tensors import shape_of, with_element
 
 MAX_PHASES = 1 << 12
 _FEW_PHASES = 16
@@ -43,6 +45,17 @@ class Axis:
     """Of each phase."""
     surplus: tuple[int, int]
     """What the interleaved phases hold before and after the result."""
+
+
+def lower_to_phases(build: tf.TFBuilder, op: tf.BackpropInputOp) -> SSAValue:
+    """Inserts tf ops before `op` and returns the value that stands for its result."""
+    conv = checked_geometry(op)
+    if padding_is_static(op, conv):
+        return split_into_phases(build, conv, op.filter, op.out_backprop)
+    if not _fits_depth_to_space(conv):
+        raise Declined("has a stride on a dynamic size, and is not 2-D with equal strides")
+    padded = split_into_phases(build, uncropped(conv), op.filter, op.out_backprop)
+    return _crop_at_run_time(build, conv, padded, op.input_sizes)
 
 
 def split_into_phases(
@@ -161,7 +174,7 @@ def _select_taps(build: tf.TFBuilder, filter: SSAValue, taps: Sequence[range]) -
     if tuple(map(len, taps)) == (shape_of(filter) or ())[:-2]:
         return filter
     bounds = zip(*((used.start, used.stop, used.step) for used in taps), strict=True)
-    return build(tf.StridedSliceOp, filter, *map(build.ints, bounds))
+    return strided_slice(build, filter, *bounds)
 
 
 def _convolve(
@@ -213,6 +226,32 @@ def _interleave(
     order = [before.index(axis) for axis in after]
     merged = layout.arrange(sizes[0], whole, sizes[-1])
     return regroup(build, joined, permute(sizes, before), order, merged)
+
+
+def _crop_at_run_time(
+    build: tf.TFBuilder, conv: Convolution, padded: SSAValue, input_sizes: SSAValue
+) -> SSAValue:
+    """From the gradient of the largest padded input to that of the input."""
+    layout, window = conv.layout, conv.window
+
+    def spatial(vector: SSAValue) -> SSAValue:
+        return build(tf.SliceOp, vector, build.ints(layout.spatial[:1]), build.ints([2]))
+
+    def whole(vector: SSAValue, filler: int) -> SSAValue:
+        amounts = build.ints([layout.spatial[0], 3 - layout.spatial[1]], shape=(1, 2))
+        return build(tf.PadV2Op, vector, amounts, build.scalar(filler))
+
+    sizes = build.as_type(input_sizes, with_element(input_sizes, i32))
+    sizes = sizes if shape_of(sizes) == (2,) else spatial(sizes)
+    if window.padding == "SAME":
+        # SAME padding is what the windows cover beyond the input, and half of it comes first.
+        unreached = build.scalar(window.strides[0] - 1)
+        covered = build(tf.SubOp, spatial(build(tf.ShapeOp, padded)), unreached)
+        added = build(tf.MaximumOp, build(tf.SubOp, covered, sizes), build.scalar(0))
+        begin = whole(build(tf.FloorDivOp, added, build.scalar(2)), 0)
+    else:
+        begin = build.ints(layout.arrange(0, [before for before, _ in conv.pads], 0))
+    return build(tf.SliceOp, padded, begin, whole(sizes, -1))
 
 
 def _alternate(first: Sequence[int], second: Sequence[int]) -> list[int]:
