@@ -11,9 +11,9 @@ from conv_opt import properties
 from conv_opt.constraints import TENSOR
 from conv_opt.dense import DenseAttr, Elements, as_stock, type_of_constant
 from conv_opt.dialects import tf
-from conv_opt.interfaces import ConstantOp, TensorOp, define_op
+from conv_opt.interfaces import Checks, ConstantOp, TensorOp, define_op
 from conv_opt.lazy import Array, np
-from conv_opt.shapes import require
+from conv_opt.shapes import ShapeError, require
 
 CLAMPS: dict[str, tuple[int, int | None]] = {
     "RELU": (0, None),
@@ -67,10 +67,13 @@ class FusingOp(TFLOp):
 @define_op
 class PseudoConstOp(ConstantOp, TFLOp):
     name = "tfl.pseudo_const"
+    CHECKS: ClassVar = Checks.RESULTS
     value = properties.attribute()
 
-    def check(self) -> None:
-        require(type_of_constant(self.value), "attribute 'value' must be a constant tensor")
+    def infer(self) -> Sequence[Attribute]:
+        if (type := type_of_constant(self.value)) is None:
+            raise ShapeError("attribute 'value' must be a constant tensor")
+        return [type]
 
     def result_names(self) -> tuple[str, ...]:
         return ()

@@ -1,5 +1,7 @@
 """The ops around a convolution: arithmetic, activations, and moving a filter or an image."""
 
+from collections.abc import Generator
+from contextlib import contextmanager
 from typing import ClassVar, Self
 
 from xdsl.irdl import operand_def
@@ -21,10 +23,18 @@ class TwinOp(TFLOp):
     TWIN: ClassVar[type[TensorOp]]
     CHECKS: ClassVar = Checks.RESULTS
 
-    def infer_shape(self) -> Shape:
+    @contextmanager
+    def twin(self) -> Generator[TensorOp]:
+        """That op on the same operands, outside any block, for as long as the `with` lasts."""
         twin = self.TWIN.make(*self.operands)
-        twin.drop_all_references()
-        return shape_of(twin.result)
+        try:
+            yield twin
+        finally:
+            twin.drop_all_references()
+
+    def infer_shape(self) -> Shape:
+        with self.twin() as twin:
+            return shape_of(twin.result)
 
     def evaluate(self, *operands: Array) -> Array:
         return self.TWIN.create().evaluate(*operands)

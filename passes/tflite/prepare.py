@@ -7,11 +7,18 @@ from xdsl.dialects.builtin import bf16, f16, f32
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
+from conv_opt.builder import ops_of
+from conv_opt.diagnostics import declining
 from conv_opt.dialects import tf
 from conv_opt.options import option
 from conv_opt.passes.base import FunctionPass
+from conv_opt.passes.lifting.batch_norm import decompose_batch_norm
+from conv_opt.passes.lifting.cleanup import clean_up
+from conv_opt.passes.lifting.dilated import identify_dilated_convs
 from conv_opt.passes.tflite.convolutions import lower_forward
 from conv_opt.passes.tflite.sweep import Rule, apply_rules
+
+_COPIES = (tf.IdentityOp, tf.IdentityNOp, tf.SnapshotOp, tf.StopGradientOp, tf.PreventGradientOp)
 
 
 @dataclass(frozen=True)
@@ -23,6 +30,12 @@ class PrepareTF(FunctionPass):
     allow_bf16_and_f16_type_legalization: bool = option(False, "lower 16-bit convolutions too")
 
     def apply_to_function(self, function: FuncOp) -> None:
+        clean_up(function, _COPIES)
+        identify_dilated_convs(function)
+        for op in ops_of(function):
+            if isinstance(op, tf.BatchNormOp):
+                with declining(op):
+                    decompose_batch_norm(op)
         elements = (f32, f16, bf16) if self.allow_bf16_and_f16_type_legalization else (f32,)
         rules: dict[type[Operation], Rule] = dict.fromkeys(
             (tf.Conv2DOp, tf.DepthwiseConv2dNativeOp), partial(lower_forward, elements=elements)
