@@ -1,7 +1,7 @@
 """`tf.XlaConvV2`: HLO's convolution as a tf op, which can sum int8 products in i32."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from xdsl.ir import Attribute
 from xdsl.irdl import operand_def
@@ -13,11 +13,11 @@ from conv_opt.dialects.tf.base import SingleResultOp, pairs, require_rank, to_in
 from conv_opt.interfaces import define_op
 from conv_opt.layout import Layout, is_permutation
 from conv_opt.lazy import Array
-from conv_opt.shapes import Shape, ShapeError, count, ranked, replaced, require
-from conv_opt.tensors import element_of, shape_of
+from conv_opt.shapes import Shape, ShapeError, require
+from conv_opt.tensors import dtype_of, element_of, shape_of
 
 if TYPE_CHECKING:
-    from conv_opt.dialects.hlo.convolution import ConvolutionOp as HloConvolutionOp
+    from conv_opt.dialects.hlo.general_convolution import GeneralConvolution
 
 # The field numbers in xla.ConvolutionDimensionNumbers for the input, the kernel and the output:
 # the batch (of the kernel, its output features), the features, and the spatial axes.
@@ -53,52 +53,52 @@ class XlaConvV2Op(SingleResultOp):
         is_pairs = padding is None or (len(padding) == 2 and padding[1] in (2, None))
         require(is_pairs, "requires padding to be a matrix of two columns")
 
-    def constant_window(self) -> list[tuple[int, ...]] | None:
-        """The five operands after the kernel, unless one is only known at run time."""
+    @property
+    def general(self) -> "GeneralConvolution | None":
+        """None if one of the five operands after the kernel is only known at run time."""
         known = [ints for value in self.operands[2:] if (ints := static_ints(value)) is not None]
-        return known if len(known) == len(self.operands[2:]) else None
+        return self._general(known) if len(known) == len(self.operands[2:]) else None
 
-    def hlo_settings(self, window: Sequence[tuple[int, ...]]) -> dict[str, Any]:
-        """The properties of the `stablehlo.convolution` that means the same."""
-        # HLO's ops are imported late, so that the tf dialect starts without them.
+    @property
+    def precisions(self) -> tuple[str, ...]:
+        fields = _decode(self.precision_config)
+        levels = fields.pop(_OPERAND_PRECISION, [])
+        known = not fields and len(levels) <= 2 and max(levels, default=0) < len(_PRECISIONS)
+        require(known, "has a precision_config that is not one precision per operand")
+        return tuple(_PRECISIONS[level] for level in levels)
+
+    def _general(self, window: Sequence[tuple[int, ...]]) -> "GeneralConvolution":
+        # Imported late, so that the tf dialect starts without HLO's ops.
         from conv_opt.dialects.hlo.dimension_numbers import DimensionNumbers
+        from conv_opt.dialects.hlo.general_convolution import GeneralConvolution
 
         strides, padding, lhs_dilation, rhs_dilation, groups = window
         require(len(groups) == 1, "requires feature_group_count to be a scalar")
-        settings = {
-            "window_strides": strides,
-            "padding": pairs(padding),
-            "lhs_dilation": lhs_dilation,
-            "rhs_dilation": rhs_dilation,
-            "precision_config": _decode_precisions(self.precision_config),
-        }
-        return {key: value for key, value in settings.items() if value} | {
-            "dimension_numbers": DimensionNumbers(*_decode_layouts(self.dimension_numbers)),
-            "feature_group_count": groups[0],
-            "batch_group_count": self.batch_group_count,
-        }
-
-    def _as_hlo(self, window: Sequence[tuple[int, ...]]) -> "HloConvolutionOp":
-        from conv_opt.dialects.hlo.convolution import ConvolutionOp
-
-        return ConvolutionOp.make(type=self.result.type, **self.hlo_settings(window))
+        numbers = DimensionNumbers(*_decode_layouts(self.dimension_numbers))
+        ones = (1,) * len(numbers.input.spatial)
+        return GeneralConvolution(
+            numbers,
+            strides,
+            pairs(padding),
+            lhs_dilation or ones,
+            rhs_dilation or ones,
+            groups[0],
+            self.batch_group_count,
+        )
 
     def infer_element(self) -> Attribute:
         return element_of(self.result)
 
     def infer_shape(self) -> Shape:
-        rank = _decode_layouts(self.dimension_numbers)[0].rank
-        lhs, rhs = ranked(shape_of(self.lhs), rank), ranked(shape_of(self.rhs), rank)
-        window = self.constant_window()
-        return (None,) * rank if window is None else self._as_hlo(window).result_shape(lhs, rhs)
+        if (conv := self.general) is None:
+            return (None,) * _decode_layouts(self.dimension_numbers)[0].rank
+        return conv.result_shape(shape_of(self.lhs), shape_of(self.rhs))
 
     def work(self) -> int:
-        kernel = _decode_layouts(self.dimension_numbers)[1]
-        taps = replaced(ranked(shape_of(self.rhs), kernel.rank), kernel.batch)
-        return count((*(self.infer_shape() or ()), *taps)) or 0
+        return conv.work(shape_of(self.lhs), shape_of(self.rhs)) if (conv := self.general) else 0
 
     def evaluate(self, lhs: Array, rhs: Array, *window: Array) -> Array:
-        return self._as_hlo(list(map(to_ints, window))).evaluate(lhs, rhs)
+        return self._general(list(map(to_ints, window))).evaluate(lhs, rhs, dtype_of(self.result))
 
 
 def encode_dimension_numbers(image: Layout) -> str:
@@ -126,14 +126,6 @@ def _decode_layouts(message: str) -> list[Layout]:
         fits = layout.rank == layouts[0].rank and is_permutation(layout.to_channels_last)
         require(fits, "has dimension numbers that don't name each axis once")
     return layouts
-
-
-def _decode_precisions(message: str) -> tuple[str, ...]:
-    fields = _decode(message)
-    levels = fields.pop(_OPERAND_PRECISION, [])
-    known = not fields and len(levels) <= 2 and all(level < len(_PRECISIONS) for level in levels)
-    require(known, "has a precision_config that is not one precision per operand")
-    return tuple(_PRECISIONS[level] for level in levels)
 
 
 def _decode(message: str) -> dict[int, list[int]]:
