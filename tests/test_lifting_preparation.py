@@ -253,6 +253,30 @@ def test_any_paddings_and_crops_keep_results(seed):
     assert_same_results(text, f.pick("lift-convs", "lift-convs", "tfl-identify-dilated-conv"))
 
 
+@pytest.mark.parametrize("crops_swapped", [False, True])
+def test_paddings_that_follow_the_image_size(crops_swapped):
+    f = Function()
+    x, block = f.argument(None, None, None, 2), f.ints([3, 3])
+    sizes = f(tf.StridedSliceOp, f(tf.ShapeOp, x), *(f.ints([n]) for n in (1, 3, 1)))
+    extra = f(tf.FloorModOp, f(tf.NegOp, sizes), block)
+
+    def amounts(before, after, axes):
+        bounds = ([f.ints([n]) for n in (axis, axis + 1, 1)] for axis in axes)
+        ends = (f(tf.StridedSliceOp, after, *each, shrink_axis_mask=1) for each in bounds)
+        return f(tf.PackOp, *[f(tf.PackOp, f.scalar(before), end) for end in ends])
+
+    x = f(tf.SpaceToBatchNDOp, x, block, amounts(3, f(tf.AddV2Op, extra, block), (0, 1)))
+    x = f(tf.Conv2DOp, x, f.random(3, 3, 2, 2), padding="VALID", strides=[1] * 4)
+    crops = amounts(0, extra, (1, 0) if crops_swapped else (0, 1))
+    text = f.text(f(tf.BatchToSpaceNDOp, x, block, crops))
+    module = conv_opt.run_passes(conv_opt.parse(text), "lift-convs")
+    assert ("SpaceToBatchND" in names(module)) == crops_swapped
+    for shape in [(1, 7, 8, 2), (2, 9, 4, 2)]:
+        image = f.rng.normal(size=shape).astype(np.float32)
+        expected = conv_opt.evaluate(conv_opt.parse(text), image)
+        np.testing.assert_allclose(conv_opt.evaluate(module, image), expected, atol=1e-5)
+
+
 @pytest.mark.parametrize(
     ("equation", "lowers"),
     [

@@ -78,13 +78,18 @@ def merge_biases(function: FuncOp) -> None:
     for op in ops_of(function):
         if not isinstance(op, tf.BiasAddOp) or op.parent is None:
             continue
-        user, rank, sizes = sole_user(op.result), rank_of(op.value), shape_of(op.bias)
-        if isinstance(user, tf.AddV2Op) and is_scale_or_shift(user) and shapes.is_static(sizes):
-            # Counted from the end, the last axis needs no rank.
-            if rank is None and channels_first(op):
-                continue
+        rank, sizes = rank_of(op.value), shape_of(op.bias)
+        # Counted from the end, the last axis needs no rank.
+        if not shapes.is_static(sizes) or (rank is None and channels_first(op)):
+            continue
+        ops: list[Operation] = [op]
+        while isinstance(user := sole_user(ops[-1].results[0]), tf.AddV2Op) and is_scale_or_shift(
+            user
+        ):
+            ops.append(user)
+        if len(ops) > 1:
             channels = Channels(rank or 2, op.channel_axis(rank or 2), sizes[0])
-            _replace(op.value, _steps(op.value, [op, user], channels), channels)
+            _replace(op.value, _steps(op.value, ops, channels), channels)
 
 
 def _candidates(value: SSAValue) -> list[Operation]:

@@ -1,7 +1,7 @@
 """-tfl-identify-dilated-conv: SpaceToBatchND, convolution, BatchToSpaceND as one convolution."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
@@ -15,11 +15,14 @@ from conv_opt.geometry import Pads, Window
 from conv_opt.passes.base import FunctionPass
 from conv_opt.passes.canonicalize import canonicalize
 from conv_opt.passes.lifting.chains import sole_user
+from conv_opt.passes.lifting.offsets import Term, terms_of
 from conv_opt.shapes import Sizes, require
 from conv_opt.tensors import is_float, rank_of, shape_of, with_shape
 
 T = TypeVar("T")
 _NONE = (0, 0)
+_UNKNOWN = "not a dilation: its block shape, or its paddings less its crops, are not constant"
+_FOLLOWERS = (tf.SqueezeOp, tf.PadOp, tf.BiasAddOp, tf.UnaryOp, tf.BatchToSpaceNDOp)
 
 
 @dataclass(frozen=True)
@@ -76,14 +79,10 @@ def _sandwich_around(conv: tf.ForwardConvolutionOp) -> _Sandwich | None:
         row.append(user)
     between = row[1:-1]
     squeeze = between[0] if between and isinstance(between[0], tf.SqueezeOp) else None
-    if sum(isinstance(op, tf.SqueezeOp) for op in between) != (expand is not None):
+    between = between[1:] if squeeze else between
+    if (squeeze is None) != (expand is None) or any(isinstance(op, tf.SqueezeOp) for op in between):
         return None
-    if (squeeze is None) != (expand is None):
-        return None
-    return _Sandwich(split, expand, conv, squeeze, between[squeeze is not None :], last)
-
-
-_FOLLOWERS = (tf.SqueezeOp, tf.PadOp, tf.BiasAddOp, tf.UnaryOp, tf.BatchToSpaceNDOp)
+    return _Sandwich(split, expand, conv, squeeze, between, last)
 
 
 def _check_for_tflite(found: _Sandwich) -> None:
@@ -110,7 +109,7 @@ def _rewrite(found: _Sandwich) -> None:
     if expand is not None:
         value = _copy_onto(build, expand, value, input_shape)
     value = _copy_onto(build, conv, value, output_shape)
-    _set_window(build.inserted[-1], conv, window)
+    _set_window(cast(tf.ConvolutionOp, value.owner), window)
     for op in (squeeze, *between):
         if op is not None and not isinstance(op, tf.PadOp):
             value = _copy_onto(build, op, value, joined)
@@ -132,31 +131,50 @@ def _expanded_axis(found: _Sandwich) -> int | None:
     return squeezed[0]
 
 
-def _per_axis(op: tf.BatchShuffleOp, rank: int) -> tuple[tuple[int, ...], Pads]:
-    """The block size, and the paddings or crops, for every axis of the operand."""
-    block, amounts = static_ints(op.block_shape), static_ints(op.amounts)
-    if block is None or amounts is None:
-        raise Declined("not a dilation: its block shape, paddings or crops are not constants")
-    rest = rank - 1 - len(block)
-    fits = rest >= 0 and len(amounts) == 2 * len(block) and rank_of(op.input) in (rank, None)
-    require(fits and min(amounts, default=0) >= 0, "has paddings or crops that don't fit")
-    return (1, *block, *[1] * rest), (_NONE, *tf.pairs(amounts), *[_NONE] * rest)
+class _Blocks(NamedTuple):
+    """What a SpaceToBatchND or BatchToSpaceND does, with an entry for every axis of its operand."""
+
+    sizes: tuple[int, ...]
+    amounts: Pads
+    """The constant part of the paddings or crops."""
+    unknowns: tuple[tuple[object, object], ...]
+    """What is added to that at run time, or None."""
+
+    @staticmethod
+    def of(op: tf.BatchShuffleOp, rank: int) -> "_Blocks":
+        block, terms = static_ints(op.block_shape), terms_of(op.amounts)
+        if block is None or terms is None:
+            raise Declined(_UNKNOWN)
+        rest = rank - 1 - len(block)
+        fits = rest >= 0 and len(terms) == 2 * len(block) and rank_of(op.input) in (rank, None)
+        fits = fits and all(term.unknown or term.offset >= 0 for term in terms)
+        require(fits, "has paddings or crops that don't fit")
+        terms = (*[Term(0)] * 2, *terms, *[Term(0)] * 2 * rest)
+        offsets, unknowns = [term.offset for term in terms], [term.unknown for term in terms]
+        return _Blocks((1, *block, *[1] * rest), tf.pairs(offsets), tf.pairs(unknowns))
+
+    def leaves_alone(self, axis: int) -> bool:
+        return tuple(part[axis] for part in self) == (1, _NONE, (None, None))
 
 
 def _net_padding(found: _Sandwich) -> tuple[tuple[int, ...], Pads]:
     """The block sizes, and the paddings less the crops, which may be negative."""
-    block, paddings = _per_axis(found.split, found.rank)
-    other_block, crops = _per_axis(found.join, found.rank)
-    if block != other_block:
+    split, join = _Blocks.of(found.split, found.rank), _Blocks.of(found.join, found.rank)
+    if split.sizes != join.sizes:
         raise Declined("not a dilation: BatchToSpaceND has another block shape")
+    if split.unknowns != join.unknowns:
+        raise Declined(_UNKNOWN)
+    crops = join.amounts
     for op in reversed(found.between):
         if isinstance(op, tf.PadOp):
-            crops = _crops_before(op, block, crops)
+            if any(map(any, join.unknowns)):
+                raise Declined(_UNKNOWN)
+            crops = _crops_before(op, join.sizes, crops)
         elif isinstance(op, tf.BiasAddOp):
             axis = op.channel_axis(found.rank)
-            if (block[axis], paddings[axis], crops[axis]) != (1, _NONE, _NONE):
+            if not (split.leaves_alone(axis) and join.leaves_alone(axis)):
                 raise Declined("not a dilation: a bias is added along an axis that was split")
-    return block, _added(paddings, crops, [-1] * found.rank)
+    return split.sizes, _added(split.amounts, crops, [-1] * found.rank)
 
 
 def _crops_before(pad: tf.PadOp, block: tuple[int, ...], crops: Pads) -> Pads:
@@ -203,12 +221,11 @@ def _copy_onto(build: Builder, op: Operation, value: SSAValue, shape: Sizes) -> 
     return retype(copy.results[0], with_shape(op.results[0], shape))
 
 
-def _set_window(op: Operation, old: tf.ConvolutionOp, window: Window) -> None:
-    assert isinstance(op, tf.ConvolutionOp)
-    op.dilations = old.layout.arrange(1, window.dilations, 1)
+def _set_window(op: tf.ConvolutionOp, window: Window) -> None:
+    op.dilations = op.layout.arrange(1, window.dilations, 1)
     if isinstance(window.padding, str):
         op.padding, flat = window.padding, ()
     else:
-        op.padding, flat = "EXPLICIT", sum(old.layout.arrange(_NONE, window.padding, _NONE), ())
+        op.padding, flat = "EXPLICIT", sum(op.layout.arrange(_NONE, window.padding, _NONE), ())
     if flat or "explicit_paddings" in op.properties:
-        setattr(op, "explicit_paddings", flat)  # noqa: B010 (Conv3D's class has none)
+        cast(tf.Conv2DOp, op).explicit_paddings = flat

@@ -50,7 +50,7 @@ func.func @dynamic_batch(%x: tensor<?x9x6x2xf32>, %w: !w) -> !any {
 // WHY-DAG: "not a dilation: BatchToSpaceND crops more than was padded"
 // WHY-DAG: "not a dilation: a Pad puts zeros into the convolution's result"
 // WHY-DAG: "not a dilation: a bias is added along an axis that was split"
-// WHY-DAG: "not a dilation: its block shape, paddings or crops are not
+// WHY-DAG: "not a dilation: its block shape, or its paddings less its crops, are not constant"
 // WHY-DAG: "not a dilation: no lone convolution stands between it and BatchToSpaceND"
 func.func @left_alone(%x: !x, %w: !w, %b: tensor<?xf32>, %crops: !pads) -> (!any, !any, !any, !any, !any, !any, !any, !any) {
   %block = arith.constant dense<2> : !block
