@@ -8,7 +8,7 @@ from conv_opt import shapes
 from conv_opt.dense import Elements, elements_of
 from conv_opt.interfaces import ConstantOp, TensorOp
 from conv_opt.shapes import Sizes
-from conv_opt.tensors import is_integer, shape_of
+from conv_opt.tensors import is_integer, scalar_in, shape_of
 
 MAX_INTS = 1024
 """Larger integer tensors are data, not shapes or axes."""
@@ -69,3 +69,10 @@ def static_ints(value: SSAValue) -> tuple[int, ...] | None:
 def static_int(value: SSAValue) -> int | None:
     ints = static_ints(value)
     return ints[0] if ints and len(ints) == 1 else None
+
+
+def wrapped(ints: Sizes | None, type: Attribute) -> Sizes | None:
+    """Known integers as a tensor of this type would hold them."""
+    if ints is None or (scalar := scalar_in(type)) is None:
+        return None
+    return tuple(None if n is None else scalar.unpack(scalar.pack(n))[0] for n in ints)

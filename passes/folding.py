@@ -30,7 +30,7 @@ def fold(op: Operation) -> bool:
     if not isinstance(op, TensorOp) or not (op.PURE and op.FOLDS and op.results):
         return False
     with declining(op):
-        for result, elements in zip(op.results, _folded(op) or _folded_sizes(op), strict=True):
+        for result, elements in zip(op.results, _folded(op) or folded_sizes(op), strict=True):
             constant = (
                 elements and result.first_use and op.materialize(DenseAttr(elements), result.type)
             )
@@ -40,7 +40,7 @@ def fold(op: Operation) -> bool:
     return op.parent is None
 
 
-def _folded_sizes(op: TensorOp) -> Sequence[Elements | None]:
+def folded_sizes(op: TensorOp) -> Sequence[Elements | None]:
     """Shape arithmetic can be known where the tensors that it asks about are not."""
     if not is_integer(op.result):
         return [None] * len(op.results)

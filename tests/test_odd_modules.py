@@ -1,0 +1,110 @@
+"""Passes on modules that verify but that nobody would export: vague types, odd attributes, calls.
+
+A pass may decline or refuse. It may not crash, leave a module that fails to verify, or change a
+result.
+"""
+
+import random
+import re
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from networks import network
+from test_every_pass import PASSES
+from xdsl.dialects.func import CallOp, FuncOp, ReturnOp
+
+import conv_opt
+from conv_opt.builder import Builder, ops_of, replace, retype
+from conv_opt.context import new_context
+from conv_opt.dialects import tf
+from conv_opt.pipeline import parse_pipeline
+from conv_opt.tensors import is_float, shape_of, with_shape
+
+REWRITES = [name for name in PASSES if not name.startswith(("print-", "view-"))]
+REWRITES += ["backprop-to-conv{target=tf}", "to-stablehlo{partial=true}"]
+REWRITES += ["to-nchw", "to-nhwc", "lift-convs"] * 3
+
+
+def forget_sizes(rng, module, op):
+    shape = shape_of(op.results[0])
+    vague = shape and rng.choice([None, [rng.choice([size, None]) for size in shape]])
+    retype(op.results[0], with_shape(op.results[0], vague))
+
+
+def outline(rng, module, op):
+    callee = FuncOp(
+        f"f{len(module.ops)}", (op.operand_types, op.result_types), visibility="private"
+    )
+    copy = op.clone()
+    copy.operands = callee.args
+    callee.body.block.add_ops([copy, ReturnOp(*copy.results)])
+    module.body.block.add_op(callee)
+    calls = [
+        lambda: CallOp(callee.sym_name, op.operands, op.result_types),
+        lambda: tf.PartitionedCallOp.make(
+            *op.operands, f=callee.sym_name.data, type=op.result_types
+        ),
+    ]
+    replace(op, Builder(op).insert(rng.choice(calls)()).results)
+
+
+def make_argument(rng, module, op):
+    if isinstance(op, tf.ConstOp) and is_float(op.result):
+        replace(op, [op.parent.insert_arg(op.result.type, len(op.parent.args))])
+
+
+def also_return(rng, module, op):
+    op.parent.last_op.operands = [*op.parent.last_op.operands, op.results[0]]
+
+
+def odd_text(seed):
+    rng = random.Random(seed)
+    module = conv_opt.parse(network(seed, rng.randint(1, 6), rng.random() < 0.3))
+    main = module.ops.first
+    for _ in range(rng.randint(0, 6)):
+        ops = [op for op in ops_of(main) if op.results and not isinstance(op, CallOp)]
+        edit = rng.choice([forget_sizes] * 3 + [outline, make_argument, also_return])
+        if ops:
+            edit(rng, module, rng.choice(ops))
+    main.update_function_type()
+    text = conv_opt.to_text(module)
+    edits = [
+        (r"(?<=[\[ <])-?\d(?=[,\]>])", lambda: str(rng.randint(-2, 4))),
+        (
+            r'dense<("0x\w+"|[-\d\[].*?\.\d.*?)>',
+            lambda: rng.choice(["dense<0.0>", "dense_resource<__elided__>"]),
+        ),
+        (r'"(NHWC|NCHW)"', lambda: rng.choice(['"NHWC"', '"NCHW"'])),
+        (r'"tf\.(Relu|Tanh|Neg|Mul)"', lambda: '"tf.Unknown"'),
+    ]
+    pattern, replacement = rng.choice(edits)
+    if rng.random() < 0.5 and (places := list(re.finditer(pattern, text))):
+        start, end = rng.choice(places).span()
+        text = text[:start] + replacement() + text[end:]
+    return text
+
+
+def check(seed):
+    rng, text = random.Random(seed), odd_text(seed)
+    try:
+        module = conv_opt.parse(text)
+    except conv_opt.CompileError:
+        return
+    runs = not any("' op " in c.detail for c in conv_opt.compare(module, module))
+    for step in parse_pipeline(",".join(rng.choices(REWRITES, k=3))):
+        before = module.clone()
+        try:
+            step.apply(new_context(), module)
+        except conv_opt.CompileError:
+            return
+        if not runs and "Unknown" not in text and "elided" not in text:
+            return  # It never made sense, and a pass may bring that to light.
+        module = conv_opt.parse(conv_opt.to_text(module))
+        for comparison in conv_opt.compare(before, module):
+            assert comparison.verdict != "different", f"{step.name}: {comparison}"
+
+
+@settings(max_examples=settings().max_examples * 3)
+@given(st.integers(0, 2**32))
+def test_odd_modules(seed):
+    check(seed)
