@@ -22,6 +22,10 @@ from conv_opt.passes.shape_inference import infer_shapes
 from conv_opt.symbols import all_modules, callee_of, functions_of
 from conv_opt.tensors import rank_of
 
+_MAX_ROUNDS = 3
+"""A cut chooses between two orders of the axes. A network's own transposes can bring in a third,
+and then another cut may find more to save."""
+
 
 @dataclass(frozen=True)
 class _Conversion(ModulePass):
@@ -36,20 +40,28 @@ class _Conversion(ModulePass):
             self._convert(module)
 
     def _convert(self, module: ModuleOp) -> None:
-        functions = functions_of(module).values()
-        if any(_hides_rank(op) for function in functions for op in ops_of(function)):
+        ops = [op for function in functions_of(module).values() for op in ops_of(function)]
+        if any(map(_hides_rank, ops)):
             infer_shapes(module)
         if self.DATA_FORMAT == "NHWC":
-            for op in [op for function in functions for op in ops_of(function)]:
-                if isinstance(op, tf.ResizeOp):
+            for op in ops:
+                if isinstance(op, tf.ResizeOp) and op.parent is not None:
                     resize_images(op)
+        for _ in range(_MAX_ROUNDS):
+            graph = self._cut(module)
+            moved = any(choice.moves for choice in graph.choices.values())
+            if not (moved and any(tensor.transposes for tensor in graph.tensors)):
+                break
+
+    def _cut(self, module: ModuleOp) -> Graph:
         graph = Graph(module)
-        for op in graph.position:
-            if type(op) is tf.TransposeOp and not graph.permutation(op):
-                remark(op, "its permutation is not constant, or its type is not a plain tensor")
         find_choices(graph, self.DATA_FORMAT, self.signature)
         choose(graph)
         rewrite(graph)
+        for op in graph.dense_biases:
+            if data_format_of(op) != self.DATA_FORMAT:
+                remark(op, "not switched: it belongs to a dense layer on the last axis")
+        return graph
 
 
 @dataclass(frozen=True)

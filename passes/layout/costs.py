@@ -68,11 +68,15 @@ class _Cut:
                 if needed[preferred] not in always:
                     groups.setdefault(needed[preferred], []).append(vertex)
             for form, users in groups.items():
-                # A form that the other side gives has no place in a cut, and counts as not given.
-                if given[preferred] != form:
+                if given[preferred] == form:
+                    if given[0] != given[1]:
+                        self._charge_any(users, preferred, definition, cost)
+                # Where the network's own transposes make neighbours disagree on the sides, no cut
+                # has the exact cost. These bounds are exact for as long as nothing moves.
+                elif given[not preferred] == form == kind(ends[0].form):
+                    self._charge(definition, preferred, cost)
+                else:
                     self._charge_any(users, preferred, SOURCE if preferred else SINK, cost)
-                elif given[0] != given[1]:
-                    self._charge_any(users, preferred, definition, cost)
 
     def _kinds(
         self, end: End, kind: Callable[[View], Hashable]

@@ -1,10 +1,9 @@
 """Changing the IR: permuted types, tensors and size vectors, and ops that follow a move."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import cast
 
-from xdsl.dialects.builtin import i32
+from xdsl.dialects.builtin import NoneAttr, TensorType, UnrankedTensorType, i32, i64
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from conv_opt import shapes
@@ -17,12 +16,10 @@ from conv_opt.layout import Permutation, is_identity, permute
 from conv_opt.passes.layout import axes
 from conv_opt.passes.layout.axes import View
 from conv_opt.passes.layout.rules import INTO, Move, permute_rows
-from conv_opt.shapes import ShapeError
+from conv_opt.shapes import ShapeError, Sizes
 from conv_opt.tensors import (
     Typed,
     element_of,
-    has_encoding,
-    is_tensor,
     rank_of,
     shape_of,
     type_of,
@@ -30,6 +27,8 @@ from conv_opt.tensors import (
 )
 
 Pool = dict[object, SSAValue]
+
+_OPAQUE_ELEMENTS = ("quant.", "conv_opt.", "builtin.unregistered")
 
 
 class PoolingBuilder(tf.TFBuilder):
@@ -54,12 +53,13 @@ class PoolingBuilder(tf.TFBuilder):
 
 def can_permute(value: SSAValue) -> bool:
     """An encoding or a quantised element type may name axes."""
-    return is_tensor(value) and not has_encoding(value) and _is_plain(element_of(value).name)
-
-
-@cache
-def _is_plain(element: str) -> bool:
-    return not element.startswith(("quant.", "conv_opt.", "builtin.unregistered"))
+    tensor = value.type
+    if type(tensor) is TensorType:
+        if type(tensor.encoding) is not NoneAttr:
+            return False
+    elif type(tensor) is not UnrankedTensorType:
+        return False
+    return not cast(TensorType, tensor).element_type.name.startswith(_OPAQUE_ELEMENTS)
 
 
 def permutation_of(op: object) -> Permutation | None:
@@ -85,9 +85,9 @@ def viewed_constant(elements: Elements, view: View) -> Elements:
     return elements.reshaped(shape)
 
 
-def reshape_ones(build: tf.TFBuilder, value: SSAValue, shape: shapes.Sizes) -> SSAValue:
-    """To a shape that differs from the value's only in its axes of size 1."""
-    if (old := shape_of(value)) == shape or old is None:
+def reshape_ones(build: tf.TFBuilder, value: SSAValue, old: Sizes, shape: Sizes) -> SSAValue:
+    """Between two shapes that differ only in their axes of size 1."""
+    if old == shape:
         return value
     if None not in shape or (shape.count(None) == 1 and 0 not in shape):
         sizes = build.ints([-1 if size is None else size for size in shape])
@@ -103,7 +103,7 @@ def reshape_ones(build: tf.TFBuilder, value: SSAValue, shape: shapes.Sizes) -> S
 
 def permute_at_run_time(build: tf.TFBuilder, rows: SSAValue, p: Permutation) -> SSAValue:
     for target, source in (("NCHW", "NHWC"), ("NHWC", "NCHW")):
-        if p == INTO[target] and rank_of(rows) != 2:
+        if p == INTO[target] and rank_of(rows) != 2 and element_of(rows) in (i32, i64):
             return build(tf.DataFormatVecPermuteOp, rows, dst_format=target, src_format=source)
     return build(tf.GatherV2Op, rows, build.ints(p), build.ints([0], shape=()), type=rows.type)
 
@@ -133,11 +133,11 @@ def edit(op: Operation, move: Move, build: tf.TFBuilder) -> None:
     """Makes the move's changes to properties, axes and amounts. The tensors are the caller's."""
     for name, value in move.properties.items():
         setattr(op, name, value)
-    op.attributes.pop("_output_shapes", None)
     for index, values in move.constants.items():
         old = op.operands[index]
-        rank = rank_of(old)
-        shape = () if rank == 0 else (len(values) // 2, 2) if rank == 2 else (len(values),)
+        shape = shape_of(old) or ()
+        if not shapes.is_static(shape) or shapes.count(shape) != len(values):
+            shape = (len(values) // 2, 2) if len(shape) == 2 else (len(values),)
         op.operands[index] = build.ints(values, element_of(old), shape)
     for index, permutation in move.per_axis.items():
         op.operands[index] = permuted_rows(build, op.operands[index], permutation)

@@ -102,6 +102,9 @@ class Graph:
         self.tensors: list[Tensor] = []
         self.choices: dict[Hashable, Choice] = {}
         self.obstacles: dict[Operation, str] = {}
+        """Why an op cannot move, for `--report`."""
+        self.dense_biases: list[Operation] = []
+        """Layout-sensitive ops that are left to the cut."""
         self._uses: dict[tuple[Operation, int], End] = {}
         self._definitions: dict[SSAValue, End] = {}
         self._permutations: dict[Operation, Permutation | None] = {}

@@ -111,11 +111,11 @@ def _sink(op: Operation) -> list[Operation]:
     editing.check_types(op, move)
     require(all(rank_of(each.x) is not None for each in transposes), "has an unranked operand")
     perm, users = transposes[0].perm, _users(op.results[:1])
+    unused = [each for each in transposes if each.result.has_one_use()]
     _to_front(perm, op)
     editing.edit(op, move, tf.TFBuilder(op))
     for index, transpose in enumerate(transposes):
         op.operands[index] = transpose.x
-    unused = [each for each in dict.fromkeys(transposes) if not each.result.first_use]
     # A mean drops axes, and those that remain may already be in order.
     rest, build = move.results[0], editing.builder_after(op)
     if len(rest) == len(permutation):

@@ -45,10 +45,12 @@ def _around_sizes(
 
 def resize_images(op: tf.ResizeOp) -> None:
     """Undoes what looks like the work of `resize_planes`, with transposes that can cancel."""
-    first = op.images.owner
-    readers = [use.operation for use in op.result.uses]
-    last = next((reader for reader in readers if isinstance(reader, tf.ReshapeOp)), None)
-    if not isinstance(first, tf.ReshapeOp) or last is None or not _are_planes(first, op, last):
+    users = (use.operation for use in op.result.uses)
+    readers = [user for user in users if not isinstance(user, tf.ShapeOp)]
+    first, last = op.images.owner, readers[0] if len(readers) == 1 else None
+    if not isinstance(first, tf.ReshapeOp) or not isinstance(last, tf.ReshapeOp):
+        return
+    if not _are_planes(first, op, last):
         return
     build = tf.TFBuilder(op)
     images = build.transpose(first.tensor, INTO["NHWC"])

@@ -3,7 +3,7 @@
 from typing import cast
 
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
 from conv_opt.builder import erase_if_dead, retype
 from conv_opt.diagnostics import remark
@@ -25,13 +25,14 @@ def rewrite(graph: Graph) -> None:
     rewriter = _Rewriter(graph)
     for tensor in graph.tensors:
         rewriter.connect(tensor)
+    rewriter.connect_queries()
     # Shape arithmetic is only right again once all types are, and then from the top down.
     moved = [choice for choice in graph.choices.values() if choice.moves and choice.op]
     for choice in sorted(moved, key=lambda choice: graph.position[cast(Operation, choice.op)]):
         assert choice.op and choice.move
         rewriter.edit(choice.op, choice.move)
     _update_signatures(graph)
-    rewriter.clean_up()
+    rewriter.finish()
 
 
 def _update_signatures(graph: Graph) -> None:
@@ -60,6 +61,8 @@ class _Rewriter:
         self._culprits = Culprits(graph)
         self._pool: editing.Pool = {}
         self._replaced: list[SSAValue] = []
+        self._queries: list[tuple[End, SSAValue, Permutation]] = []
+        self._handed_up: list[tuple[Operation, int, Permutation]] = []
         self._reshapes: dict[Operation, None] = {}
 
     def _builder(self, op: Operation) -> PoolingBuilder:
@@ -72,9 +75,7 @@ class _Rewriter:
             root = retype(root, viewed_type(root, form))
         if not tensor.transposes and all(end.final_form == form for end in uses):
             uses = []
-        for end in tensor.queries:
-            if end.value is not root:
-                self._connect_query(end, root, form)
+        self._queries += [(end, root, form) for end in tensor.queries if end.value is not root]
         graph = self._graph
         uses.sort(key=lambda end: graph.position[graph.anchor(cast(Operation, end.owner))])
         forms: dict[Block | None, dict[View, SSAValue]] = {}
@@ -103,14 +104,15 @@ class _Rewriter:
         if tensor.constant:
             value = build.constant(editing.viewed_constant(tensor.constant, form))
             return available.setdefault(form, value)
-        alike = (v for f, v in available.items() if axes.memory_order(tensor.shape, f) == order)
-        if (value := next(alike, None)) is None:
-            given, root = next(iter(available.items()))
-            value = self._transpose(end, root, axes.without_new_axes(given), build)
-            available[axes.without_new_axes(form)] = value
+        source = next((f for f in available if axes.memory_order(tensor.shape, f) == order), None)
+        if source is None:
+            (given, root), source = next(iter(available.items())), axes.without_new_axes(form)
+            available[source] = self._transpose(end, root, axes.without_new_axes(given), build)
+        value = available[source]
         if end.takes_any_shape:
             return value
-        reshaped = editing.reshape_ones(build, value, axes.viewed(tensor.shape, form))
+        old, new = axes.viewed(tensor.shape, source), axes.viewed(tensor.shape, form)
+        reshaped = editing.reshape_ones(build, value, old, new)
         if reshaped is not value:
             self._reshapes[cast(Operation, reshaped.owner)] = None
         return available.setdefault(form, reshaped)
@@ -139,6 +141,11 @@ class _Rewriter:
         remark(cast(Operation, value.owner), reason)
         return value
 
+    def connect_queries(self) -> None:
+        """After all tensors, since the result of a Shape may be one of them."""
+        for query in self._queries:
+            self._connect_query(*query)
+
     def _connect_query(self, end: End, root: SSAValue, form: Permutation) -> None:
         """Shape(x)    =>    DataFormatVecPermute(Shape(x in any form))"""
         op = cast(Operation, end.owner)
@@ -159,6 +166,10 @@ class _Rewriter:
                 self._replaced.append(result)
 
     def edit(self, op: Operation, move: Move) -> None:
+        op.attributes.pop("_output_shapes", None)
+        if move.per_axis:
+            own = {i: p for i, p in move.per_axis.items() if not self._hand_up(op.operands[i], p)}
+            move = move._replace(per_axis=own)
         if move.properties or move.constants or move.per_axis:
             self._replaced += [op.operands[index] for index in (*move.constants, *move.per_axis)]
             editing.edit(op, move, self._builder(op))
@@ -167,7 +178,29 @@ class _Rewriter:
         elif isinstance(op, tf.ResizeOp):
             resize_planes(op, self._builder(op))
 
-    def clean_up(self) -> None:
+    def _hand_up(self, sizes: SSAValue, permutation: Permutation) -> bool:
+        """Leaves it to the callers to permute an argument, since for them it is often constant."""
+        if not isinstance(sizes, BlockArgument) or not sizes.has_one_use():
+            return False
+        function = sizes.block.parent_op()
+        if (
+            not isinstance(function, FuncOp)
+            or is_public(function)
+            or function not in self._graph.calls
+        ):
+            return False
+        self._handed_up += [
+            (call, sizes.index, permutation) for call in self._graph.calls[function]
+        ]
+        return True
+
+    def finish(self) -> None:
+        for call, index, permutation in self._handed_up:
+            old, build = call.operands[index], self._builder(call)
+            call.operands[index] = build.as_type(
+                editing.permuted_rows(build, old, permutation), old.type
+            )
+            self._replaced.append(old)
         erase_if_dead(self._replaced)
         for op in self._reshapes:
             if op.parent is not None:

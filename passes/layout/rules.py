@@ -94,7 +94,7 @@ def _losing(op: Operation, p: Permutation, lost: Sequence[int], **changes: Any) 
 
 
 def _ints(value: SSAValue) -> tuple[int, ...]:
-    if (ints := static_ints(value)) is None:
+    if rank_of(value) is None or (ints := static_ints(value)) is None:
         raise Declined("has axes or amounts that are only known at run time")
     return ints
 

@@ -32,6 +32,7 @@ class _Offer(NamedTuple):
 
 # An op takes the first offer that it can, so the surest ones go first.
 _DIRECT, _RESHAPED, _REORDERED = range(3)
+_BIASES = (tf.BiasAddOp, tf.BiasAddGradOp)
 
 
 def find_choices(graph: Graph, data_format: str, signature: bool) -> None:
@@ -45,6 +46,8 @@ def find_choices(graph: Graph, data_format: str, signature: bool) -> None:
         if graph.permutation(op):
             spreader.start_at_transpose(op)
             spreader.run()
+        elif type(op) is tf.TransposeOp:
+            remark(op, "its permutation is not constant, or its type may depend on its axes")
 
 
 class _Spreader:
@@ -60,22 +63,26 @@ class _Spreader:
     def start_at_sensitive(self, op: Operation) -> None:
         moves = rules.data_format_of(op) != self.data_format
         if moves and _belongs_to_dense_layer(op):
+            self.graph.dense_biases.append(op)
             return
         other = next(name for name in INTO if name != rules.data_format_of(op))
         try:
             choice = self._add_move(op, rules.switch(op, other), moves)
         except (Declined, ShapeError) as reason:
             self.graph.obstacles[op] = str(reason)
-            if moves and rank_of(op.operands[0]) not in (2, 3):
+            if moves and not (isinstance(op, _BIASES) and rank_of(op.operands[0]) not in (None, 4)):
                 remark(op, f"not switched: it {reason}")
             return
         choice.free, choice.moves = False, moves
         self._spread(choice, _DIRECT)
 
     def start_at_transpose(self, op: Operation) -> None:
-        end = self.graph.use(op, 0)
-        for user in end.tensor.ends[1:] if end.value is end.tensor.ends[0].value else ():
-            self._offer(end.tensor, end.form, user.form, _DIRECT)
+        """Far from any layout-sensitive op, transposes can still meet and cancel."""
+        tensor = self.graph.use(op, 0).tensor
+        if op is tensor.transposes[0]:
+            definition, *uses = tensor.ends
+            for use in uses:
+                self._offer(tensor, definition.form, use.form, _DIRECT)
 
     def run(self) -> None:
         while queue := next((queue for queue in self._offers if queue), None):
@@ -83,7 +90,9 @@ class _Spreader:
             if offer.end.choice is None:
                 self._consider(offer)
 
-    def _offer(self, tensor: Tensor, preferred: Permutation, other: Permutation, rank: int) -> None:
+    def _offer(
+        self, tensor: Tensor, preferred: Permutation, other: Permutation, priority: int
+    ) -> None:
         if preferred == other or tensor.constant or (tensor, preferred, other) in self._offered:
             return
         self._offered.add((tensor, preferred, other))
@@ -91,8 +100,8 @@ class _Spreader:
             tensor.preferred = preferred
         for end in tensor.ends:
             if end.choice is None:
-                priority = rank if end.form in (preferred, other) else _REORDERED
-                self._offers[priority].append(_Offer(end, preferred, other))
+                fits = end.form in (preferred, other)
+                self._offers[priority if fits else _REORDERED].append(_Offer(end, preferred, other))
 
     def _spread(self, choice: Choice, priority: int) -> None:
         for end in choice.ends:
@@ -181,13 +190,14 @@ def _belongs_to_dense_layer(op: Operation) -> bool:
 
     Switching it regardless would put two transposes between every pair of such layers.
     """
-    if not isinstance(op, tf.BiasAddOp | tf.BiasAddGradOp) or op.data_format != "NHWC":
+    if not isinstance(op, _BIASES) or op.data_format != "NHWC":
         return False
-    value = op.operands[0]
+    if rank_of(value := op.operands[0]) != 4:
+        return False
     if isinstance(op, tf.BiasAddOp):
-        source = value.owner
-        flat = isinstance(source, tf.ReshapeOp)
-        return _is_dense(source.operands[0].owner if flat else source, flat)  # pyright: ignore
+        if isinstance(source := value.owner, tf.ReshapeOp):
+            return _is_dense(source.tensor.owner, flat=True)
+        return _is_dense(source, flat=False)
     users = [use.operation for use in value.uses]
     flattened = [
         use.operation
@@ -195,8 +205,8 @@ def _belongs_to_dense_layer(op: Operation) -> bool:
         if isinstance(user, tf.ReshapeOp)
         for use in user.result.uses
     ]
-    return any(_is_dense(user, False) for user in users) or any(
-        _is_dense(user, True) for user in flattened
+    return any(_is_dense(user, flat=False) for user in users) or any(
+        _is_dense(user, flat=True) for user in flattened
     )
 
 
