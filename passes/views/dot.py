@@ -90,7 +90,7 @@ def _colours(order: str | None) -> Colours:
 def _order_of(box: Box, orders: Mapping[SSAValue, str]) -> str | None:
     """That of its result. A filter's gradient is no image, so there the operand's."""
     images = [box.value, *(op.operands[0] for op in box.ops if kinds.filter_of(op) and op.operands)]
-    return next((orders[value] for value in images if value in orders), None)
+    return next((orders[value] for value in images if value and value in orders), None)
 
 
 def _box_attributes(box: Box, orders: Mapping[SSAValue, str]) -> str:
