@@ -12,7 +12,14 @@ from conv_opt.dialects.hlo.sizes import Dim, Dims, SizeBuilder, static_part
 from conv_opt.interfaces import TensorOp
 from conv_opt.layout import is_identity, permute
 from conv_opt.shapes import is_static, require
-from conv_opt.tensors import element_of, is_integer, tensor_type, with_element, with_shape
+from conv_opt.tensors import (
+    element_of,
+    is_integer,
+    scalar_in,
+    tensor_type,
+    with_element,
+    with_shape,
+)
 
 
 class HloBuilder(SizeBuilder):
@@ -37,7 +44,24 @@ class HloBuilder(SizeBuilder):
         require(len(counts) < 2, "has sizes that contradict each other")
         if is_static(shape):
             return self._moved(hlo.ReshapeOp, x, type=type)
+        if (regrouped := self._with_unit_axes(x, dims)) is not None:
+            return regrouped
         return self.declare(self(hlo.DynamicReshapeOp, x, self.ints(dims), type=type), dims)
+
+    def _with_unit_axes(self, x: SSAValue, dims: Sequence[Dim]) -> SSAValue | None:
+        """IREE has no dynamic_reshape. Where only axes of size 1 come and go, none is needed."""
+        source, scalar = self.dims(x), scalar_in(x)
+        sizes = [size for size in source if size != 1]
+        if sizes != [size for size in dims if size != 1] or not scalar or scalar.kind == "complex":
+            return None
+        if units := [axis for axis, size in enumerate(source) if size == 1]:
+            # Adding -0.0 changes no float, not even the sign of a zero.
+            zero, body = (
+                self.scalar(-0.0, element_of(x)),
+                hlo.body_applying(hlo.AddOp, element_of(x)),
+            )
+            x = self.declare(self(hlo.ReduceOp, x, zero, dimensions=units, regions=[body]), sizes)
+        return self.broadcast(x, dims, [axis for axis, size in enumerate(dims) if size != 1])
 
     def transpose(self, x: SSAValue, permutation: Sequence[int]) -> SSAValue:
         if is_identity(permutation):

@@ -12,10 +12,10 @@ from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 
 from conv_opt import shapes
+from conv_opt.constants import wrapped
 from conv_opt.constraints import BOOL, FLOAT, INEXACT, NUMBER, TENSOR, Satisfies, tensor_of
 from conv_opt.dialects.hlo.attributes import ComparisonDirectionAttr, ComparisonTypeAttr, keyword
 from conv_opt.dialects.hlo.base import SingleResultOp, require_one_element, sizes_of
-from conv_opt.dialects.hlo.movement import wrapped
 from conv_opt.dialects.hlo.syntax import CustomSyntax, parse_operands
 from conv_opt.interfaces import Known, define_op
 from conv_opt.lazy import Array, np

@@ -11,6 +11,7 @@ from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 
 from conv_opt import properties, shapes
+from conv_opt.constants import wrapped
 from conv_opt.constraints import TENSOR
 from conv_opt.dialects.hlo.attributes import Dimensions, Ints
 from conv_opt.dialects.hlo.base import (
@@ -208,13 +209,6 @@ class Convert(CustomSyntax, SingleResultOp):
     def evaluate(self, operand: Array) -> Array:
         scalar = scalar_in(self.result)
         return operand if scalar and scalar.kind == "complex" else np.real(operand)
-
-
-def wrapped(ints: Sizes | None, type: Attribute) -> Sizes | None:
-    """The integers as the elements of this type hold them."""
-    if ints is None or (scalar := scalar_in(type)) is None:
-        return None
-    return tuple(None if n is None else scalar.unpack(scalar.pack(n))[0] for n in ints)
 
 
 class GetDimensionSize(SingleResultOp):

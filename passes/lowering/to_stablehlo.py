@@ -11,8 +11,8 @@ from xdsl.passes import ModulePass
 
 from conv_opt import shapes
 from conv_opt.builder import all_ops, erase, erase_dead_ops, ops_of
-from conv_opt.constants import MAX_INTS, constant_attr, is_constant, static_ints
-from conv_opt.dense import Elements, type_of_constant
+from conv_opt.constants import MAX_INTS, constant_attr, is_constant
+from conv_opt.dense import type_of_constant
 from conv_opt.diagnostics import CompileError, Declined, about, op_name, remark
 from conv_opt.dialects import tf
 from conv_opt.dialects.hlo import stablehlo as hlo
@@ -20,7 +20,7 @@ from conv_opt.dialects.hlo.builder import HloBuilder
 from conv_opt.interfaces import TensorOp
 from conv_opt.options import option
 from conv_opt.passes.decompose import decompose_composites
-from conv_opt.passes.folding import fold
+from conv_opt.passes.folding import fold, folded_sizes
 from conv_opt.passes.lowering import functions, rules
 from conv_opt.passes.shape_inference import infer_shapes
 from conv_opt.shapes import ShapeError
@@ -30,7 +30,7 @@ from conv_opt.tensors import element_of, is_integer, is_tensor, scalar_in, shape
 # Importing a family enters its rules.
 for _family in (
     "convolutions", "elementwise", "image", "linear", "normalization", "pooling", "reductions",
-    "reshaping", "resize", "sizes", "slicing",
+    "reshaping", "resize", "sizes", "slicing", "xla_ops",
 ):  # fmt: skip
     import_module(f"{rules.__name__}.{_family}")
 
@@ -141,17 +141,12 @@ def _fold_sizes(build: HloBuilder, op: TensorOp) -> bool:
     """Later ops need their axes and sizes as constants, however these were computed."""
     if not op.results or not all(map(is_integer, op.results)) or not op.PURE:
         return False
-    known = [static_ints(result) for result in op.results]
-    inferred = list(map(shapes.merge, map(shape_of, op.infer()), map(shape_of, op.results)))
-    constants = [
-        Elements.from_values(ints, shape, element_of(result))
-        for ints, shape, result in zip(known, inferred, op.results, strict=True)
-        if ints is not None and shapes.is_static(shape) and shapes.count(shape) == len(ints)
-    ]
-    if len(constants) == len(known):
-        _replace(build, op, list(map(build.constant, constants)))
+    if all(known := folded_sizes(op)):
+        _replace(build, op, [build.constant(elements) for elements in known if elements])
         return True
-    small = all(shapes.is_static(s) and (shapes.count(s) or 0) <= MAX_INTS for s in inferred)
+    # Folding erases unused operands. If they are all constants, the builder misses none of them.
+    counts = [shapes.count(shape_of(type)) for type in op.infer()]
+    small = all(count is not None and count <= MAX_INTS for count in counts)
     return small and all(map(constant_attr, op.operands)) and fold(op)
 
 
@@ -172,7 +167,7 @@ def _apply_rule(build: HloBuilder, op: TensorOp) -> list[SSAValue]:
 
 
 def _replace(build: HloBuilder, op: Operation, values: list[SSAValue]) -> None:
-    """tf ops take a value whose type is more static than the one they had. Others need their own."""
+    """tf ops take a value of a more static type as it is. Other users get the type they had."""
     pairs = list(zip(op.results, values, strict=True))
     types = [with_shape(old, shapes.merge(shape_of(old), shape_of(new))) for old, new in pairs]
     for (old, new), type in zip(pairs, types, strict=True):

@@ -1,7 +1,10 @@
 """Max and average pooling, their gradients, and local response normalisation."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
+from itertools import product
 from math import prod
 from typing import Any, cast
 
@@ -18,6 +21,9 @@ from conv_opt.passes.lowering.rules import lowers
 from conv_opt.passes.lowering.rules.reshaping import sizes_in
 from conv_opt.passes.lowering.rules.terms import Term
 
+MAX_TAPS = 27
+"""The largest window whose gradient is spelled out element by element."""
+
 Pads = Sequence[tuple[Dim, Dim]]
 
 
@@ -26,17 +32,17 @@ def _settings(window: Window, pads: Pads) -> dict[str, Any]:
     return settings | {"padding": pads} if any(map(any, pads)) else settings
 
 
-def _is_static(pads: Pads) -> bool:
-    return all(isinstance(amount, int) for pair in pads for amount in pair)
+def _is_static(dims: Dims) -> bool:
+    return shapes.is_static(static_part(dims))
 
 
 def _pool(x: Term, combine: type[hlo.ElementwiseOp], window: Window) -> Term:
     build, initial, dims = x.build, x.identity_of(combine), x.dims
     pads = build.window_pads(window, dims)
-    if not _is_static(pads):
+    if not _is_static(dims):
+        # The amounts may be dynamic, and IREE takes no padding on any dynamic tensor's window.
         x, pads = x.of(build.pad(x.value, pads, initial)), []
-    body = hlo.body_applying(combine, x.element)
-    pooled = build(hlo.ReduceWindowOp, x.value, initial, regions=[body], **_settings(window, pads))
+    pooled = _reduce_window(x, combine, window, pads).value
     moving = _moving_axes(window)
     kept = [
         axis not in moving or window.padding == "SAME" and window.strides[axis] == 1
@@ -45,6 +51,17 @@ def _pool(x: Term, combine: type[hlo.ElementwiseOp], window: Window) -> Term:
     return x.of(
         build.declare(pooled, [n if same else None for n, same in zip(dims, kept, strict=True)])
     )
+
+
+def _reduce_window(x: Term, combine: type[hlo.ElementwiseOp], window: Window, pads: Pads) -> Term:
+    build, dims = x.build, x.dims
+    if not _is_static(dims) and len(dims) == 4 and 3 in _moving_axes(window):
+        # On a dynamic tensor, IREE only compiles windows that leave the last axis alone.
+        window = Window((*window.sizes, 1), (*window.strides, 1), (1,) * 5, "VALID")
+        volume = x.of(build.broadcast(x.value, (*dims, 1), range(4)))
+        return _reduce_window(volume, combine, window, pads).reduce(combine, [4])
+    settings = _settings(window, pads) | {"regions": [hlo.body_applying(combine, x.element)]}
+    return x.of(build(hlo.ReduceWindowOp, x.value, x.identity_of(combine), **settings))
 
 
 def _moving_axes(window: Window) -> list[int]:
@@ -77,23 +94,51 @@ def average_pool(build: HloBuilder, op: tf.AveragePoolingOp) -> SSAValue:
 
 @lowers(tf.MaxPoolingGradientOp)
 def max_pool_gradient(build: HloBuilder, op: tf.MaxPoolingGradientOp) -> SSAValue:
-    """With `GE`, the first of equal maxima keeps the gradient, as in TensorFlow."""
+    """Of equal maxima in a window, the first takes the whole gradient, as in TensorFlow."""
     x, gradient = Term(build, op.orig_input).widened(), Term(build, op.grad).widened()
-    pads = build.window_pads(op.window, x.dims)
+    window, sizes = op.window, cast(tuple[int, ...], op.window.sizes)
+    shapes.merge(window.output_sizes(static_part(x.dims)), static_part(gradient.dims))
+    pads = build.window_pads(window, x.dims)
+    if prod(sizes) <= MAX_TAPS and 0 not in gradient.dims:
+        return _gradient_by_taps(x, gradient, window, pads).value
     none = [(0, 0)] * len(pads)
-    inside, outside = (pads, none) if _is_static(pads) else (none, pads)
+    inside, outside = (pads, none) if _is_static(sum(pads, ())) else (none, pads)
     regions = [
         hlo.body_applying(hlo.CompareOp, x.element, comparison_direction="GE"),
         hlo.body_applying(hlo.AddOp, x.element),
     ]
     image = build.pad(x.value, outside, x.identity_of(hlo.MaximumOp))
     operands = (image, gradient.value, x.like(0).value)
-    scatter = hlo.SelectAndScatterOp.make(
-        *operands, regions=regions, **_settings(op.window, inside)
+    total = build(hlo.SelectAndScatterOp, *operands, regions=regions, **_settings(window, inside))
+    return build.declare(build.pad(total, [(-low, -high) for low, high in outside]), x.dims)
+
+
+def _gradient_by_taps(x: Term, gradient: Term, window: Window, pads: Pads) -> Term:
+    """One strided slice per position in the window.
+
+    With select_and_scatter, back ends choose how ties are broken, and IREE refuses overlaps.
+    """
+    build, gaps = x.build, [stride - 1 for stride in window.strides]
+    maxima = _pool(x, hlo.MaximumOp, window)
+    # NaN equals nothing, so the padding never wins.
+    filler = (
+        x.like(float("nan")).value if x.scalar.kind == "float" else x.identity_of(hlo.MaximumOp)
     )
-    build.insert(scatter).check()
-    cropped = build.pad(scatter.result, [(-before, -after) for before, after in outside])
-    return build.declare(cropped, x.dims)
+    image = x.of(build.pad(x.value, pads, filler))
+    spans = [
+        (count - 1) * step + 1 for count, step in zip(maxima.dims, window.strides, strict=True)
+    ]
+    unclaimed, parts = gradient.broadcast_to(maxima.dims), list[Term]()
+    for tap in product(*map(range, cast(tuple[int, ...], window.sizes))):
+        limits = list(map(operator.add, spans, tap))
+        seen = build.declare(build.slice(image.value, tap, limits, window.strides), maxima.dims)
+        wins = maxima.compare("EQ", x.of(seen))
+        axes = zip(tap, limits, image.dims, pads, strict=True)
+        margins = [(start - low, size - limit - high) for start, limit, size, (low, high) in axes]
+        part = build.pad(unclaimed.where(wins, 0).value, margins, interior=gaps)
+        parts.append(x.of(build.declare(part, x.dims)))
+        unclaimed = x.like(0).where(wins, unclaimed)
+    return reduce(operator.add, parts)
 
 
 @lowers(tf.AveragePoolingGradientOp)
@@ -101,6 +146,8 @@ def average_pool_gradient(build: HloBuilder, op: tf.AveragePoolingGradientOp) ->
     """Each share is put where its window starts, and summed into all that the window covers."""
     window, dims = op.window, sizes_in(build, op.orig_input_shape, op.result)
     shapes.merge(window.output_sizes(static_part(dims)), hlo.sizes_of(op.grad))
+    moving, given = _moving_axes(window), build.dims(op.grad)
+    dims = tuple(size if axis in moving else given[axis] for axis, size in enumerate(dims))
     shares = _averaged(Term(build, op.grad).widened(), window, dims)
     margins = [(size - 1, size - 1) for size in cast(tuple[int, ...], window.sizes)]
     spread = build.pad(shares.value, margins, interior=[stride - 1 for stride in window.strides])
