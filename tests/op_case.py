@@ -94,7 +94,7 @@ class Case:
         lines.append(f"return {', '.join(returned)} : {outputs}" if returned else "return")
         body = "".join(f"  {line}\n" for line in lines)
         text = f"func.func @main({', '.join(arguments)}) -> ({outputs}) {{\n{body}}}\n"
-        return text + (_callee_text(self.operands[0]) if "f" in self.attributes else "")
+        return text + (_callee_text(types[0]) if "f" in self.attributes and types else "")
 
     def with_constants(self, constant):
         """The same case, with all of its tensors as constants or all as arguments."""
@@ -103,8 +103,7 @@ class Case:
         return replace(self, operands=tuple(operands))
 
 
-def _callee_text(operand):
-    type = type_text(operand, "static")
+def _callee_text(type):
     return (
         f"func.func private @negate(%x: {type}) -> {type} {{\n"
         f'  %0 = "tf.Neg"(%x) : ({type}) -> {type}\n  return %0 : {type}\n}}\n'

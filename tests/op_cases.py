@@ -4,12 +4,17 @@ for case in cases("Conv2D"):
     results = conv_opt.evaluate(case.module(), *case.inputs)
 """
 
+import os
+import re
+from itertools import cycle
 from math import prod
 
 import numpy as np
 from op_case import FLOATS, Case, Draw, Operand
 
-__all__ = ["TABLE", "Case", "cases"]
+__all__ = ["TABLE", "Case", "cases", "some_cases"]
+
+LONG = os.environ.get("HYPOTHESIS_PROFILE") == "long"
 
 SIGNED = (*FLOATS, "i32", "i64", "i8")
 REAL = (*SIGNED, "ui8")
@@ -31,6 +36,18 @@ def cases(op, count=2, elements=None, values="plain"):
     taken, make = TABLE[op := op.removeprefix("tf.")]
     chosen = [element for element in taken if elements is None or element in elements]
     return [make(Draw(op, element, values, i)) for element in chosen for i in range(count)]
+
+
+def some_cases(op, values, elements=None):
+    """A few that cover these kinds of values and each element type. Many more if `LONG`."""
+    chosen = [element for element in TABLE[op][0] if elements is None or element in elements]
+    if LONG:
+        return [case for kind in values for case in cases(op, 10, chosen, kind)]
+    count = 8 if re.search("Conv|Pool|Resize|Strided|Einsum", op) else 1
+    found = [case for kind in values for case in cases(op, count, chosen[:1], kind)]
+    for element, kind in zip(chosen[1:], cycle(values), strict=False):
+        found += cases(op, 1, [element], kind)
+    return found
 
 
 def row(ops, elements):
@@ -113,7 +130,8 @@ def _(d):
     if target not in FLOATS and target != "i1" and d.element in FLOATS:
         d.values = "empty" if d.values == "empty" else "plain"
     x = d.tensor(d.shape(), low=0 if target == "ui8" and d.element in FLOATS else -8)
-    return d.case(x, elements=[target], Truncate=d.choice([None, False]))
+    truncates = (d.element, target) in (("f32", "bf16"), ("f32", "f16"), ("f64", "f32"))
+    return d.case(x, elements=[target], Truncate=d.choice([None, False, *[True] * 2 * truncates]))
 
 
 @row("AddN", NUMBER)
@@ -531,7 +549,7 @@ def _(d):
         return d.case(d.ints(axis, "i32"), d.tensor(shape), elements=results)
     sizes = [d.size() for _ in results]
     shape[axis] = sum(sizes)
-    if d.flip():
+    if count > 1 and d.flip():
         sizes[d.axis(count)] = -1
     return d.case(d.tensor(shape), d.ints(sizes), d.ints(axis, "i32"), elements=results)
 
@@ -559,8 +577,8 @@ def _(d):
 
 @row("DataFormatVecPermute", INDEX)
 def _(d):
-    source, target = d.sample(d.choice([["NHWC", "NCHW", "HWNC"], ["NDHWC", "NCDHW"]]), 2)
-    shape = [len(source) - 2 * d.flip(), *[2] * d.flip()]
+    source, target = d.sample(["NHWC", "NCHW", "WHNC"], 2)
+    shape = d.choice([[4], [2], [4, 2]])
     return d.case(d.tensor(shape), src_format=source, dst_format=target)
 
 

@@ -3,8 +3,10 @@ few input pixels along one axis, and then along the other."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import prod
 
 from conv_opt.lazy import Array, np
+from conv_opt.numerics.interpreter import MAX_ELEMENTS
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,16 @@ def area(axis: Axis) -> Samples:
     return samples
 
 
+def _check_size(images: Array, *axes: Axis) -> None:
+    sizes = (len(images), images.shape[-1], *(max(axis.source, axis.target) for axis in axes))
+    if prod(size or 1 for size in sizes) > MAX_ELEMENTS:
+        raise ValueError(
+            f"is too large to evaluate: it is over the limit of {MAX_ELEMENTS} elements"
+        )
+
+
 def resize(images: Array, method: Method, height: Axis, width: Axis) -> Array:
+    _check_size(images, height, width)
     for position, axis in ((2, width), (1, height)):
         terms = [
             images.take(indices, position)
@@ -91,6 +102,7 @@ def resize(images: Array, method: Method, height: Axis, width: Axis) -> Array:
 
 def gradient(grads: Array, method: Method, height: Axis, width: Axis) -> Array:
     """Adds each output pixel's gradient back onto the input pixels that it read."""
+    _check_size(grads, height, width)
     for position, axis in ((2, width), (1, height)):
         rows = grads.swapaxes(0, position)
         total = np.zeros((axis.source, *rows.shape[1:]), rows.dtype)

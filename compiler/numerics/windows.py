@@ -2,10 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import product
+from math import prod
 from typing import Any, cast
 
 from conv_opt.geometry import Window, dilated
 from conv_opt.lazy import Array, np
+from conv_opt.numerics.interpreter import MAX_ELEMENTS
+from conv_opt.shapes import count, spell
+
+MAX_TAPS = 1 << 20
 
 
 def pad(array: Array, pads: Sequence[tuple[int, int]], value: Any = 0) -> Array:
@@ -13,6 +18,8 @@ def pad(array: Array, pads: Sequence[tuple[int, int]], value: Any = 0) -> Array:
     if any(before > 0 or after > 0 for before, after in pads):
         grown = [(max(before, 0), max(after, 0)) for before, after in pads]
         shape = [size + sum(amounts) for size, amounts in zip(array.shape, grown, strict=True)]
+        if prod(shape) > MAX_ELEMENTS:
+            raise ValueError(f"is too large to evaluate: its padded input is {spell(shape)}")
         padded = np.full(shape, value, array.dtype)
         padded[tuple(slice(b, b + n) for (b, _), n in zip(grown, array.shape, strict=True))] = array
         array = padded
@@ -28,6 +35,8 @@ def taps(
     window: Window, input_sizes: Sequence[int]
 ) -> Iterator[tuple[tuple[int, ...], tuple[slice, ...]]]:
     """Each position in the window, with the slices of the padded input that it meets."""
+    if (count(window.sizes) or 0) > MAX_TAPS:
+        raise ValueError(f"is too large to evaluate: its window has over {MAX_TAPS} elements")
     outputs = cast(tuple[int, ...], window.output_sizes(tuple(input_sizes)))
     for tap in product(*map(range, cast(tuple[int, ...], window.sizes))):
         axes = zip(tap, window.dilations, window.strides, outputs, strict=True)

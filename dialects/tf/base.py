@@ -77,7 +77,10 @@ class ConstOp(ConstantOp, SingleResultOp):
 
     def infer(self) -> Sequence[Attribute]:
         type = type_of_constant(self.value)
-        require(type and TENSOR.predicate(type), "attribute 'value' must be a constant tensor")
+        require(
+            type and TENSOR.predicate(type),
+            "attribute 'value' failed to satisfy constraint: constant vector/tensor attribute",
+        )
         assert type is not None
         return [type]
 

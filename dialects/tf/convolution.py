@@ -24,7 +24,7 @@ from conv_opt.interfaces import Checks
 from conv_opt.layout import Layout
 from conv_opt.lazy import Array
 from conv_opt.numerics import convolution as kernels
-from conv_opt.shapes import Shape, Sizes, ranked, require, spell
+from conv_opt.shapes import Shape, ShapeError, Sizes, ranked, require, spell
 from conv_opt.tensors import shape_of
 
 
@@ -128,6 +128,10 @@ class ForwardConvolutionOp(ConvolutionOp):
             "requires the number of input channels to be divisible by the number of filter input "
             f"channels; found {channels} and {per_group}, respectively",
         )
+        try:
+            self.infer_shape()
+        except ShapeError as error:
+            raise ShapeError(f"failed to infer returned types: it {error}") from None
 
     def evaluate(self, input: Array, filter: Array) -> Array:
         return kernels.forward(self.checked(input.shape, filter.shape, None), input, filter)

@@ -1,4 +1,4 @@
-"""Element-wise ops: activations and their gradients, arithmetic, comparisons, selection."""
+"""Element-wise ops: activations and their gradients, arithmetic, comparisons, copies."""
 
 import math
 import operator
@@ -15,7 +15,6 @@ from conv_opt.constraints import (
     BOOL,
     FLOAT,
     INEXACT,
-    NUMBER,
     REAL,
     TENSOR,
     Satisfies,
@@ -36,9 +35,8 @@ from conv_opt.dialects.tf.checks import (
     require_same_element,
     require_same_shape,
     require_same_type,
-    same_size,
 )
-from conv_opt.interfaces import Known, compatible, define_op
+from conv_opt.interfaces import Known, define_op
 from conv_opt.lazy import Array, np
 from conv_opt.shapes import Shape, Sizes, require
 from conv_opt.tensors import element_of, rank_of, scalar_in, shape_of
@@ -96,7 +94,7 @@ class BinaryOp(ElementwiseOp):
             None if a is None or b is None or (divides and b == 0) else function(a, b)
             for a, b in zip(left, right, strict=False)
         )
-        return _wrapped(tuple(results), self.result.type)
+        return wrapped(tuple(results), self.result.type)
 
 
 class ActivationGradientOp(BinaryOp):
@@ -109,7 +107,7 @@ class ActivationGradientOp(BinaryOp):
         return shapes.merge(shape_of(self.x), shape_of(self.y))
 
 
-def _wrapped(ints: Sizes | None, type: Attribute) -> Sizes | None:
+def wrapped(ints: Sizes | None, type: Attribute) -> Sizes | None:
     if ints is None or (scalar := scalar_in(type)) is None:
         return None
     return tuple(None if n is None else scalar.unpack(scalar.pack(n))[0] for n in ints)
@@ -281,42 +279,6 @@ class LeakyReluGradOp(ActivationGradientOp):
         return np.where(x > 0, gradient, gradient * self.alpha)
 
 
-class EqualityOp(BinaryOp):
-    """Without `incompatible_shape_error`, shapes that don't broadcast give one scalar."""
-
-    PREDICATE: ClassVar = True
-    EQUAL: ClassVar[bool]
-
-    incompatible_shape_error = properties.boolean(True)
-
-    def check(self) -> None:
-        if self.incompatible_shape_error:
-            require_broadcast(self)
-
-    def infer_shape(self) -> Shape:
-        return super().infer_shape() if self.incompatible_shape_error else None
-
-    def evaluate(self, x: Array, y: Array) -> Any:
-        try:
-            return np.equal(x, y) == self.EQUAL
-        except ValueError:
-            if self.incompatible_shape_error:
-                raise
-            return not self.EQUAL
-
-
-@define_typed(TENSOR, output=BOOL)
-class EqualOp(EqualityOp):
-    name = "tf.Equal"
-    EQUAL: ClassVar = True
-
-
-@define_typed(TENSOR, output=BOOL)
-class NotEqualOp(EqualityOp):
-    name = "tf.NotEqual"
-    EQUAL: ClassVar = False
-
-
 class CopyOp(UnaryOp):
     """An op whose result is its operand."""
 
@@ -394,7 +356,7 @@ class CastOp(UnaryOp):
         return element_of(self.result)
 
     def infer_ints(self, index: int, known: Known) -> Sizes | None:
-        return _wrapped(known(self.x), self.result.type)
+        return wrapped(known(self.x), self.result.type)
 
     def evaluate(self, x: Array) -> Array:
         source, target = scalar_in(self.x), scalar_in(self.result)
@@ -422,73 +384,3 @@ class AddNOp(ElementwiseOp):
     def evaluate(self, *inputs: Array) -> Array:
         require(len({x.shape for x in inputs}) == 1, "needs operands of one shape")
         return reduce(operator.add, inputs)
-
-
-@define_typed(one_of(f"{FLOATS} {COMPLEX} {SIGNED} {UNSIGNED} {QUANTIZED}"))
-class ClipByValueOp(ElementwiseOp):
-    name = "tf.ClipByValue"
-    x = operand_def(NUMBER)
-    low = operand_def(NUMBER)
-    high = operand_def(NUMBER)
-
-    def check(self) -> None:
-        require_same_element(*self.operands, self.result)
-
-    def infer_shape(self) -> Shape:
-        return shape_of(self.x)
-
-    def evaluate(self, x: Array, low: Array, high: Array) -> Array:
-        return np.maximum(np.minimum(x, high), low)
-
-
-@define_op
-class SelectV2Op(ElementwiseOp):
-    name = "tf.SelectV2"
-    MAIN: ClassVar = 1
-    condition = operand_def(BOOL)
-    then_value = operand_def(TENSOR)
-    else_value = operand_def(TENSOR)
-
-    def check(self) -> None:
-        require_broadcast(self)
-
-    def evaluate(self, condition: Array, then_value: Array, else_value: Array) -> Array:
-        return np.where(condition, then_value, else_value)
-
-
-@define_op
-class SelectOp(SingleResultOp):
-    """Not element-wise: a vector as the condition chooses along the first axis."""
-
-    name = "tf.Select"
-    MAIN: ClassVar = 1
-    condition = operand_def(BOOL)
-    then_value = operand_def(TENSOR)
-    else_value = operand_def(TENSOR)
-
-    def check(self) -> None:
-        alike = compatible(self.then_value.type, self.else_value.type)
-        require(alike, "requires t and e have compatible shapes")
-        shape, condition = self.infer_shape(), shape_of(self.condition)
-        if shape is None or not condition or len(condition) == len(shape):
-            return
-        require(
-            len(condition) == 1,
-            "requires that pred is a scalar OR has the same rank as t and e OR is a vector",
-        )
-        require(shape, "requires that t and e are nonscalar when pred is a vector")
-        require(
-            same_size(condition[0], shape[0]),
-            "requires that, when pred is a vector, the shape matches "
-            "the first dimension of t and e",
-        )
-
-    def infer_shape(self) -> Shape:
-        return shapes.merge(shape_of(self.then_value), shape_of(self.else_value))
-
-    def evaluate(self, condition: Array, then_value: Array, else_value: Array) -> Array:
-        fits = then_value.shape == else_value.shape
-        shape = then_value.shape
-        require(fits and condition.shape in ((), shape[:1], shape), "has shapes that don't fit")
-        trailing = (1,) * (then_value.ndim - condition.ndim)
-        return np.where(condition.reshape(condition.shape + trailing), then_value, else_value)

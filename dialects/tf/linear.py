@@ -1,5 +1,7 @@
 """Matrix products."""
 
+from collections.abc import Sequence
+
 from xdsl.ir import Attribute
 from xdsl.irdl import operand_def, var_operand_def
 
@@ -172,14 +174,19 @@ class EinsumOp(SingleResultOp):
 
         The axes that `...` stands for are labelled "0", "1" and so on, from the last one.
         """
+        known = self._ranked_shapes()
+        return self._labels(known) if len(known) == len(self.inputs) else None
+
+    def _ranked_shapes(self) -> list[Sizes]:
+        return [shape for shape in map(shape_of, self.inputs) if shape is not None]
+
+    def _labels(self, known: Sequence[Sizes]) -> tuple[list[list[str]], list[str]]:
         left, arrow, right = self.equation.replace(" ", "").partition("->")
-        terms, known = left.split(","), [s for s in map(shape_of, self.inputs) if s is not None]
+        terms = left.split(",")
         require(
             arrow and len(terms) == len(self.inputs),
             "has an equation that doesn't fit its operands",
         )
-        if len(known) < len(terms):
-            return None
         extra = [len(s) - len(t.replace("...", "")) for t, s in zip(terms, known, strict=True)]
         inputs = [_expanded(term, count) for term, count in zip(terms, extra, strict=True)]
         require(
@@ -188,10 +195,10 @@ class EinsumOp(SingleResultOp):
         )
         return inputs, _expanded(right, max(extra))
 
-    def _sizes(self, inputs: list[list[str]]) -> dict[str, Size]:
+    def _sizes(self, inputs: list[list[str]], known: Sequence[Sizes]) -> dict[str, Size]:
         sizes: dict[str, Sizes] = {}
-        for labels, value in zip(inputs, self.inputs, strict=True):
-            for label, size in zip(labels, shape_of(value) or (), strict=True):
+        for labels, shape in zip(inputs, known, strict=True):
+            for label, size in zip(labels, shape, strict=True):
                 combine = shapes.broadcast if label.isdigit() else shapes.merge
                 sizes[label] = combine(sizes.get(label, (size,)), (size,)) or ()
         return {label: size for label, (size,) in sizes.items()}
@@ -199,15 +206,18 @@ class EinsumOp(SingleResultOp):
     def infer_shape(self) -> Shape:
         if (labels := self.labels()) is None:
             return None
-        sizes = self._sizes(labels[0])
+        sizes = self._sizes(labels[0], self._ranked_shapes())
         require(sizes.keys() >= set(labels[1]), "has a result label that no operand has")
         return tuple(sizes[label] for label in labels[1])
 
     def work(self) -> int:
-        labels = self.labels()
-        return (labels and shapes.count(list(self._sizes(labels[0]).values()))) or 0
+        if (labels := self.labels()) is None:
+            return 0
+        return shapes.count(list(self._sizes(labels[0], self._ranked_shapes()).values())) or 0
 
     def evaluate(self, *inputs: Array) -> Array:
+        given = [input.shape for input in inputs]
+        self._sizes(self._labels(given)[0], given)  # NumPy would broadcast named axes too.
         left, _, right = self.equation.replace(" ", "").partition("->")
         distinct = "".join(dict.fromkeys(right.replace("...", "."))).replace(".", "...")
         output = np.einsum(f"{left}->{distinct}", *inputs, optimize=True)

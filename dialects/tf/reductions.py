@@ -27,9 +27,9 @@ from conv_opt.dialects.tf.checks import (
     literal_ints,
     require_same_type,
 )
-from conv_opt.dialects.tf.elementwise import divide
+from conv_opt.dialects.tf.elementwise import divide, wrapped
 from conv_opt.dialects.tf.normalization import sum_exactly
-from conv_opt.interfaces import Checks, define_op, same_element
+from conv_opt.interfaces import Checks, Known, define_op, same_element
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.pooling import lowest
 from conv_opt.shapes import Shape, Sizes, normal_axis, require
@@ -58,6 +58,14 @@ class ReductionOp(SingleResultOp):
         if self.keep_dims:
             return tuple(1 if axis in axes else size for axis, size in enumerate(shape))
         return tuple(size for axis, size in enumerate(shape) if axis not in axes)
+
+    def infer_ints(self, index: int, known: Known) -> Sizes | None:
+        """Flattening multiplies sizes with a Prod."""
+        if not isinstance(self, ProdOp) or rank_of(self.input) != 1:
+            return None
+        if known(self.reduction_indices) not in ((0,), (-1,)):
+            return None
+        return wrapped((shapes.count(known(self.input)),), self.result.type)
 
     def evaluate(self, input: Array, indices: Array) -> Array:
         axes = _normal_axes(to_ints(indices), input.ndim)
@@ -223,7 +231,10 @@ class SparseSoftmaxCrossEntropyWithLogitsOp(TFOp):
 
     def evaluate(self, features: Array, labels: Array) -> tuple[Array, Array]:
         _labelled_shape(features.shape, labels.shape)
-        logs, chosen = _log_softmax(features), labels[:, None] == np.arange(features.shape[1])
+        logs, chosen = (
+            _log_softmax(features),
+            np.equal(labels[:, None], np.arange(features.shape[1])),
+        )
         require(chosen.any(1).all(), "has a label that is out of range")
         return -logs[chosen], np.exp(logs) - chosen
 

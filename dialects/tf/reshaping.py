@@ -1,6 +1,7 @@
 """Ops that rearrange, repeat or pad one tensor."""
 
 from collections.abc import Sequence
+from math import prod
 from typing import ClassVar
 
 from xdsl.ir import Attribute
@@ -25,6 +26,7 @@ from conv_opt.dialects.tf_type import ShapeAttr
 from conv_opt.interfaces import Known, compatible, define_op
 from conv_opt.layout import Permutation, is_permutation, permute
 from conv_opt.lazy import Array, np
+from conv_opt.numerics.interpreter import MAX_ELEMENTS
 from conv_opt.numerics.windows import pad
 from conv_opt.shapes import Shape, Sizes, normal_axis, ranked, require, spell
 from conv_opt.tensors import rank_of, shape_of, with_shape
@@ -54,6 +56,11 @@ class TransposeOp(RearrangingOp):
         return None if axes is None else _checked_permutation(axes)
 
     def check(self) -> None:
+        self._check_types()
+        if axes := literal_ints(self.perm):
+            _checked_permutation(axes)  # TensorFlow finds this out only when it runs the op.
+
+    def _check_types(self) -> None:
         require(
             has_rank(self.perm, 1),
             f"expected perm to be a 1-D Tensor, got perm of rank {rank_of(self.perm)}",
@@ -288,6 +295,7 @@ class TileOp(RearrangingOp):
 
     def evaluate(self, input: Array, multiples: Array) -> Array:
         require(multiples.shape == (input.ndim,), "needs one multiple per axis")
+        require(input.size * prod(to_ints(multiples)) <= MAX_ELEMENTS, "is too large to evaluate")
         return np.tile(input, to_ints(multiples))
 
 

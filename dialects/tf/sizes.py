@@ -21,6 +21,7 @@ from conv_opt.dialects.tf.checks import (
 )
 from conv_opt.interfaces import Known, define_op, same_element
 from conv_opt.lazy import Array, np
+from conv_opt.numerics.interpreter import MAX_ELEMENTS
 from conv_opt.shapes import Shape, Sizes, require
 from conv_opt.tensors import element_of, is_tensor, rank_of, shape_of, tensor_type, with_shape
 
@@ -126,6 +127,7 @@ class RangeOp(SingleResultOp):
         )
         span, step = limit.item() - start.item(), delta.item()
         count = -(-span // step) if start.dtype.kind in "iu" else np.ceil((limit - start) / delta)
+        require(count <= MAX_ELEMENTS, "is too large to evaluate")
         return start + np.arange(int(count)).astype(start.dtype) * delta
 
 

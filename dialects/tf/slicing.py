@@ -14,6 +14,7 @@ from conv_opt.dialects.tf.checks import has_rank, is_axis, literal_ints, require
 from conv_opt.dialects.tf.reshaping import RearrangingOp
 from conv_opt.interfaces import Known, define_op, same_element
 from conv_opt.lazy import Array, np
+from conv_opt.numerics.interpreter import MAX_ELEMENTS
 from conv_opt.shapes import Shape, Size, Sizes, normal_axis, ranked, require
 from conv_opt.tensors import rank_of, shape_of
 
@@ -36,13 +37,16 @@ class SliceOp(RearrangingOp):
         require(alike, "failed to verify that input and output must have same element type")
         require_rank(self.begin, 1, "begin operand")
         require_rank(self.size, 1, "size operand")
+        length = shapes.count(shape_of(self.begin))
+        if length is None or not shapes.is_static(shape_of(self.size)):
+            return
         require(
-            shapes.compatible(shape_of(self.begin), shape_of(self.size)),
+            length == shapes.count(shape_of(self.size)),
             "requires begin and size operands to have the same number of elements",
         )
         rank, result = rank_of(self.input), rank_of(self.result)
         require(
-            same_size(shapes.count(shape_of(self.begin)), rank),
+            same_size(length, rank),
             "requires number of elements in begin and size are equal to input rank",
         )
         require(
@@ -298,5 +302,6 @@ class OneHotOp(SingleResultOp):
 
     def evaluate(self, indices: Array, depth: Array, on: Array, off: Array) -> Array:
         self._shape_for(indices.shape, depth.item())
-        hot = np.moveaxis(indices[..., None] == np.arange(depth.item()), -1, self.axis)
+        require(max(indices.size, 1) * depth.item() <= MAX_ELEMENTS, "is too large to evaluate")
+        hot = np.moveaxis(np.equal(indices[..., None], np.arange(depth.item())), -1, self.axis)
         return np.where(hot, on.reshape(()), off.reshape(()))

@@ -1,0 +1,135 @@
+"""Each tf op against recorded results and against its own type inference. No TensorFlow needed."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pytest
+from op_case import Case, Operand
+from op_cases import TABLE, cases, some_cases
+from op_mutants import some_mutants
+
+import conv_opt
+from conv_opt import shapes
+from conv_opt.constants import known_ints
+from conv_opt.dialects import tf
+from conv_opt.tensors import element_of, shape_of
+
+RECORDED = Path(__file__).parent / "data" / "op_results.npz"
+DEFINED = {op.name.removeprefix("tf.") for op in tf.TF.operations}
+each_op = pytest.mark.parametrize("op", TABLE)
+
+
+def recorded_cases(op):
+    count = 5 if re.search("Conv|Pool|Resize|Strided", op) else 2
+    return cases(op, count, TABLE[op][0][:1])
+
+
+def flattened(results):
+    """The shape and the elements of each result of each case, as one vector."""
+    parts = [np.append(array.shape, array) for arrays in results for array in arrays]
+    return np.concatenate([[], *parts]).astype(np.float32)
+
+
+def op_in(module, name):
+    return [op for op in module.body.block.first_op.body.ops if op.name == f"tf.{name}"][-1]
+
+
+def test_every_op_has_cases():
+    assert DEFINED - set(TABLE) == {"XlaConvV2"}  # test_int8.py compares that one.
+    assert set(TABLE) <= DEFINED
+
+
+def test_the_manual_lists_every_op():
+    page = (Path(__file__).parents[1] / "docs" / "ops.md").read_text()
+    table = page.partition("## Ops")[2].partition("\n## ")[0]
+    listed = re.findall(r"`(\w+)`", "".join(re.findall(r"(?m)^\|.*", table)))
+    assert sorted(listed) == sorted(DEFINED)
+
+
+def test_every_op_is_in_the_round_trip_test():
+    text = (Path(__file__).parent / "lit" / "dialects" / "tf" / "round_trip.mlir").read_text()
+    assert set(re.findall(r'(?m)^  [^/]*"tf\.(\w+)"', text)) >= set(TABLE)
+
+
+@each_op
+def test_results_are_the_recorded_ones(op):
+    with np.load(RECORDED) as recorded:
+        expected = recorded[op]
+    actual = flattened(case.results for case in recorded_cases(op))
+    np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-4)
+
+
+@each_op
+def test_inferred_types_describe_the_results(op):
+    for case in some_cases(op, values=("plain", "empty"), elements=TABLE[op][0][:1]):
+        loose = case.with_constants(False)
+        forms = [(case, form) for form in ("static", "batch", "dynamic", "unranked")]
+        for variant, form in (*forms, (loose, "static"), (loose, "unranked")):
+            node = op_in(variant.module(form, results="unranked"), op)
+            inferred = node.infer()
+            assert list(map(element_of, inferred)) == list(map(element_of, node.results))
+            for type, result in zip(inferred, case.results, strict=False):
+                assert shapes.compatible(shape_of(type), result.shape), variant.text(form)
+                if variant is case and form == "static" and not re.search("Call|Range", op):
+                    assert shape_of(type) == result.shape, case.text()
+
+
+@each_op
+def test_shape_arithmetic_agrees_with_the_results(op):
+    for case in some_cases(op, values=("ties", "special"), elements=("i32", "i64", "i8")):
+        for variant in (case.with_constants(True), case):
+            node = op_in(variant.module(), op)
+            for value, result in zip(node.results, case.results, strict=False):
+                ints = known_ints(value)
+                assert shapes.compatible(ints, tuple(result.ravel().tolist())), variant.text()
+
+
+@each_op
+def test_folding_keeps_the_results(op):
+    for case in some_cases(op, values=("special", "empty"), elements=TABLE[op][0][:2]):
+        constant = case.with_constants(True)
+        folded = conv_opt.run_passes(constant.module(), "canonicalize")
+        for actual, result in zip(
+            conv_opt.evaluate(folded, *constant.inputs), case.results, strict=True
+        ):
+            np.testing.assert_array_equal(actual.astype(complex), result.astype(complex))
+
+
+@each_op
+def test_malformed_ops_raise_only_compile_errors(op):
+    for _, text, inputs in some_mutants(op):
+        with suppress(conv_opt.CompileError):
+            module = conv_opt.parse(text)
+            with suppress(conv_opt.CompileError):
+                conv_opt.evaluate(module, *inputs or ())
+            conv_opt.run_passes(module, "canonicalize,tf-shape-inference,canonicalize")
+
+
+def test_a_product_of_sizes_is_known():
+    text = """func.func @main(%x: tensor<3x4xf32>, %y: tensor<?xf32>) -> tensor<*xf32> {
+      %axis = "tf.Const"() {value = dense<0> : tensor<1xi32>} : () -> tensor<1xi32>
+      %0 = "tf.Shape"(%x) : (tensor<3x4xf32>) -> tensor<2xi32>
+      %1 = "tf.Prod"(%0, %axis) {keep_dims = true} : (tensor<2xi32>, tensor<1xi32>) -> tensor<1xi32>
+      %2 = "tf.Reshape"(%y, %1) : (tensor<?xf32>, tensor<1xi32>) -> tensor<*xf32>
+      return %2 : tensor<*xf32>
+    }"""
+    assert op_in(conv_opt.parse(text), "Reshape").infer_shape() == (12,)
+
+
+@pytest.mark.parametrize(
+    ("op", "operands", "attributes"),
+    [
+        ("AvgPool", [], {"ksize": [1, 2000, 2000, 1], "strides": [1] * 4, "padding": "SAME"}),
+        ("LRN", [], {"depth_radius": 2**40}),
+        ("Pad", [[[0, 2**30]] * 4], {}),
+        ("ResizeBilinear", [[2**31 - 1, 2]], {}),
+        ("ResizeNearestNeighborGrad", [[2, 2**31 - 1]], {}),
+    ],
+)
+def test_huge_windows_and_sizes_are_refused(op, operands, attributes):
+    arrays = [np.ones((1, 2, 2, 1), np.float32), *(np.array(o, np.int32) for o in operands)]
+    case = Case(op, tuple(map(Operand, arrays)), attributes, ("f32",))
+    with pytest.raises(conv_opt.CompileError, match="too large to evaluate"):
+        conv_opt.evaluate(case.module(results="unranked"), *case.inputs)
