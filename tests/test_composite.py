@@ -205,6 +205,12 @@ def test_inference_and_folding_see_constant_operands():
     assert conv_opt.evaluate(module)[0].tolist() == [[2], [4]]
 
 
+def test_an_op_without_inputs():
+    define(lambda tf, T: tf.constant(X, T), inputs=[])
+    module = conv_opt.run_passes(conv_opt.parse(use([], attributes="T = f32")), "canonicalize")
+    np.testing.assert_array_equal(conv_opt.evaluate(module)[0], X)
+
+
 def test_xdsl_reads_and_prints_the_example():
     runpy.run_path(str(EXAMPLES / "new_conv2d.py"))
     ctx = conv_opt.register(Context())

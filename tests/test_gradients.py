@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from networks import network, networks
 from op_cases import cases
-from test_gradients_rules import assert_matches_differences, differentiated
+from test_gradients_rules import assert_matches_differences, differentiated, differentiated_in_f64
 
 import conv_opt
 from conv_opt.context import DEFINED_OPS
@@ -38,8 +38,7 @@ def assert_close(actual, expected, tolerance=1e-4):
         np.testing.assert_allclose(a, b, rtol=0, atol=tolerance * np.abs(b).max() + 1e-7)
 
 
-def in_f64(text):
-    """The same network, with its constants widened."""
+def with_f64_constants(text):
     module = conv_opt.parse(text)
     printed = conv_opt.to_text(module)
     for op in module.walk():
@@ -47,13 +46,13 @@ def in_f64(text):
             digits = elements.array().astype(np.float64).tobytes().hex()
             old = f"dense<{elements.literal()}> : {elements.type}"
             printed = printed.replace(old, f'dense<"0x{digits}"> : {elements.type}')
-    return printed.replace("f32>", "f64>")
+    return printed
 
 
 @FEW
 @given(networks())
 def test_random_networks(text):
-    module = differentiated(in_f64(text))
+    module = differentiated_in_f64(with_f64_constants(text))
     inputs = drawn_arguments(functions_of(module)["main"])
     assert_matches_differences(module, inputs, step=1e-7, tolerance=1e-5)
 

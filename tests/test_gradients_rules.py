@@ -9,8 +9,11 @@ from op_case import Draw, Operand
 from op_cases import TABLE
 
 import conv_opt
-from conv_opt.passes.gradients.differentiate import RULES
+from conv_opt.context import new_context
+from conv_opt.passes.gradients.differentiate import RULES, Gradients
 from conv_opt.passes.gradients.elementwise import CONSTANT
+from conv_opt.text.parser import parse_source
+from conv_opt.text.source import Source
 
 CASES = 90 if os.environ.get("HYPOTHESIS_PROFILE") == "long" else 6
 FORMS = ["static", "batch", "dynamic"]
@@ -18,18 +21,13 @@ EXPANDED = ["Identity", "IdentityN", "Snapshot", "PartitionedCall", "StatefulPar
 REFUSING = {"PreventGradient", "StopGradient"}
 OPS = sorted({op.name[3:] for op in (*RULES, *CONSTANT)} - REFUSING) + EXPANDED
 # These compute in f32 whatever they are given. They are linear, so a long step is exact.
-NARROW = {"ResizeBilinear", "Cast"}
+NARROW = {"ResizeBilinear", "ResizeBicubic", "ResizeArea", "Cast"}
 
 
-def draw_case(op, index):
-    case = TABLE[op][1](Draw(op, "f64", "plain", index))
-    operands = tuple(
-        Operand(o.array.astype(np.float64)) if is_float(o.array) else o for o in case.operands
-    )
-    floats = ("f16", "bf16", "f32")
-    elements = ("f64" if e in floats and op not in NARROW else e for e in case.elements)
-    defined = 1 if "CrossEntropy" in op else case.defined
-    return replace(case, operands=operands, elements=tuple(elements), defined=defined)
+def draw_case(op, index, element=None):
+    taken, make = TABLE[op]
+    case = make(Draw(op, element or ("f64" if "f64" in taken else "f32"), "plain", index))
+    return replace(case, defined=1) if "CrossEntropy" in op else case
 
 
 def is_float(array):
@@ -61,13 +59,22 @@ def differentiated(text):
     return conv_opt.parse(conv_opt.to_text(conv_opt.run_passes(conv_opt.parse(text), "gradients")))
 
 
+def differentiated_in_f64(text):
+    """Some ops take no f64. Their rules and kernels do, so only the verifier is left out."""
+    module = parse_source(Source(text.replace("f32>", "f64>").encode(), "f64"), new_context())
+    Gradients().apply(new_context(), module)
+    return module
+
+
 def check(case, form):
     text = case.text(form)
+    module, inputs = differentiated(text), case.inputs
+    if "f64" not in TABLE[case.op][0]:
+        module = differentiated_in_f64(text)
+        inputs = [x.astype(np.float64) for x in inputs]
     precision = {"step": 100, "tolerance": 0.02 if case.op == "Cast" else 1e-5}
     try:
-        assert_matches_differences(
-            differentiated(text), case.inputs, **precision if case.op in NARROW else {}
-        )
+        assert_matches_differences(module, inputs, **precision if case.op in NARROW else {})
     except AssertionError as error:
         raise AssertionError(f"{error}\n{text}") from None
 
@@ -76,7 +83,7 @@ def is_refused(case, form):
     """The limits that docs/gradients.md lists."""
     terms = case.attributes.get("equation", "").replace("...", "").replace("->", ",").split(",")
     repeats = any(len(set(term)) < len(term) for term in terms)
-    return repeats or (case.op == "LRN" and form == "dynamic")
+    return repeats or (case.op in ("LRN", "ResizeBicubic", "ResizeArea") and form == "dynamic")
 
 
 @pytest.mark.parametrize("op", OPS)
@@ -88,6 +95,16 @@ def test_rule(op):
                 check(case, form)
         else:
             check(case, form)
+
+
+@pytest.mark.parametrize("element", ["f16", "bf16"])
+def test_rules_build_valid_ops_on_16_bit_floats(element):
+    for case in (draw_case(op, 0, element) for op in OPS if element in TABLE[op][0]):
+        if not is_refused(case, "static"):
+            incoming = map(np.ones_like, case.results)
+            module = differentiated(case.text())
+            gradients = conv_opt.evaluate(module, *case.inputs, *incoming, function="main_grad")
+            assert [g.dtype for g in gradients] == [x.dtype for x in case.inputs if is_float(x)]
 
 
 @pytest.mark.parametrize("op", ["AddV2", "Mul", "Maximum", "BatchMatMulV2", "Conv2D", "Reshape"])

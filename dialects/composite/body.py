@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from xdsl.dialects.builtin import f32, i32
 from xdsl.ir import Attribute, SSAValue
-from xdsl.irdl import ConstraintContext, OperandDef, VariadicDef
+from xdsl.irdl import OperandDef, VariadicDef
 from xdsl.utils.exceptions import VerifyException
 
 from conv_opt.builder import retype
@@ -165,11 +165,7 @@ _MIXED = (tf.BatchNormFamilyOp, tf.BatchMatMulV3Op, tf.IdentityNOp, tf.ShapeNOp)
 
 def _holds_data(operand: OperandDef) -> bool:
     """Axes, sizes and conditions do not, and so have a dtype of their own."""
-    try:
-        operand.constr.verify([tensor_type((), f32)], ConstraintContext())
-    except VerifyException:
-        return False
-    return True
+    return operand.constr.verifies([tensor_type((), f32)])
 
 
 def as_tensor(ops: Ops, given: Any, dtype: str | None) -> Tensor:

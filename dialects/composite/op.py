@@ -87,7 +87,8 @@ class CompositeOp(tf.TFOp):
 
 def op_class(name: str, definition: Definition) -> type[CompositeOp]:
     members: dict[str, Any] = {"name": f"tf.{name}", "DEFINITION": definition}
-    members["__annotations__"] = {"DEFINITION": ClassVar[Definition]}
+    members["FOLDS"] = bool(definition.signature.inputs)  # Without any, it is a constant already.
+    members["__annotations__"] = {"DEFINITION": ClassVar[Definition], "FOLDS": ClassVar[bool]}
     cls = define_op(cast(type[CompositeOp], type(f"{name}Op", (CompositeOp,), members)))
     # Parsers need the properties' names. The signature checks them, with better messages.
     for key in definition.signature.attrs:

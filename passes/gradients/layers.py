@@ -9,6 +9,7 @@ from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
 from conv_opt.interfaces import TensorOp
 from conv_opt.lazy import np
+from conv_opt.numerics import resize
 from conv_opt.passes.gradients.builder import (
     GradientBuilder,
     Gradients,
@@ -18,6 +19,7 @@ from conv_opt.passes.gradients.builder import (
     ranked_shape,
     shared_properties,
 )
+from conv_opt.shapes import is_static
 from conv_opt.tensors import element_of, with_shape
 
 
@@ -77,6 +79,23 @@ def _bilinear(b: GradientBuilder, op: tf.ResizeOp, dy: SSAValue) -> SSAValue:
 def _nearest(b: GradientBuilder, op: tf.ResizeOp, dy: SSAValue) -> SSAValue:
     size = b.vector(b.extents(op.images)[1:3])
     return b.like(op, tf.ResizeNearestNeighborGradOp, dy, size)
+
+
+_MAX_RESIZED = 4096
+
+
+def _resize_by_matrix(b: GradientBuilder, op: tf.ResizeOp, dy: SSAValue) -> SSAValue:
+    """We have no gradient op for these, but along each axis a resize is a constant matrix."""
+    source, target = (ranked_shape(value)[1:3] for value in (op.images, dy))
+    if not is_static(source) or not is_static(target) or max(source + target) > _MAX_RESIZED:
+        raise Declined(f"its height or width is dynamic, or over {_MAX_RESIZED}")
+    single = resize.Axis(1, 1, align_corners=False, half_pixel_centers=False)
+    equations = ("nhwc,yh->nywc", "nhwc,xw->nhxc")
+    for axis, equation in zip(op.axes(source, target), equations, strict=True):
+        pixels = np.eye(axis.target, dtype=np.float32)[None, :, None, :]
+        matrix = resize.gradient(pixels, type(op).METHOD, axis, single)[0, :, 0, :]
+        dy = b(tf.EinsumOp, dy, b.array(matrix, element_of(dy)), equation=equation)
+    return b.cast(dy, element_of(op.images))
 
 
 def _batch_norm(gradient: type[TensorOp]) -> Rule:
@@ -237,6 +256,8 @@ RULES: dict[type[Operation], Rule] = {
     **_average_pool_rules(tf.AvgPool3DOp, tf.AvgPool3DGradOp),
     tf.ResizeBilinearOp: per_operand(_bilinear),
     tf.ResizeNearestNeighborOp: per_operand(_nearest),
+    tf.ResizeBicubicOp: per_operand(_resize_by_matrix),
+    tf.ResizeAreaOp: per_operand(_resize_by_matrix),
     tf.BiasAddOp: per_operand(
         lambda b, op, dy: dy, lambda b, op, dy: b.like(op, tf.BiasAddGradOp, dy)
     ),
