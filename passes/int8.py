@@ -33,6 +33,8 @@ from conv_opt.tensors import element_of, is_float, shape_of, with_element
 _LOWEST, _HIGHEST = -128, 127
 _MAX_STEPS = 8
 """The quantizer writes at most four ops between an int8 tensor and its convolution."""
+_MAX_WEIGHTS = 1 << 48
+"""A splat can have more, but their sum might not fit 64 bits."""
 
 
 @dataclass(frozen=True)
@@ -58,14 +60,15 @@ def _rewrite(op: tf.ForwardConvolutionOp) -> None:
     if input is None:
         raise Declined("its input is not int8 less one constant zero point")
     input.check_exact(_LOWEST, _HIGHEST)
-    weights, results = _int8_filter(op.filter), _integer_results(op)
     if conv.groups is None or not shapes.is_static(conv.filter_shape):
         raise Declined("its channels or its filter's sizes are dynamic")
+    shapes.merge(shape_of(input.source), conv.input_shape)
+    weights, results = _int8_filter(op.filter, conv.filter_shape), _integer_results(op)
     if is_float(op.result):
         reach = max(abs(_LOWEST - input.zero_point), abs(_HIGHEST - input.zero_point))
         largest = reach * int(_channel_sums(conv, weights, np.abs).max())
-        if not _holds(element_of(op.result), -largest, largest):
-            raise Declined("its float sums can round, so integers could give another result")
+        if not all(_holds(type, -largest, largest) for type in (element_of(op.result), i32)):
+            raise Declined("its float sums can round or exceed i32, unlike sums of integers")
     if input.zero_point and _is_padded(conv) and not _LOWEST <= input.zero_point <= _HIGHEST:
         raise Declined("its zero point is not an int8 value, so it cannot pad")
 
@@ -98,8 +101,9 @@ def _integer_convolution(
     )
     if not input.zero_point:
         return total
-    term = (input.zero_point * _channel_sums(conv, weights)).reshape(layout.arrange(1, (1, 1), -1))
-    return build(tf.SubOp, total, build.array(term, i32), type=type)
+    term = Elements.from_array(input.zero_point * _channel_sums(conv, weights), i32)
+    along_channels = layout.arrange(1, (1, 1), cast(int, conv.output_channels))
+    return build(tf.SubOp, total, build.constant(term.reshaped(along_channels)), type=type)
 
 
 def _is_padded(conv: Convolution) -> bool:
@@ -117,17 +121,22 @@ def _integer_results(op: tf.ForwardConvolutionOp) -> list[SSAValue]:
     return list(casts)
 
 
-def _int8_filter(filter: SSAValue) -> Elements:
+def _int8_filter(filter: SSAValue, shape: tuple[int, ...]) -> Elements:
     """The filter's values, less its zero point. Its cast may have been folded already."""
     traced = _trace(filter, until=lambda value: constant_of(value) is not None)
     if traced is None or not (elements := constant_of(traced.source)):
         raise Declined("its filter is not a constant less one constant zero point")
+    shapes.merge(elements.shape, shape)
+    if elements.count > _MAX_WEIGHTS:
+        raise Declined("its filter is too large")
     stored = _stored(elements)
-    if elements.scalar.kind == "complex" or not (np.isfinite(stored) & (stored % 1 == 0)).all():
+    if elements.scalar.kind == "complex" or not np.isfinite(stored).all() or (stored % 1).any():
         raise Declined("its filter is not made of integers")
     low, high = int(stored.min()), int(stored.max())
     traced.check_exact(low, high)
-    if not _holds(i8, low - traced.zero_point, high - traced.zero_point):
+    if not (
+        _holds(i32, low, high) and _holds(i8, low - traced.zero_point, high - traced.zero_point)
+    ):
         raise Declined("its filter, less its zero point, does not fit int8")
     if element_of(traced.source) == i8 and not traced.zero_point:
         return elements
@@ -142,10 +151,10 @@ def _stored(elements: Elements) -> Array:
 def _channel_sums(
     conv: Convolution, weights: Elements, of: Callable[[Array], Array] = lambda w: w
 ) -> Array:
-    """The sum of the weights of each output channel, without expanding a splat."""
+    """The sum of the weights of each output channel. A splat has one sum for all."""
     channels, values = cast(int, conv.output_channels), of(_stored(weights).astype(np.int64))
     if weights.is_splat:
-        return np.broadcast_to(values * (weights.count // channels), (channels,))
+        return values * (weights.count // channels)
     return values.reshape(-1, channels).sum(axis=0)
 
 

@@ -7,7 +7,6 @@ from xdsl.dialects.builtin import f32, i32
 from xdsl.ir import Attribute, SSAValue
 
 from conv_opt import shapes
-from conv_opt.constants import static_ints
 from conv_opt.dense import Elements
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf, tfl
@@ -56,9 +55,9 @@ def lower_backprop_input(op: tf.Conv2DBackpropInputOp, build: tfl.TFLBuilder) ->
     Both ops scatter each element of dy through the filter, so it is not reversed.
     """
     input, filter, gradient = op.shapes()
-    # Only constant sizes are held against the gradient: the declared result is a mere claim.
-    known = static_ints(op.input_sizes) is not None
-    conv = op.checked(input, filter, gradient if known else None)
+    # The gradient must fit the size operand. As in `lower_forward`, the declared result need not.
+    op.checked(op.infer_shape(), filter, gradient)
+    conv = op.checked(input, filter, None)
     _check_supported(op, conv, (op.filter, op.out_backprop), [f32])
     if op.padding == "EXPLICIT":
         raise Declined("tfl.transpose_conv has no explicit padding")

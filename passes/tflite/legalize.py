@@ -7,6 +7,7 @@ from xdsl.dialects.builtin import f32, i32
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
+from conv_opt import shapes
 from conv_opt.constants import static_ints
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf, tfl
@@ -14,7 +15,7 @@ from conv_opt.interfaces import TensorOp
 from conv_opt.passes.base import FunctionPass
 from conv_opt.passes.tflite.convolutions import lower_backprop_input
 from conv_opt.passes.tflite.sweep import Rule, apply_rules
-from conv_opt.tensors import element_of, rank_of, refined
+from conv_opt.tensors import element_of, rank_of, refined, shape_of
 
 _MAX_RANK = 4
 """What every version of the runtime can broadcast, transpose and pad."""
@@ -51,7 +52,7 @@ def _bias_add(op: tf.BiasAddOp, build: tfl.TFLBuilder) -> SSAValue:
     """BiasAdd(x, b)  =>  add(x, b)"""
     if op.data_format != "NHWC":
         raise Declined("TFLite needs NHWC: run --to-nhwc first")
-    refined(op.result.type, op.value.type)
+    shapes.merge(shape_of(op.result), shapes.broadcast(*map(shape_of, op.operands)))
     return _arithmetic(tfl.AddOp, op, build)
 
 
@@ -100,6 +101,20 @@ _RULES: dict[type[Operation], Rule] = {
     tf.TransposeOp: partial(_moving, tfl.TransposeOp),
     tf.ReshapeOp: partial(_moving, tfl.ReshapeOp),
     tf.PadOp: partial(_moving, tfl.PadOp),
+    **dict.fromkeys(
+        (
+            tf.Conv2DBackpropFilterOp,
+            tf.DepthwiseConv2dNativeBackpropFilterOp,
+            tf.Conv3DOp,
+            tf.Conv3DBackpropInputV2Op,
+            tf.Conv3DBackpropFilterV2Op,
+        ),
+        _left("3-D convolutions and gradients of filters are not lowered to TFLite"),
+    ),
+    **dict.fromkeys(
+        (tf.Conv2DOp, tf.DepthwiseConv2dNativeOp),
+        _left("forward convolutions are the job of -tfl-prepare-tf"),
+    ),
     tf.DepthwiseConv2dNativeBackpropInputOp: _left(
         "tfl.transpose_conv has no groups: run --backprop-to-conv=target=tf first"
     ),
