@@ -21,6 +21,8 @@ from conv_opt import composite
     outputs=["output: T"],
 )
 def new_conv2d(tf, input_, filter_, bias, stride_w, stride_h, dilation_w, dilation_h, padding, act):
+    if bias.dtype == "int8":  # Conv2D takes no int8, so the sums are made in int32 and wrap around.
+        input_, filter_ = tf.Cast(input_, DstT="int32"), tf.Cast(filter_, DstT="int32")
     output = tf.Conv2D(
         input_,
         filter_,
@@ -28,6 +30,8 @@ def new_conv2d(tf, input_, filter_, bias, stride_w, stride_h, dilation_w, dilati
         dilations=[1, dilation_h, dilation_w, 1],
         padding=padding,
     )
+    if output.dtype != bias.dtype:
+        output = tf.Cast(output, DstT=bias.dtype)
     output = tf.BiasAdd(output, bias)
     if act == "RELU":
         return tf.Relu(output)

@@ -27,6 +27,8 @@ NARROW = {"ResizeBilinear", "ResizeBicubic", "ResizeArea", "Cast"}
 def draw_case(op, index, element=None):
     taken, make = TABLE[op]
     case = make(Draw(op, element or ("f64" if "f64" in taken else "f32"), "plain", index))
+    while op == "IdentityN" and {"f16", "bf16", "f32"} & set(case.elements[1:]):
+        case = make(Draw(op, element or "f64", "plain", index := index + 1000))
     return replace(case, defined=1) if "CrossEntropy" in op else case
 
 

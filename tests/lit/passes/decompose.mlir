@@ -10,11 +10,12 @@ func.func @every_attribute(%x: tensor<?x9x11x3xf32>, %w: tensor<3x2x3x4xf32>, %b
   return %0 : tensor<?x5x4x4xf32>
 }
 
-// The last op takes the declared type, so no Cast is needed.
+// The last op takes the declared type, with no Cast after it.
 // CHECK-LABEL: func @no_activation_by_default
-// CHECK-NEXT: "tf.Conv2D"{{.*}} -> tensor<1x4x4x2xi8>
-// CHECK-NEXT: %1 = "tf.BiasAdd"{{.*}} -> tensor<*xi8>
-// CHECK-NEXT: return %1
+// CHECK: "tf.Conv2D"{{.*}} -> tensor<1x4x4x2xi32>
+// CHECK-NEXT: "tf.Cast"{{.*}} -> tensor<1x4x4x2xi8>
+// CHECK-NEXT: %4 = "tf.BiasAdd"{{.*}} -> tensor<*xi8>
+// CHECK-NEXT: return %4
 func.func @no_activation_by_default(%x: tensor<1x4x4x3xi8>, %w: tensor<1x1x3x2xi8>, %b: tensor<2xi8>) -> tensor<*xi8> {
   %0 = "tf.NewConv2D"(%x, %w, %b) <{dilation_h = 1, dilation_w = 1, padding = "SAME", stride_h = 1, stride_w = 1}> : (tensor<1x4x4x3xi8>, tensor<1x1x3x2xi8>, tensor<2xi8>) -> tensor<*xi8>
   return %0 : tensor<*xi8>
