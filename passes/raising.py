@@ -30,7 +30,7 @@ from conv_opt.passes.lowering.padded_convolution import (
 )
 from conv_opt.passes.lowering.phases import split_into_phases
 from conv_opt.shapes import ShapeError
-from conv_opt.tensors import element_of, shape_of
+from conv_opt.tensors import element_of, is_float, shape_of
 
 _ELEMENTS = (builtin.f16, builtin.bf16, builtin.f32, builtin.f64, i32)
 """What Conv2D takes."""
@@ -43,22 +43,20 @@ class LegalizeHlo(FunctionPass):
     name = "tf-legalize-hlo"
 
     def apply_to_function(self, function: FuncOp) -> None:
-        inserted: list[Operation] = []
-        for op in ops_of(function):
-            if isinstance(op, convolution.Convolution):
+        original = ops_of(function)
+        for op in original:
+            if isinstance(op, convolution.Convolution) and op.parent is not None:
                 with declining(op):
-                    inserted += _raise_convolution(op)
+                    _raise_convolution(op)
         for op in reversed(ops_of(function)):
             if isinstance(op, _COMPANIONS):
                 _raise_companion(op)
-        fold_filters(inserted)
+        old = set(original)
+        fold_filters([op for op in ops_of(function) if op not in old])
 
 
-def _raise_convolution(op: convolution.Convolution) -> list[Operation]:
-    """convolution(x, w)  =>  Transpose(Conv2D(Transpose(x), Transpose(w))), which works in NHWC
-
-    Returns the new ops.
-    """
+def _raise_convolution(op: convolution.Convolution) -> None:
+    """convolution(x, w)  =>  Transpose(Conv2D(Transpose(x), Transpose(w))), in NHWC"""
     _check(op)
     build, numbers, operands = tf.TFBuilder(op), op.dimension_numbers, tuple(op.operands)
     try:
@@ -70,7 +68,6 @@ def _raise_convolution(op: convolution.Convolution) -> list[Operation]:
     value = _transpose(build, value, NHWC.permutation_to(numbers.output))
     replace(op, [retype(value, op.result.type)])
     erase_if_dead(operands)
-    return build.inserted
 
 
 def _check(op: convolution.Convolution) -> None:
@@ -96,12 +93,14 @@ def _forward(build: tf.TFBuilder, op: convolution.Convolution, image: SSAValue) 
     kernel, groups = op.dimension_numbers.kernel, op.feature_group_count
     filter = _filter(build, op, (*kernel.spatial, kernel.channel, kernel.batch), ())
     *sizes, inputs, outputs = shape = cast(tuple[int, ...], shape_of(filter))
-    depthwise = groups > 1 and inputs == 1
-    if depthwise:
+    window = _window(op)
+    # TensorFlow takes a single channel for depthwise too. Its kernel for that has limits.
+    plain_window = len(set(window.strides)) == 1 and max(window.dilations) == 1
+    depthwise = inputs == 1 and is_float(image) and (groups > 1 or plain_window)
+    if depthwise and groups > 1:
         shape = (*sizes, groups, outputs // groups)
         filter = build(tf.ReshapeOp, filter, _arith_constant(build, shape))
-    input_shape = shapes.ranked(shape_of(image), 4)
-    conv = Convolution(NHWC, _window(op), input_shape, shape, depthwise)
+    conv = Convolution(NHWC, window, shapes.ranked(shape_of(image), 4), shape, depthwise)
     return convolve(build, conv, image, filter)
 
 

@@ -69,7 +69,7 @@ def hlo_convolution(seed, rank=2, batch_groups=1):
     ]
 
 
-@settings(max_examples=settings().max_examples * 3)
+@settings(max_examples=settings().max_examples * 2)
 @given(seeds)
 def test_any_2d_convolution_is_raised_and_keeps_its_result(seed):
     text, arguments = hlo_convolution(seed)

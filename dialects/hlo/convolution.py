@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, ClassVar
 
 from xdsl.dialects.builtin import ArrayAttr, DenseArrayBase, i1
 from xdsl.ir import Attribute
@@ -89,12 +89,11 @@ _WINDOW: dict[str, tuple[str, Callable[[Parser], object]]] = {
 """The fields of `window = {...}`, each with its property and its parser."""
 
 
-def _spell(value: Any) -> str:
-    return str(value).lower() if isinstance(value, int) else f"[{', '.join(map(_spell, value))}]"
-
-
 class Convolution(CustomSyntax, SingleResultOp):
     """An absent window property reads as (). `general` fills in the defaults."""
+
+    FLAGS: ClassVar[tuple[str, str]] = ("false", "true")
+    """How `reverse = [...]` spells them."""
 
     lhs = operand_def(TENSOR)
     rhs = operand_def(TENSOR)
@@ -151,12 +150,17 @@ class Convolution(CustomSyntax, SingleResultOp):
     def print_head(self, printer: Printer) -> Collection[str]:
         printer.print_operands(self.operands)
         fields = ", ".join(
-            f"{field} = {_spell(getattr(self, key))}"
+            f"{field} = {self._spell(getattr(self, key))}"
             for field, (key, _) in _WINDOW.items()
             if key in self.properties
         )
         printer.print_string(f" dim_numbers = {self.dimension_numbers}, window = {{{fields}}}")
         return ["dimension_numbers", *(key for key, _ in _WINDOW.values())]
+
+    def _spell(self, value: Any) -> str:
+        if isinstance(value, int):
+            return self.FLAGS[value] if isinstance(value, bool) else str(value)
+        return f"[{', '.join(map(self._spell, value))}]"
 
     @classmethod
     def parse_head(cls, parser: Parser) -> tuple[list[UnresolvedOperand], dict[str, Any]]:

@@ -49,6 +49,7 @@ class ConstantOp(MhloOp, Constant):
 @define_op
 class ConvolutionOp(MhloOp, Convolution):
     name = "mhlo.convolution"
+    FLAGS: ClassVar = ("0", "1")
 
     window_reversal = flags(dense=True)
     dimension_numbers = dimension_numbers(ConvAttr)

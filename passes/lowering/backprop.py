@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
@@ -19,6 +21,10 @@ from conv_opt.passes.base import FunctionPass
 from conv_opt.passes.folding import fold
 from conv_opt.passes.lowering.convolution import lower_convolution
 from conv_opt.passes.lowering.phases import lower_to_phases
+from conv_opt.passes.shape_inference import infer_shapes
+from conv_opt.shapes import is_static
+from conv_opt.symbols import all_functions
+from conv_opt.tensors import shape_of
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,11 @@ class BackpropToConv(FunctionPass):
     target: Literal["stablehlo", "mhlo", "tf"] = option(
         "stablehlo", "the dialect to write; tf splits the filter so that no zeros are inserted"
     )
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        if any(_lacks_sizes(each) for function in all_functions(op) for each in ops_of(function)):
+            infer_shapes(op)
+        super().apply(ctx, op)
 
     def apply_to_function(self, function: FuncOp) -> None:
         inserted: list[Operation] = []
@@ -51,6 +62,14 @@ class BackpropToConv(FunctionPass):
         replace(op, [value])
         erase_if_dead(operands)
         return build.inserted
+
+
+def _lacks_sizes(op: Operation) -> bool:
+    """Whether shape inference may help to lower the op. Where it can't, types stay as written."""
+    if not isinstance(op, tf.BackpropInputOp):
+        return False
+    input, filter, gradient = map(shape_of, (op.result, op.filter, op.out_backprop))
+    return not all(map(is_static, (input and input[1:], filter, gradient and gradient[1:])))
 
 
 def fold_filters(inserted: Sequence[Operation]) -> None:
