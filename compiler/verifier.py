@@ -59,7 +59,13 @@ class _Verifier:
 
     def _key(self, op: Operation, operands: Iterable[SSAValue]) -> Hashable:
         """All that the op's constraints can depend on."""
-        key: list[object] = [type(op), *op.properties, *map(id, op.properties.values())]
+        key: list[object] = [
+            type(op),
+            *op.attributes,
+            None,
+            *op.properties,
+            *map(id, op.properties.values()),
+        ]
         for value in operands:
             key.append(identity := id(value.type))
             if identity not in self._integer_types:

@@ -1,13 +1,8 @@
 """Errors on standard error, and the exit status."""
 
-import gc
 import os
-import signal
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from types import FrameType
-from typing import NoReturn
 
 from conv_opt.diagnostics import MAX_MESSAGE, CompileError, Diagnostic, clipped, printable
 from conv_opt.text.source import Source
@@ -59,32 +54,13 @@ def _excerpt(diagnostic: Diagnostic, sources: Sequence[Source]) -> str | None:
     return f"{shown}\n{' ' * (len(lead) + column - start)}{styled('^', 'green')}"
 
 
-def run_tool(tool: str, body: Callable[[list[str]], int]) -> NoReturn:
-    """Runs a command on `sys.argv` and exits with its status. No failure shows a traceback."""
-    # IR is one web of cycles that lives to the end, so collecting it is wasted time.
-    gc.set_threshold(200_000, 20, 100)
-    sys.setrecursionlimit(5000)
-    signal.signal(signal.SIGTERM, _exit_on_signal)
-    status = _status(tool, body)
-    for stream in (sys.stdout, sys.stderr):
-        with suppress(OSError, AttributeError):
-            stream.flush()
-    gc.freeze()
-    sys.exit(status)
-
-
-def _exit_on_signal(number: int, frame: FrameType | None) -> NoReturn:
-    sys.exit(128 + number)  # As an exception, so that a half-written output is removed.
-
-
-def _status(tool: str, body: Callable[[list[str]], int]) -> int:
+def exit_status(tool: str, body: Callable[[list[str]], int]) -> int:
+    """Runs a command on `sys.argv`. No failure shows a traceback."""
     try:
         status = body(sys.argv[1:])
         sys.stdout.flush()
     except CompileError as error:
         report(error, tool)
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except MemoryError:

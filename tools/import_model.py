@@ -1,12 +1,11 @@
 """conv-import: turns a Keras file, a SavedModel or a frozen GraphDef into MLIR text."""
 
 from pathlib import Path
-from typing import NoReturn
 
 from conv_opt import __version__
 from conv_opt.diagnostics import CompileError
 from conv_opt.text.printer import ModulePrinter, PrintOptions
-from conv_opt.tools import console, files, flags, progress
+from conv_opt.tools import files, flags, progress
 from conv_opt.tools.flags import Flag
 from conv_opt.tools.importing import formats, frameworks, graph_defs, keras_files, saved_models
 from conv_opt.tools.importing.export import to_module
@@ -38,10 +37,6 @@ _HELP = f"""usage: {TOOL} MODEL [-o OUT]
 Writes a model as TensorFlow-dialect MLIR, with constant weights and the entry @main.
 MODEL is a .keras or .h5 file, a SavedModel folder, or a frozen GraphDef (.pb or .pbtxt).
 It needs TensorFlow: {frameworks.INSTALL}"""
-
-
-def main() -> NoReturn:
-    console.run_tool(TOOL, run)
 
 
 def run(words: list[str]) -> int:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from typing import NoReturn
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
@@ -20,10 +19,6 @@ from conv_opt.tools.observers import IRDump, Observer, Step, Timer, Verifier
 from conv_opt.verifier import verify
 
 TOOL = "conv-opt"
-
-
-def main() -> NoReturn:
-    console.run_tool(TOOL, run)
 
 
 def run(words: list[str]) -> int:

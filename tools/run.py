@@ -1,7 +1,6 @@
 """conv-run: evaluates a module with NumPy, or compares the results of two."""
 
 from dataclasses import replace
-from typing import NoReturn
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -36,10 +35,6 @@ USAGE = """usage: conv-run FILE [--function NAME] [--inputs IN.npz] [-o OUT.npz]
        conv-run FILE --compare OTHER.mlir
 
 Runs a function of an MLIR module with NumPy, or compares two modules."""
-
-
-def main() -> NoReturn:
-    console.run_tool(TOOL, run)
 
 
 def run(words: list[str]) -> int:

@@ -1,0 +1,38 @@
+"""Where the commands start. The process is set up before the slow imports, which then gain too."""
+
+import gc
+import signal
+import sys
+from importlib import import_module
+from types import FrameType
+from typing import NoReturn
+
+
+def conv_opt() -> NoReturn:
+    _start("opt")
+
+
+def conv_run() -> NoReturn:
+    _start("run")
+
+
+def conv_import() -> NoReturn:
+    _start("import_model")
+
+
+def _start(name: str) -> NoReturn:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _exit_on_signal)
+    # IR is one web of cycles that lives to the end, so collecting it often is wasted time.
+    gc.set_threshold(500_000, 20, 100)
+    sys.setrecursionlimit(5000)
+    from conv_opt.tools import console
+
+    tool = import_module(f"conv_opt.tools.{name}")
+    status = console.exit_status(tool.TOOL, tool.run)
+    gc.freeze()
+    sys.exit(status)
+
+
+def _exit_on_signal(number: int, frame: FrameType | None) -> NoReturn:
+    sys.exit(128 + number)  # As an exception, so that a half-written output is removed.
