@@ -4,18 +4,20 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from networks import Network, assert_same_results, networks
 from xdsl.dialects.builtin import f32, i32
 
 import conv_opt
+from conv_opt.builder import retype
 from conv_opt.dialects import tf
 from conv_opt.layout import inverse
 from conv_opt.shapes import ShapeError, count, require
-from conv_opt.tensors import shape_of, tensor_type
+from conv_opt.tensors import shape_of, tensor_type, with_shape
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
+WINDOW = '{ksize = [1, 2, 3, 1], padding = "SAME", strides = [1, 1, 1, 1]}'
 
 
 class Detours(Network):
@@ -30,9 +32,6 @@ class Detours(Network):
 
     def sizes(self, x):
         return self.build(tf.ShapeOp, x)
-
-    def reshape(self, x, shape):
-        return self.build.reshape(x, shape)
 
     def mirror(self, x):
         amounts = [0, 0, *(self.pick([0, 1]) for _ in range(6))]
@@ -133,18 +132,18 @@ class Detours(Network):
         x = self.build(tf.ExpandDimsOp, x, self.build.scalar(axis + 1))
         x = self.build(tf.TileOp, x, self.build.ints([1 + (i == axis + 1) for i in range(5)]))
         shape[axis] *= 2
-        return self.reshape(x, shape)
+        return self.build.reshape(x, shape)
 
     def regroup(self, x):
         n, a, b, c = shape = shape_of(x)
         other = self.pick([(n, a * b, c), (n, a, b * c), (n, b, a, c), (n, a, 1, b, c), (None, c)])
-        return self.reshape(self.activation(self.reshape(x, other)), shape)
+        return self.build.reshape(self.activation(self.build.reshape(x, other)), shape)
 
     def shuffle_channels(self, x):
         n, h, w, c = shape_of(x)
         require(c % 2 == 0, "odd")
-        groups = self.build.transpose(self.reshape(x, (n, h, w, 2, c // 2)), (0, 1, 2, 4, 3))
-        return self.reshape(groups, (n, h, w, c))
+        groups = self.build.transpose(self.build.reshape(x, (n, h, w, 2, c // 2)), (0, 1, 2, 4, 3))
+        return self.build.reshape(groups, (n, h, w, c))
 
     def there_and_back(self, x):
         order = (0, *self.rng.permutation([1, 2, 3]).tolist())
@@ -181,15 +180,19 @@ class Detours(Network):
         return self.pick([super().layer, self.detour, self.detour])(x)
 
 
-STEPS = """mirror slice strided_slice tile reverse split unpack gather drop squeeze arg_max select
-identity_n computed_weights fill repeat regroup shuffle_channels there_and_back resize
-shuffle_pixels atrous gradients""".split()
+HELPERS = {"axis", "sizes", "regain", "detour", "layer"}
+STEPS = [name for name in vars(Detours) if name[0] != "_" and name not in HELPERS]
 
 
-def detours(seed, steps, dynamic_batch=False):
+def detours(seed, steps, dynamic_batch=False, blurred=False):
+    """Blurred types give only ranks, so that no type shows whether its axes have moved."""
     network = Detours(np.random.default_rng(seed), dynamic_batch)
     for _ in range(steps):
         network.grow()
+    for value in [result for op in network.block.ops for result in op.results] * blurred:
+        if not isinstance(value.op, tf.ConstOp) and len(shape_of(value) or ()) > 2:
+            new = retype(value, with_shape(value, [None] * len(shape_of(value))))
+            network.images = [new if image is value else image for image in network.images]
     return network.finish()
 
 
@@ -216,10 +219,11 @@ def transposes(text):
     return text.count('"tf.Transpose"')
 
 
-texts = networks() | st.builds(detours, st.integers(0, 2**32), st.integers(2, 12), st.booleans())
+texts = networks() | st.builds(
+    detours, st.integers(0, 2**32), st.integers(2, 12), st.booleans(), st.booleans()
+)
 
 
-@settings(max_examples=60)
 @given(texts, st.sampled_from(["NCHW", "NHWC"]), st.sampled_from(["", "{signature=true}"]))
 def test_conversion_keeps_results(text, data_format, options):
     name = f"to-{data_format.lower()}{options}"
@@ -229,7 +233,6 @@ def test_conversion_keeps_results(text, data_format, options):
     assert formats == {data_format}
 
 
-@settings(max_examples=30)
 @given(texts, st.sampled_from(["NCHW", "NHWC"]))
 def test_tensorflows_strategy_keeps_results(text, data_format):
     assert_same_results(text, f"tf-layout-optimization{{force-data-format={data_format}}}")
@@ -242,11 +245,20 @@ def test_each_rule_keeps_results_there_and_back(step):
         assert_same_results(there, "to-nhwc")
 
 
-FREE = """mirror slice tile reverse split select identity_n computed_weights fill repeat
-there_and_back resize shuffle_pixels atrous gradients""".split()
+# These may turn one axis into another, which no layout can absorb.
+REORDERING = {
+    "strided_slice",
+    "unpack",
+    "gather",
+    "drop",
+    "squeeze",
+    "arg_max",
+    "regroup",
+    "shuffle_channels",
+}
 
 
-@pytest.mark.parametrize("step", FREE)
+@pytest.mark.parametrize("step", [step for step in STEPS if step not in REORDERING])
 def test_layout_flows_through(step):
     text = between_convolutions(step, 3)
     assert transposes(converted(text, "to-nchw{signature=true}")) == 0
@@ -267,6 +279,45 @@ def test_transposes_left_in_unet(pipeline, expected):
     text = converted((EXAMPLES / "unet.mlir").read_text(), pipeline)
     assert transposes(text) == expected
     assert ('"NHWC"' in text) == pipeline.endswith("nhwc")
+
+
+def test_resizing_images_of_any_size():
+    image, size = "tensor<?x?x?x3xf32>", "tensor<2xi32>"
+    text = f"""func.func @main(%x: {image}) -> {image} {{
+      %size = "tf.Const"() {{value = dense<[5, 9]> : {size}}} : () -> {size}
+      %0 = "tf.MaxPool"(%x) {WINDOW} : ({image}) -> {image}
+      %1 = "tf.ResizeBilinear"(%0, %size) : ({image}, {size}) -> {image}
+      %2 = "tf.MaxPool"(%1) {WINDOW} : ({image}) -> {image}
+      return %2 : {image}
+    }}"""
+    there = conv_opt.to_text(assert_same_results(text, "to-nchw"))
+    back = conv_opt.to_text(assert_same_results(there, "to-nhwc"))
+    assert (transposes(there), transposes(back)) == (2, 0)
+
+
+@pytest.mark.parametrize("image", ["tensor<3x3x3x3xf32>", "tensor<?x?x?x?xf32>"])
+def test_users_follow_a_move_that_keeps_the_type(image):
+    sizes = "tensor<4xi32>"
+    argument = image.replace("?x?x?x?", "2x3x4x5")
+    text = f"""func.func @main(%x: {argument}) -> ({image}, {sizes}) {{
+      %swap = "tf.Const"() {{value = dense<[0, 2, 1, 3]> : {sizes}}} : () -> {sizes}
+      %0 = "tf.MaxPool"(%x) {WINDOW} : ({argument}) -> {image}
+      %1 = "tf.Transpose"(%0, %swap) : ({image}, {sizes}) -> {image}
+      %2 = "tf.Shape"(%0) : ({image}) -> {sizes}
+      return %1, %2 : {image}, {sizes}
+    }}"""
+    assert_same_results(text, "to-nchw")
+
+
+def test_sizes_that_are_data_keep_their_order():
+    image, sizes = "tensor<2x3x5x4xi32>", "tensor<4xi32>"
+    text = f"""func.func @main(%x: {image}) -> {image} {{
+      %0 = "tf.MaxPool"(%x) {WINDOW} : ({image}) -> {image}
+      %1 = "tf.Shape"(%0) : ({image}) -> {sizes}
+      %2 = "tf.Mul"(%0, %1) : ({image}, {sizes}) -> {image}
+      return %2 : {image}
+    }}"""
+    assert_same_results(text, "to-nchw")
 
 
 @pytest.mark.parametrize("name", ["unet", "dcgan"])

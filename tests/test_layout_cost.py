@@ -15,10 +15,12 @@ from conv_opt.dialects import tf
 from conv_opt.passes.layout.mincut import SINK, SOURCE, FlowNetwork
 from conv_opt.tensors import shape_of, tensor_type
 
+FIXED = ("tf.MaxPool", "tf.Softmax", "func.return")
+
 vertices = st.integers(0, 7)
 
 
-@settings(max_examples=150)
+@settings(max_examples=settings().max_examples * 4)
 @given(st.lists(st.tuples(vertices, vertices, st.integers(1, 6)), min_size=6, max_size=30))
 def test_source_side_is_the_smallest_cheapest_one(edges):
     network = FlowNetwork()
@@ -96,10 +98,6 @@ def cheapest_by_brute_force(function):
     )
 
 
-FIXED = ("tf.MaxPool", "tf.Softmax", "func.return")
-
-
-@settings(max_examples=60)
 @given(st.integers(0, 2**32))
 def test_elements_moved_equal_brute_force(seed):
     function = random_graph(seed)

@@ -47,15 +47,15 @@ class _Conversion(ModulePass):
             for op in ops:
                 if isinstance(op, tf.ResizeOp) and op.parent is not None:
                     resize_images(op)
-        for _ in range(_MAX_ROUNDS):
-            graph = self._cut(module)
+        for round in range(_MAX_ROUNDS):
+            graph = self._cut(module, signature=self.signature and round == 0)
             moved = any(choice.moves for choice in graph.choices.values())
             if not (moved and any(tensor.transposes for tensor in graph.tensors)):
                 break
 
-    def _cut(self, module: ModuleOp) -> Graph:
+    def _cut(self, module: ModuleOp, signature: bool) -> Graph:
         graph = Graph(module)
-        find_choices(graph, self.DATA_FORMAT, self.signature)
+        find_choices(graph, self.DATA_FORMAT, signature)
         choose(graph)
         rewrite(graph)
         for op in graph.dense_biases:

@@ -8,7 +8,7 @@ from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 from conv_opt.builder import erase_if_dead, retype
 from conv_opt.diagnostics import remark
 from conv_opt.dialects import tf
-from conv_opt.layout import Permutation
+from conv_opt.layout import Permutation, is_identity
 from conv_opt.passes.layout import axes, editing
 from conv_opt.passes.layout.axes import View
 from conv_opt.passes.layout.culprits import Culprits
@@ -75,7 +75,7 @@ class _Rewriter:
             root = retype(root, viewed_type(root, form))
         if not tensor.transposes and all(end.final_form == form for end in uses):
             uses = []
-        self._queries += [(end, root, form) for end in tensor.queries if end.value is not root]
+        self._queries += [(end, root, form) for end in tensor.queries]
         graph = self._graph
         uses.sort(key=lambda end: graph.position[graph.anchor(cast(Operation, end.owner))])
         forms: dict[Block | None, dict[View, SSAValue]] = {}
@@ -127,11 +127,8 @@ class _Rewriter:
         ]
         culprit, reason = self._culprits.explain([*users, tensor.ends[0]])
         old = end.value.owner
-        if (
-            isinstance(old, tf.TransposeOp)
-            and old.x is tensor.ends[0].value is root
-            and form == end.form
-        ):
+        is_direct = isinstance(old, tf.TransposeOp) and old.x is root
+        if is_direct and is_identity(given) and form == end.form:
             value = end.value
         else:
             build.location = culprit.location if culprit else build.location
