@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from xdsl.dialects.builtin import DenseArrayBase, i64
 from xdsl.ir import Attribute, Data, SpacedOpaqueSyntaxAttribute
@@ -42,7 +42,7 @@ def _dense(values: Ints, shape: Ints) -> Attribute:
 
 def _to_ints(attribute: Attribute) -> Ints:
     if isinstance(attribute, DenseArrayBase):
-        array: Any = attribute
+        array = cast(Any, attribute)
         if array.elt_type == i64:
             return tuple(array.get_values())
     elif (dense := elements_of(attribute)) and dense.scalar.is_integer and dense.count <= MAX_INTS:

@@ -4,6 +4,7 @@ An op that MHLO has too keeps its behaviour in a class without a name, such as `
 dialect derives its own op from that.
 """
 
+import re
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
@@ -14,13 +15,16 @@ from xdsl.printer import Printer
 
 from conv_opt import interfaces, properties
 from conv_opt.constraints import TENSOR
-from conv_opt.dense import type_of_constant
+from conv_opt.dense import DenseAttr, Elements, type_of_constant
 from conv_opt.dialects.hlo.attributes import Dimensions, Ints
 from conv_opt.dialects.hlo.syntax import CustomSyntax
 from conv_opt.interfaces import Checks, TensorOp, declared_properties, define_op, same_element
 from conv_opt.lazy import Array
 from conv_opt.shapes import Sizes, require, spell
 from conv_opt.tensors import is_tensor, scalar_in, shape_of
+from conv_opt.text import literals
+
+_BITS = re.compile(r"dense<(0x[0-9A-Fa-f]+)>")
 
 
 class HloOp(TensorOp):
@@ -64,6 +68,10 @@ class Constant(interfaces.ConstantOp, CustomSyntax, SingleResultOp):
         value = parser.parse_attribute()
         if (type := type_of_constant(value)) is None:
             parser.raise_error("expected a constant with a type", position)
+        # xDSL's own parser takes a float's bits, such as max pooling's -inf, for an integer.
+        bits = _BITS.match(parser.lexer.input.content, position)
+        if bits and not isinstance(value, DenseAttr) and (scalar := scalar_in(type)):
+            value = DenseAttr(Elements(type, literals.read_element(bits[1], scalar)))
         return cls.create(result_types=[type], properties={"value": value}, attributes=attributes)
 
 

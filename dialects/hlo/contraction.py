@@ -4,7 +4,6 @@ from collections.abc import Collection
 from math import prod
 from typing import Any, cast
 
-from xdsl.dialects.builtin import ArrayAttr
 from xdsl.ir import Attribute
 from xdsl.irdl import operand_def
 from xdsl.parser import Parser, UnresolvedOperand
@@ -21,21 +20,13 @@ from conv_opt.dialects.hlo.attributes import (
     spell_ints,
 )
 from conv_opt.dialects.hlo.base import SingleResultOp, require_axes, sizes_of
+from conv_opt.dialects.hlo.convolution import precisions
 from conv_opt.dialects.hlo.syntax import CustomSyntax, parse_key, parse_operands
 from conv_opt.interfaces import define_op
 from conv_opt.layout import permute
 from conv_opt.lazy import Array, np
-from conv_opt.properties import Property, expect
 from conv_opt.shapes import Shape, Sizes
 from conv_opt.tensors import dtype_of, element_of, is_tensor
-
-
-def _precisions() -> Property[tuple[str, ...]]:
-    def decode(attribute: Attribute) -> tuple[str, ...]:
-        items = cast(ArrayAttr[Attribute], expect(attribute, ArrayAttr)).data
-        return tuple(expect(item, PrecisionAttr).data for item in items)
-
-    return Property("array of precisions", decode, lambda w: ArrayAttr(map(PrecisionAttr, w)), ())
 
 
 @define_op
@@ -49,7 +40,7 @@ class DotGeneralOp(CustomSyntax, SingleResultOp):
     lhs = operand_def(TENSOR)
     rhs = operand_def(TENSOR)
     dot_dimension_numbers = record(DotAttr)
-    precision_config = _precisions()
+    precision_config = precisions(PrecisionAttr)
     algorithm = properties.attribute(None)
 
     def axes(self, side: int) -> tuple[Ints, Ints, Ints]:
@@ -104,9 +95,10 @@ class DotGeneralOp(CustomSyntax, SingleResultOp):
         properties: dict[str, Any] = {"dot_dimension_numbers": (*batch, *parse_pair())}
         if parser.parse_optional_punctuation(","):
             parse_key(parser, "precision")
-            properties["precision_config"] = parser.parse_comma_separated_list(
+            words = parser.parse_comma_separated_list(
                 parser.Delimiter.SQUARE, lambda: PrecisionAttr.parse_parameter(parser)
             )
+            properties["precision_config"] = tuple(words)
         return operands, properties
 
 

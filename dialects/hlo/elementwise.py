@@ -170,6 +170,12 @@ class ComplexOp(BinaryOp):
         output.imag = imaginary
         return output
 
+    def print_types(self, printer: Printer) -> None:
+        if self.expand_types([self.result.type], 2)[0] == list(self.operand_types):
+            printer.print_attribute(self.result.type)
+        else:
+            super().print_types(printer)
+
     @classmethod
     def expand_types(cls, types: list[Attribute], count: int) -> _Types:
         parts = [with_element(t, getattr(element_of(t), "element_type", t)) for t in types]

@@ -6,6 +6,7 @@ without a broadcast. Only ops that XLA can evaluate when it fixes the shapes are
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from math import prod
 from typing import Any
 
@@ -110,6 +111,12 @@ def quotient(dividends: Iterable[Dim], divisors: Iterable[Dim]) -> Dim:
     return product(above) // divisor
 
 
+@lru_cache(maxsize=1024)
+def _scalar(spelling: str, value: float, element: Attribute) -> Attribute:
+    """The spelling keeps 0.0 and -0.0 apart."""
+    return DenseAttr(Elements.from_values([value], (), element))
+
+
 class SizeBuilder(Builder):
     """Builds constants and sizes, each only once. It may move on to later ops of its block."""
 
@@ -139,7 +146,7 @@ class SizeBuilder(Builder):
 
     def scalar(self, value: "float | RuntimeSize", element: Attribute = i32) -> SSAValue:
         if not isinstance(value, RuntimeSize):
-            return self.constant(Elements.from_values([value], (), element))
+            return self.shared(hlo.ConstantOp, value=_scalar(repr(value), value, element))
         scalar = value.source
         if value.axis is not None:
             scalar = self.shared(hlo.GetDimensionSizeOp, scalar, dimension=value.axis)

@@ -1,6 +1,8 @@
 """--to-stablehlo"""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
 
 from xdsl.context import Context
@@ -10,7 +12,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 
 from conv_opt import shapes
-from conv_opt.builder import all_ops, erase, erase_dead_ops, ops_of
+from conv_opt.builder import all_ops, erase, erase_dead_ops
 from conv_opt.constants import MAX_INTS, constant_attr, is_constant
 from conv_opt.dense import type_of_constant
 from conv_opt.diagnostics import CompileError, Declined, about, op_name, remark
@@ -24,8 +26,16 @@ from conv_opt.passes.folding import fold, folded_sizes
 from conv_opt.passes.lowering import functions, rules
 from conv_opt.passes.shape_inference import infer_shapes
 from conv_opt.shapes import ShapeError
-from conv_opt.symbols import all_modules, body_of, callee_of, functions_of
-from conv_opt.tensors import element_of, is_integer, is_tensor, scalar_in, shape_of, with_shape
+from conv_opt.symbols import all_modules, body_of, callee_of, functions_of, users_by_symbol
+from conv_opt.tensors import (
+    element_of,
+    has_encoding,
+    is_integer,
+    is_tensor,
+    refined,
+    scalar_in,
+    shape_of,
+)
 
 # Importing a family enters its rules.
 for _family in (
@@ -51,7 +61,7 @@ class ToStableHLO(ModulePass):
             reasons |= _Lowering(module, self.composites).run()
         left = [inner for inner in all_ops(op) if not _is_lowered(inner)]
         for inner in left:
-            remark(inner, reasons.setdefault(inner, "has no lowering"))
+            remark(inner, reasons.setdefault(inner, _no_rule(inner)))
         if left and not self.partial:
             listed = filter(_is_outermost, left)
             raise CompileError(*(about(o, f"cannot be lowered: {reasons[o]}") for o in listed))
@@ -64,6 +74,14 @@ def _is_lowered(op: Operation) -> bool:
     return op_name(op).startswith(("stablehlo.", "func.", "builtin.module"))
 
 
+def _no_rule(op: Operation) -> str:
+    if isinstance(op, tf.CastOp):
+        return "gives a tensor of unknown rank"
+    if not isinstance(op, TensorOp):
+        return "conv-opt does not define it"
+    return "has no rule for StableHLO" if op.PURE else "has side effects"
+
+
 def _is_outermost(op: Operation) -> bool:
     parent = op.parent_op()
     return parent is None or _is_lowered(parent)
@@ -73,68 +91,96 @@ class _Lowering:
     """Replaces ops one by one, in order, so that each sees the types that its operands end with."""
 
     def __init__(self, module: ModuleOp, composites: bool) -> None:
+        functions.copy_unranked_callees(module)
+        if not _is_static(module):
+            infer_shapes(module, keep_public_signatures=False)
         self._module = module
         self._composites = composites
-        self._functions: dict[str, func.FuncOp] = {}
+        self._functions = functions_of(module)
         self._reasons: dict[Operation, str] = {}
 
     def run(self) -> dict[Operation, str]:
         """Returns why each op that is still there could not be lowered."""
-        module = self._module
-        functions.copy_unranked_callees(module)
-        if not all(shapes.is_static(shape_of(v)) for op in all_ops(module) for v in op.results):
-            infer_shapes(module, keep_public_signatures=False)
-        self._functions = functions_of(module)
-        for function in functions.callees_first(module):
+        for function in functions.callees_first(self._module):
             erase_dead_ops(function)
             for block in function.body.blocks:
-                self._lower_block(block)
-            self._settle_results(function)
+                self._sweep(block, self._lower, constants=False)
+            self._rank_results(function)
             erase_dead_ops(function)
-            for op in filter(is_constant, ops_of(function)):
-                self._lower_constant(op)
+            # Constants come last, once those that only held axes or sizes are gone.
+            for block in function.body.blocks:
+                self._sweep(block, _lower_constant, constants=True)
         return self._reasons
 
-    def _lower_block(self, block: Block) -> None:
+    def _sweep(
+        self, block: Block, lower: Callable[[HloBuilder, Operation], None], constants: bool
+    ) -> None:
         build = HloBuilder(block)
-        for op in list(block.ops):
-            if op.parent is None or is_constant(op):
-                continue
+        for op in [op for op in block.ops if is_constant(op) == constants]:
             build.move_to(op)
             try:
-                self._lower(build, op)
+                lower(build, op)
             except (Declined, ShapeError) as reason:
                 self._reasons[op] = str(reason)
 
     def _lower(self, build: HloBuilder, op: Operation) -> None:
-        if op.name.startswith("mhlo."):
-            import_module(f"{__package__}.mhlo_to_stablehlo").to_stablehlo(op)
-        elif isinstance(op, func.CallOp | tf.FunctionCallOp):
+        if isinstance(op, func.CallOp | tf.FunctionCallOp):
             callee = self._functions[callee_of(op) or ""]
             _replace(build, op, functions.lower_call(build, op, callee, self._composites))
+        elif op.name.startswith("mhlo."):
+            _lower_mhlo(op)
         elif isinstance(op, TensorOp) and not _is_lowered(op) and not _fold_sizes(build, op):
             _replace(build, op, _apply_rule(build, op))
 
-    def _lower_constant(self, op: Operation) -> None:
-        """Last of all, so that those which only held axes or sizes are gone. Nothing is decoded."""
-        if isinstance(op, hlo.ConstantOp):
-            return
-        type = type_of_constant(value := op.properties["value"])
-        if type is None or not is_tensor(type) or not scalar_in(type):
-            self._reasons[op] = "is not a tensor of numbers"
-            return
-        build = HloBuilder(op)
-        _replace(build, op, [build(hlo.ConstantOp, value=value, type=type)])
-
-    def _settle_results(self, function: func.FuncOp) -> None:
-        """A result that was unranked gets the type of its value."""
-        body = body_of(function)
+    def _rank_results(self, function: func.FuncOp) -> None:
+        """An unranked result takes the type of its value, where every caller can follow."""
+        body, outputs = body_of(function), function.function_type.outputs.data
         if (
-            body
-            and body.last_op
-            and body.last_op.operand_types != function.function_type.outputs.data
+            body is None
+            or body.last_op is None
+            or not any(map(functions.has_unknown_rank, outputs))
         ):
-            function.update_function_type()
+            return
+        if function.sym_name.data in self._needed_as_they_are:
+            return
+        for index, value in enumerate(body.last_op.operands):
+            if isinstance(cast := value.owner, tf.CastOp) and element_of(cast.x) == element_of(
+                value
+            ):
+                body.last_op.operands[index] = cast.x
+        function.update_function_type()
+
+    @cached_property
+    def _needed_as_they_are(self) -> set[str]:
+        """The functions with a user that depends on their exact type."""
+        users = users_by_symbol(self._module).items()
+        return {
+            name for name, ops in users if not all(isinstance(op, tf.FunctionCallOp) for op in ops)
+        }
+
+
+def _is_static(module: ModuleOp) -> bool:
+    types = {id(v.type): v.type for op in all_ops(module) for v in (*op.operands, *op.results)}
+    return all(shapes.is_static(shape_of(type)) for type in types.values())
+
+
+def _lower_mhlo(op: Operation) -> None:
+    # Imported late, as few modules hold any.
+    from conv_opt.dialects.hlo.mhlo import MhloOp
+    from conv_opt.passes.lowering.mhlo_to_stablehlo import to_stablehlo
+
+    if isinstance(op, MhloOp):
+        to_stablehlo(op)
+
+
+def _lower_constant(build: HloBuilder, op: Operation) -> None:
+    """The attribute stays as it is, so weights are not decoded."""
+    if isinstance(op, hlo.ConstantOp):
+        return
+    type = type_of_constant(value := op.properties["value"])
+    if type is None or not is_tensor(type) or not scalar_in(type):
+        raise Declined("is not a tensor of numbers")
+    _replace(build, op, [build(hlo.ConstantOp, value=value, type=type)])
 
 
 def _fold_sizes(build: HloBuilder, op: TensorOp) -> bool:
@@ -152,42 +198,32 @@ def _fold_sizes(build: HloBuilder, op: TensorOp) -> bool:
 
 def _apply_rule(build: HloBuilder, op: TensorOp) -> list[SSAValue]:
     if (rule := rules.rule_for(type(op))) is None:
-        raise Declined("has no lowering" if op.PURE else "has side effects")
-    for value in (*op.operands, *op.results):
-        if not scalar_in(value):
-            raise Declined(f"StableHLO has no elements of type {element_of(value)}")
+        raise Declined(_no_rule(op))
+    for tensor in {id(v.type): v.type for v in (*op.operands, *op.results)}.values():
+        if not scalar_in(tensor) or has_encoding(tensor):
+            raise Declined(f"StableHLO has no {tensor}")
     if any(map(functions.has_unknown_rank, op.operands)):
         raise Declined("has an operand of unknown rank")
     # TensorFlow's verifier lets many an op pass that makes no sense.
-    op.check()
     op.infer()
     values = rule(build, op)
     values = [values] if isinstance(values, SSAValue) else values
     return list(map(build.convert, values, map(element_of, op.results)))
 
 
-def _replace(build: HloBuilder, op: Operation, values: list[SSAValue]) -> None:
-    """tf ops take a value of a more static type as it is. Other users get the type they had."""
+def _replace(build: HloBuilder, op: Operation, values: Sequence[SSAValue]) -> None:
+    """A tf op takes a value of a more static type as it is. Other users get the type they had."""
     pairs = list(zip(op.results, values, strict=True))
-    types = [with_shape(old, shapes.merge(shape_of(old), shape_of(new))) for old, new in pairs]
+    types = [refined(old.type, new.type) for old, new in pairs]
     for (old, new), type in zip(pairs, types, strict=True):
-        if not old.first_use:
-            continue
-        new = build.as_type(new, type) if is_tensor(old) else new
+        new = build.as_type(new, type) if old.first_use else new
         for use in list(old.uses):
-            exact = new.type is not old.type and _needs_exact_type(use.operation, old.type)
-            use.operation.operands[use.index] = _cast(build, new, old.type) if exact else new
+            lenient = isinstance(use.operation, tf.TFOp) or type is old.type
+            use.operation.operands[use.index] = new if lenient else _cast(build, new, old.type)
     erase(op)
-
-
-def _needs_exact_type(user: Operation, type: Attribute) -> bool:
-    if isinstance(user, func.ReturnOp) and functions.has_unknown_rank(type):
-        function = user.parent_op()
-        return not (isinstance(function, func.FuncOp) and body_of(function))
-    return not isinstance(user, tf.TFOp | func.CallOp)
 
 
 def _cast(build: HloBuilder, value: SSAValue, type: Attribute) -> SSAValue:
     if functions.has_unknown_rank(type):
-        return build(tf.CastOp, value, type=type, Truncate=False)
+        return tf.TFBuilder(build.place).as_type(value, type)
     return build.as_type(value, type)

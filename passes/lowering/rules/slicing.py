@@ -44,9 +44,8 @@ def _range(build: HloBuilder, entry: Any, size: Dim) -> tuple[Dim, Dim, int]:
     if not isinstance(entry, slice):
         start = build.if_negative(entry, size + entry, entry)
         return start, start + 1, 1
-    first, last, step = cast(
-        tuple[Dim | None, Dim | None, int], (entry.start, entry.stop, entry.step)
-    )
+    bounds = cast("slice[Dim | None, Dim | None, int]", entry)
+    first, last, step = bounds.start, bounds.stop, bounds.step
 
     def clamped(bound: Dim) -> Dim:
         # Counted from the other end, index i is -1 - i.
