@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from conv_opt.numerics.comparison import Comparison as Comparison
     from conv_opt.numerics.comparison import compare as compare
     from conv_opt.numerics.interpreter import evaluate as evaluate
+    from conv_opt.pipeline import get_pass as get_pass
     from conv_opt.pipeline import run_passes as run_passes
     from conv_opt.text.parser import parse as parse
     from conv_opt.text.printer import to_text as to_text
@@ -23,6 +24,7 @@ _HOMES = {
     "compare": "numerics.comparison",
     "composite": "dialects.composite.definition",
     "evaluate": "numerics.interpreter",
+    "get_pass": "pipeline",
     "parse": "text.parser",
     "register": "context",
     "run_passes": "pipeline",

@@ -20,10 +20,15 @@ _ELEMENT = re.compile(
 )
 
 
-def make_pass(name: str, options: str = "") -> ModulePass:
+def get_pass(name: str) -> type[ModulePass]:
+    """The class of a pass, such as "to-nchw". Its fields are its options."""
     if name not in registry.PASSES:
         raise CompileError(f"unknown pass '{name}'{suggestion(name, registry.PASSES)}")
-    return configure(registry.load_pass(name), options)
+    return registry.load_pass(name)
+
+
+def make_pass(name: str, options: str = "") -> ModulePass:
+    return configure(get_pass(name), options)
 
 
 def parse_pipeline(text: str) -> list[ModulePass]:

@@ -9,6 +9,7 @@ import runpy
 import shutil
 import subprocess
 import sys
+import textwrap
 
 import pytest
 from commands import EXAMPLES, ROOT
@@ -16,7 +17,7 @@ from commands import EXAMPLES, ROOT
 import conv_opt
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r"^ *```(sh|python)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 OPTIONAL = {"tensorflow": r"conv-import|import (keras|tensorflow)", "iree": r"iree[.-]"}
 
 
@@ -27,6 +28,7 @@ def test_blocks_run(page, tmp_path):
     shutil.copytree(EXAMPLES, tmp_path / "examples")
     script = ""
     for language, code in BLOCK.findall(page.read_text()):
+        code = textwrap.dedent(code)
         for package, sign in OPTIONAL.items():
             if re.search(sign, code) and not importlib.util.find_spec(package):
                 pytest.skip(f"the rest of the page needs {package}")
