@@ -145,10 +145,21 @@ class HloBuilder(SizeBuilder):
         hlo.require_per_axis(len(source := self.dims(x)), "padding", pads)
         if not any((*low, *high, *gaps)):
             return x
+        amounts = static_part(low + high)
+        if is_static(amounts) and min(amounts) < 0 and not is_static(static_part(source)):
+            # IREE takes no negative padding on a dynamic tensor.
+            grown = [(self.maximum(a, 0), self.maximum(b, 0)) for a, b in pads]
+            x = self.pad(x, grown, value, interior)
+            limits = [size + self.minimum(b, 0) for size, b in zip(self.dims(x), high, strict=True)]
+            return self.slice(x, [self.maximum(-a, 0) for a in low], limits)
         filler = value if isinstance(value, SSAValue) else self.scalar(value, element_of(x))
-        if is_static(static_part(low + high)):
-            amounts = {"edge_padding_low": low, "edge_padding_high": high, "interior_padding": gaps}
-            x = self(hlo.PadOp, x, filler, **amounts)
+        if is_static(amounts):
+            settings = {
+                "edge_padding_low": low,
+                "edge_padding_high": high,
+                "interior_padding": gaps,
+            }
+            x = self(hlo.PadOp, x, filler, **settings)
         else:
             x = self(hlo.DynamicPadOp, x, filler, *map(self.ints, (low, high, gaps)))
         axes = zip(source, low, high, gaps, strict=True)

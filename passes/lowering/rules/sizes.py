@@ -12,7 +12,7 @@ from conv_opt.dialects.hlo.sizes import MAX_SIZE, Dim, Dims, product
 from conv_opt.lazy import np
 from conv_opt.passes.lowering.rules import lowers
 from conv_opt.passes.lowering.rules.terms import Term, terms_of
-from conv_opt.shapes import require
+from conv_opt.shapes import ranked, require
 from conv_opt.tensors import element_of, is_integer, rank_of, shape_of
 
 
@@ -41,7 +41,7 @@ def rank(build: HloBuilder, op: tf.RankOp) -> SSAValue:
 def count_up(build: HloBuilder, op: tf.RangeOp) -> SSAValue:
     """Range(start, limit, delta)  =>  iota * delta + start"""
     start, limit, delta = terms_of(build, [build.reshape(value, ()) for value in op.operands])
-    (length,) = shape_of(op.result) or (None,)
+    (length,) = ranked(shape_of(op.result), 1)
     if length is None:
         length = _length(build, start, limit, delta)
     steps = Term(build, build.iota(start.widened().element, [length], 0))
