@@ -12,7 +12,7 @@ from xdsl.dialects.builtin import f32, i32
 import conv_opt
 from conv_opt.builder import retype
 from conv_opt.dialects import tf
-from conv_opt.layout import inverse
+from conv_opt.layout import NHWC, inverse
 from conv_opt.shapes import ShapeError, count, require
 from conv_opt.tensors import shape_of, tensor_type, with_shape
 
@@ -134,6 +134,24 @@ class Detours(Network):
         shape[axis] *= 2
         return self.build.reshape(x, shape)
 
+    def repeat_any_size(self, x):
+        """As Keras does it."""
+        axis, sizes = self.pick([1, 2]), self.sizes(x)
+        before, size, after = (
+            self.build(tf.SliceOp, sizes, self.build.ints([start]), self.build.ints([length]))
+            for start, length in ((0, axis), (axis, 1), (axis + 1, -1))
+        )
+        size = self.build(tf.MulOp, size, self.build.scalar(2))
+        shape = self.build(tf.ConcatV2Op, before, size, after, self.build.scalar(0))
+        x = self.build(tf.ExpandDimsOp, x, self.build.scalar(axis + 1))
+        x = self.build(tf.TileOp, x, self.build.ints([1 + (i == axis + 1) for i in range(5)]))
+        return self.build(tf.ReshapeOp, x, shape)
+
+    def swap_sizes(self, x):
+        order = self.build.ints([0, *self.rng.permutation([1, 2, 3])])
+        shape = self.build(tf.GatherV2Op, self.sizes(x), order, self.build.scalar(0))
+        return self.build(tf.ReshapeOp, self.activation(x), shape)
+
     def regroup(self, x):
         n, a, b, c = shape = shape_of(x)
         other = self.pick([(n, a * b, c), (n, a, b * c), (n, b, a, c), (n, a, 1, b, c), (None, c)])
@@ -254,6 +272,7 @@ REORDERING = {
     "squeeze",
     "arg_max",
     "regroup",
+    "swap_sizes",
     "shuffle_channels",
 }
 
@@ -279,6 +298,36 @@ def test_transposes_left_in_unet(pipeline, expected):
     text = converted((EXAMPLES / "unet.mlir").read_text(), pipeline)
     assert transposes(text) == expected
     assert ('"NHWC"' in text) == pipeline.endswith("nhwc")
+
+
+def test_upsampling_images_of_any_size():
+    network = Detours(np.random.default_rng(1), dynamic_batch=True)
+    network.format, network.layout = "NHWC", NHWC
+    x = retype(network.images[0], tensor_type((None, None, None, 3), f32))
+    window = {"ksize": (1, 2, 3, 1), "strides": (1, 1, 1, 1), "padding": "SAME"}
+    x = network.repeat_any_size(network.repeat_any_size(network.build(tf.MaxPoolOp, x, **window)))
+    network.images = [network.build(tf.MaxPoolOp, x, **window)]
+    text = network.finish()
+    assert_same_results(text, "to-nchw")
+    assert transposes(converted(text, "to-nchw{signature=true}")) == 0
+    assert transposes(converted(text, "to-nchw,to-nhwc")) == 0
+
+
+def test_atrous_paddings_at_run_time():
+    image, blocks, matrix = "tensor<2x5x7x3xf32>", "tensor<?x?x?x3xf32>", "tensor<2x2xi32>"
+    text = f"""func.func @main(%x: {image}) -> {blocks} {{
+      %block = "tf.Const"() {{value = dense<[2, 3]> : tensor<2xi32>}} : () -> tensor<2xi32>
+      %negative = "tf.Const"() {{value = dense<[[0, -1], [-2, 0]]> : {matrix}}} : () -> {matrix}
+      %paddings = "tf.Abs"(%negative) : ({matrix}) -> {matrix}
+      %0 = "tf.MaxPool"(%x) {WINDOW} : ({image}) -> {image}
+      %1 = "tf.SpaceToBatchND"(%0, %block, %paddings)
+        : ({image}, tensor<2xi32>, {matrix}) -> {blocks}
+      %2 = "tf.MaxPool"(%1) {WINDOW} : ({blocks}) -> {blocks}
+      return %2 : {blocks}
+    }}"""
+    there = conv_opt.to_text(assert_same_results(text, "to-nchw"))
+    back = conv_opt.to_text(assert_same_results(there, "to-nhwc"))
+    assert (transposes(there), transposes(back)) == (2, 0)
 
 
 def test_resizing_images_of_any_size():

@@ -74,7 +74,8 @@ def reshape_groups(source: Sizes, target: Sizes) -> list[Group]:
     """The runs of axes that a reshape turns into each other, without those of size 1.
 
     [2, 6, 5] to [2, 3, 2, 5] gives (0,) to (0,), (1,) to (1, 2), and (2,) to (3,).
-    Runs are matched from both ends. What lies between dynamic sizes is one group.
+    A negative size is the name of a dynamic one, and only matches itself. Runs are matched from
+    both ends, and what remains in the middle is one group.
     """
     left = [axis for axis, size in enumerate(source) if size != 1]
     right = [axis for axis, size in enumerate(target) if size != 1]
@@ -91,11 +92,13 @@ def reshape_groups(source: Sizes, target: Sizes) -> list[Group]:
 
 def _equal_runs(left: Sequence[int | None], right: Sequence[int | None]) -> tuple[int, int] | None:
     """The lengths of the shortest prefixes that hold the same number of elements."""
+    if left and right and left[0] is not None and left[0] == right[0]:
+        return 1, 1
     lengths, products = [0, 0], [1, 1]
     while not all(lengths) or products[0] != products[1]:
         side = int(products[1] < products[0])
         sizes = (left, right)[side]
-        if lengths[side] == len(sizes) or not (size := sizes[lengths[side]]):
+        if lengths[side] == len(sizes) or (size := sizes[lengths[side]] or 0) <= 0:
             return None
         products[side] *= size
         lengths[side] += 1

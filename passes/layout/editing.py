@@ -141,6 +141,10 @@ def edit(op: Operation, move: Move, build: tf.TFBuilder) -> None:
         op.operands[index] = build.ints(values, element_of(old), shape)
     for index, permutation in move.per_axis.items():
         op.operands[index] = permuted_rows(build, op.operands[index], permutation)
+    for index, rows in move.picked_rows.items():
+        padded = build(tf.PadOp, op.operands[index], build.ints([1, 0, 0, 0], shape=(2, 2)))
+        picks = build.ints([row + 1 for row in rows])
+        op.operands[index] = build(tf.GatherV2Op, padded, picks, build.ints([0], shape=()))
 
 
 def check_types(op: Operation, move: Move) -> None:

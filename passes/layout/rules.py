@@ -6,7 +6,6 @@ without changing anything. It raises `Declined` or `ShapeError` if there is none
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
-from itertools import chain
 from typing import Any, NamedTuple
 
 from xdsl.ir import Operation, SSAValue
@@ -17,6 +16,7 @@ from conv_opt.dialects import tf
 from conv_opt.layout import NCHW, NHWC, Permutation, permute
 from conv_opt.passes.layout import axes
 from conv_opt.passes.layout.axes import View
+from conv_opt.passes.layout.sizes import NamedSizes
 from conv_opt.shapes import Sizes, normal_axis, ranked, require
 from conv_opt.tensors import rank_of, shape_of
 
@@ -34,6 +34,8 @@ class Move(NamedTuple):
     """New contents of operands that hold axes or amounts."""
     per_axis: Mapping[int, Permutation] = {}
     """Operands with one row per axis, such as sizes. They need not be constant."""
+    picked_rows: Mapping[int, tuple[int, ...]] = {}
+    """Matrices only known at run time, with the rows that they are to have. -1 is a row of zeros."""
     obstacle: str = ""
     """Why the move cannot be made, for an op whose result has its operand's axes all the same."""
 
@@ -47,7 +49,7 @@ def move_for(op: Operation, permutation: Permutation) -> Move:
 def move_from_operand(op: Operation, permutation: Permutation) -> Move:
     """Like `move_for`, given the permutation of an operand that may have other axes."""
     if isinstance(op, tf.ReshapeOp):
-        permutation = _regrouped(_shape(op.tensor), _shape(op.result), permutation)
+        permutation = _regrouped(*_named_shapes(op), permutation)
     elif isinstance(op, tf.ExpandDimsOp | tf.PackOp):
         new = _new_axis(op, len(permutation) + 1)
         permutation = axes.completed([a + (a >= new) for a in permutation], len(permutation) + 1)
@@ -275,9 +277,16 @@ def _regrouped(source: Sizes, target: Sizes, p: Permutation) -> Permutation:
 
 
 def _reshape(op: tf.ReshapeOp, p: Permutation) -> Move:
-    move, source = _with_rows(1, operands=())(op, p), shape_of(op.tensor)
-    matching = _regrouped(_shape(op.result), (None,) if source is None else source, p)
-    return move if source is None else move._replace(operands={0: matching})
+    move, (source, target) = _with_rows(1, operands=())(op, p), _named_shapes(op)
+    matching = _regrouped(target, source, p)
+    return move if rank_of(op.tensor) is None else move._replace(operands={0: matching})
+
+
+def _named_shapes(op: tf.ReshapeOp) -> tuple[Sizes, Sizes]:
+    """Of the operand and the result. An operand of unknown rank counts as flat."""
+    _shape(op.result)
+    names = NamedSizes()
+    return (None,) if rank_of(op.tensor) is None else names.shape(op.tensor), names.shape(op.result)
 
 
 def _strided_slice(op: tf.StridedSliceOp, p: Permutation) -> Move:
@@ -309,17 +318,19 @@ def _spelled_out(op: tf.StridedSliceOp, rank: int) -> tuple[list[Any], dict[str,
 
 def _batch_shuffle(op: tf.BatchShuffleOp, p: Permutation) -> Move:
     """In NCHW the channels become one more blocked axis, with a block of 1."""
-    block, amounts = _ints(op.block_shape), tf.pairs(_ints(op.amounts))
-    require(len(block) == len(amounts) < len(p), "has a block_shape that doesn't fit its input")
-    plain = (1, (0, 0))
-    old = [plain, *zip(block, amounts, strict=True), *[plain] * (len(p) - len(block) - 1)]
-    blocked = [axis for axis in p if old[axis][0] != 1]
+    block, amounts = (*_ints(op.block_shape), 1), static_ints(op.amounts)
+    fits = len(block) <= len(p) and shape_of(op.amounts) == (len(block) - 1, 2)
+    require(fits, "has a block_shape that doesn't fit its input")
+    pairs = [*(tf.pairs(amounts) if amounts else [None] * (len(block) - 1)), (0, 0)]
+    rows = [axis - 1 if axis < len(block) else -1 for axis in p[1:]]
+    blocked = [row for row in rows if block[row] != 1]
     require(p[0] == 0 and blocked == sorted(blocked), "orders the batch by its blocked axes")
-    new = list(permute(old, p)[1:])
-    while len(new) > 1 and new[-1] == plain:
-        new.pop()
-    constants = {1: tuple(size for size, _ in new), 2: tuple(chain(*(pair for _, pair in new)))}
-    return _alike(op, p, constants=constants)
+    while len(rows) > 1 and (block[rows[-1]], pairs[rows[-1]]) == (1, (0, 0)):
+        rows.pop()
+    constants = {1: permute(block, rows)}
+    if not amounts:
+        return _alike(op, p, constants=constants, picked_rows={2: tuple(rows)})
+    return _alike(op, p, constants=constants | {2: tuple(n for r in rows for n in pairs[r] or ())})
 
 
 def _last_axis(op: tf.LastAxisOp, p: Permutation) -> Move:
