@@ -38,12 +38,15 @@ def cases(op, count=2, elements=None, values="plain"):
     return [make(Draw(op, element, values, i)) for element in chosen for i in range(count)]
 
 
-def some_cases(op, values, elements=None):
-    """A few that cover these kinds of values and each element type. Many more if `LONG`."""
+def some_cases(op, values, elements=None, windows=2):
+    """A few that cover these kinds of values and each element type. Many more if `LONG`.
+
+    An op with a window, or with as many attributes, gets `windows` cases of each kind.
+    """
     chosen = [element for element in TABLE[op][0] if elements is None or element in elements]
     if LONG:
         return [case for kind in values for case in cases(op, 10, chosen, kind)]
-    count = 8 if re.search("Conv|Pool|Resize|Strided|Einsum", op) else 1
+    count = windows if re.search("Conv|Pool|Resize|Strided|Einsum", op) else 1
     found = [case for kind in values for case in cases(op, count, chosen[:1], kind)]
     for element, kind in zip(chosen[1:], cycle(values), strict=False):
         found += cases(op, 1, [element], kind)

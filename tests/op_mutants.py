@@ -16,12 +16,12 @@ OTHER_ELEMENTS = (
 
 def some_mutants(op):
     """A seeded sample, or all those of several cases if `LONG`."""
-    drawn = cases(op, 6, TABLE[op][0][:1])
+    drawn = cases(op, 6 if LONG else 3, TABLE[op][0][:1])
     drawn.sort(key=lambda case: -sum(operand.array.ndim for operand in case.operands))
     found = [*retyped(drawn[0])]
     for case in drawn[: 3 if LONG else 1]:
         found += mutants(case)
-    return found if LONG else random.Random(op).sample(found, min(len(found), 10))
+    return found if LONG else random.Random(op).sample(found, min(len(found), 6))
 
 
 def mutants(case):

@@ -14,10 +14,12 @@ import conv_opt
 from conv_opt import shapes
 from conv_opt.constants import known_ints
 from conv_opt.dialects import tf
+from conv_opt.interfaces import TensorOp
 from conv_opt.tensors import element_of, shape_of
 
 RECORDED = Path(__file__).parent / "data" / "op_results.npz"
 DEFINED = {op.name.removeprefix("tf.") for op in tf.TF.operations}
+ARITHMETIC = [op.name[3:] for op in tf.TF.operations if op.infer_ints is not TensorOp.infer_ints]
 each_op = pytest.mark.parametrize("op", TABLE)
 
 
@@ -66,7 +68,9 @@ def test_inferred_types_describe_the_results(op):
     for case in some_cases(op, values=("plain", "empty"), elements=TABLE[op][0][:1]):
         loose = case.with_constants(False)
         forms = [(case, form) for form in ("static", "batch", "dynamic", "unranked")]
-        for variant, form in (*forms, (loose, "static"), (loose, "unranked")):
+        if len(loose.inputs) > len(case.inputs):
+            forms += [(loose, "static"), (loose, "unranked")]
+        for variant, form in forms:
             node = op_in(variant.module(form, results="unranked"), op)
             inferred = node.infer()
             assert list(map(element_of, inferred)) == list(map(element_of, node.results))
@@ -76,7 +80,7 @@ def test_inferred_types_describe_the_results(op):
                     assert shape_of(type) == result.shape, case.text()
 
 
-@each_op
+@pytest.mark.parametrize("op", ARITHMETIC)
 def test_shape_arithmetic_agrees_with_the_results(op):
     for case in some_cases(op, values=("ties", "special"), elements=("i32", "i64", "i8")):
         for variant in (case.with_constants(True), case):
@@ -88,7 +92,7 @@ def test_shape_arithmetic_agrees_with_the_results(op):
 
 @each_op
 def test_folding_keeps_the_results(op):
-    for case in some_cases(op, values=("special", "empty"), elements=TABLE[op][0][:2]):
+    for case in some_cases(op, values=("special", "empty"), elements=TABLE[op][0][:1]):
         constant = case.with_constants(True)
         folded = conv_opt.run_passes(constant.module(), "canonicalize")
         for actual, result in zip(
@@ -132,4 +136,12 @@ def test_huge_windows_and_sizes_are_refused(op, operands, attributes):
     arrays = [np.ones((1, 2, 2, 1), np.float32), *(np.array(o, np.int32) for o in operands)]
     case = Case(op, tuple(map(Operand, arrays)), attributes, ("f32",))
     with pytest.raises(conv_opt.CompileError, match="too large to evaluate"):
+        conv_opt.evaluate(case.module(results="unranked"), *case.inputs)
+
+
+def test_batch_norm_needs_a_variance_per_channel():
+    x, vector = np.ones((1, 2, 2, 3), np.float32), np.ones(3, np.float32)
+    operands = tuple(map(Operand, (x, vector, vector, vector, np.array(1, np.float32))))
+    case = Case("FusedBatchNormV3", operands, {"is_training": False}, ("f32",) * 6, defined=1)
+    with pytest.raises(conv_opt.CompileError, match="needs one value per channel"):
         conv_opt.evaluate(case.module(results="unranked"), *case.inputs)

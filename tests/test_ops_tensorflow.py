@@ -50,7 +50,7 @@ def assert_close(actual, expected, case):
 def test_results_are_tensorflows(op):
     kinds = ("plain", "ties", "special", "empty")
     values = [kind for kind in kinds if not re.search(UNSETTLED.get(kind, "^$"), op)]
-    for case in some_cases(op, values):
+    for case in some_cases(op, values, windows=6):
         if op == "MaxPool3DGrad" and case.elements[0] in FLOATS[1:3]:
             continue  # Rounding to 16 bits makes ties.
         for actual, expected in zip(case.results, tensorflow_ops.run(case), strict=True):

@@ -11,6 +11,7 @@ from xdsl.ir import Attribute
 from xdsl.irdl import operand_def, var_operand_def, var_result_def
 
 from conv_opt import properties, shapes
+from conv_opt.constants import wrapped
 from conv_opt.constraints import (
     BOOL,
     FLOAT,
@@ -105,12 +106,6 @@ class ActivationGradientOp(BinaryOp):
 
     def infer_shape(self) -> Shape:
         return shapes.merge(shape_of(self.x), shape_of(self.y))
-
-
-def wrapped(ints: Sizes | None, type: Attribute) -> Sizes | None:
-    if ints is None or (scalar := scalar_in(type)) is None:
-        return None
-    return tuple(None if n is None else scalar.unpack(scalar.pack(n))[0] for n in ints)
 
 
 Op = TypeVar("Op", bound=ElementwiseOp)

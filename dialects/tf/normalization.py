@@ -40,9 +40,12 @@ class PerChannelOp(TFOp):
         return None if shape is None else shape[self.channel_axis(len(shape))]
 
     def _along_channels(self, vector: Array, image: Array) -> Array:
-        axis = self.channel_axis(image.ndim)
-        require(vector.shape == (image.shape[axis],), "needs one value per channel")
-        return vector.reshape(-1, *[1] * (image.ndim - axis - 1))
+        self._require_vectors(image, vector)
+        return vector.reshape(-1, *[1] * (image.ndim - self.channel_axis(image.ndim) - 1))
+
+    def _require_vectors(self, image: Array, *vectors: Array) -> None:
+        shape = (image.shape[self.channel_axis(image.ndim)],)
+        require(all(vector.shape == shape for vector in vectors), "needs one value per channel")
 
     def _other_axes(self, image: Array) -> tuple[int, ...]:
         return tuple(axis for axis in range(image.ndim) if axis != self.channel_axis(image.ndim))
@@ -144,6 +147,9 @@ class BatchNormOp(BatchNormFamilyOp):
         self, x: Array, scale: Array, offset: Array, mean: Array, variance: Array
     ) -> list[Array]:
         running = [mean, variance]
+        # Training steps that keep no running average are exported with empty ones.
+        read = [] if self.is_training and self.exponential_avg_factor == 1 else running
+        self._require_vectors(x, scale, *read)
         if self.is_training:
             mean = self._mean(x)
             variance = self._mean((x - self._along_channels(mean, x)) ** 2)
@@ -178,6 +184,7 @@ class BatchNormGradientOp(BatchNormFamilyOp):
         self, dy: Array, x: Array, scale: Array, mean: Array, variance: Array, *_: Array
     ) -> list[Array]:
         require(dy.shape == x.shape, "needs a gradient of the input's shape")
+        self._require_vectors(x, variance)
         spread = self._along_channels(1 / np.sqrt(variance + self.epsilon), x)
         normal, axes = (x - self._along_channels(mean, x)) * spread, self._other_axes(x)
         dx = dy

@@ -8,7 +8,7 @@ from xdsl.ir import Attribute
 from xdsl.irdl import operand_def, result_def
 
 from conv_opt import properties, shapes
-from conv_opt.constants import static_int, static_ints
+from conv_opt.constants import static_int, static_ints, wrapped
 from conv_opt.constraints import BOOL, FLOAT, INDEX, INTEGER, NUMBER, TENSOR, Satisfies, one_of
 from conv_opt.dialects.tf.base import (
     FLOATS,
@@ -27,7 +27,7 @@ from conv_opt.dialects.tf.checks import (
     literal_ints,
     require_same_type,
 )
-from conv_opt.dialects.tf.elementwise import divide, wrapped
+from conv_opt.dialects.tf.elementwise import divide
 from conv_opt.dialects.tf.normalization import sum_exactly
 from conv_opt.interfaces import Checks, Known, define_op, same_element
 from conv_opt.lazy import Array, np
@@ -233,7 +233,7 @@ class SparseSoftmaxCrossEntropyWithLogitsOp(TFOp):
         _labelled_shape(features.shape, labels.shape)
         logs, chosen = (
             _log_softmax(features),
-            np.equal(labels[:, None], np.arange(features.shape[1])),
+            np.equal(labels[:, None], np.arange(int(features.shape[1]))),
         )
         require(chosen.any(1).all(), "has a label that is out of range")
         return -logs[chosen], np.exp(logs) - chosen

@@ -303,5 +303,5 @@ class OneHotOp(SingleResultOp):
     def evaluate(self, indices: Array, depth: Array, on: Array, off: Array) -> Array:
         self._shape_for(indices.shape, depth.item())
         require(max(indices.size, 1) * depth.item() <= MAX_ELEMENTS, "is too large to evaluate")
-        hot = np.moveaxis(np.equal(indices[..., None], np.arange(depth.item())), -1, self.axis)
+        hot = np.moveaxis(np.equal(indices[..., None], np.arange(int(depth.item()))), -1, self.axis)
         return np.where(hot, on.reshape(()), off.reshape(()))
