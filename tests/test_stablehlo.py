@@ -160,6 +160,10 @@ def test_weights_are_not_decoded():
     assert value.data._raw is None
 
 
+def test_general_passes_keep_the_results_of_every_op():
+    assert_same_results(SYNTAX.read_text(), "canonicalize,cse,inline,to-stablehlo")
+
+
 def test_the_syntax_test_has_every_op():
     text = SYNTAX.read_text()
     missing = {op.name for op in STABLEHLO.operations} - {

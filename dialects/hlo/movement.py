@@ -344,6 +344,7 @@ class IotaOp(CustomSyntax, SingleResultOp):
     name = "stablehlo.iota"
     KEYWORDS: ClassVar = {"dim": "iota_dimension"}
     ONE_TYPE: ClassVar = True
+    FOLDS: ClassVar = False
     iota_dimension = properties.integer()
 
     def infer(self) -> Sequence[Attribute]:
