@@ -1,6 +1,7 @@
 """MLIR's tokens from one regular expression, which never backtracks."""
 
 import re
+import unicodedata
 
 from xdsl.utils.exceptions import ParseError
 from xdsl.utils.lexer import Span, Token
@@ -49,7 +50,9 @@ class Lexer(MLIRLexer):
         if "\udc80" <= character <= "\udcff":
             message = f"unexpected byte 0x{ord(character) & 0xFF:02X}, which is not UTF-8"
         else:
-            message = f"unexpected character {character!r}"
+            # A no-break space or a curly quote from a web page is hard to see.
+            name = "" if character.isascii() else unicodedata.name(character, "").lower()
+            message = f"unexpected character {character!r}" + (name and f" ({name})")
         if string := re.compile("@?" + _STRING_START).match(text, offset):
             stop = text[string.end() : string.end() + 2]
             if len(stop) == 2 and stop[0] == "\\":
