@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from xdsl.dialects.builtin import ComplexType, f32
+from xdsl.dialects.builtin import f32
 from xdsl.ir import Attribute, SSAValue
 
 from conv_opt.dense import Elements
@@ -43,7 +43,7 @@ class Term:
         """A number becomes a scalar of this term's element type."""
         if isinstance(other, Term):
             return other
-        if isinstance(self.element, ComplexType) and not isinstance(other, RuntimeSize):
+        if self.scalar.kind == "complex" and not isinstance(other, RuntimeSize):
             raw = self.scalar.part.pack(other) + self.scalar.part.pack(0)
             return self.of(self.build.constant(Elements(tensor_type((), self.element), raw)))
         return self.of(self.build.scalar(other, self.element))
