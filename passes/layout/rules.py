@@ -35,7 +35,7 @@ class Move(NamedTuple):
     per_axis: Mapping[int, Permutation] = {}
     """Operands with one row per axis, such as sizes. They need not be constant."""
     picked_rows: Mapping[int, tuple[int, ...]] = {}
-    """Matrices only known at run time, with the rows that they are to have. -1 is a row of zeros."""
+    """The rows to take of a matrix that is only known at run time. -1 is a row of zeros."""
     obstacle: str = ""
     """Why the move cannot be made, for an op whose result has its operand's axes all the same."""
 
@@ -270,7 +270,8 @@ def _gaining(op: tf.ExpandDimsOp | tf.PackOp, p: Permutation) -> Move:
 
 
 def _regrouped(source: Sizes, target: Sizes, p: Permutation) -> Permutation:
-    require(len(source) == len(p) and 0 not in source + target, "is empty")
+    require(len(source) == len(p), "has a tensor of another rank")
+    require(0 not in source + target, "has an empty tensor")
     if (matching := axes.through_reshape(source, target, p)) is None:
         raise Declined("merges or splits axes that the other layout tears apart")
     return matching
@@ -284,7 +285,7 @@ def _reshape(op: tf.ReshapeOp, p: Permutation) -> Move:
 
 def _named_shapes(op: tf.ReshapeOp) -> tuple[Sizes, Sizes]:
     """Of the operand and the result. An operand of unknown rank counts as flat."""
-    _shape(op.result)
+    require(rank_of(op.result) is not None, "has a tensor of unknown rank")
     names = NamedSizes()
     return (None,) if rank_of(op.tensor) is None else names.shape(op.tensor), names.shape(op.result)
 
