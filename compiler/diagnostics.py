@@ -42,6 +42,12 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else " " if c == "\t" else "?" for c in text)
 
 
+def in_our_style(message: str) -> str:
+    """One of xDSL's messages, on one line and without its capital and its full stop."""
+    message = " ".join(message.split()).rstrip(".!")
+    return message if message[:2].isupper() else message[:1].lower() + message[1:]
+
+
 def op_name(op: Operation) -> str:
     return op.op_name.data if isinstance(op, UnregisteredOp) else op.name
 

@@ -11,7 +11,7 @@ from xdsl.utils.exceptions import DiagnosticException
 
 from conv_opt.constants import known_ints
 from conv_opt.dense import type_of_constant
-from conv_opt.diagnostics import op_error
+from conv_opt.diagnostics import in_our_style, op_error
 from conv_opt.interfaces import CallOp, Mismatch, TensorOp
 from conv_opt.symbols import callee_of, functions_of, is_public
 from conv_opt.tensors import is_integer
@@ -19,8 +19,8 @@ from conv_opt.tensors import is_integer
 # How xDSL words a failure, and how MLIR does.
 _REWORDINGS = {
     r"(operand|result) '\w+' .*?positions? (\d+).*? does not verify: ": r"\1 #\2 ",
-    r"[Ee]xpected 1 operands?, but got \d+": "requires a single operand",
-    r"[Ee]xpected 1 results?, but got \d+": "requires one result",
+    r"expected 1 operands?, but got \d+": "requires a single operand",
+    r"expected 1 results?, but got \d+": "requires one result",
     r"property '(\w+)' expected in operation .*": r"requires attribute '\1'",
 }
 
@@ -183,7 +183,7 @@ def _check_symbols(module: ModuleOp) -> None:
 
 
 def _reworded(message: str) -> str:
-    message = " ".join(message.split())
+    message = in_our_style(message)
     for pattern, wording in _REWORDINGS.items():
         message = re.sub(pattern, wording, message)
-    return message[:1].lower() + message[1:]
+    return message

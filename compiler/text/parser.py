@@ -22,7 +22,7 @@ from xdsl.utils.lexer import Span
 from conv_opt import verifier
 from conv_opt.context import new_context, unknown_op
 from conv_opt.dense import DenseAttr, as_stock, type_of_constant
-from conv_opt.diagnostics import CompileError
+from conv_opt.diagnostics import CompileError, in_our_style
 from conv_opt.locations import READ_AT
 from conv_opt.registry import is_our_dialect
 from conv_opt.text.attribute_parser import AttributeParser, unknown_dialect
@@ -348,7 +348,7 @@ def parse_source(source: Source, ctx: Context, *, memoise: bool = True) -> Modul
     except Exception as error:
         # xDSL's constructors reject bad values with exceptions of many kinds.
         message, offset = str(error) or "invalid syntax", parser.pos if parser else 0
-    message = " ".join((message[:1].lower() + message[1:]).split()).rstrip(".!")
+    message = in_our_style(message)
     if offset >= len(source.text):
         message = f"unexpected end of file, which may be truncated: {message}"
         offset = len(source.text.rstrip())
