@@ -1,6 +1,5 @@
 """Times whole processes, side by side."""
 
-import compileall
 import os
 import platform
 import re
@@ -27,8 +26,10 @@ def prepare() -> None:
     """Compiles everyone's bytecode, which an install may have left out, and names the machine."""
     root = Path(__file__).parents[1]
     folders = [root / name for name in ("compiler", "dialects", "passes", "tools")]
-    for folder in (*folders, sysconfig.get_path("purelib")):
-        compileall.compile_dir(folder, quiet=2, workers=0)
+    # In a process of its own: a child's peak memory is never less than its parent's size.
+    subprocess.run(
+        [sys.executable, "-m", "compileall", "-qq", *folders, sysconfig.get_path("purelib")]
+    )
     cpuinfo = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
     processor = model[1] if model else platform.machine()

@@ -112,3 +112,12 @@ def test_colour_on_a_terminal(no_color, coloured):
     shown = os.read(ours, 4096)
     os.close(ours), os.close(theirs)
     assert b"error:" in shown and (b"\x1b[" in shown) == coloured
+
+
+@pytest.mark.parametrize("flags", [[], ["-split-input-file"]])
+def test_a_file_large_enough_to_be_mapped_may_replace_itself(flags, tmp_path):
+    weights = f'dense<"0x{"0123456789ABCDEF" * 1_100_000}"> : tensor<8800000xi8>'
+    text = f"module attributes {{tf.weights = {weights}}} {{\n}}\n"
+    (path := tmp_path / "large.mlir").write_text("// dropped\n" + text)
+    assert run("conv-opt", path, *flags, "-o", path).returncode == 0
+    assert path.read_text() == text

@@ -17,7 +17,7 @@ from conv_opt.tools import files
 
 def read_inputs(path: str, types: Sequence[Attribute]) -> list[Array]:
     data = files.read_bytes(path)
-    if not data.startswith(b"PK"):
+    if data[:2] != b"PK":
         raise CompileError(
             f"'{path}' is not an .npz file: write one with numpy.savez(path, arg0=...)"
         )

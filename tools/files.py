@@ -1,5 +1,6 @@
 """Reading input, and writing output so that a failure leaves the old file whole."""
 
+import mmap
 import os
 import stat
 import sys
@@ -9,23 +10,32 @@ from pathlib import Path
 from typing import BinaryIO
 
 from conv_opt.diagnostics import CompileError
-from conv_opt.text.source import to_utf8
+from conv_opt.text.source import Bytes, to_utf8
 
 STDIO = "-"
+_MIN_MAPPED = 1 << 24
+"""Larger files are mapped, so their weights reach the output without a copy."""
 
 
 def display_name(path: str) -> str:
     return "<stdin>" if path == STDIO else path
 
 
-def read_text(path: str) -> bytes:
+def read_text(path: str) -> Bytes:
     """The file as UTF-8, whatever it was saved as."""
     return to_utf8(read_bytes(path), display_name(path))
 
 
-def read_bytes(path: str) -> bytes:
+def read_bytes(path: str) -> Bytes:
     try:
-        return sys.stdin.buffer.read() if path == STDIO else Path(path).read_bytes()
+        if path == STDIO:
+            return sys.stdin.buffer.read()
+        with Path(path).open("rb") as stream:
+            # Windows could not replace a mapped file, which `-o` may ask for.
+            if os.name == "posix" and os.fstat(stream.fileno()).st_size >= _MIN_MAPPED:
+                with suppress(OSError):
+                    return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+            return stream.read()
     except IsADirectoryError:
         hint = "if it is a SavedModel, convert it with conv-import"
         raise CompileError(f"cannot read '{path}': it is a folder; {hint}") from None

@@ -26,7 +26,7 @@ def load_definitions(paths: list[str], ctx: Context) -> None:
 
 def _run(path: str, module_name: str) -> None:
     """As `python FILE` would, so that it can import its neighbours, but not as `__main__`."""
-    source = files.read_text(path)
+    source = bytes(files.read_text(path))
     module = sys.modules[module_name] = ModuleType(module_name)
     module.__file__ = path
     sys.path.append(str(Path(path).resolve().parent))

@@ -56,9 +56,6 @@ class End:
     choice: Choice | None = None
     moved_form: View = ()
 
-    def form_if(self, moves: bool) -> View:
-        return self.moved_form if moves else self.form
-
     @property
     def final_form(self) -> View:
         return self.moved_form if self.choice and self.choice.moves else self.form
