@@ -1,17 +1,22 @@
 """A module's functions by name, and who refers to them. xDSL's own lookup is a linear scan."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from copy import copy
 from typing import NamedTuple, cast
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, SymbolRefAttr
 from xdsl.ir import Attribute, Block, Operation, ParametrizedAttribute
 
-from conv_opt.builder import all_ops
+from conv_opt.builder import all_ops, ops_of
 from conv_opt.dense import VerbatimAttr
 from conv_opt.interfaces import CallOp
 from conv_opt.layout import Permutation
 from conv_opt.text.literals import symbols_in
+
+MAX_EXPANDED_OPS = 1_000_000
+"""Each level of calls can double the ops that a function stands for."""
+_TRANSPOSES = "conv_opt_transposes"
 
 
 def functions_of(module: ModuleOp) -> dict[str, func.FuncOp]:
@@ -46,6 +51,30 @@ def callee_of(op: Operation) -> str | None:
     if isinstance(op, CallOp):
         return op.callee_name()
     return op.callee.string_value() if isinstance(op, func.CallOp) else None
+
+
+def calls_in(function: func.FuncOp) -> list[tuple[Operation, str]]:
+    """Each call, with the name of its function."""
+    return [(op, name) for op in ops_of(function) if (name := callee_of(op)) is not None]
+
+
+def ops_behind_calls(functions: Mapping[str, func.FuncOp]) -> dict[str, int]:
+    """How many ops each function's calls lead to, at any depth. Recursion is not followed."""
+    callees = {
+        name: [callee for _, callee in calls_in(function) if callee in functions]
+        for name, function in functions.items()
+    }
+    own = {name: len(ops_of(function)) for name, function in functions.items()}
+    behind: dict[str, int] = {}
+    pending = [(name, False) for name in functions]
+    while pending:
+        name, callees_are_done = pending.pop()
+        if callees_are_done:
+            behind[name] = sum(own[callee] + behind[callee] for callee in callees[name])
+        elif name not in behind:
+            behind[name] = 0
+            pending += [(name, True), *((callee, False) for callee in callees[name])]
+    return behind
 
 
 def references(op: Operation) -> Iterator[str]:
@@ -101,6 +130,15 @@ class Transposes(NamedTuple):
 
 
 def signature_transposes(function: func.FuncOp) -> Transposes:
-    """A pass that changes the layout of a public signature notes it here, in memory only, so that
-    the numerical check can follow. Types alone don't tell where sizes are equal."""
-    return vars(function).setdefault("conv_opt_transposes", Transposes({}, {}))
+    """What passes have done to the layout of a public signature since the function was read.
+
+    The numerical check follows this, since types alone don't tell where sizes are equal.
+    """
+    noted = getattr(function.location, _TRANSPOSES, Transposes({}, {}))
+    return Transposes(dict(noted.arguments), dict(noted.results))
+
+
+def note_signature_transposes(function: func.FuncOp, transposes: Transposes) -> None:
+    """In memory only. The note is on a copy of the location, so that later clones have it too."""
+    function.location = copy(function.location)
+    vars(function.location)[_TRANSPOSES] = transposes

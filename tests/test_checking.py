@@ -121,6 +121,41 @@ def test_tolerance_follows_the_dtype_and_can_be_set():
     assert verdict(*scaled("f32"), atol=0.5).startswith("verified")
 
 
+def test_what_rounding_to_16_bits_explains_is_unchecked_and_the_rest_is_caught():
+    def network(weights, activation="Sin"):
+        type = "tensor<8xbf16>"
+        return f"""func.func @main(%x: {type}) -> {type} {{
+          %w = "tf.Const"() {{value = dense<{weights}> : {type}}} : () -> {type}
+          %0 = "tf.Mul"(%x, %w) : ({type}, {type}) -> {type}
+          %1 = "tf.{activation}"(%0) : ({type}) -> {type}
+          return %1 : {type}
+        }}"""
+
+    weights = [2 + n / 8 for n in range(8)]
+    right, rounded_up = network(weights), network([w + 2**-6 for w in weights])
+    assert re.match("unchecked: .* rounding the weights", verdict(right, rounded_up))
+    assert verdict(right, rounded_up, rtol=0.05).startswith("different")
+    assert verdict(right, network(weights, "Cos")).startswith("different")
+    assert verdict(right, network([w * 1.1 for w in weights])).startswith("different")
+
+
+def test_lists_take_any_dtype_that_holds_them():
+    module = conv_opt.parse(unary("Identity", type="tensor<2xui8>"))
+    assert conv_opt.evaluate(module, [1, 255])[0].tolist() == [1, 255]
+    assert all(conv_opt.compare(module, module, inputs=[[1, 2]]))
+    with pytest.raises(conv_opt.CompileError, match="needs tensor<2xi8> for arg0"):
+        conv_opt.evaluate(conv_opt.parse(unary("Identity", type="tensor<2xi8>")), [1, 300])
+
+
+def test_compare_follows_signatures_from_any_step():
+    module = conv_opt.parse(UNET.read_text())
+    steps = [module.clone()]
+    for pipeline in ("to-nchw{signature=true}", "cse", "to-nhwc{signature=true}"):
+        conv_opt.run_passes(module, pipeline)
+        assert all(all(conv_opt.compare(earlier, module)) for earlier in steps)
+        steps.append(module.clone())
+
+
 def test_dynamic_axes_get_different_sizes(tmp_path):
     (path := tmp_path / "m.mlir").write_text(unary("Neg", type="tensor<?x?x?x?xf32>"))
     sizes = re.match(r"out0: tensor<(.*)xf32>  min", run("conv-run", path).stdout)[1].split("x")

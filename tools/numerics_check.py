@@ -6,7 +6,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from conv_opt.diagnostics import CompileError, Diagnostic, printable
 from conv_opt.numerics.comparison import Comparison, Settings, compare_with
-from conv_opt.symbols import all_modules, functions_of, is_public, signature_transposes
+from conv_opt.symbols import all_modules, functions_of, is_public
 from conv_opt.tools import console, progress
 from conv_opt.tools.flags import CommandLine
 from conv_opt.tools.observers import Observer, Step
@@ -24,10 +24,6 @@ class NumericsCheck(Observer):
 
     def before(self, name: str, module: ModuleOp) -> None:
         self._before = module.clone()
-        for scope in all_modules(module):
-            for function in functions_of(scope).values():
-                for noted_by_earlier_passes in signature_transposes(function):
-                    noted_by_earlier_passes.clear()
 
     def after(self, step: Step, module: ModuleOp) -> None:
         for old, new in zip(all_modules(self._before), all_modules(module), strict=True):

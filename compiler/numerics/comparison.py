@@ -15,12 +15,14 @@ from conv_opt.layout import Permutation, inverse, permute
 from conv_opt.lazy import Array, np
 from conv_opt.locations import Position, position_of
 from conv_opt.numerics.inputs import first_run
-from conv_opt.numerics.interpreter import Interpreter, entry_function
+from conv_opt.numerics.interpreter import Interpreter, checked_arguments, entry_function
 from conv_opt.symbols import Transposes, functions_of, is_public, signature_transposes
 from conv_opt.tensors import element_of, scalar_in, shape_of, with_shape
 
 TOLERANCES = {8: 5e-2, 11: 1e-2, 24: 1e-3, 53: 1e-9}
 """By the bits of the significand: bf16, f16, f32 and f64."""
+_HALF_PRECISION = 11
+_SHAKES = 3
 
 Verdict = Literal["verified", "different", "unchecked"]
 Run = tuple[list[Array], list[Array]]
@@ -77,11 +79,13 @@ def compare_with(
     if name is not None or settings.inputs is not None or not olds:
         olds = [entry_function(before, name)]
     comparisons: list[Comparison] = []
+    twins = functions_of(after)
+    first, second = Interpreter(before), Interpreter(after, settings.on_op)
     for old in olds:
         # Other tools rename the entry, to @main for one.
         only = news[0] if len(olds) == len(news) == 1 and name is None else None
-        new = functions_of(after).get(old.sym_name.data, only)
-        verdict, detail = _Pair(before, old, settings).judge(after, new)
+        new = twins.get(old.sym_name.data, only)
+        verdict, detail = _Pair(first, old, settings).judge(second, new)
         comparisons.append(
             Comparison(old.sym_name.data, verdict, detail, position_of(old.location))
         )
@@ -89,10 +93,10 @@ def compare_with(
 
 
 class _Pair:
-    def __init__(self, before: ModuleOp, old: FuncOp, settings: Settings) -> None:
+    def __init__(self, before: Interpreter, old: FuncOp, settings: Settings) -> None:
         self.old = old
         self.settings = settings
-        self.interpreter = Interpreter(before, self._on_op)
+        self.interpreter = before.watched_by(self._on_op)
         self.precision = max(TOLERANCES)
         self._note_precision(old.function_type.inputs)
 
@@ -106,11 +110,10 @@ class _Pair:
         if self.settings.on_op:
             self.settings.on_op(op)
 
-    def judge(self, after: ModuleOp, new: FuncOp | None) -> tuple[Verdict, str]:
+    def judge(self, after: Interpreter, new: FuncOp | None) -> tuple[Verdict, str]:
         if new is None:
             return "different", "the function is gone"
-        moved = signature_transposes(new)
-        if (types := _common_types(self.old, new, moved)) is None:
+        if (types := _common_types(self.old, new)) is None:
             return (
                 "different",
                 f"its type changed from {self.old.function_type} to {new.function_type}",
@@ -119,27 +122,49 @@ class _Pair:
             runs = self._runs(types)
         except CompileError as error:
             return "unchecked", _cause(error)
-        worst, interpreter = 0.0, Interpreter(after, self.settings.on_op)
+        return self._judge_runs(runs, after, new)
+
+    def _judge_runs(self, runs: list[Run], after: Interpreter, new: FuncOp) -> tuple[Verdict, str]:
+        worst, doubt, moved = 0.0, None, _moved(self.old, new)
         seed = f" (seed {self.settings.seed})" if self.settings.inputs is None else ""
         for inputs, expected in runs:
             try:
-                got = interpreter.run(
-                    new, _transposed(inputs, moved.arguments), with_variables=True
-                )
+                got = after.run(new, _transposed(inputs, moved.arguments), with_variables=True)
             except CompileError as error:
                 return "different", f"it no longer runs{seed}: {_cause(error)}"
-            for index, pair in enumerate(
-                zip(_transposed(expected, moved.results), got, strict=True)
-            ):
-                share, problem = self._difference(*pair)
-                if problem:
-                    return "different", f"{self._describe(index)} {problem}{seed}"
-                worst = max(worst, share)
-        return self._agreement(runs, worst)
+            noise: list[float] = []
+            for index, want in enumerate(_transposed(expected, moved.results)):
+                share, problem = self._difference(want, got[index])
+                if not problem:
+                    worst = max(worst, share)
+                    continue
+                problem = f"{self._describe(index)} {problem}{seed}"
+                noise = noise or self._rounding_noise(inputs, expected)
+                if share == np.inf or share > noise[index]:
+                    return "different", problem
+                doubt = f"{problem}, but rounding the weights to 16 bits can do as much"
+        return ("unchecked", doubt) if doubt else self._agreement(runs, worst)
+
+    def _rounding_noise(self, inputs: list[Array], expected: list[Array]) -> list[float]:
+        """How far each result may move, as a share of its scale, if weights round the other way.
+
+        A correct fold rounds every weight anew, and a deep 16-bit network amplifies that.
+        """
+        noise = [0.0] * len(expected)
+        if self.precision > _HALF_PRECISION or self.settings.rtol is not None:
+            return noise
+        rng = np.random.default_rng(self.settings.seed)
+        shaken = self.interpreter.with_constants(lambda weights: _shaken(weights, rng))
+        for _ in range(_SHAKES):
+            with suppress(CompileError):
+                results = shaken.run(self.old, inputs, with_variables=True)
+                shares = (share for share, _ in map(self._difference, expected, results))
+                noise = [max(old, 2 * share) for old, share in zip(noise, shares, strict=True)]
+        return noise
 
     def _runs(self, types: Sequence[Attribute]) -> list[Run]:
         def run(inputs: Sequence[Any]) -> Run:
-            arrays = list(map(np.asarray, inputs))
+            arrays = checked_arguments(self.old, inputs)
             return arrays, self.interpreter.run(self.old, arrays, with_variables=True)
 
         if self.settings.inputs is not None:
@@ -180,11 +205,10 @@ class _Pair:
         allowed = self.settings.atol + scale * (
             rtol if rtol is not None else 0 if exact else TOLERANCES[self.precision]
         )
-        if error <= allowed:
-            return error / (scale or 1), None
-        return error / (
-            scale or 1
-        ), f"differs by {error:.3g}, at a scale of {scale:.3g}, where {allowed:.3g} is allowed"
+        problem = (
+            f"differs by {error:.3g}, at a scale of {scale:.3g}, where {allowed:.3g} is allowed"
+        )
+        return error / (scale or 1), None if error <= allowed else problem
 
     def _blind_spots(self, runs: list[Run]) -> dict[int, str]:
         """The results on which two modules could agree without being the same."""
@@ -217,9 +241,18 @@ class _Pair:
         return f"result #{index}" if index < count else f"variable #{index - count}"
 
 
-def _common_types(old: FuncOp, new: FuncOp, moved: Transposes) -> list[Attribute] | None:
+def _moved(old: FuncOp, new: FuncOp) -> Transposes:
+    """The transposes of the signature that lie between the two."""
+
+    def since(earlier: dict[int, Permutation], now: dict[int, Permutation]):
+        return {i: permute(inverse(earlier[i]), p) if i in earlier else p for i, p in now.items()}
+
+    return Transposes(*map(since, signature_transposes(old), signature_transposes(new)))
+
+
+def _common_types(old: FuncOp, new: FuncOp) -> list[Attribute] | None:
     """Argument types that both functions accept, in the old one's layout."""
-    first, second = old.function_type, new.function_type
+    first, second, moved = old.function_type, new.function_type, _moved(old, new)
     if (len(first.inputs), len(first.outputs)) != (len(second.inputs), len(second.outputs)):
         return None
     types: list[Attribute] = []
@@ -235,6 +268,14 @@ def _common_types(old: FuncOp, new: FuncOp, moved: Transposes) -> list[Attribute
 
 def _transposed(arrays: list[Array], permutations: dict[int, Permutation]) -> list[Array]:
     return [a.transpose(permutations[i]) if i in permutations else a for i, a in enumerate(arrays)]
+
+
+def _shaken(weights: Array, rng: "np.random.Generator") -> Array:
+    """16-bit floats, many of them moved to a neighbouring value. Splats stay as they are."""
+    if weights.itemsize != 2 or weights.dtype.kind in "iu" or not any(weights.strides):
+        return weights
+    step = 2.0**-11 if weights.dtype == np.float16 else 2.0**-8
+    return (weights * rng.uniform(1 - 2 * step, 1 + 2 * step, weights.shape)).astype(weights.dtype)
 
 
 def _wide(array: Array) -> Array:

@@ -1,6 +1,7 @@
 """Runs a module with NumPy."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -15,7 +16,14 @@ from conv_opt.diagnostics import CompileError, Diagnostic, op_error
 from conv_opt.interfaces import TensorOp
 from conv_opt.lazy import Array, np
 from conv_opt.locations import position_of
-from conv_opt.symbols import body_of, callee_of, functions_of, is_public
+from conv_opt.symbols import (
+    MAX_EXPANDED_OPS,
+    body_of,
+    callee_of,
+    functions_of,
+    is_public,
+    ops_behind_calls,
+)
 from conv_opt.tensors import dtype_of, element_of, scalar_in, shape_of
 
 MAX_ELEMENTS = 1 << 30
@@ -58,17 +66,32 @@ class Interpreter:
     def __init__(self, module: ModuleOp, on_op: Callable[[Operation], None] | None = None) -> None:
         """`on_op` is called before each op runs."""
         self._functions = functions_of(module)
+        self._ops_behind_calls = ops_behind_calls(self._functions)
         self._on_op = on_op
+        self._on_constant: Callable[[Array], Array] | None = None
         self._running: list[func.FuncOp] = []
+
+    def watched_by(self, on_op: Callable[[Operation], None]) -> "Interpreter":
+        """An interpreter of the same module, without another search through it."""
+        twin = copy(self)
+        twin._on_op = on_op
+        return twin
+
+    def with_constants(self, change: Callable[[Array], Array]) -> "Interpreter":
+        """An interpreter that takes `change(value)` for the value of each constant."""
+        twin = copy(self)
+        twin._on_constant = change
+        return twin
 
     def run(
         self, function: func.FuncOp, arrays: Sequence[Any], with_variables: bool = False
     ) -> list[Array]:
         """The results and then, if asked for, the final value of each variable."""
-        types, name = function.function_type.inputs.data, function.sym_name.data
-        if len(arrays) != len(types):
-            raise op_error(function, f"@{name} takes {len(types)} arguments, but got {len(arrays)}")
-        arguments = [_argument(function, index, array) for index, array in enumerate(arrays)]
+        if self._ops_behind_calls.get(function.sym_name.data, 0) > MAX_EXPANDED_OPS:
+            message = f"cannot be evaluated: its calls lead to over {MAX_EXPANDED_OPS} ops"
+            raise op_error(function, message)
+        pairs = zip(checked_arguments(function, arrays), function.function_type.inputs, strict=True)
+        arguments = [Variable(array) if is_resource(type) else array for array, type in pairs]
         with np.errstate(all="ignore"):
             results = self._call(function, arguments, function)
         results += [a for a in arguments if with_variables and isinstance(a, Variable)]
@@ -105,6 +128,8 @@ class Interpreter:
     def _run_op(self, op: Operation, operands: list[Any]) -> list[Any]:
         if self._on_op:
             self._on_op(op)
+        if self._on_constant and is_constant(op):
+            return list(map(self._on_constant, evaluate_op(op, operands)))
         if (callee := callee_of(op)) is None:
             return evaluate_op(op, operands)
         if callee not in self._functions:
@@ -180,18 +205,29 @@ def _conformed(
     return values
 
 
-def _argument(function: func.FuncOp, index: int, value: Any) -> Any:
-    type, array = function.function_type.inputs.data[index], np.asarray(value)
-    if is_resource(type):
-        return Variable(array)
-    # Python's numbers and lists have no dtype of their own to get wrong.
-    plain = scalar_in(type) and not isinstance(value, np.ndarray | np.generic)
-    if plain and np.can_cast(array.dtype, dtype_of(type), "same_kind"):
-        array = array.astype(dtype_of(type))
-    if not _fits(array, type):
-        name = function.sym_name.data
-        raise op_error(function, f"@{name} needs {type} for arg{index}, but got {_describe(array)}")
-    return array
+def checked_arguments(function: func.FuncOp, values: Sequence[Any]) -> list[Array]:
+    """The values as arrays. Raises CompileError unless they have the function's types."""
+    types, name = function.function_type.inputs.data, function.sym_name.data
+    if len(values) != len(types):
+        raise op_error(function, f"@{name} takes {len(types)} arguments, but got {len(values)}")
+    arrays = list(map(_as_array, values, types))
+    for index, (array, type) in enumerate(zip(arrays, types, strict=True)):
+        if not (is_resource(type) or _fits(array, type)):
+            got = _describe(array)
+            raise op_error(function, f"@{name} needs {type} for arg{index}, but got {got}")
+    return arrays
+
+
+def _as_array(value: Any, type: Attribute) -> Array:
+    """Python's numbers and lists have no dtype of their own, and take any that holds them."""
+    array, scalar = np.asarray(value), scalar_in(type)
+    if scalar is None or isinstance(value, np.ndarray | np.generic):
+        return array
+    if scalar.is_integer and array.dtype.kind in "biu":
+        return converted if ((converted := array.astype(scalar.dtype)) == array).all() else array
+    return (
+        array.astype(scalar.dtype) if np.can_cast(array.dtype, scalar.dtype, "same_kind") else array
+    )
 
 
 def _fits(array: Array, type: Attribute) -> bool:

@@ -17,7 +17,7 @@ from conv_opt.passes.layout.graph import End, Graph, Passage, Tensor
 from conv_opt.passes.layout.planes import resize_planes
 from conv_opt.passes.layout.rules import Move
 from conv_opt.passes.simplify import simplify
-from conv_opt.symbols import is_public, signature_transposes
+from conv_opt.symbols import is_public, note_signature_transposes, signature_transposes
 from conv_opt.tensors import shape_of, with_shape
 
 
@@ -45,6 +45,7 @@ def _update_signatures(graph: Graph) -> None:
                 side = record.arguments if passage.is_argument else record.results
                 earlier = side.get(passage.index, axes.identity(len(end.form)))
                 side[passage.index] = axes.without_new_axes(axes.then(earlier, _own_view(end)))
+                note_signature_transposes(passage.owner, record)
     for function in changed:
         function.update_function_type()
         function.attributes.pop("tf._input_shapes", None)
