@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
+from itertools import chain
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import CallSiteLoc, LocationAttr, ModuleOp, UnknownLoc
@@ -10,16 +11,24 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 
 from conv_opt import locations
-from conv_opt.builder import ops_of, replace
-from conv_opt.diagnostics import Declined, declining, op_error
+from conv_opt.builder import replace
+from conv_opt.diagnostics import Declined, declining, op_error, op_name
 from conv_opt.dialects import tf
 from conv_opt.interfaces import all_compatible
 from conv_opt.passes.canonicalize import canonicalize
-from conv_opt.passes.symbol_dce import erase_unreachable_functions
-from conv_opt.symbols import all_modules, body_of, callee_of, functions_of
+from conv_opt.passes.symbol_dce import erase_unreachable_functions, reachable_functions
+from conv_opt.symbols import (
+    MAX_EXPANDED_OPS,
+    all_functions,
+    all_modules,
+    body_of,
+    callee_of,
+    calls_in,
+    functions_of,
+    is_public,
+    ops_behind_calls,
+)
 
-MAX_OPS = 1_000_000
-"""Each level of calls can double the size."""
 _MAX_CALL_SITES = 32
 
 
@@ -30,48 +39,69 @@ class Inline(ModulePass):
     name = "inline"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for function in all_functions(op):
+            canonicalize(function)
         for module in all_modules(op):
             functions = functions_of(module)
-            for function in _callees_first(functions):
-                for call in _calls_in(function):
-                    with declining(call):
-                        inline_call(call, functions[callee_of(call) or ""])
-                if not function.is_declaration:
-                    canonicalize(function)
+            _refuse_recursion(functions)
+            _check_growth(functions)
+            # From the top down: filling functions that are about to go would take quadratic time.
+            for function in reachable_functions(module):
+                _inline_into(function, functions)
             erase_unreachable_functions(module)
 
 
-def _calls_in(function: FuncOp) -> list[Operation]:
-    return [op for op in ops_of(function) if callee_of(op) is not None]
-
-
-def _callees_first(functions: dict[str, FuncOp]) -> list[FuncOp]:
-    callees = {name: [callee_of(c) or "" for c in _calls_in(f)] for name, f in functions.items()}
+def _refuse_recursion(functions: dict[str, FuncOp]) -> None:
+    callees = {name: [callee for _, callee in calls_in(f)] for name, f in functions.items()}
     try:
-        order = list(TopologicalSorter(callees).static_order())
+        TopologicalSorter(callees).prepare()
     except CycleError as error:
         callee, caller = error.args[1][:2]
-        call = next(op for op in _calls_in(functions[caller]) if callee_of(op) == callee)
+        call = next(op for op, name in calls_in(functions[caller]) if name == callee)
         raise op_error(call, f"cannot be inlined: @{callee} is recursive") from None
-    sizes: dict[str, int] = {}
-    for name in order:
-        sizes[name] = len(ops_of(functions[name])) + sum(sizes[callee] for callee in callees[name])
-        if sizes[name] > MAX_OPS and callees[name]:
-            raise op_error(functions[name], f"would have over {MAX_OPS} ops after inlining")
-    return [functions[name] for name in order]
 
 
-def inline_call(call: Operation, callee: FuncOp) -> None:
-    """%y = call @f(%x)    =>    the ops of @f on %x, with casts where the types differ"""
+def _check_growth(functions: dict[str, FuncOp]) -> None:
+    behind, growth = ops_behind_calls(functions), 0
+    for name, function in functions.items():
+        growth += behind[name] if is_public(function) else 0
+        if max(growth, behind[name]) > MAX_EXPANDED_OPS:
+            raise op_error(function, f"would add over {MAX_EXPANDED_OPS} ops after inlining")
+
+
+def _inline_into(function: FuncOp, functions: dict[str, FuncOp]) -> None:
+    if not (pending := calls_in(function)):
+        return
+    while pending:
+        call, name = pending.pop()
+        with declining(call):
+            copies = inline_call(call, functions[name])
+            pending += ((op, callee) for op in copies if (callee := callee_of(op)) is not None)
+    canonicalize(function)
+
+
+def inline_call(call: Operation, callee: FuncOp) -> list[Operation]:
+    """%y = call @f(%x)    =>    the ops of @f on %x, with casts where the types differ
+
+    Returns the new ops. Those of TensorFlow that have no device get the call's.
+    """
     body = _inlinable_body(call, callee)
     build = tf.TFBuilder(call)
     arguments = map(build.as_type, call.operands, body.arg_types)
     values: dict[SSAValue, SSAValue] = dict(zip(body.args, arguments, strict=True))
     *ops, terminator = body.ops
     for op in ops:
-        build.insert(op.clone(values)).location = _called_from(op, call)
+        copy = build.insert(op.clone(values))
+        copy.location = _called_from(op, call)
+        if _device_of(call) and not _device_of(op) and op_name(op).startswith("tf."):
+            copy.attributes["device"] = call.attributes["device"]
     results = [values[value] for value in terminator.operands]
     replace(call, list(map(build.as_type, results, call.result_types)))
+    return build.inserted
+
+
+def _device_of(op: Operation) -> str:
+    return getattr(op.attributes.get("device"), "data", "")
 
 
 def _inlinable_body(call: Operation, callee: FuncOp) -> Block:
@@ -89,7 +119,9 @@ def _inlinable_body(call: Operation, callee: FuncOp) -> Block:
 
 
 def _called_from(op: Operation, call: Operation) -> LocationAttr:
-    depth = sum(isinstance(part, CallSiteLoc) for part in locations.walk(op.location))
-    if isinstance(call.location, UnknownLoc) or depth >= _MAX_CALL_SITES:
+    if isinstance(call.location, UnknownLoc):
+        return op.location
+    parts = chain(locations.walk(op.location), locations.walk(call.location))
+    if sum(isinstance(part, CallSiteLoc) for part in parts) >= _MAX_CALL_SITES:
         return op.location
     return CallSiteLoc(op.location, call.location)

@@ -1,7 +1,7 @@
 """-tf-shape-inference"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from xdsl.context import Context
@@ -75,6 +75,10 @@ def _parse_shape(text: str) -> Shape:
     return tuple(None if size in ("?", "-1") else int(size) for size in sizes)
 
 
+_Visit = tuple[func.FuncOp, Sequence[Attribute]]
+"""A function, and the types that its arguments are known to have."""
+
+
 class _Inference:
     def __init__(self, module: ModuleOp, keep_public_signatures: bool = False) -> None:
         self._functions = functions_of(module)
@@ -104,6 +108,18 @@ class _Inference:
             self.visit(self._functions[name])
 
     def visit(self, function: func.FuncOp, argument_types: Sequence[Attribute] = ()) -> None:
+        """Calls may nest deeper than Python's do, so the functions that wait are on a list."""
+        stack = [self._sweep(function, argument_types)]
+        while stack:
+            if needed := next(stack[-1], None):
+                stack.append(self._sweep(*needed))
+            else:
+                stack.pop()
+
+    def _sweep(
+        self, function: func.FuncOp, argument_types: Sequence[Attribute]
+    ) -> Iterator[_Visit]:
+        """Pauses at each call, for its function to be visited."""
         if function in self._open:
             self._fixed.add(function)
         if function in self._visited or (body := body_of(function)) is None:
@@ -114,30 +130,33 @@ class _Inference:
             with declining(function):
                 _refine(argument, type)
         for op in ops_of(function):
+            if callee := self._functions.get(callee_of(op) or ""):
+                yield callee, self._types_passed(op, callee)
             with declining(op):
-                self._visit_op(op)
+                _refine_results(op, callee)
         self._open.remove(function)
         if function not in self._fixed and body.last_op is not None:
             _drop_casts(body.last_op)
         function.update_function_type()
 
-    def _visit_op(self, op: Operation) -> None:
-        if (name := callee_of(op)) in self._functions:
-            types = self._visit_call(op, self._functions[name])
-        elif isinstance(op, TensorOp) and _takes_any_shape(op) and op.parent is not None:
-            types = op.infer()
-        else:
-            return
-        for result, type in zip(op.results, types, strict=False):
-            _refine(result, type)
-
-    def _visit_call(self, call: Operation, callee: func.FuncOp) -> Sequence[Attribute]:
+    def _types_passed(self, call: Operation, callee: func.FuncOp) -> Sequence[Attribute]:
+        """Only a private function with no other call may count on them."""
         alone = self._callers(callee.sym_name.data) == [call] and not is_public(callee)
-        if alone and body_of(callee) and callee not in self._fixed and callee not in self._visited:
-            _drop_casts(call)
-            self.visit(callee, call.operand_types)
-        self.visit(callee)
-        return callee.function_type.outputs.data
+        if not (alone and body_of(callee)) or callee in self._fixed or callee in self._visited:
+            return ()
+        _drop_casts(call)
+        return call.operand_types
+
+
+def _refine_results(op: Operation, callee: func.FuncOp | None) -> None:
+    if callee:
+        types = callee.function_type.outputs.data
+    elif isinstance(op, TensorOp) and _takes_any_shape(op) and op.parent is not None:
+        types = op.infer()
+    else:
+        return
+    for result, type in zip(op.results, types, strict=False):
+        _refine(result, type)
 
 
 def _takes_any_shape(op: Operation) -> bool:
@@ -160,6 +179,7 @@ def _drop_casts(op: Operation) -> None:
         cast = value.owner
         if not isinstance(cast, tf.CastOp) or element_of(cast.x) != element_of(value):
             continue
-        if shapes.merge(shape_of(cast.x), shape_of(value)) == shape_of(cast.x):
+        before, after = shape_of(cast.x), shape_of(value)
+        if shapes.compatible(before, after) and shapes.merge(before, after) == before:
             op.operands[index] = cast.x
             erase_if_dead([value])

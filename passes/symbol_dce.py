@@ -1,9 +1,11 @@
 """-symbol-dce"""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
@@ -23,6 +25,14 @@ class SymbolDCE(ModulePass):
 
 
 def erase_unreachable_functions(module: ModuleOp) -> None:
+    reachable = set(reachable_functions(module))
+    for function in functions_of(module).values():
+        if function not in reachable:
+            erase(function)
+
+
+def reachable_functions(module: ModuleOp) -> Iterator[FuncOp]:
+    """Each is given out before it is searched, so the caller may rewrite it meanwhile."""
     unreached = {
         name: function
         for name, function in functions_of(module).items()
@@ -30,10 +40,9 @@ def erase_unreachable_functions(module: ModuleOp) -> None:
     }
     private = set(unreached.values())
     pending: list[Operation] = [op for op in module.ops if op not in private]
-    names = list(references(module))
-    while pending or names:
-        names += (name for top in pending for op in (top, *all_ops(top)) for name in references(op))
-        pending = [unreached.pop(name) for name in names if name in unreached]
-        names = []
-    for function in unreached.values():
-        erase(function)
+    pending += (unreached.pop(name) for name in references(module) if name in unreached)
+    while pending:
+        if isinstance(top := pending.pop(), FuncOp):
+            yield top
+        names = (name for op in (top, *all_ops(top)) for name in references(op))
+        pending += (unreached.pop(name) for name in names if name in unreached)

@@ -15,9 +15,8 @@ from conv_opt.interfaces import TensorOp, all_compatible
 from conv_opt.locations import position_of
 from conv_opt.numerics.interpreter import MAX_CALL_DEPTH
 from conv_opt.passes.decompose import expand
-from conv_opt.passes.inline import MAX_OPS
 from conv_opt.shapes import ShapeError
-from conv_opt.symbols import body_of, callee_of
+from conv_opt.symbols import MAX_EXPANDED_OPS, body_of, callee_of
 from conv_opt.tensors import refined, shape_of
 
 _COPIES = (tf.IdentityOp, tf.IdentityNOp, tf.SnapshotOp)
@@ -39,8 +38,10 @@ class Flattener:
         """Appends to `block`, and returns what the function returns."""
         if (body := body_of(function)) is None:
             raise op_error(function, "cannot be differentiated: it has no body, or has branches")
-        if self._size(function, ()) > max(MAX_OPS, len(body.ops)):
-            raise op_error(function, f"would have over {MAX_OPS} ops with its calls expanded")
+        if self._size(function, ()) > max(MAX_EXPANDED_OPS, len(body.ops)):
+            raise op_error(
+                function, f"would have over {MAX_EXPANDED_OPS} ops with its calls expanded"
+            )
         return self._copy(body, tf.TFBuilder(block), arguments)
 
     def _size(self, function: FuncOp, callers: tuple[FuncOp, ...]) -> int:

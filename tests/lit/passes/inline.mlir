@@ -35,3 +35,18 @@ func.func @forever() {
   call @forever() : () -> ()
   return
 }
+
+// -----
+
+// CHECK-LABEL: @placed
+// CHECK-NEXT: "tf.Neg"(%arg0) {device = "/gpu:0"}
+// CHECK-NEXT: "tf.Abs"(%0) {device = "/cpu:0"}
+func.func @placed(%x: tensor<f32>) -> tensor<f32> {
+  %0 = "tf.PartitionedCall"(%x) {f = @body, device = "/gpu:0"} : (tensor<f32>) -> tensor<f32>
+  return %0 : tensor<f32>
+}
+func.func private @body(%x: tensor<f32>) -> tensor<f32> {
+  %0 = "tf.Neg"(%x) {device = ""} : (tensor<f32>) -> tensor<f32>
+  %1 = "tf.Abs"(%0) {device = "/cpu:0"} : (tensor<f32>) -> tensor<f32>
+  return %1 : tensor<f32>
+}
