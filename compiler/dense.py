@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from math import prod
 from typing import Any, NoReturn, TypeVar, cast
 
-from xdsl.dialects.builtin import BytesAttr, DenseIntOrFPElementsAttr, ShapedType
+from xdsl.dialects.builtin import BytesAttr, DenseIntOrFPElementsAttr, DenseResourceAttr, ShapedType
 from xdsl.ir import Attribute, BuiltinAttribute, Data, TypeAttribute
 from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
@@ -22,7 +22,9 @@ from conv_opt.text import literals
 Buffer = bytes | memoryview
 T = TypeVar("T")
 
+ELIDED = "__elided__"
 _MAX_EXPANDED_SPLAT = 1 << 16
+_SAMPLE = 512
 
 
 class Elements:
@@ -108,17 +110,20 @@ class Elements:
         spelled = literals.spell_elements(self.raw, self.scalar)
         return literals.nest(spelled, () if self.is_splat else self.shape)
 
-    def _head(self) -> bytes:
-        return self.raw[:64] if self._hex is None else unhexlify(self._hex[:128])
+    def _ends(self) -> tuple[bytes, bytes]:
+        """Enough of the data to tell most constants apart without decoding them."""
+        if self._hex is None:
+            return self.raw[:_SAMPLE], self.raw[-_SAMPLE:]
+        return unhexlify(self._hex[: 2 * _SAMPLE]), unhexlify(self._hex[-2 * _SAMPLE :])
 
     def __hash__(self) -> int:
-        return hash((self.shape, self._head()))
+        return hash((self.shape, self._ends()))
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Elements):
             return False
         return self is other or (
-            self.type == other.type and self._head() == other._head() and self.raw == other.raw
+            self.type == other.type and self._ends() == other._ends() and self.raw == other.raw
         )
 
     def __repr__(self) -> str:
@@ -217,6 +222,11 @@ def elements_of(attribute: Attribute | None) -> Elements | None:
             raw = stock.data.data
             return Elements(stock.type, literals.as_booleans(raw) if scalar.bits == 1 else raw)
     return None
+
+
+def is_stock_elided(attribute: Attribute | None) -> bool:
+    """xDSL's parser makes all elided constants equal, though they may hold anything."""
+    return isinstance(attribute, DenseResourceAttr) and attribute.resource_handle.data == ELIDED
 
 
 def type_of_constant(attribute: Attribute) -> Attribute | None:

@@ -7,7 +7,7 @@ from xdsl.dialects.func import FuncOp
 from conv_opt.builder import erase_dead_ops, ops_of
 from conv_opt.passes.base import FunctionPass
 from conv_opt.passes.folding import fold, hoist_constants
-from conv_opt.passes.simplify import simplify
+from conv_opt.passes.simplify import put_constant_last, simplify
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,8 @@ class Canonicalize(FunctionPass):
 
     def apply_to_function(self, function: FuncOp) -> None:
         canonicalize(function)
+        for op in ops_of(function):
+            put_constant_last(op)
 
 
 def canonicalize(function: FuncOp) -> None:

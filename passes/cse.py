@@ -1,12 +1,16 @@
 """-cse"""
 
+from collections import ChainMap
+from collections.abc import Hashable, MutableMapping
 from dataclasses import dataclass
 
 from xdsl.dialects.func import FuncOp
-from xdsl.transforms.common_subexpression_elimination import cse
+from xdsl.ir import Block, Operation, Region
 
-from conv_opt.builder import erase_dead_ops
+from conv_opt.builder import erase_dead_ops, is_pure, replace
+from conv_opt.dense import is_stock_elided
 from conv_opt.passes.base import FunctionPass
+from conv_opt.passes.simplify import commutes
 
 
 @dataclass(frozen=True)
@@ -16,5 +20,26 @@ class CommonSubexpressions(FunctionPass):
     name = "cse"
 
     def apply_to_function(self, function: FuncOp) -> None:
-        cse(function.body)
+        entry, *others = function.body.blocks
+        in_entry: dict[Hashable, Operation] = {}
+        _merge_in(entry, in_entry)
+        for block in others:
+            _merge_in(block, ChainMap({}, in_entry))
         erase_dead_ops(function)
+
+
+def _merge_in(block: Block, known: MutableMapping[Hashable, Operation]) -> None:
+    for op in filter(is_pure, list(block.ops)):
+        first = known.setdefault(_key(op), op)
+        if first is not op and all(
+            map(Region.is_structurally_equivalent, first.regions, op.regions)
+        ):
+            replace(op, first.results)
+
+
+def _key(op: Operation) -> Hashable:
+    if is_stock_elided(op.properties.get("value")):
+        return op
+    operands = frozenset(op.operands) if commutes(op) else tuple(op.operands)
+    settings = frozenset(op.properties.items()), frozenset(op.attributes.items())
+    return type(op), operands, settings, op.result_types, len(op.regions)

@@ -9,7 +9,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from conv_opt import shapes
 from conv_opt.builder import Builder, erase_if_dead, ops_of, replace
 from conv_opt.constants import constant_of, is_constant, static_ints
-from conv_opt.dense import DenseAttr, Elements
+from conv_opt.dense import DenseAttr, Elements, is_stock_elided
 from conv_opt.diagnostics import CompileError, Declined, declining
 from conv_opt.dialects import tf
 from conv_opt.interfaces import TensorOp
@@ -110,7 +110,10 @@ def hoist_constants(function: FuncOp) -> None:
     kept: dict[object, Operation] = {}
     in_place: Operation | None = None
     for op in filter(is_constant, ops_of(function)):
-        first = kept.setdefault((op.name, op.properties["value"], op.results[0].type), op)
+        value = op.properties["value"]
+        first = kept.setdefault(
+            op if is_stock_elided(value) else (op.name, value, op.results[0].type), op
+        )
         if first is not op:
             replace(op, first.results)
         elif op.parent is entry and op.prev_op is in_place:

@@ -7,7 +7,7 @@ from xdsl.ir import Operation, SSAValue
 
 from conv_opt import shapes
 from conv_opt.builder import erase_if_dead
-from conv_opt.constants import constant_of, static_ints
+from conv_opt.constants import constant_attr, constant_of, static_ints
 from conv_opt.diagnostics import declining
 from conv_opt.dialects import tf
 from conv_opt.layout import is_identity, permute
@@ -15,12 +15,24 @@ from conv_opt.tensors import scalar_in, shape_of
 
 Rule = Callable[[Any], SSAValue | None]
 
+_COMMUTATIVE = (tf.AddV2Op, tf.MulOp, tf.EqualOp, tf.NotEqualOp, tf.LogicalAndOp, tf.LogicalOrOp)
 
-def _neutral(value: float, commutes: bool) -> Rule:
+
+def commutes(op: Operation) -> bool:
+    return type(op) in _COMMUTATIVE
+
+
+def put_constant_last(op: Operation) -> None:
+    """Mul(2, x)  =>  Mul(x, 2)"""
+    if commutes(op) and constant_attr(op.operands[0]) and not constant_attr(op.operands[1]):
+        op.operands = op.operands[::-1]
+
+
+def _neutral(value: float, either_side: bool) -> Rule:
     """x * 1  =>  x"""
 
     def rule(op: tf.BinaryOp) -> SSAValue | None:
-        for x, other in ((op.x, op.y), (op.y, op.x))[: 1 + commutes]:
+        for x, other in ((op.x, op.y), (op.y, op.x))[: 1 + either_side]:
             elements, shape = constant_of(other), shape_of(x)
             if elements is None or elements.splat_value() != value:
                 continue
@@ -88,11 +100,11 @@ def _amounts_are(neutral: int) -> Rule:
 
 _RULES: dict[type[Operation], Rule] = {
     tf.AddOp: _add_to_v2,
-    tf.AddV2Op: _neutral(0, commutes=True),
-    tf.SubOp: _neutral(0, commutes=False),
-    tf.MulOp: _neutral(1, commutes=True),
-    tf.DivOp: _neutral(1, commutes=False),
-    tf.RealDivOp: _neutral(1, commutes=False),
+    tf.AddV2Op: _neutral(0, either_side=True),
+    tf.SubOp: _neutral(0, either_side=False),
+    tf.MulOp: _neutral(1, either_side=True),
+    tf.DivOp: _neutral(1, either_side=False),
+    tf.RealDivOp: _neutral(1, either_side=False),
     tf.TransposeOp: _transpose,
     tf.ReshapeOp: _reshape,
     tf.CastOp: lambda op: op.x,

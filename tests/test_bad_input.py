@@ -6,6 +6,8 @@ import re
 import pytest
 from commands import EXAMPLES, assert_fails, run
 
+import conv_opt
+
 UNET = (EXAMPLES / "unet.mlir").read_bytes()
 DEEP = 100_000
 
@@ -113,6 +115,17 @@ CASES = {
     "size overflows": (with_attribute(f"tensor<{2**63}xf32>"), "1:27", "overflow"),
     "endless number": (with_attribute("9" * DEEP), r"1:\d+", "digits"),
     "endless width": (with_attribute("1 : i99999999999"), "1:31", "limited to 4096 bits"),
+    "cast that must fail": (
+        main(
+            '%0 = "tf.Cast"(%x) : (tensor<?xf32>) -> tensor<4xf32>\nreturn %0 : tensor<4xf32>',
+            "%x: tensor<?xf32>",
+            "tensor<4xf32>",
+        ),
+        "2:6",
+        "requires the same shape",
+        "conv-opt",
+        "-tf-shape-inference=input-arg-shapes=3",
+    ),
     "recursion, inlined": (RECURSIVE, "2:1", "@main is recursive", "conv-opt", "-inline"),
     "recursion, run": (RECURSIVE, "2:1", "@main is recursive", "conv-run"),
     "doubling calls": (
@@ -124,6 +137,23 @@ CASES = {
         "ops after inlining",
         "conv-opt",
         "-inline",
+    ),
+    "doubling calls, run": (
+        chain(
+            "func.func private @f0() { return }\n",
+            "func.func private @f{this}() {{\n"
+            + "call @f{last}() : () -> ()\n" * 2
+            + "return }}\n",
+        )
+        + main("call @f60() : () -> ()\nreturn"),
+        r"\d+:1",
+        "its calls lead to over",
+        "conv-run",
+    ),
+    "zero byte in a constant": (
+        " " * 2000 + with_attribute("dense<\0> : tensor<2xf8E4M3FN>"),
+        "1:2033",
+        "unexpected character",
     ),
     "too large to evaluate": (
         main(f"%0 = {constant(1.0, HUGE)}\nreturn %0 : {HUGE}", "", HUGE),
@@ -177,3 +207,14 @@ def test_bad_input(name, tmp_path):
 )
 def test_bad_command_line(words, cause, tmp_path):
     assert_fails(run("conv-opt", *words, cwd=tmp_path), "conv-opt: error: ", cause)
+
+
+def test_calls_may_nest_deeper_than_pythons():
+    any_shape, link = "tensor<*xf32>", "func.func private @f{}(%x: T) -> T {{ {} return %y : T }}\n"
+    text = link.format(0, '%y = "tf.Tanh"(%x) : (T) -> T')
+    text += "".join(link.format(i + 1, f"%y = call @f{i}(%x) : (T) -> T") for i in range(1100))
+    call = '%y = "tf.PartitionedCall"(%x) {f = @f1100} : (tensor<3xf32>) -> T'
+    text += main(f"{call}\nreturn %y : T", "%x: tensor<3xf32>", "T")
+    module = conv_opt.parse(re.sub(r"\bT\b", any_shape, text))
+    assert any_shape not in conv_opt.to_text(conv_opt.run_passes(module, "tf-shape-inference"))
+    assert conv_opt.to_text(conv_opt.run_passes(module, "inline")).count("\n") == 6

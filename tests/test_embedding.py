@@ -8,8 +8,10 @@ import zipfile
 import pytest
 from commands import EXAMPLES, ROOT, run
 from xdsl.context import Context
+from xdsl.dialects import tensor
 from xdsl.ir import Dialect
 from xdsl.irdl import IRDLOperation, irdl_op_definition
+from xdsl.parser import Parser
 
 import conv_opt
 
@@ -91,3 +93,24 @@ def test_wheel_holds_one_package(tmp_path):
     ]
     assert sum(name.endswith(".py") for name in names) == len(sources)
     assert "conv_opt/py.typed" in names and any(name.endswith("/LICENSE") for name in names)
+
+
+@pytest.mark.parametrize("name", ["cse", "canonicalize"])
+def test_elided_constants_from_xdsls_parser_stay_apart(name):
+    text = """func.func @f() -> (tensor<f32>, tensor<f32>) {
+      %a = "tf.Const"() {value = dense_resource<__elided__> : tensor<f32>} : () -> tensor<f32>
+      %b = "tf.Const"() {value = dense_resource<__elided__> : tensor<f32>} : () -> tensor<f32>
+      return %a, %b : tensor<f32>, tensor<f32>
+    }"""
+    module = Parser(conv_opt.register(Context()), text).parse_module()
+    assert "return %cst, %cst_0" in conv_opt.to_text(conv_opt.run_passes(module, name))
+
+
+def test_parse_adds_our_dialects_to_a_context():
+    (ctx := Context()).load_dialect(tensor.Tensor)
+    text = """func.func @f(%x: tensor<2xf32>) -> tensor<?xf32> {
+      %0 = "tf.Neg"(%x) : (tensor<2xf32>) -> tensor<2xf32>
+      %1 = tensor.cast %0 : tensor<2xf32> to tensor<?xf32>
+      return %1 : tensor<?xf32>
+    }"""
+    assert "%1 = tensor.cast %0" in conv_opt.to_text(conv_opt.parse(text, ctx=ctx))

@@ -11,15 +11,14 @@ from xdsl.dialects import builtin
 from xdsl.dialects.builtin import AnyFloat, ComplexType, IntegerType, ShapedType
 from xdsl.ir import Attribute
 
-from conv_opt.dense import Blob, Buffer, DenseAttr, Elements, ResourceAttr, VerbatimAttr
+from conv_opt.dense import ELIDED, Blob, Buffer, DenseAttr, Elements, ResourceAttr, VerbatimAttr
 from conv_opt.scalars import Scalar, scalar_of
 from conv_opt.text import literals
 from conv_opt.text.base_parser import BaseParser
 from conv_opt.text.lexer import COMMENT, SPACE, STRING, Kind
 from conv_opt.text.source import CUT, Source
 
-ELIDED = "__elided__"
-_BODY = re.compile(rf'(?:[^>"/]++|{STRING}|{COMMENT})*+')
+_BODY = re.compile(rf'(?:[^>"/\0]++|{STRING}|{COMMENT})*+')
 _ONE_STRING = re.compile(rf"{SPACE}({STRING}){SPACE}")
 _ELEMENT = re.compile(rf'({STRING}|\([^()]*+\)|(?:- )?[^\s\[\],"()]++)')
 _FLOAT_TYPE = r"(b?f16|f32|f64)\b"

@@ -20,7 +20,7 @@ from xdsl.utils.exceptions import ParseError
 from xdsl.utils.lexer import Span
 
 from conv_opt import verifier
-from conv_opt.context import new_context, unknown_op
+from conv_opt.context import new_context, register, unknown_op
 from conv_opt.dense import DenseAttr, as_stock, type_of_constant
 from conv_opt.diagnostics import CompileError, in_our_style
 from conv_opt.locations import READ_AT
@@ -364,8 +364,10 @@ def parse(
 ) -> ModuleOp:
     """Reads and verifies a module. `name` is the file name in locations and errors.
 
-    Pass `ctx` to read dialects of your own too; `register` adds ours to it.
+    Pass `ctx` to read dialects of your own too. Ours are added to it if it lacks them.
     """
+    if ctx is not None and "tf" not in ctx.registered_dialect_names:
+        register(ctx)
     module = parse_source(Source(to_utf8(text, name), name), ctx or new_context(allow_unregistered))
     verifier.verify(module)
     return module

@@ -83,3 +83,13 @@ func.func @ones_that_may_broadcast(%x: tensor<?xf32>) -> tensor<?xf32> {
   %0 = "tf.Mul"(%x, %one) : (tensor<?xf32>, tensor<3xf32>) -> tensor<?xf32>
   return %0 : tensor<?xf32>
 }
+
+// CHECK-LABEL: @constant_goes_last
+// CHECK: "tf.Mul"(%arg0, %cst)
+// CHECK-NEXT: "tf.Sub"(%cst, %0)
+func.func @constant_goes_last(%x: tensor<2xf32>) -> tensor<2xf32> {
+  %two = "tf.Const"() {value = dense<2.0> : tensor<f32>} : () -> tensor<f32>
+  %0 = "tf.Mul"(%two, %x) : (tensor<f32>, tensor<2xf32>) -> tensor<2xf32>
+  %1 = "tf.Sub"(%two, %0) : (tensor<f32>, tensor<2xf32>) -> tensor<2xf32>
+  return %1 : tensor<2xf32>
+}
