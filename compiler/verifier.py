@@ -9,9 +9,10 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.traits import IsolatedFromAbove, IsTerminator, NoTerminator
 from xdsl.utils.exceptions import DiagnosticException
 
+from conv_opt.builder import all_ops
 from conv_opt.constants import known_ints
 from conv_opt.dense import type_of_constant
-from conv_opt.diagnostics import in_our_style, op_error
+from conv_opt.diagnostics import CompileError, in_our_style, op_error
 from conv_opt.interfaces import CallOp, Mismatch, TensorOp
 from conv_opt.symbols import callee_of, functions_of, is_public
 from conv_opt.tensors import is_integer
@@ -40,10 +41,7 @@ class _Verifier:
     ) -> None:
         operands = tuple(op.operands)
         if not defined.issuperset(operands):
-            index = next(i for i, value in enumerate(operands) if value not in defined)
-            raise op_error(
-                op, f"operand #{index} does not dominate this use: it is not defined yet"
-            )
+            raise _undefined(op, next(value for value in operands if value not in defined))
         key = None if op.regions or not isinstance(op, TensorOp) else self._key(op, operands)
         if op.regions and isinstance(op, ModuleOp):
             _check_symbols(op)
@@ -99,6 +97,34 @@ class _Verifier:
                 defined.update(op.results)
         for values in own.values():
             defined.difference_update(values)
+        if len(blocks) > 1 and not is_graph:
+            _check_dominance(blocks)
+
+
+def _undefined(op: Operation, value: SSAValue) -> CompileError:
+    index = list(op.operands).index(value)
+    return op_error(op, f"operand #{index} does not dominate this use: it is not defined yet")
+
+
+def _check_dominance(blocks: list[Block]) -> None:
+    """A value may be used in another block only if every way there leads through its own."""
+    bits = {block: 1 << index for index, block in enumerate(blocks)}
+    # A set of blocks is an integer. Nothing leads to a block that stays at -1.
+    dominators = dict.fromkeys(blocks, -1) | {blocks[0]: 1}
+    pending = [blocks[0]]
+    while pending:
+        block = pending.pop()
+        for successor in block.last_op.successors if block.last_op else ():
+            fewer = dominators[successor] & (dominators[block] | bits[successor])
+            if fewer != dominators[successor]:
+                dominators[successor] = fewer
+                pending.append(successor)
+    for block in blocks:
+        for op in (inner for top in block.ops for inner in (top, *all_ops(top))):
+            for value in op.operands:
+                home = value.owner if isinstance(value.owner, Block) else value.owner.parent
+                if home and home in bits and not dominators[block] & bits[home]:
+                    raise _undefined(op, value)
 
 
 def _check_constraints(op: Operation, functions: dict[str, func.FuncOp]) -> None:

@@ -30,17 +30,23 @@ class _Scope:
     """A region continues the counters of the region around it, and avoids its names."""
 
     used: set[str]
+    outer: tuple[set[str], ...] = ()
     value: int = 0
     argument: int = 0
     conflict: int = 0
 
     def unique(self, name: str) -> str:
         candidate = name
-        while candidate in self.used:
+        while candidate in self.used or any(candidate in used for used in self.outer):
             candidate = f"{name}_{self.conflict}"
             self.conflict += 1
         self.used.add(candidate)
         return "%" + candidate
+
+    def inner(self) -> "_Scope":
+        return replace(
+            self, used=set(), outer=(*self.outer, self.used) if self.used else self.outer
+        )
 
     def number(self) -> str:
         self.value += 1
@@ -60,7 +66,7 @@ class Names:
         while pending:
             region, outer = pending.pop()
             # The generic form numbers straight through, so that no name appears twice.
-            scope = outer if generic else replace(outer, used=set(outer.used))
+            scope = outer if generic else outer.inner()
             pending += [(inner, scope) for inner in self._name_region(region, scope)]
 
     def _name_region(self, region: Region, scope: _Scope) -> list[Region]:

@@ -97,3 +97,26 @@ func.func @f() {
   "tf.PartitionedCall"() {f = @absent} : () -> () loc("model.py":1:1)
   return
 }
+
+// -----
+
+func.func @one_way_skips_the_definition(%x: tensor<f32>, %c: i1) -> tensor<f32> {
+  cf.cond_br %c, ^negate, ^end
+^negate:
+  %0 = "tf.Neg"(%x) : (tensor<f32>) -> tensor<f32>
+  cf.br ^end
+^end:
+  // expected-error @+1 {{operand #0 does not dominate this use}}
+  return %0 : tensor<f32>
+}
+
+// -----
+
+func.func @defined_further_down_but_earlier(%x: tensor<f32>, %c: i1) -> tensor<f32> {
+  cf.br ^negate
+^end:
+  return %0 : tensor<f32>
+^negate:
+  %0 = "tf.Neg"(%x) : (tensor<f32>) -> tensor<f32>
+  cf.cond_br %c, ^negate, ^end
+}
