@@ -218,3 +218,16 @@ def test_calls_may_nest_deeper_than_pythons():
     module = conv_opt.parse(re.sub(r"\bT\b", any_shape, text))
     assert any_shape not in conv_opt.to_text(conv_opt.run_passes(module, "tf-shape-inference"))
     assert conv_opt.to_text(conv_opt.run_passes(module, "inline")).count("\n") == 6
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("conv-opt <&-", "cannot read '-'"),
+        ("conv-opt unet.mlir >&-", "cannot write standard output"),
+        ("conv-run unet.mlir > /dev/full", "cannot write standard output: No space left"),
+        ("conv-run unet.mlir --compare ''", "'' does not fit --compare"),
+    ],
+)
+def test_bad_shell_line(line, cause):
+    assert_fails(run("sh", "-c", line, cwd=EXAMPLES), cause)

@@ -28,7 +28,7 @@ def read_inputs(path: str, types: Sequence[Attribute]) -> list[Array]:
             if not set(names) <= set(held) or f"arg{len(names)}" in held:
                 wanted, found = ", ".join(names) or "no arguments", ", ".join(held) or "none"
                 raise CompileError(f"the function takes {wanted}, but '{path}' has {found}")
-            return [_native(archive[name], type) for name, type in zip(names, types, strict=True)]
+            return list(map(_native, (np.asarray(archive[name]) for name in names), types))
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise CompileError(f"cannot read '{path}': {error}") from None
 

@@ -1,6 +1,7 @@
 """Where the commands start. The process is set up before the slow imports, which then gain too."""
 
 import gc
+import os
 import signal
 import sys
 from importlib import import_module
@@ -23,6 +24,7 @@ def conv_import() -> NoReturn:
 def _start(name: str) -> NoReturn:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _exit_on_signal)
+    _replace_closed_streams()
     # IR is one web of cycles that lives to the end, so collecting it often is wasted time.
     gc.set_threshold(500_000, 20, 100)
     sys.setrecursionlimit(5000)
@@ -32,6 +34,13 @@ def _start(name: str) -> NoReturn:
     status = console.exit_status(tool.TOOL, tool.run)
     gc.freeze()
     sys.exit(status)
+
+
+def _replace_closed_streams() -> None:
+    """Python has None for each. Input and output then fail as files do, and errors are dropped."""
+    sys.stdin = sys.stdin or os.fdopen(os.open(os.devnull, os.O_WRONLY))
+    sys.stdout = sys.stdout or os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+    sys.stderr = sys.stderr or os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
 
 
 def _exit_on_signal(number: int, frame: FrameType | None) -> NoReturn:

@@ -65,6 +65,12 @@ def writing(path: str) -> Generator[BinaryIO]:
         raise CompileError(f"cannot write {name}: {error.strerror}") from None
 
 
+def show(text: str) -> None:
+    """Prints a line on standard output, in UTF-8 like everything else that goes there."""
+    with writing(STDIO) as stream:
+        stream.write(f"{text}\n".encode(errors="surrogateescape"))
+
+
 def _is_stream(path: Path) -> bool:
     # /dev/stdout may lead to a file that the shell has opened, which must not be replaced.
     return path.exists() and (not path.is_file() or str(path).startswith(("/dev/std", "/dev/fd/")))

@@ -71,6 +71,13 @@ def _value(name: str, flag: Flag, text: str | None, pending: list[str]) -> Any:
         ) from None
 
 
+def nonempty(text: str) -> str:
+    """An unset shell variable must not pass for a flag that was not given."""
+    if not text:
+        raise ValueError(text)
+    return text
+
+
 def natural(text: str) -> int:
     if int(text) < 0:
         raise ValueError(text)

@@ -24,7 +24,7 @@ TOOL = "conv-opt"
 def run(words: list[str]) -> int:
     line = flags.parse(words, opt_flags.FLAGS | opt_flags.PASS_FLAGS)
     if line.get("help") or line.get("version"):
-        print(opt_flags.help_text() if line.get("help") else f"{TOOL} {__version__}")
+        files.show(opt_flags.help_text() if line.get("help") else f"{TOOL} {__version__}")
         return 0
     if len(line.files) > 1:
         raise CompileError(f"expected one input file, but got {' and '.join(line.files)}")

@@ -9,7 +9,7 @@ from conv_opt.tools import flags, shared_flags
 from conv_opt.tools.flags import Flag
 
 FLAGS = {
-    "o": Flag("Write here, and only on success (default: standard output)", "FILE"),
+    "o": Flag("Write here, and only on success (default: standard output)", "FILE", flags.nonempty),
     "pass-pipeline": Flag("Run passes given as in 'builtin.module(func.func(cse))'", "PIPELINE"),
     "p": Flag("The same, as xdsl-opt spells it", "PIPELINE"),
     "report": Flag(

@@ -15,17 +15,21 @@ from conv_opt.tensors import with_shape
 from conv_opt.text.parser import parse_source
 from conv_opt.text.source import Source
 from conv_opt.tools import arrays, console, files, flags, progress, shared_flags
-from conv_opt.tools.flags import CommandLine, Flag
+from conv_opt.tools.flags import CommandLine, Flag, nonempty
 from conv_opt.tools.numerics_check import settings_from
 from conv_opt.verifier import verify
 
 TOOL = "conv-run"
 FLAGS = {
-    "function": Flag("The function to run (default: @main, else the only public one)", "NAME"),
-    "inputs": Flag("Take arg0, arg1, ... from here (default: seeded random ones)", "IN.npz"),
-    "o": Flag("Write out0, out1, ... here (default: print a summary of each)", "OUT.npz"),
+    "function": Flag(
+        "The function to run (default: @main, else the only public one)", "NAME", nonempty
+    ),
+    "inputs": Flag(
+        "Take arg0, arg1, ... from here (default: seeded random ones)", "IN.npz", nonempty
+    ),
+    "o": Flag("Write out0, out1, ... here (default: print a summary of each)", "OUT.npz", nonempty),
     "compare": Flag(
-        "Succeed only if this module is verified to give the same results", "OTHER.mlir"
+        "Succeed only if this module is verified to give the same results", "OTHER.mlir", nonempty
     ),
     **shared_flags.COMPARING,
     **shared_flags.READING,
@@ -40,7 +44,9 @@ Runs a function of an MLIR module with NumPy, or compares two modules."""
 def run(words: list[str]) -> int:
     line = flags.parse(words, FLAGS)
     if line.get("help") or line.get("version"):
-        print(f"{USAGE}\n{flags.describe(FLAGS)}" if line.get("help") else f"{TOOL} {__version__}")
+        files.show(
+            f"{USAGE}\n{flags.describe(FLAGS)}" if line.get("help") else f"{TOOL} {__version__}"
+        )
         return 0
     if len(line.files) != 1:
         raise CompileError("expected one input file, or - for standard input; see --help")
@@ -88,7 +94,7 @@ def _evaluate(module: ModuleOp, line: CommandLine) -> None:
         arrays.write_outputs(path, results)
         return
     for index, (array, type) in enumerate(zip(results, signature.outputs, strict=True)):
-        print(f"out{index}: {with_shape(type, array.shape)}  {arrays.summary(array)}")
+        files.show(f"out{index}: {with_shape(type, array.shape)}  {arrays.summary(array)}")
 
 
 def _compare(first: ModuleOp, second: ModuleOp, line: CommandLine) -> int:
@@ -96,7 +102,7 @@ def _compare(first: ModuleOp, second: ModuleOp, line: CommandLine) -> int:
         settings = replace(settings_from(line), inputs=_given_inputs(first, line), on_op=on_op)
         comparisons = compare_with(first, second, settings, line.get("function"))
     for comparison in filter(None, comparisons):
-        print(printable(str(comparison)))
+        files.show(printable(str(comparison)))
     if failures := [Diagnostic(str(c), c.position) for c in comparisons if not c]:
         console.report(CompileError(*failures), TOOL)
     return int(bool(failures))
