@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from itertools import chain
+from typing import Literal
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import CallSiteLoc, LocationAttr, ModuleOp, UnknownLoc
@@ -15,6 +16,7 @@ from conv_opt.builder import replace
 from conv_opt.diagnostics import Declined, declining, op_error, op_name
 from conv_opt.dialects import tf
 from conv_opt.interfaces import all_compatible
+from conv_opt.options import option
 from conv_opt.passes.canonicalize import canonicalize
 from conv_opt.passes.symbol_dce import erase_unreachable_functions, reachable_functions
 from conv_opt.symbols import (
@@ -38,8 +40,12 @@ class Inline(ModulePass):
 
     name = "inline"
 
+    default_pipeline: Literal["canonicalize", ""] = option(
+        "canonicalize", "What runs on each function before and after; '' for nothing"
+    )
+
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for function in all_functions(op):
+        for function in all_functions(op) if self.default_pipeline else ():
             canonicalize(function)
         for module in all_modules(op):
             functions = functions_of(module)
@@ -47,7 +53,8 @@ class Inline(ModulePass):
             _check_growth(functions)
             # From the top down: filling functions that are about to go would take quadratic time.
             for function in reachable_functions(module):
-                _inline_into(function, functions)
+                if _inline_into(function, functions) and self.default_pipeline:
+                    canonicalize(function)
             erase_unreachable_functions(module)
 
 
@@ -69,15 +76,16 @@ def _check_growth(functions: dict[str, FuncOp]) -> None:
             raise op_error(function, f"would add over {MAX_EXPANDED_OPS} ops after inlining")
 
 
-def _inline_into(function: FuncOp, functions: dict[str, FuncOp]) -> None:
+def _inline_into(function: FuncOp, functions: dict[str, FuncOp]) -> bool:
+    """Returns whether the function had calls."""
     if not (pending := calls_in(function)):
-        return
+        return False
     while pending:
         call, name = pending.pop()
         with declining(call):
             copies = inline_call(call, functions[name])
             pending += ((op, callee) for op in copies if (callee := callee_of(op)) is not None)
-    canonicalize(function)
+    return True
 
 
 def inline_call(call: Operation, callee: FuncOp) -> list[Operation]:

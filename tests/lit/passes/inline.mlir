@@ -1,4 +1,5 @@
 // RUN: conv-opt %s -split-input-file -inline -verify-diagnostics | filecheck %s
+// RUN: conv-opt %s -split-input-file -inline="default-pipeline=''" -verify-diagnostics | filecheck %s --check-prefix=BARE
 
 // CHECK-LABEL: @main
 // CHECK-NEXT: %0 = "tf.Cast"(%arg0) <{Truncate = false}> : (tensor<2xf32>) -> tensor<?xf32>
@@ -49,4 +50,21 @@ func.func private @body(%x: tensor<f32>) -> tensor<f32> {
   %0 = "tf.Neg"(%x) {device = ""} : (tensor<f32>) -> tensor<f32>
   %1 = "tf.Abs"(%0) {device = "/cpu:0"} : (tensor<f32>) -> tensor<f32>
   return %1 : tensor<f32>
+}
+
+// -----
+
+// CHECK-LABEL: @cancels
+// CHECK-NEXT: return %arg0
+// BARE-LABEL: @cancels
+// BARE-NEXT: %0 = "tf.Neg"(%arg0)
+// BARE-NEXT: %1 = "tf.Neg"(%0)
+func.func @cancels(%x: tensor<f32>) -> tensor<f32> {
+  %0 = call @negate(%x) : (tensor<f32>) -> tensor<f32>
+  %1 = call @negate(%0) : (tensor<f32>) -> tensor<f32>
+  return %1 : tensor<f32>
+}
+func.func private @negate(%x: tensor<f32>) -> tensor<f32> {
+  %0 = "tf.Neg"(%x) : (tensor<f32>) -> tensor<f32>
+  return %0 : tensor<f32>
 }
