@@ -12,6 +12,7 @@ from xdsl.passes import ModulePass
 from conv_opt.builder import all_ops, erase, is_pure
 from conv_opt.diagnostics import CompileError, Declined, Diagnostic, op_error
 from conv_opt.dialects import tf
+from conv_opt.interfaces import TensorOp
 from conv_opt.locations import position_of
 from conv_opt.numerics.interpreter import is_resource
 from conv_opt.options import option, suggestion
@@ -20,7 +21,7 @@ from conv_opt.passes.gradients.builder import GradientBuilder
 from conv_opt.passes.gradients.forward import Flattener, at_least
 from conv_opt.shapes import ShapeError
 from conv_opt.symbols import all_modules, callee_of, functions_of, is_public
-from conv_opt.tensors import is_float, is_tensor, scalar_in
+from conv_opt.tensors import is_float, is_tensor, refined, scalar_in
 
 RULES = elementwise.RULES | layers.RULES | movement.RULES | reductions.RULES
 
@@ -120,6 +121,11 @@ class _Sweep:
             raise Declined("only real floats have gradients")
         if isinstance(op, tf.ConvolutionOp):
             op.checked(*op.shapes())
+        if isinstance(op, TensorOp):
+            # The verifier lets result types pass that the op cannot have.
+            for result, inferred in zip(op.results, op.infer(), strict=False):
+                if result in self._terms:
+                    refined(result.type, inferred)
         wanted = [value in self._varied for value in op.operands]
         gradients = rule(self.b, op, list(map(self.take, op.results)), wanted)
         for value, gradient in zip(op.operands, gradients, strict=False):

@@ -90,3 +90,11 @@ func.func @taken() {
   return
 }
 func.func private @taken_grad()
+
+// -----
+
+func.func @result_of_another_rank(%x: tensor<2x3xf32>) -> tensor<6xf32> {
+  // expected-error @+1 {{'tf.Einsum' op cannot be differentiated}}
+  %0 = "tf.Einsum"(%x) {equation = "ab->ba"} : (tensor<2x3xf32>) -> tensor<6xf32>
+  return %0 : tensor<6xf32>
+}
