@@ -6,6 +6,7 @@ for case in cases("Conv2D"):
 
 import os
 import re
+from dataclasses import replace
 from itertools import cycle
 from math import prod
 
@@ -469,7 +470,7 @@ def _(d):
     return d.case(d.tensor(shape), d.ints(begin, index), d.ints(sizes, index))
 
 
-@row("StridedSlice", ANY)
+@row("StridedSlice StridedSliceGrad", ANY)
 def _(d):
     shape, index = [d.size(2, 5) for _ in range(d.choice([1, 1, 2, 3, 4]))], d.choice(INDEX)
     entries = shape[: d.randint(1, len(shape))]
@@ -490,8 +491,12 @@ def _(d):
             masks["begin"] |= d.flip() << i
             masks["end"] |= d.flip() << i
             bounds.append((*d.each(2, -size - 1, size + 1), d.choice([1, 1, 2, -1, -2])))
-    operands = (d.ints(column, index) for column in zip(*bounds, strict=True))
-    return d.case(d.tensor(shape), *operands, **{f"{k}_mask": v for k, v in masks.items()})
+    operands = [d.ints(column, index) for column in zip(*bounds, strict=True)]
+    case = d.case(d.tensor(shape), *operands, **{f"{k}_mask": v for k, v in masks.items()})
+    if d.op == "StridedSlice":
+        return case
+    dy = d.tensor(replace(case, op="StridedSlice").results[0].shape)
+    return d.case(d.ints(shape, index), *operands, dy, **case.attributes)
 
 
 @row("Gather GatherV2", ANY)
@@ -583,6 +588,16 @@ def _(d):
     source, target = d.sample(["NHWC", "NCHW", "WHNC"], 2)
     shape = d.choice([[4], [2], [4, 2]])
     return d.case(d.tensor(shape), src_format=source, dst_format=target)
+
+
+@row("ConcatOffset", INDEX)
+def _(d):
+    shape, parts = d.shape(1), []
+    axis = d.axis(len(shape))
+    for _ in range(d.randint(2, 4)):
+        shape[axis] = d.size()
+        parts.append(d.ints(shape, d.element))
+    return d.case(d.ints(axis, "i32"), *parts, elements=[d.element] * len(parts))
 
 
 @row("BroadcastGradientArgs", INDEX)

@@ -50,7 +50,11 @@ class Detours(Network):
         masks = {name: self.pick(range(2**length)) | 1 for name in ("begin_mask", "end_mask")}
         masks["ellipsis_mask"] = self.pick([0, 0, 1, 2])
         masks["shrink_axis_mask"] = self.pick([0, 0, 1 << length - 1])
-        return self.regain(self.build(tf.StridedSliceOp, x, *map(self.build.ints, rows), **masks))
+        bounds = list(map(self.build.ints, rows))
+        part = self.build(tf.StridedSliceOp, x, *bounds, **masks)
+        if self.pick([True, False]):
+            return self.regain(part)
+        return self.build(tf.StridedSliceGradOp, self.sizes(x), *bounds, part, **masks)
 
     def regain(self, x):
         """Back to rank 4, after some work at the lower rank."""

@@ -1,19 +1,20 @@
 """Ops that ask for shapes, or compute with them."""
 
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 from xdsl.dialects.builtin import i32
 from xdsl.ir import Attribute
 from xdsl.irdl import operand_def, result_def, var_operand_def, var_result_def
 
 from conv_opt import properties, shapes
-from conv_opt.constants import static_int, static_ints
+from conv_opt.constants import static_int, static_ints, wrapped
 from conv_opt.constraints import INDEX, INT32, REAL, TENSOR, one_of
 from conv_opt.dialects.tf.base import FLOATS, SIGNED, SingleResultOp, TFOp, define_typed, to_ints
 from conv_opt.dialects.tf.checks import (
     broadcast_or_fail,
     has_rank,
+    is_axis,
     literal_ints,
     require_same_element,
     require_same_type,
@@ -169,6 +170,48 @@ class DataFormatVecPermuteOp(SingleResultOp):
 
     def evaluate(self, x: Array) -> Array:
         return x[list(self.permuted(range(len(x))))]
+
+
+@define_op
+class ConcatOffsetOp(TFOp):
+    """Where tensors of these shapes begin in their concatenation."""
+
+    name = "tf.ConcatOffset"
+    MAIN: ClassVar = 1
+    concat_dim = operand_def(INT32)
+    shape = var_operand_def(INDEX)
+    offset = var_result_def(INDEX)
+
+    def check(self) -> None:
+        require(len(self.shape) >= 2, f"requires N to be at least 2, got {len(self.shape)}")
+        alike = len(self.shape) == len(self.offset)
+        require(alike, "requires sizes of shapes and offsets to be the same")
+        require(has_rank(self.concat_dim, 0), "requires concat_dim to be a scalar")
+        for i, (shape, offset) in enumerate(zip(self.shape, self.offset, strict=True)):
+            fits = shapes.compatible(shape_of(shape), shape_of(offset))
+            require(fits, f"requires operand and result {i} to have compatible shapes")
+            require(has_rank(shape, 1), f"requires shape tensor operand {i} to be of rank 1")
+        lengths = {shapes.count(shape_of(shape)) for shape in self.shape} - {None}
+        require(len(lengths) <= 1, "requires shape tensors of one length")
+
+    def infer(self) -> Sequence[Attribute]:
+        return [shape.type for shape in self.shape]
+
+    def infer_ints(self, index: int, known: Known) -> Sizes | None:
+        parts, axis = [known(shape) for shape in self.shape], static_int(self.concat_dim)
+        if axis is None or any(part is None or len(part) != len(parts[0] or ()) for part in parts):
+            return None
+        if not is_axis(axis, rank := len(parts[0] or ())):
+            return None
+        start = shapes.total(part[axis] for part in parts[:index] if part)
+        return wrapped(shapes.replaced((0,) * rank, axis % rank, start), self.offset[index].type)
+
+    def evaluate(self, axis: Array, *parts: Array) -> list[Array]:
+        sizes = np.stack(parts)
+        rank = sizes.shape[1]
+        along = np.equal(np.arange(rank), shapes.normal_axis(axis.item(), rank))
+        require((sizes == sizes[0])[:, ~along].all(), "has shapes that cannot be concatenated")
+        return list((np.cumsum(sizes, 0) - sizes) * along)
 
 
 @define_op

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import zip_longest
+from math import prod
 from typing import ClassVar
 
 from xdsl.irdl import operand_def
@@ -9,7 +10,7 @@ from xdsl.irdl import operand_def
 from conv_opt import properties, shapes
 from conv_opt.constants import known_ints, static_int, static_ints
 from conv_opt.constraints import INDEX, INT32, TENSOR, one_of
-from conv_opt.dialects.tf.base import SingleResultOp, to_ints
+from conv_opt.dialects.tf.base import SingleResultOp, shape_in, to_ints
 from conv_opt.dialects.tf.checks import has_rank, is_axis, literal_ints, require_rank, same_size
 from conv_opt.dialects.tf.reshaping import RearrangingOp
 from conv_opt.interfaces import Known, define_op, same_element
@@ -110,13 +111,9 @@ def _slice_size(whole: Size, start: Size, size: Size) -> Size:
     return None if whole is None or start is None else whole - start
 
 
-@define_op
-class StridedSliceOp(RearrangingOp):
-    name = "tf.StridedSlice"
-    input = operand_def(TENSOR)
-    begin = operand_def(_POSITIONS)
-    end = operand_def(_POSITIONS)
-    strides = operand_def(_POSITIONS)
+class StridingOp(SingleResultOp):
+    """Operands 1 to 3 are the begins, the ends and the strides of a NumPy index."""
+
     begin_mask = properties.integer(0)
     ellipsis_mask = properties.integer(0)
     end_mask = properties.integer(0)
@@ -124,23 +121,15 @@ class StridedSliceOp(RearrangingOp):
     shrink_axis_mask = properties.integer(0)
 
     def check(self) -> None:
-        bounds = self.operands[1:]
+        bounds = self.operands[1:4]
         vectors = all(has_rank(value, 1) for value in bounds)
         require(vectors, "requires begin, end and strides to be 1D tensors")
         lengths = {shapes.count(shape_of(value)) for value in bounds} - {None}
         require(
             len(lengths) <= 1, "requires begin, end and strides to have the same number of elements"
         )
-        require(0 not in (literal_ints(self.strides) or ()), "requires non-zero strides")
+        require(0 not in (literal_ints(bounds[2]) or ()), "requires non-zero strides")
         require((self.ellipsis_mask % 2**32).bit_count() <= 1, "cannot have multiple ellipses")
-
-    @property
-    def index(self) -> Index | None:
-        """None unless the input's rank and all the bounds are known."""
-        rank, (begin, end, strides) = rank_of(self.input), map(static_ints, self.operands[1:])
-        if rank is None or begin is None or end is None or strides is None:
-            return None
-        return self.index_for(rank, begin, end, strides)
 
     def index_for(
         self, rank: int, begin: Sequence[int], end: Sequence[int], strides: Sequence[int]
@@ -165,6 +154,23 @@ class StridedSliceOp(RearrangingOp):
         require(missing >= 0, "has more indices than its input has axes")
         at = len(index) if ellipsis is None else ellipsis
         return [*index[:at], *[slice(None, None, 1)] * missing, *index[at:]]
+
+
+@define_op
+class StridedSliceOp(StridingOp, RearrangingOp):
+    name = "tf.StridedSlice"
+    input = operand_def(TENSOR)
+    begin = operand_def(_POSITIONS)
+    end = operand_def(_POSITIONS)
+    strides = operand_def(_POSITIONS)
+
+    @property
+    def index(self) -> Index | None:
+        """None unless the input's rank and all the bounds are known."""
+        rank, (begin, end, strides) = rank_of(self.input), map(static_ints, self.operands[1:])
+        if rank is None or begin is None or end is None or strides is None:
+            return None
+        return self.index_for(rank, begin, end, strides)
 
     def infer_shape(self) -> Shape:
         if (index := self.index) is None:
@@ -191,6 +197,36 @@ class StridedSliceOp(RearrangingOp):
 
     def evaluate(self, input: Array, *bounds: Array) -> Array:
         return input[tuple(self.index_for(input.ndim, *map(to_ints, bounds)))]
+
+
+@define_op
+class StridedSliceGradOp(StridingOp):
+    """Zeros of the given shape, with `dy` where the slice was taken."""
+
+    name = "tf.StridedSliceGrad"
+    MAIN: ClassVar = 4
+    shape = operand_def(INDEX)
+    begin = operand_def(INDEX)
+    end = operand_def(INDEX)
+    strides = operand_def(INDEX)
+    dy = operand_def(TENSOR)
+
+    def check(self) -> None:
+        require(has_rank(self.shape, 1), "'shape' operand must be 1D tensor")
+        super().check()
+
+    def infer_shape(self) -> Shape:
+        return shape_in(self.shape)
+
+    def evaluate(self, shape: Array, begin: Array, end: Array, strides: Array, dy: Array) -> Array:
+        sizes = to_ints(shape)
+        require(min(sizes, default=0) >= 0, "has a negative size")
+        require(prod(sizes) <= MAX_ELEMENTS, "is too large to evaluate")
+        index = tuple(self.index_for(len(sizes), *map(to_ints, (begin, end, strides))))
+        output = np.zeros(sizes, dy.dtype)
+        require(output[index].shape == dy.shape, "has a gradient of another shape than the slice")
+        output[index] = dy
+        return output
 
 
 def _gathered_shape(params: Shape, indices: Shape, axis: int | None, batch_dims: int) -> Shape:

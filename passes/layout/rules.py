@@ -17,7 +17,7 @@ from conv_opt.layout import NCHW, NHWC, Permutation, permute
 from conv_opt.passes.layout import axes
 from conv_opt.passes.layout.axes import View
 from conv_opt.passes.layout.sizes import NamedSizes
-from conv_opt.shapes import Sizes, normal_axis, ranked, require
+from conv_opt.shapes import Sizes, compatible, normal_axis, ranked, require
 from conv_opt.tensors import rank_of, shape_of
 
 INTO = {"NCHW": NHWC.permutation_to(NCHW), "NHWC": NCHW.permutation_to(NHWC)}
@@ -131,6 +131,8 @@ def _formatted(
         properties = {"data_format": _other_format(op, p), **_window(op, p)}
         # Sizes may be just the height and the width, which keep their order.
         whole = sizes is not None and shape_of(op.operands[sizes]) != (2,)
+        if whole and sizes is not None:
+            require(compatible(shape_of(op.operands[sizes]), (4,)), "does not have four sizes")
         results = {0: p} if image_result else {}
         per_axis = {sizes: p} if whole and sizes is not None else {}
         return Move(dict.fromkeys(operands, p), results, properties, per_axis=per_axis)
@@ -291,9 +293,23 @@ def _named_shapes(op: tf.ReshapeOp) -> tuple[Sizes, Sizes]:
 
 
 def _strided_slice(op: tf.StridedSliceOp, p: Permutation) -> Move:
-    require(not op.new_axis_mask, "adds axes")
     _check_rank(p, op.input)
-    if not op.ellipsis_mask and all(shape_of(bound) == (len(p),) for bound in op.operands[1:]):
+    lost, changes = _permuted_index(op, p)
+    return _losing(op, p, lost, **changes)
+
+
+def _strided_slice_gradient(op: tf.StridedSliceGradOp, p: Permutation) -> Move:
+    whole = _with_rows(0, operands=())(op, p)
+    lost, changes = _permuted_index(op, p)
+    _check_rank(rest := axes.dropping(p, lost), op.dy)
+    move = Move({4: rest}, whole.results, **changes)
+    return move._replace(per_axis={**whole.per_axis, **move.per_axis})
+
+
+def _permuted_index(op: tf.StridingOp, p: Permutation) -> tuple[list[int], dict[str, Any]]:
+    """The axes that the slice lacks, and the changes to the op's bounds and masks."""
+    require(not op.new_axis_mask, "adds axes")
+    if not op.ellipsis_mask and all(shape_of(bound) == (len(p),) for bound in op.operands[1:4]):
         names = ("begin_mask", "end_mask", "shrink_axis_mask")
         bits = {name: [getattr(op, name) >> axis & 1 for axis in range(len(p))] for name in names}
         changes = {"per_axis": dict.fromkeys((1, 2, 3), p)}
@@ -302,12 +318,12 @@ def _strided_slice(op: tf.StridedSliceOp, p: Permutation) -> Move:
         changes = {"constants": {1 + i: permute(row, p) for i, row in enumerate(bounds)}}
     masks = {name: sum(row[axis] << i for i, axis in enumerate(p)) for name, row in bits.items()}
     lost = [axis for axis, bit in enumerate(bits["shrink_axis_mask"]) if bit]
-    return _losing(op, p, lost, properties={**masks, "ellipsis_mask": 0}, **changes)
+    return lost, {"properties": {**masks, "ellipsis_mask": 0}, **changes}
 
 
-def _spelled_out(op: tf.StridedSliceOp, rank: int) -> tuple[list[Any], dict[str, list[int]]]:
+def _spelled_out(op: tf.StridingOp, rank: int) -> tuple[list[Any], dict[str, list[int]]]:
     """The begins, ends and strides, and the masks' bits, with an entry for every axis."""
-    index = op.index_for(rank, *map(_ints, op.operands[1:]))
+    index = op.index_for(rank, *map(_ints, op.operands[1:4]))
     slices = [e if isinstance(e, slice) else slice(e, (e or 0) + 1, 1) for e in index]
     bounds = list(zip(*((s.start or 0, s.stop or 0, s.step) for s in slices), strict=True))
     return bounds, {
@@ -368,6 +384,7 @@ _RULES: dict[type[Operation], Rule] = {
     tf.TileOp: _with_rows(1),
     tf.SliceOp: _with_rows(1, 2),
     tf.StridedSliceOp: _strided_slice,
+    tf.StridedSliceGradOp: _strided_slice_gradient,
     tf.ConcatV2Op: _along(-1),
     tf.SplitOp: _along(0),
     tf.SplitVOp: _along(2, operands=[0]),

@@ -10,9 +10,9 @@ from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.dialects.hlo.builder import HloBuilder
 from conv_opt.dialects.hlo.sizes import MAX_SIZE, Dim, Dims, product
 from conv_opt.lazy import np
-from conv_opt.passes.lowering.rules import lowers
+from conv_opt.passes.lowering.rules import constant_ints, lowers
 from conv_opt.passes.lowering.rules.terms import Term, terms_of
-from conv_opt.shapes import ranked, require
+from conv_opt.shapes import normal_axis, ranked, require
 from conv_opt.tensors import element_of, is_integer, rank_of, shape_of
 
 
@@ -71,6 +71,18 @@ def permute_vector(build: HloBuilder, op: tf.DataFormatVecPermuteOp) -> SSAValue
         raise Declined("the length of its operand is not known")
     rows = [build.slice_axis(op.x, 0, row, row + 1) for row in op.permuted(range(length))]
     return build.concatenate(rows, 0)
+
+
+@lowers(tf.ConcatOffsetOp)
+def concat_offset(build: HloBuilder, op: tf.ConcatOffsetOp) -> list[SSAValue]:
+    parts, offsets = list(map(build.entries, op.shape)), list[SSAValue]()
+    require(len(set(map(len, parts))) == 1, "has shapes that cannot be concatenated")
+    start: list[Dim] = [0] * len(parts[0])
+    axis = normal_axis(constant_ints(op.concat_dim, "axis")[0], len(start))
+    for part in parts:
+        offsets.append(build.ints(start, element_of(op.result)))
+        start[axis] += part[axis]
+    return offsets
 
 
 @lowers(tf.BroadcastGradientArgsOp)

@@ -11,7 +11,10 @@ from conv_opt.dialects.hlo.sizes import MAX_SIZE, Dim
 from conv_opt.passes.lowering.rules import constant_ints, lowers
 from conv_opt.passes.lowering.rules.reshaping import axis_in, sizes_in
 from conv_opt.passes.lowering.rules.sizes import is_size_vector
-from conv_opt.tensors import element_of
+from conv_opt.shapes import require
+from conv_opt.tensors import element_of, is_integer, shape_of
+
+_MAX_RANK = 8
 
 
 @lowers(tf.SliceOp)
@@ -25,9 +28,8 @@ def slice_by_size(build: HloBuilder, op: tf.SliceOp) -> SSAValue:
 @lowers(tf.StridedSliceOp)
 def strided_slice(build: HloBuilder, op: tf.StridedSliceOp) -> SSAValue:
     """x[::-1, 2, None]  =>  reverse, slice, reshape"""
-    dims, steps = build.dims(op.input), constant_ints(op.strides, "strides")
-    begin, end = (cast(Any, build.entries(bounds)) for bounds in (op.begin, op.end))
-    index: list[Any] = op.index_for(len(dims), begin, end, steps)
+    dims = build.dims(op.input)
+    index = _index(build, op, len(dims))
     ranges = [
         _range(build, entry, size)
         for entry, size in zip((e for e in index if e is not None), dims, strict=True)
@@ -37,6 +39,33 @@ def strided_slice(build: HloBuilder, op: tf.StridedSliceOp) -> SSAValue:
     sizes = iter(build.dims(x))
     sliced = [(entry, 1 if entry is None else next(sizes)) for entry in index]
     return build.reshape(x, [n for entry, n in sliced if entry is None or isinstance(entry, slice)])
+
+
+@lowers(tf.StridedSliceGradOp)
+def strided_slice_gradient(build: HloBuilder, op: tf.StridedSliceGradOp) -> SSAValue:
+    """dx[::-1, 2, None] = dy  =>  reshape, pad, reverse"""
+    dims = build.entries(op.shape)
+    index, taken = _index(build, op, len(dims)), build.dims(op.dy)
+    kept = [i for i, entry in enumerate(index) if entry is None or isinstance(entry, slice)]
+    require(len(kept) == len(taken), "has a gradient of another rank than the slice")
+    length_of = dict(zip(kept, taken, strict=True))
+    axes = [(entry, length_of.get(i, 1)) for i, entry in enumerate(index) if entry is not None]
+    pads, steps = list[tuple[Dim, Dim]](), list[int]()
+    for (entry, length), size in zip(axes, dims, strict=True):
+        start, _, step = _range(build, entry, size)
+        span = length if abs(step) == 1 else build.maximum((length - 1) * abs(step) + 1, 0)
+        pads.append((0, 0) if entry == slice(None, None, 1) else (start, size - start - span))
+        steps.append(step)
+    dx = build.reshape(op.dy, [length for _, length in axes])
+    dx = build.pad(dx, pads, interior=[abs(step) - 1 for step in steps])
+    return build.reverse(dx, [axis for axis, step in enumerate(steps) if step < 0])
+
+
+def _index(build: HloBuilder, op: tf.StridingOp, rank: int) -> list[Any]:
+    """Its bounds may be sizes that are only known at run time."""
+    steps = constant_ints(op.operands[3], "strides")
+    begin, end = (cast(Any, build.entries(bounds)) for bounds in op.operands[1:3])
+    return op.index_for(rank, begin, end, steps)
 
 
 def _range(build: HloBuilder, entry: Any, size: Dim) -> tuple[Dim, Dim, int]:
@@ -72,4 +101,13 @@ def gather(build: HloBuilder, op: tf.GatherOp | tf.GatherV2Op) -> SSAValue:
         if all(0 <= i < len(entries) for i in indices):
             picked = build.ints([entries[i] for i in indices], element_of(op.params))
             return build.reshape(picked, build.dims(op.indices))
+    if indices and _reorders_sizes(op, indices):
+        return build.concatenate([build.slice_axis(op.params, 0, i, i + 1) for i in indices], 0)
     return build.take(op.params, op.indices, axis, batch_dims)
+
+
+def _reorders_sizes(op: tf.GatherOp | tf.GatherV2Op, indices: tuple[int, ...]) -> bool:
+    """Such a vector may be a computed shape, and XLA evaluates no gather when it fixes shapes."""
+    vectors = shape_of(op.params) == shape_of(op.indices) == (len(indices),)
+    short = len(indices) <= _MAX_RANK and is_integer(op.params)
+    return vectors and short and sorted(indices) == list(range(len(indices)))

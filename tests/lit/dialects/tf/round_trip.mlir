@@ -367,6 +367,8 @@ func.func @sizes(%a0: tensor<4xf32>, %a1: tensor<2xf32>, %a2: tensor<f32>, %a3: 
   %dataformatvecpermute = "tf.DataFormatVecPermute"(%a3) {src_format = "WHNC", dst_format = "NHWC"} : (tensor<4xi32>) -> tensor<4xi32>
   // CHECK-NEXT: %r0, %r1 = "tf.BroadcastGradientArgs"(%arg4, %arg4) :
   %broadcastgradientargs:2 = "tf.BroadcastGradientArgs"(%a4, %a4) : (tensor<0xi32>, tensor<0xi32>) -> (tensor<0xi32>, tensor<0xi32>)
+  // CHECK-NEXT: %6:2 = "tf.ConcatOffset"(%3, %arg3, %arg3) :
+  %concatoffset:2 = "tf.ConcatOffset"(%rank, %a3, %a3) : (tensor<i32>, tensor<4xi32>, tensor<4xi32>) -> (tensor<4xi32>, tensor<4xi32>)
   return
 }
 
@@ -382,6 +384,8 @@ func.func @slicing(%a0: tensor<4xf32>, %a1: tensor<1xi64>, %a2: tensor<5xf32>, %
   %gather = "tf.Gather"(%a3, %a5) : (tensor<2xf32>, tensor<i32>) -> tensor<f32>
   // CHECK-NEXT: %4 = "tf.OneHot"(%arg6, %arg5, %arg7, %arg7) <{axis = 0 : i64}> :
   %onehot = "tf.OneHot"(%a6, %a5, %a7, %a7) {axis = 0} : (tensor<4xi64>, tensor<i32>, tensor<f32>, tensor<f32>) -> tensor<4x4xf32>
+  // CHECK-NEXT: %5 = "tf.StridedSliceGrad"(%arg1, %arg1, %arg1, %arg1, %arg3) <{begin_mask = 1 : i64}> :
+  %stridedslicegrad = "tf.StridedSliceGrad"(%a1, %a1, %a1, %a1, %a3) {begin_mask = 1} : (tensor<1xi64>, tensor<1xi64>, tensor<1xi64>, tensor<1xi64>, tensor<2xf32>) -> tensor<5xf32>
   return
 }
 

@@ -94,3 +94,10 @@ func.func @left_alone(%x: tensor<2x5x7x3xf32>, %e: tensor<2x5x7x3xf32, "tiled">,
   %3 = "tf.Transpose"(%x, %p) : (tensor<2x5x7x3xf32>, tensor<4xi32>) -> tensor<?x?x?x?xf32>
   return
 }
+
+// CHECK-LABEL: @sizes_that_are_no_vector(
+// CHECK-NEXT: "tf.AvgPoolGrad"(%arg0, %arg1) <{data_format = "NHWC"
+func.func @sizes_that_are_no_vector(%sizes: tensor<i32>, %dy: tensor<1x2x2x3xf32>) -> tensor<1x2x2x3xf32> {
+  %0 = "tf.AvgPoolGrad"(%sizes, %dy) {data_format = "NHWC", ksize = [1, 1, 1, 1], padding = "SAME", strides = [1, 1, 1, 1]} : (tensor<i32>, tensor<1x2x2x3xf32>) -> tensor<1x2x2x3xf32>
+  return %0 : tensor<1x2x2x3xf32>
+}
