@@ -114,3 +114,41 @@ def test_every_size_but_the_channels_dynamic(shape):
     assert_runs(
         text, "to-stablehlo", *(rng.normal(size=s).astype("f") for s in (shape, (3, 3, 2, 2)))
     )
+
+
+@pytest.mark.parametrize("pipeline", ["to-nchw", "to-nchw,to-stablehlo"])
+def test_permuted_sizes_can_still_be_fixed(pipeline):
+    """Upsampling as Keras writes it. Both TensorFlow and XLA must follow the sizes to the end."""
+    step = """
+      %s# = "tf.Shape"(%x#) : (!image) -> tensor<4xi32>
+      %e# = "tf.ExpandDims"(%x#, %two) : (!image, tensor<i32>) -> tensor<?x?x1x?x3xf32>
+      %t# = "tf.Tile"(%e#, %twice) : (tensor<?x?x1x?x3xf32>, tensor<5xi32>) -> !tiled
+      %n# = "tf.StridedSlice"(%s#, %c0, %c1, %c1) : (tensor<4xi32>, !one, !one, !one) -> !one
+      %h# = "tf.StridedSlice"(%s#, %c1, %c2, %c1) : (tensor<4xi32>, !one, !one, !one) -> !one
+      %w# = "tf.StridedSlice"(%s#, %c2, %c4, %c1) : (tensor<4xi32>, !one, !one, !one) -> !pair
+      %d# = "tf.Mul"(%h#, %two) : (!one, tensor<i32>) -> !one
+      %z# = "tf.ConcatV2"(%n#, %d#, %w#, %zero) : (!one, !one, !pair, tensor<i32>) -> tensor<4xi32>
+      %r# = "tf.Reshape"(%t#, %z#) : (!tiled, tensor<4xi32>) -> !image
+      %x#0 = "tf.MaxPool"(%r#) {ksize = [1, 2, 2, 1], padding = "VALID", strides = [1, 1, 1, 1]}
+        : (!image) -> !image"""
+    constants = "".join(
+        f'%{name} = "tf.Const"() {{value = dense<{value}> : {type}}} : () -> {type}\n'
+        for name, value, type in [
+            *((f"c{n}", n, "!one") for n in (0, 1, 2, 4)),
+            ("zero", 0, "tensor<i32>"),
+            ("two", 2, "tensor<i32>"),
+            ("twice", [1, 1, 2, 1, 1], "tensor<5xi32>"),
+        ]
+    )
+    text = f"""!image = tensor<?x?x?x3xf32>
+    !tiled = tensor<?x?x2x?x3xf32>
+    !one = tensor<1xi32>
+    !pair = tensor<2xi32>
+    func.func @main(%x1: !image) -> !image {{
+      {constants}{"".join(step.replace("#", n) for n in ("1", "10", "100"))}
+      return %x1000 : !image
+    }}"""
+    image = np.random.default_rng(0).normal(size=(2, 4, 7, 3)).astype("f")
+    expected = conv_opt.evaluate(conv_opt.parse(text), image)
+    printed = conv_opt.to_text(conv_opt.run_passes(conv_opt.parse(text), pipeline))
+    assert_close(run_on_xla(printed, [image]), expected, printed)

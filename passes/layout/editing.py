@@ -8,7 +8,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from conv_opt import shapes
 from conv_opt.builder import retype
-from conv_opt.constants import static_ints
+from conv_opt.constants import static_int, static_ints
 from conv_opt.dense import Elements
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
@@ -105,6 +105,10 @@ def permute_at_run_time(build: tf.TFBuilder, rows: SSAValue, p: Permutation) -> 
     for target, source in (("NCHW", "NHWC"), ("NHWC", "NCHW")):
         if p == INTO[target] and rank_of(rows) != 2 and element_of(rows) in (i32, i64):
             return build(tf.DataFormatVecPermuteOp, rows, dst_format=target, src_format=source)
+    return _gathered(build, rows, p)
+
+
+def _gathered(build: tf.TFBuilder, rows: SSAValue, p: Permutation) -> SSAValue:
     return build(tf.GatherV2Op, rows, build.ints(p), build.ints([0], shape=()), type=rows.type)
 
 
@@ -119,11 +123,16 @@ def permuted_rows(build: tf.TFBuilder, rows: SSAValue, p: Permutation) -> SSAVal
         return build.ints(permute_rows(ints, p), element_of(rows), shape)
     if isinstance(pack := rows.owner, tf.PackOp) and pack.axis == 0 and len(pack.values) == len(p):
         return build(tf.PackOp, *permute(pack.values, p), axis=0, type=rows.type)
-    return permute_at_run_time(build, rows, p)
+    # TensorFlow's shape inference sees through GatherV2, but not through DataFormatVecPermute.
+    # Only the latter also takes a vector that turns out to hold just a height and a width.
+    return (_gathered if shape == (len(p),) else permute_at_run_time)(build, rows, p)
 
 
 def vector_permutation(op: object, length: int) -> Permutation | None:
-    """Of a DataFormatVecPermute between NHWC and NCHW."""
+    """Of a GatherV2 that reorders a vector, or a DataFormatVecPermute between NHWC and NCHW."""
+    if isinstance(op, tf.GatherV2Op) and shape_of(op.params) == shape_of(op.indices) == (length,):
+        order, plain = static_ints(op.indices), static_int(op.axis) == 0 and not op.batch_dims
+        return order if plain and order and sorted(order) == list(range(length)) else None
     if not isinstance(op, tf.DataFormatVecPermuteOp) or not shape_of(op.x) == (length,) == (4,):
         return None
     return INTO[op.dst_format] if {op.src_format, op.dst_format} == INTO.keys() else None

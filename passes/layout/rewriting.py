@@ -145,7 +145,7 @@ class _Rewriter:
             self._connect_query(*query)
 
     def _connect_query(self, end: End, root: SSAValue, form: Permutation) -> None:
-        """Shape(x)    =>    DataFormatVecPermute(Shape(x in any form))"""
+        """Shape(x)    =>    GatherV2(Shape(x in any form), order)"""
         op = cast(Operation, end.owner)
         op.operands[end.index] = root
         if not isinstance(op, tf.ShapesOp) or form == end.form or op.next_op is None:
@@ -157,7 +157,7 @@ class _Rewriter:
         for use in uses:
             user = use.operation
             user.operands[use.index] = restored
-            if again := editing.vector_permutation(user, len(back)):
+            if use.index == 0 and (again := editing.vector_permutation(user, len(back))):
                 result = user.results[0]
                 direct = editing.permuted_rows(self._builder(user), restored, again)
                 result.replace_all_uses_with(self._builder(user).as_type(direct, result.type))

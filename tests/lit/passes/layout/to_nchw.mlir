@@ -35,7 +35,7 @@ func.func @narrowest(%x: tensor<2x5x7x3xf32>) -> tensor<2x20x7x3xf32> {
 // The sizes of the input follow the layout, and those of the filter don't.
 // CHECK-LABEL: func.func @gradients
 // CHECK: %[[SIZES:.*]]:2 = "tf.ShapeN"(%{{.*}}, %arg1) : (tensor<?x3x5x7xf32>, tensor<1x1x3x4xf32>)
-// CHECK-NOT: tf.DataFormatVecPermute
+// CHECK-NOT: tf.GatherV2
 // CHECK: "tf.Conv2DBackpropInput"(%[[SIZES]]#0, %arg1, {{.*}}"NCHW"
 // CHECK: "tf.Conv2DBackpropFilter"(%{{.*}}, %[[SIZES]]#1, {{.*}}"NCHW"{{.*}} -> tensor<1x1x3x4xf32>
 func.func @gradients(%x: tensor<?x5x7x3xf32>, %w: tensor<1x1x3x4xf32>, %dy: tensor<?x5x7x4xf32>) -> (tensor<?x5x7x3xf32>, tensor<1x1x3x4xf32>) {
