@@ -153,6 +153,16 @@ class BackpropInputOp(ConvolutionOp):
         sizes = known_ints(self.input_sizes)
         return self.input_shape(sizes, shape_of(self.filter), shape_of(self.out_backprop))
 
+    @property
+    def hides_sizes(self) -> bool:
+        """Whether `input_sizes` tells more than the result's type, as in GradientTape's exports."""
+        if shapes.is_static(declared := shape_of(self.result)):
+            return False
+        try:
+            return self.shapes()[0] != declared
+        except shapes.ShapeError:
+            return False
+
     def input_shape(self, sizes: Shape, filter: Shape, gradient: Shape) -> Sizes:
         """`input_sizes` holds the whole shape, or just the height and the width."""
         layout = self.layout

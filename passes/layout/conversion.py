@@ -41,7 +41,7 @@ class _Conversion(ModulePass):
 
     def _convert(self, module: ModuleOp) -> None:
         ops = [op for function in functions_of(module).values() for op in ops_of(function)]
-        if any(map(_hides_rank, ops)):
+        if any(map(_hides_shape, ops)):
             infer_shapes(module)
         if self.DATA_FORMAT == "NHWC":
             for op in ops:
@@ -80,8 +80,10 @@ class ToNHWC(_Conversion):
     DATA_FORMAT: ClassVar = "NHWC"
 
 
-def _hides_rank(op: Operation) -> bool:
-    """Whether shape inference may find an image here. Where it can't, types stay as written."""
+def _hides_shape(op: Operation) -> bool:
+    """Whether shape inference may find an image, or its sizes. If not, types stay as written."""
+    if isinstance(op, tf.BackpropInputOp) and op.hides_sizes:
+        return True
     if not op.results or rank_of(op.results[0]) is not None:
         return data_format_of(op) is not None and rank_of(op.operands[0]) is None
     ranks = list(map(rank_of, op.operands))

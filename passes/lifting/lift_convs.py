@@ -6,6 +6,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from conv_opt.builder import ops_of
 from conv_opt.dialects import tf
 from conv_opt.passes.canonicalize import canonicalize
 from conv_opt.passes.lifting.batch_norm import fold_batch_norms
@@ -21,6 +22,7 @@ from conv_opt.passes.lifting.outlining import (
 )
 from conv_opt.passes.lifting.rearranged import delay_rearrangements
 from conv_opt.passes.lifting.wrappers import unwrap_convolutions
+from conv_opt.passes.shape_inference import infer_shapes
 from conv_opt.symbols import NameSupply, all_modules
 
 
@@ -52,6 +54,10 @@ class _LiftOwnChains(ModulePass):
 def _lift_convs(top: ModuleOp, table: Table) -> None:
     for module in all_modules(top):
         unwrap_convolutions(module)
+        # Inside a composite, constant sizes are an argument, and only the types can tell them.
+        ops = (op for function in unlifted_functions(module) for op in ops_of(function))
+        if any(isinstance(op, tf.BackpropInputOp) and op.hides_sizes for op in ops):
+            infer_shapes(module)
         names = NameSupply(module)
         for function in unlifted_functions(module):
             clean_up(function, (tf.IdentityOp, tf.IdentityNOp))
