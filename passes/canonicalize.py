@@ -23,6 +23,7 @@ class Canonicalize(FunctionPass):
 
 
 def canonicalize(function: FuncOp) -> None:
+    """For other passes, which leave operands in the order that they were written in."""
     hoist_constants(function)
     erase_dead_ops(function)
     # Operands come before their users, so one sweep reaches the end of every chain.

@@ -17,7 +17,7 @@ from conv_opt.diagnostics import Declined, declining, op_error, op_name
 from conv_opt.dialects import tf
 from conv_opt.interfaces import all_compatible
 from conv_opt.options import option
-from conv_opt.passes.canonicalize import canonicalize
+from conv_opt.passes.canonicalize import Canonicalize
 from conv_opt.passes.symbol_dce import erase_unreachable_functions, reachable_functions
 from conv_opt.symbols import (
     MAX_EXPANDED_OPS,
@@ -46,7 +46,7 @@ class Inline(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in all_functions(op) if self.default_pipeline else ():
-            canonicalize(function)
+            Canonicalize().apply_to_function(function)
         for module in all_modules(op):
             functions = functions_of(module)
             _refuse_recursion(functions)
@@ -54,7 +54,7 @@ class Inline(ModulePass):
             # From the top down: filling functions that are about to go would take quadratic time.
             for function in reachable_functions(module):
                 if _inline_into(function, functions) and self.default_pipeline:
-                    canonicalize(function)
+                    Canonicalize().apply_to_function(function)
             erase_unreachable_functions(module)
 
 

@@ -76,7 +76,14 @@ def _reshape(op: tf.ReshapeOp) -> SSAValue | None:
     if isinstance(inner := op.tensor.owner, tf.ReshapeOp):
         op.operands[0] = inner.tensor
         erase_if_dead(inner.results)
-    return op.tensor if shapes.is_static(shape_of(op.result)) else None
+    return _same_shape(op)
+
+
+def _same_shape(op: tf.ReshapeOp | tf.BroadcastToOp) -> SSAValue | None:
+    """BroadcastTo(x, Shape(x))  =>  x, and likewise where the types tell that it is x's shape"""
+    x, sizes = op.operands
+    its_own = isinstance(sizes.owner, tf.ShapeOp) and sizes.owner.operands[0] is x
+    return x if its_own or shapes.is_static(shape_of(op.result)) else None
 
 
 def _twice_is_nothing(op: tf.UnaryOp) -> SSAValue | None:
@@ -107,6 +114,7 @@ _RULES: dict[type[Operation], Rule] = {
     tf.RealDivOp: _neutral(1, either_side=False),
     tf.TransposeOp: _transpose,
     tf.ReshapeOp: _reshape,
+    tf.BroadcastToOp: _same_shape,
     tf.CastOp: lambda op: op.x,
     tf.AddNOp: lambda op: op.inputs[0] if len(op.inputs) == 1 else None,
     tf.ConcatV2Op: lambda op: op.values[0] if len(op.values) == 1 else None,

@@ -93,3 +93,15 @@ func.func @constant_goes_last(%x: tensor<2xf32>) -> tensor<2xf32> {
   %1 = "tf.Sub"(%two, %0) : (tensor<f32>, tensor<2xf32>) -> tensor<2xf32>
   return %1 : tensor<2xf32>
 }
+
+// CHECK-LABEL: @own_shape
+// CHECK-NEXT: %0 = "tf.Shape"(%arg0)
+// CHECK-NEXT: %1 = "tf.BroadcastTo"(%arg1, %0)
+// CHECK-NEXT: return %arg0, %1
+func.func @own_shape(%x: tensor<?x4xf32>, %y: tensor<?x4xf32>) -> (tensor<?x4xf32>, tensor<?x4xf32>) {
+  %s = "tf.Shape"(%x) : (tensor<?x4xf32>) -> tensor<2xi32>
+  %0 = "tf.Reshape"(%x, %s) : (tensor<?x4xf32>, tensor<2xi32>) -> tensor<?x4xf32>
+  %1 = "tf.BroadcastTo"(%0, %s) : (tensor<?x4xf32>, tensor<2xi32>) -> tensor<?x4xf32>
+  %2 = "tf.BroadcastTo"(%y, %s) : (tensor<?x4xf32>, tensor<2xi32>) -> tensor<?x4xf32>
+  return %1, %2 : tensor<?x4xf32>, tensor<?x4xf32>
+}
