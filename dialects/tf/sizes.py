@@ -208,7 +208,7 @@ class ConcatOffsetOp(TFOp):
 
     def evaluate(self, axis: Array, *parts: Array) -> list[Array]:
         sizes = np.stack(parts)
-        rank = sizes.shape[1]
+        rank = int(sizes.shape[1])
         along = np.equal(np.arange(rank), shapes.normal_axis(axis.item(), rank))
         require((sizes == sizes[0])[:, ~along].all(), "has shapes that cannot be concatenated")
         return list((np.cumsum(sizes, 0) - sizes) * along)
