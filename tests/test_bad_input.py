@@ -37,6 +37,7 @@ CASES = {
     "cut between ops": (UNET[: UNET.index(b"    return")], r"\d+:\d+", "may be truncated"),
     "open string": (with_attribute('"' + "a" * DEEP) + "\n\n", "1:27", "unterminated string"),
     "pasted space": ("module\xa0{}", "1:7", "(no-break space)"),
+    "old line ends": ("module {\r\roops\r}", "3:1", "\noops\n^"),
     "bad escape": (with_attribute(r'"a\qb"'), "1:29", "unknown escape"),
     "bytecode": (b"ML\xefR\x0dMLIR22\0", "1:1", "MLIR bytecode; print it as text"),
     "keras file": (b"PK\x03\x04\x14\0", "1:1", "convert it with conv-import"),

@@ -1,5 +1,6 @@
 """conv-opt inside other people's processes and environments."""
 
+import importlib.util
 import shutil
 import sys
 import textwrap
@@ -32,7 +33,7 @@ def test_xdsl_opt_runs_our_passes():
 
 
 def test_xdsl_opt_starts_beside_another_stablehlo(tmp_path):
-    """xdsl-jax is such a plug-in."""
+    """Beside xdsl-jax if it is installed, or else beside a plug-in like it."""
     (info := tmp_path / "other-1.dist-info").mkdir()
     (info / "METADATA").write_text("Metadata-Version: 2.1\nName: other\nVersion: 1\n")
     (info / "entry_points.txt").write_text("[xdsl.universe]\nother = other:UNIVERSE\n")
@@ -41,7 +42,8 @@ def test_xdsl_opt_starts_beside_another_stablehlo(tmp_path):
         from xdsl.universe import Universe
         UNIVERSE = Universe(all_dialects={"stablehlo": lambda: Dialect("stablehlo")})"""
     (tmp_path / "other.py").write_text(textwrap.dedent(plugin))
-    done = run("xdsl-opt", "-p", "to-stablehlo", UNET, env={"PYTHONPATH": str(tmp_path)})
+    stand_in = {} if importlib.util.find_spec("xdsl_jax") else {"PYTHONPATH": str(tmp_path)}
+    done = run("xdsl-opt", "-p", "to-stablehlo", UNET, env=stand_in)
     assert done.returncode == 0 and "stablehlo.convolution" in done.stdout, done.stderr
 
 

@@ -65,7 +65,8 @@ class Source:
         self.text = "".join(pieces)
         self._cut_offsets = list(self.cuts)
         self._cut_totals = [0, *accumulate(map(len, self.cuts.values()))]
-        self._line_starts = [0, *(match.end() for match in re.finditer("\n", self.text))]
+        line_end = "\n" if "\n" in self.text else "\r"
+        self._line_starts = [0, *(match.end() for match in re.finditer(line_end, self.text))]
 
     def position(self, offset: int) -> Position:
         line = bisect_right(self._line_starts, offset) - 1
@@ -86,9 +87,8 @@ class Source:
         index = number - self.first_line
         if not 0 <= index < len(self._line_starts):
             return None
-        start = self._line_starts[index]
-        end = self.text.find("\n", start)
-        return self.original(start, len(self.text) if end < 0 else end).rstrip("\r")
+        start, end, *_ = *self._line_starts[index : index + 2], len(self.text)
+        return self.original(start, end).rstrip("\r\n")
 
     def error(self, message: str, offset: int) -> CompileError:
         return CompileError(Diagnostic(message, self.position(min(offset, len(self.text)))))
