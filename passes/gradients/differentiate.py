@@ -21,7 +21,7 @@ from conv_opt.passes.gradients.builder import GradientBuilder
 from conv_opt.passes.gradients.forward import Flattener, at_least
 from conv_opt.shapes import ShapeError
 from conv_opt.symbols import all_modules, callee_of, functions_of, is_public
-from conv_opt.tensors import is_float, is_tensor, refined, scalar_in
+from conv_opt.tensors import element_of, is_float, is_tensor, refined, scalar_in
 
 RULES = elementwise.RULES | layers.RULES | movement.RULES | reductions.RULES
 
@@ -122,14 +122,19 @@ class _Sweep:
         if isinstance(op, tf.ConvolutionOp):
             op.checked(*op.shapes())
         if isinstance(op, TensorOp):
-            # The verifier lets result types pass that the op cannot have.
-            for result, inferred in zip(op.results, op.infer(), strict=False):
-                if result in self._terms:
-                    refined(result.type, inferred)
+            self._check_results(op)
         wanted = [value in self._varied for value in op.operands]
         gradients = rule(self.b, op, list(map(self.take, op.results)), wanted)
         for value, gradient in zip(op.operands, gradients, strict=False):
             self.add(value, gradient)
+
+    def _check_results(self, op: TensorOp) -> None:
+        """The verifier lets result types pass that the op cannot have."""
+        for result, inferred in zip(op.results, op.infer(), strict=False):
+            if result in self._terms:
+                refined(result.type, inferred)
+                if element_of(result) != element_of(inferred):
+                    raise Declined("its result has another element type than its operands give")
 
 
 def _inputs(op: Operation) -> Sequence[SSAValue]:

@@ -178,6 +178,7 @@ def _elementwise(op: tf.ElementwiseOp, p: Permutation) -> Move:
         elif any(size != 1 for size in _shape(operand)):
             require(rank and rank < len(p), "has an operand of a higher rank than its result")
             views[index] = axes.broadcast_view(p, rank or 0)
+    require(len(p) in map(rank_of, op.operands), "has a result of a higher rank than its operands")
     return Move(views, {0: p})
 
 
@@ -356,7 +357,9 @@ def _last_axis(op: tf.LastAxisOp, p: Permutation) -> Move:
 
 def _resize(op: tf.ResizeOp, p: Permutation) -> Move:
     """In NCHW each channel is resized as an image of its own: see `planes`."""
-    channels = ranked(shape_of(op.images), 4)[3]
+    batch, _, _, channels = ranked(shape_of(op.images), 4)
+    kept = compatible((batch, None, None, channels), shape_of(op.result))
+    require(kept, "changes the batch or the channels")
     fits = p == INTO["NCHW"] and channels is not None and channels > 1
     return _alike(op, p, obstacle="" if fits else "only takes NHWC")
 

@@ -8,7 +8,7 @@ from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
 from conv_opt.layout import is_identity
 from conv_opt.shapes import ShapeError
-from conv_opt.tensors import scalar_in, shape_of
+from conv_opt.tensors import element_of, scalar_in, shape_of
 
 Labels = list[str]
 
@@ -17,6 +17,8 @@ def lower_einsum(op: tf.EinsumOp) -> None:
     """Einsum(a, b) {"bij,bkj->bik"}  =>  BatchMatMulV2(a, Transpose(b, [0, 2, 1]))"""
     if (labels := op.labels()) is None or scalar_in(op.result) is None:
         raise Declined("not lowered: the ranks of its operands are not known")
+    if any(element_of(value) != element_of(op.result) for value in op.operands):
+        raise Declined("not lowered: it has mixed element types")
     shapes.merge(op.infer_shape(), shape_of(op.result))
     operands, result = labels
     for index, own in enumerate(operands):

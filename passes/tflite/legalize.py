@@ -45,6 +45,7 @@ def _arithmetic(kind: type[tfl.ArithmeticOp], op: TensorOp, build: tfl.TFLBuilde
     """AddV2(x, y)  =>  add(x, y)"""
     _require_f32(*op.operands, op.result)
     _require_low_rank(*op.operands)
+    shapes.merge(shape_of(op.result), shapes.broadcast(*map(shape_of, op.operands)))
     return build(kind, *op.operands, type=op.result.type, fused_activation_function="NONE")
 
 
@@ -52,7 +53,6 @@ def _bias_add(op: tf.BiasAddOp, build: tfl.TFLBuilder) -> SSAValue:
     """BiasAdd(x, b)  =>  add(x, b)"""
     if op.data_format != "NHWC":
         raise Declined("TFLite needs NHWC: run --to-nhwc first")
-    shapes.merge(shape_of(op.result), shapes.broadcast(*map(shape_of, op.operands)))
     return _arithmetic(tfl.AddOp, op, build)
 
 
@@ -68,9 +68,9 @@ def _moving(kind: type[tfl.TwinOp], op: TensorOp, build: tfl.TFLBuilder) -> SSAV
     _require_f32(x, op.result)
     if not isinstance(op, tf.ReshapeOp):
         _require_low_rank(x)
-    type = op.result.type
+    type, inferred = op.result.type, op.infer()
     if all(isinstance(use.operation, tfl.ConvolutionOp) for use in op.result.uses):
-        type = refined(type, *op.infer())
+        type = refined(type, *inferred)
     # TensorFlow takes negative axes, and 64 bits.
     ints = op.permutation if isinstance(op, tf.TransposeOp) else static_ints(amounts)
     if ints is not None and max(ints, default=0) < 2**31:
