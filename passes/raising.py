@@ -25,7 +25,6 @@ from conv_opt.passes.lowering.padded_convolution import (
     convolve,
     crop,
     regroup,
-    strided_slice,
     window_properties,
 )
 from conv_opt.passes.lowering.phases import split_into_phases
@@ -162,7 +161,7 @@ def _as_tensorflow_states_it(conv: Convolution) -> Convolution | None:
 def _input_sizes(build: tf.TFBuilder, conv: Convolution, gradient: SSAValue) -> SSAValue:
     if shapes.is_static(conv.input_shape):
         return build.ints(conv.input_shape)
-    batch = strided_slice(build, build(tf.ShapeOp, gradient), [0], [1], [1], shrink_axis_mask=1)
+    batch = build.strided_slice(build(tf.ShapeOp, gradient), [0], [1], [1], shrink_axis_mask=1)
     return build(tf.PackOp, batch, *map(build.scalar, cast(tuple[int, ...], conv.input_shape[1:])))
 
 

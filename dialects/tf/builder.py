@@ -10,7 +10,10 @@ from conv_opt.dense import DenseAttr, Elements
 from conv_opt.dialects.tf.base import ConstOp
 from conv_opt.dialects.tf.elementwise import CastOp
 from conv_opt.dialects.tf.reshaping import ReshapeOp, TransposeOp
+from conv_opt.dialects.tf.slicing import StridedSliceOp
 from conv_opt.lazy import Array
+
+_MASKS = ("begin_mask", "ellipsis_mask", "end_mask", "new_axis_mask", "shrink_axis_mask")
 
 
 class TFBuilder(Builder):
@@ -38,6 +41,11 @@ class TFBuilder(Builder):
     def reshape(self, value: SSAValue, shape: Sequence[int | None]) -> SSAValue:
         """At most one size may be dynamic."""
         return self(ReshapeOp, value, self.ints([-1 if size is None else size for size in shape]))
+
+    def strided_slice(self, value: SSAValue, *bounds: Sequence[int], **masks: int) -> SSAValue:
+        """With every mask spelled out. If one is missing, TensorFlow does not infer the shape."""
+        settings = dict.fromkeys(_MASKS, 0) | masks
+        return self(StridedSliceOp, value, *map(self.ints, bounds), **settings)
 
     def as_type(self, value: SSAValue, type: Attribute) -> SSAValue:
         """The value, through a Cast if its type is another."""

@@ -122,8 +122,7 @@ class GradientBuilder(tf.TFBuilder):
         return [self._entry(flat, i) if n is None else n for i, n in enumerate(known)]
 
     def _entry(self, vector: SSAValue, index: int) -> SSAValue:
-        bounds = (self.ints([n]) for n in (index, index + 1, 1))
-        return self(tf.StridedSliceOp, vector, *bounds, shrink_axis_mask=1)
+        return self.strided_slice(vector, [index], [index + 1], [1], shrink_axis_mask=1)
 
     def compute(self, op_class: type[tf.BinaryOp], *extents: Extent) -> Extent:
         """`compute(tf.SubOp, a, b, c)` is a - b - c."""

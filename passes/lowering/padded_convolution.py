@@ -15,7 +15,6 @@ from conv_opt.shapes import ShapeError, Sizes, ranked
 from conv_opt.tensors import shape_of
 
 _NONE = (0, 0)
-_MASKS = ("begin_mask", "ellipsis_mask", "end_mask", "new_axis_mask", "shrink_axis_mask")
 
 
 def convolve(build: tf.TFBuilder, conv: Convolution, image: SSAValue, filter: SSAValue) -> SSAValue:
@@ -94,15 +93,7 @@ def crop(
         sizes = [-1 if size is None else size - sum(cut) for size, cut in axes]
         return build(tf.SliceOp, image, build.ints(begin, i64), build.ints(sizes, i64))
     to_the_end = sum(1 << axis for axis, stop in enumerate(end) if not stop)
-    return strided_slice(build, image, begin, end, strides, end_mask=to_the_end)
-
-
-def strided_slice(
-    build: tf.TFBuilder, value: SSAValue, *bounds: Sequence[int], **masks: int
-) -> SSAValue:
-    """With every mask spelled out. If one is missing, TensorFlow does not infer the shape."""
-    settings = dict.fromkeys(_MASKS, 0) | masks
-    return build(tf.StridedSliceOp, value, *map(build.ints, bounds), **settings)
+    return build.strided_slice(image, begin, end, strides, end_mask=to_the_end)
 
 
 def regroup(

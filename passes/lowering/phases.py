@@ -18,7 +18,7 @@ from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
 from conv_opt.geometry import Convolution, Window, dilated
 from conv_opt.layout import permute
-from conv_opt.passes.lowering.padded_convolution import convolve, crop, regroup, strided_slice
+from conv_opt.passes.lowering.padded_convolution import convolve, crop, regroup
 from conv_opt.passes.lowering.requirements import checked_geometry, padding_is_static, uncropped
 from conv_opt.shapes import Size
 from conv_opt.tensors import shape_of, with_element
@@ -174,7 +174,7 @@ def _select_taps(build: tf.TFBuilder, filter: SSAValue, taps: Sequence[range]) -
     if tuple(map(len, taps)) == (shape_of(filter) or ())[:-2]:
         return filter
     bounds = zip(*((used.start, used.stop, used.step) for used in taps), strict=True)
-    return strided_slice(build, filter, *bounds)
+    return build.strided_slice(filter, *bounds)
 
 
 def _convolve(
