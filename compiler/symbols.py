@@ -18,6 +18,9 @@ MAX_EXPANDED_OPS = 1_000_000
 """Each level of calls can double the ops that a function stands for."""
 _TRANSPOSES = "conv_opt_transposes"
 
+COMPOSITE = "tf_quant.composite_function"
+"""The attribute that marks a lifted function."""
+
 
 def functions_of(module: ModuleOp) -> dict[str, func.FuncOp]:
     return {op.sym_name.data: op for op in module.ops if isinstance(op, func.FuncOp)}

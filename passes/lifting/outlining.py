@@ -10,10 +10,9 @@ from conv_opt.builder import Builder
 from conv_opt.dialects import tf
 from conv_opt.passes.lifting.chains import HEADS, Match
 from conv_opt.properties import string_attr
-from conv_opt.symbols import NameSupply, functions_of
+from conv_opt.symbols import COMPOSITE, NameSupply, functions_of
 from conv_opt.tensors import element_of
 
-COMPOSITE = "tf_quant.composite_function"
 MUST_COMPILE = "_XlaMustCompile"
 
 

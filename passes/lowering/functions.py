@@ -12,10 +12,9 @@ from conv_opt.diagnostics import Declined
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.dialects.hlo.builder import HloBuilder
 from conv_opt.interfaces import all_compatible
-from conv_opt.symbols import NameSupply, callee_of, functions_of, is_public
+from conv_opt.symbols import COMPOSITE, NameSupply, callee_of, functions_of, is_public
 from conv_opt.tensors import is_tensor, rank_of
 
-LIFTED = "tf_quant.composite_function"
 MAX_COPIES = 10_000
 """Each level of calls can double their number."""
 
@@ -68,7 +67,7 @@ def lower_call(
     if any(map(has_unknown_rank, (*call.operands, *inputs, *outputs))):
         raise Declined("its function takes or gives a tensor of unknown rank")
     operands, name = list(map(build.as_type, call.operands, inputs)), callee.sym_name.data
-    if composites and LIFTED in callee.attributes:
+    if composites and COMPOSITE in callee.attributes:
         properties: dict[str, Attribute] = {
             "name": StringAttr("conv_opt." + re.sub(r"(_fn)?(_[0-9]+)*$", "", name)),
             "decomposition": SymbolRefAttr(name),
