@@ -70,12 +70,10 @@ def area(axis: Axis) -> Samples:
     if axis.scale == 0:
         return nearest(axis)
     edges = np.arange(axis.target + 1, dtype=np.float32) * axis.scale
-    samples: Samples = []
-    for offset in range(int(np.ceil(axis.scale)) + 1):
-        pixel = np.floor(edges[:-1]) + offset
-        overlap = np.minimum(pixel + 1, edges[1:]) - np.maximum(pixel, edges[:-1])
-        samples.append((axis.clamp(pixel), np.maximum(overlap, 0) / axis.scale))
-    return samples
+    offsets = np.arange(int(np.ceil(axis.scale)) + 1, dtype=np.float32)
+    pixels = np.floor(edges[:-1]) + offsets[:, None]
+    overlaps = np.minimum(pixels + 1, edges[1:]) - np.maximum(pixels, edges[:-1])
+    return list(zip(axis.clamp(pixels), np.maximum(overlaps, 0) / axis.scale, strict=True))
 
 
 def _check_size(images: Array, *axes: Axis) -> None:

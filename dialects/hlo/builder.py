@@ -4,11 +4,12 @@ and returns its operand where it would change nothing."""
 from collections.abc import Sequence
 from typing import Any
 
+from xdsl.dialects.builtin import i32
 from xdsl.ir import Attribute, SSAValue
 
 from conv_opt import shapes
 from conv_opt.dialects.hlo import stablehlo as hlo
-from conv_opt.dialects.hlo.sizes import Dim, Dims, SizeBuilder, static_part
+from conv_opt.dialects.hlo.sizes import Dim, Dims, SizeBuilder, ceil_quotient, static_part
 from conv_opt.interfaces import TensorOp
 from conv_opt.layout import is_identity, permute
 from conv_opt.shapes import is_static, require
@@ -181,7 +182,7 @@ class HloBuilder(SizeBuilder):
                 hlo.SliceOp, x, start_indices=starts, limit_indices=limits, strides=steps
             )
         axes = zip(starts, limits, steps, strict=True)
-        dims = [(limit - start + (step - 1)) // step for start, limit, step in axes]
+        dims = [ceil_quotient(limit - start, step) for start, limit, step in axes]
         if is_static(shape := static_part(dims)) and dense:
             # The only form in which XLA takes starts that depend on data.
             return self(hlo.DynamicSliceOp, x, *map(self.scalar, starts), slice_sizes=shape)
@@ -199,6 +200,9 @@ class HloBuilder(SizeBuilder):
         """NumPy's `take`, apart for each index of the first `batch_dims` axes of both operands."""
         source, outer, batch = self.dims(x), self.dims(indices), tuple(range(batch_dims))
         require(is_integer(indices), "needs integers as indices")
+        if (scalar := scalar_in(indices)) and scalar.bits < 32:
+            # Back ends clamp indices in their own type, which may not hold the size of the axis.
+            indices = self.convert(indices, i32)
         dims = (*source[:axis], *outer[batch_dims:], *source[axis + 1 :])
         after = range(axis + len(outer) - batch_dims, len(dims))
         numbers = (

@@ -10,7 +10,7 @@ from functools import lru_cache
 from math import prod
 from typing import Any
 
-from xdsl.dialects.builtin import LocationAttr, i32
+from xdsl.dialects.builtin import LocationAttr, i32, i64
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from conv_opt.builder import Builder
@@ -22,10 +22,12 @@ from conv_opt.geometry import Window, dilated
 from conv_opt.interfaces import TensorOp
 from conv_opt.lazy import Array
 from conv_opt.shapes import Sizes, is_static
-from conv_opt.tensors import element_of, shape_of, tensor_type
+from conv_opt.tensors import element_of, scalar_in, shape_of, tensor_type
 
 MAX_SIZE = 2**31 - 1
 """StableHLO measures tensors in i32."""
+MAX_STEP = 1 << 16
+"""Adding a larger step to a size, to round a quotient up, might overflow."""
 
 
 @dataclass(eq=False)
@@ -111,10 +113,31 @@ def quotient(dividends: Iterable[Dim], divisors: Iterable[Dim]) -> Dim:
     return product(above) // divisor
 
 
+def ceil_quotient(size: Dim, step: int) -> Dim:
+    """Of a size that is not negative."""
+    if isinstance(size, int) or step <= MAX_STEP:
+        return (size + (step - 1)) // step
+    return size // step + size.build.minimum(size % step, 1)
+
+
+def _fit(sizes: Iterable[Dim]) -> bool:
+    return all(-MAX_SIZE - 1 <= size <= MAX_SIZE for size in sizes if isinstance(size, int))
+
+
+def _require_fit(*sizes: Dim) -> None:
+    if not _fit(sizes):
+        raise Declined("its sizes do not fit in the 32 bits of StableHLO's dynamic shapes")
+
+
 @lru_cache(maxsize=1024)
 def _scalar(spelling: str, value: float, element: Attribute) -> Attribute:
     """The spelling keeps 0.0 and -0.0 apart."""
     return DenseAttr(Elements.from_values([value], (), element))
+
+
+def _exceeds_i32(value: SSAValue) -> bool:
+    scalar = scalar_in(value)
+    return scalar is not None and scalar.bits - (scalar.kind == "int") > 31
 
 
 class SizeBuilder(Builder):
@@ -126,6 +149,9 @@ class SizeBuilder(Builder):
         self._sizes: dict[Hashable, RuntimeSize] = {}
         self._dims: dict[SSAValue, Dims] = {}
         self._entries: dict[SSAValue, Dims] = {}
+        """The exact elements of integer tensors."""
+        self._clamped: dict[SSAValue, Dims] = {}
+        """The same for tensors whose elements may not fit in i32. Only good as sizes or bounds."""
 
     def move_to(self, op: Operation) -> None:
         self.place, self.location = op, op.location
@@ -154,21 +180,36 @@ class SizeBuilder(Builder):
             scalar = self.shared(hlo.AddOp, scalar, self._size(value.offset))
         if element != i32:
             scalar = self.shared(hlo.ConvertOp, scalar, type=tensor_type((), element))
-        self._entries[scalar] = (value,)
+        if element in (i32, i64):
+            self._entries[scalar] = (value,)
         return scalar
 
+    def count(self, dims: Iterable[Dim], element: Attribute) -> SSAValue:
+        """The product of sizes, as a scalar. Unlike each of them, it may need 64 bits."""
+        factors = [size for size in dims if size != 1]
+        if element == i32 or len(factors) < 2 or is_static(static_part(factors)):
+            return self.scalar(product(factors), element)
+        total, *others = (self.scalar(size, i64) for size in factors)
+        for other in others:
+            total = self.shared(hlo.MultiplyOp, total, other)
+        if element == i64:
+            return total
+        return self.shared(hlo.ConvertOp, total, type=tensor_type((), element))
+
     def _size(self, size: Dim) -> SSAValue:
-        if isinstance(size, int) and abs(size) > MAX_SIZE:
-            raise Declined("its sizes do not fit in the 32 bits of StableHLO's dynamic shapes")
+        _require_fit(size)
         return self.scalar(size)
 
     def ints(self, values: Sequence[Dim], element: Attribute = i32) -> SSAValue:
         """A vector."""
-        if is_static(known := static_part(values)):
+        known = static_part(values)
+        if element == i32 or not is_static(known):
+            _require_fit(*values)
+        if is_static(known):
             return self.constant(Elements.from_values(known, (len(known),), element))
         one = tensor_type((1,), i32)
         parts = [
-            self.ints([n]) if isinstance(n, int) and n <= MAX_SIZE
+            self.ints([n]) if isinstance(n, int)
             else self.shared(hlo.ReshapeOp, self._size(n), type=one)
             for n in values
         ]  # fmt: skip
@@ -203,16 +244,22 @@ class SizeBuilder(Builder):
         return value
 
     def entries(self, value: SSAValue) -> Dims:
-        """The elements of a small integer tensor."""
+        """The elements of a small integer tensor that an op takes as sizes or bounds.
+
+        Those that are only known at run time are clamped to i32, so no value may be computed from
+        them unless the tensor `holds_sizes`.
+        """
         if (ints := known_ints(value)) is None:
             raise Declined("the length of an operand that holds sizes is not known")
         if is_static(ints):
             return ints
-        if value not in self._entries:
-            self._entries[value] = tuple(
+        exact = value in self._entries or not _exceeds_i32(value)
+        found = self._entries if exact else self._clamped
+        if value not in found:
+            found[value] = tuple(
                 self._element(value, index) if n is None else n for index, n in enumerate(ints)
             )
-        return self._entries[value]
+        return found[value]
 
     def _element(self, value: SSAValue, index: int) -> RuntimeSize:
         if shape_of(value) != ():
@@ -227,17 +274,20 @@ class SizeBuilder(Builder):
 
     def _saturated(self, value: SSAValue) -> SSAValue:
         """A slice may end at the largest i64, which must not wrap around."""
-        if str(element := element_of(value)) != "i64":
+        if not _exceeds_i32(value):
             return value
+        element, scalar = element_of(value), scalar_in(value)
         value = self(hlo.MinimumOp, value, self.scalar(MAX_SIZE, element))
-        return self(hlo.MaximumOp, value, self.scalar(-MAX_SIZE, element))
+        if scalar and scalar.kind == "int":
+            value = self(hlo.MaximumOp, value, self.scalar(-MAX_SIZE, element))
+        return value
 
     def follow_entries(self, op: TensorOp) -> None:
         """Keeps track of measured sizes through an op that only moves or widens elements."""
         if not any(value in self._entries for value in op.operands):
             return
         if isinstance(op, hlo.ConvertOp):
-            if str(element_of(op.result)) in ("i32", "i64"):
+            if element_of(op.result) in (i32, i64) and self.holds_sizes(op.operand):
                 self._entries[op.result] = self._entries[op.operand]
             return
         known: Any = self._known
@@ -245,7 +295,8 @@ class SizeBuilder(Builder):
             self._entries[op.result] = moved
 
     def holds_sizes(self, value: SSAValue) -> bool:
-        return value in self._entries
+        """Whether its `entries` are known, exact, and all fit in i32."""
+        return value in self._entries and _fit(self._entries[value])
 
     def _known(self, value: SSAValue) -> Dims | Sizes | None:
         return self._entries.get(value) or known_ints(value)

@@ -1,9 +1,11 @@
 """--lift-convs"""
 
 from dataclasses import dataclass
+from typing import cast
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from conv_opt.builder import ops_of
@@ -23,7 +25,9 @@ from conv_opt.passes.lifting.outlining import (
 from conv_opt.passes.lifting.rearranged import delay_rearrangements
 from conv_opt.passes.lifting.wrappers import unwrap_convolutions
 from conv_opt.passes.shape_inference import infer_shapes
+from conv_opt.shapes import ShapeError
 from conv_opt.symbols import NameSupply, all_modules
+from conv_opt.tensors import refined
 
 
 @dataclass(frozen=True)
@@ -51,12 +55,25 @@ class _LiftOwnChains(ModulePass):
         _lift_convs(op, Table((*ALL_CHAINS, *self.chains)))
 
 
+def _hides_sizes(op: Operation) -> bool:
+    """Whether an operand that lifting turns into an argument tells more than the result's type."""
+    if isinstance(op, tf.BackpropInputOp):
+        return op.hides_sizes
+    after_matmul = isinstance(op, tf.ReshapeOp) and isinstance(op.tensor.owner, tf.MatMulOp)
+    if not (after_matmul or isinstance(op, tf.GatherV2Op)):
+        return False
+    try:
+        return refined(op.results[0].type, cast(tf.TFOp, op).infer()[0]) != op.results[0].type
+    except ShapeError:
+        return False
+
+
 def _lift_convs(top: ModuleOp, table: Table) -> None:
     for module in all_modules(top):
         unwrap_convolutions(module)
         # Inside a composite, constant sizes are an argument, and only the types can tell them.
         ops = (op for function in unlifted_functions(module) for op in ops_of(function))
-        if any(isinstance(op, tf.BackpropInputOp) and op.hides_sizes for op in ops):
+        if any(map(_hides_sizes, ops)):
             infer_shapes(module)
         names = NameSupply(module)
         for function in unlifted_functions(module):

@@ -4,19 +4,32 @@ import re
 from graphlib import CycleError, TopologicalSorter
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, StringAttr, SymbolRefAttr
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.dialects.builtin import DictionaryAttr, ModuleOp, StringAttr, SymbolRefAttr, i32, i64
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from conv_opt.builder import ops_of
+from conv_opt.constants import static_ints
 from conv_opt.diagnostics import Declined
+from conv_opt.dialects import tf
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.dialects.hlo.builder import HloBuilder
 from conv_opt.interfaces import all_compatible
-from conv_opt.symbols import COMPOSITE, NameSupply, callee_of, functions_of, is_public
-from conv_opt.tensors import is_tensor, rank_of
+from conv_opt.passes.lowering import attributes
+from conv_opt.shapes import count, is_static
+from conv_opt.symbols import (
+    NameSupply,
+    body_of,
+    callee_of,
+    functions_of,
+    is_public,
+    users_by_symbol,
+)
+from conv_opt.tensors import element_of, is_tensor, rank_of, shape_of
 
 MAX_COPIES = 10_000
 """Each level of calls can double their number."""
+_MAX_SIZES = 16
+"""A longer argument is data."""
 
 
 def callees_first(module: ModuleOp) -> list[func.FuncOp]:
@@ -57,6 +70,47 @@ def copy_unranked_callees(module: ModuleOp) -> None:
             called.add(name)
 
 
+def pass_constant_sizes(module: ModuleOp) -> bool:
+    """Copies sizes and axes into a private function, where all its calls give the same constant.
+
+    Lifting makes arguments of them, and the rules need them as constants. Returns whether any
+    was copied. The signature stays.
+    """
+    if len(functions_of(module)) < 2:
+        return False
+    users, changed = users_by_symbol(module), False
+    for function in reversed(callees_first(module)):
+        name, body = function.sym_name.data, body_of(function)
+        calls = users.get(name, [])
+        if body is None or is_public(function) or not calls:
+            continue
+        if all(callee_of(call) == name and len(call.operands) == len(body.args) for call in calls):
+            for index, argument in enumerate(body.args):
+                changed |= _use_constant(argument, [call.operands[index] for call in calls], body)
+    return changed
+
+
+def _use_constant(argument: SSAValue, passed: list[SSAValue], body: Block) -> bool:
+    uses = [
+        use
+        for use in argument.uses
+        if isinstance(use.operation, tf.TFOp) and not use.operation.ELEMENTWISE
+    ]
+    shape = shape_of(passed[0])
+    if not uses or not is_static(shape) or element_of(argument) not in (i32, i64):
+        return False
+    if not all_compatible([passed[0].type], [argument.type]):
+        return False
+    if (ints := static_ints(passed[0])) is None or not count(shape) == len(ints) <= _MAX_SIZES:
+        return False
+    if any(value.type != passed[0].type or static_ints(value) != ints for value in passed[1:]):
+        return False
+    constant = tf.TFBuilder(body.first_op or body).ints(ints, element_of(argument), shape)
+    for use in uses:
+        use.operation.operands[use.index] = constant
+    return True
+
+
 def lower_call(
     build: HloBuilder, call: Operation, callee: func.FuncOp, composites: bool
 ) -> list[SSAValue]:
@@ -67,34 +121,15 @@ def lower_call(
     if any(map(has_unknown_rank, (*call.operands, *inputs, *outputs))):
         raise Declined("its function takes or gives a tensor of unknown rank")
     operands, name = list(map(build.as_type, call.operands, inputs)), callee.sym_name.data
-    if composites and COMPOSITE in callee.attributes:
+    if composites and attributes.is_lifted(callee):
         properties: dict[str, Attribute] = {
-            "name": StringAttr("conv_opt." + re.sub(r"(_fn)?(_[0-9]+)*$", "", name)),
+            "name": StringAttr(attributes.NAMESPACE + re.sub(r"(_fn)?(_[0-9]+)*$", "", name)),
             "decomposition": SymbolRefAttr(name),
         }
-        if entries := portable(call):
+        if entries := attributes.of_call(call):
             properties["composite_attributes"] = DictionaryAttr(entries)
         new = hlo.CompositeOp.create(operands=operands, result_types=outputs, properties=properties)
     else:
         new = func.CallOp(name, operands, outputs)
-        new.attributes = portable(call)
+        new.attributes = attributes.of_call(call)
     return list(build.insert(new).results)
-
-
-def portable(op: Operation) -> dict[str, Attribute]:
-    """The attributes that say something, and that a back end without the tf dialect can read."""
-    return _portable({k: v for k, v in op.attributes.items() if str(v) not in ("[]", '""')})
-
-
-def _portable(entries: dict[str, Attribute]) -> dict[str, Attribute]:
-    return {key: value for key, value in entries.items() if "tf_type" not in str(value)}
-
-
-def drop_tf_attributes(op: func.FuncOp | ModuleOp) -> None:
-    """Only those whose values need the tf_type dialect, such as `tf._input_shapes`."""
-    op.attributes = _portable(op.attributes)
-    for key in ("arg_attrs", "res_attrs"):
-        if isinstance(op, func.FuncOp) and (dictionaries := getattr(op, key)):
-            op.properties[key] = ArrayAttr(
-                DictionaryAttr(_portable(dict(d.data))) for d in dictionaries
-            )

@@ -23,7 +23,8 @@ from conv_opt.interfaces import TensorOp
 from conv_opt.options import option
 from conv_opt.passes.decompose import decompose_composites
 from conv_opt.passes.folding import fold, folded_sizes
-from conv_opt.passes.lowering import functions, rules
+from conv_opt.passes.lowering import attributes, functions, rules
+from conv_opt.passes.lowering.size_operands import spell_out_sizes
 from conv_opt.passes.shape_inference import infer_shapes
 from conv_opt.shapes import ShapeError
 from conv_opt.symbols import all_modules, body_of, callee_of, functions_of, users_by_symbol
@@ -65,9 +66,8 @@ class ToStableHLO(ModulePass):
         if left and not self.partial:
             listed = filter(_is_outermost, left)
             raise CompileError(*(about(o, f"cannot be lowered: {reasons[o]}") for o in listed))
-        for module in () if left else all_modules(op):
-            for holder in (module, *functions_of(module).values()):
-                functions.drop_tf_attributes(holder)
+        if not left:
+            attributes.make_portable(op)
 
 
 def _is_lowered(op: Operation) -> bool:
@@ -92,8 +92,7 @@ class _Lowering:
 
     def __init__(self, module: ModuleOp, composites: bool) -> None:
         functions.copy_unranked_callees(module)
-        if not _is_static(module):
-            infer_shapes(module, keep_public_signatures=False)
+        _settle_shapes(module)
         self._module = module
         self._composites = composites
         self._functions = functions_of(module)
@@ -110,6 +109,7 @@ class _Lowering:
             # Constants come last, once those that only held axes or sizes are gone.
             for block in function.body.blocks:
                 self._sweep(block, _lower_constant, constants=True)
+        spell_out_sizes(self._module)
         return self._reasons
 
     def _sweep(
@@ -157,6 +157,15 @@ class _Lowering:
         return {
             name for name, ops in users if not all(isinstance(op, tf.FunctionCallOp) for op in ops)
         }
+
+
+def _settle_shapes(module: ModuleOp) -> None:
+    """Inferred shapes can make more sizes constant, from which more shapes follow."""
+    functions.pass_constant_sizes(module)
+    while not _is_static(module):
+        infer_shapes(module, keep_public_signatures=False)
+        if not functions.pass_constant_sizes(module):
+            break
 
 
 def _is_static(module: ModuleOp) -> bool:

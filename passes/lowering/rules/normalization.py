@@ -6,7 +6,7 @@ from conv_opt import shapes
 from conv_opt.dialects import tf
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.dialects.hlo.builder import HloBuilder
-from conv_opt.dialects.hlo.sizes import product, static_part
+from conv_opt.dialects.hlo.sizes import static_part
 from conv_opt.passes.lowering.rules import lowers
 from conv_opt.passes.lowering.rules.terms import Term, terms_of
 from conv_opt.tensors import element_of, shape_of
@@ -50,8 +50,8 @@ def batch_norm(build: HloBuilder, op: tf.BatchNormOp) -> list[SSAValue]:
     centered = x - channels.spread(mean)
     if op.is_training:
         variance = (centered * centered).mean(channels.others)
-        count, factor = product(x.dims[axis] for axis in channels.others), op.exponential_avg_factor
-        unbiased = variance * (x.like(count) / build.maximum(count - 1, 1))
+        count, factor = x.count(channels.others), op.exponential_avg_factor
+        unbiased = variance * (count / (count - 1).maximum(1))
         running = [
             new if factor == 1 else old * (1 - factor) + new * factor
             for old, new in zip(running, (mean, unbiased), strict=True)
@@ -68,7 +68,7 @@ def batch_norm_gradient(build: HloBuilder, op: tf.BatchNormGradientOp) -> list[S
     normal = (x - channels.spread(mean)) * channels.spread(inverse)
     dx, dscale, doffset = dy, (dy * normal).sum(channels.others), dy.sum(channels.others)
     if op.is_training:
-        count = product(dy.dims[axis] for axis in channels.others)
+        count = dy.count(channels.others)
         dx = dy - channels.spread(doffset / count) - normal * channels.spread(dscale / count)
     return _with_scratch(build, op, dx * channels.spread(inverse * scale), dscale, doffset)
 

@@ -9,10 +9,9 @@ from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.dialects.hlo.builder import HloBuilder
-from conv_opt.dialects.hlo.sizes import Dims, product
+from conv_opt.dialects.hlo.sizes import Dims
 from conv_opt.passes.lowering.rules import constant_ints, lowers
 from conv_opt.passes.lowering.rules.reshaping import axis_in
-from conv_opt.passes.lowering.rules.sizes import is_size_vector
 from conv_opt.passes.lowering.rules.terms import Term, terms_of
 from conv_opt.shapes import is_static, normal_axis
 from conv_opt.tensors import element_of, shape_of
@@ -34,9 +33,8 @@ def reduction(build: HloBuilder, op: tf.ReductionOp) -> SSAValue:
     if x.scalar.kind == "complex" and isinstance(op, tf.MaxOp | tf.MinOp):
         raise Declined("complex numbers have no order")
     if isinstance(op, tf.MeanOp):
-        total = (x.convert(i64) if x.scalar.is_integer else x).mean(axes).value
-    elif isinstance(op, tf.ProdOp) and axes and is_size_vector(build, x.value):
-        total = build.scalar(product(build.entries(x.value)), x.element)
+        narrow = x.scalar.is_integer and x.scalar.bits < 64
+        total = (x.convert(i64) if narrow else x).mean(axes).value
     else:
         total = x.reduce(_COMBINERS[type(op)], axes).value
     kept = [1 if axis in axes else size for axis, size in enumerate(x.dims)]

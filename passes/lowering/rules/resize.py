@@ -21,6 +21,8 @@ from conv_opt.tensors import shape_of
 
 MAX_LENGTH = 1 << 18
 """The longest axis whose indices and weights become constants."""
+MAX_GATHERS = 4
+"""ResizeArea reads as many pixels as it shrinks by, which are too many for a gather each."""
 
 Samples = list[tuple[Term, Term | None]]
 """Pairs of an input index and a weight per output pixel. No weights means a plain copy."""
@@ -105,12 +107,23 @@ def resize(build: HloBuilder, op: tf.ResizeOp) -> SSAValue:
         if factor := axis.repeats():
             x = _repeated(x, axis.position, factor)
             continue
+        if axis.is_static and len(samples := axis.method(axis.static)) > MAX_GATHERS:
+            x = _sum_of_samples(x, axis.position, samples)
+            continue
         parts = [
             _weighted(x.of(build.take(x.value, indices.value, axis.position)), axis, weights)
             for indices, weights in axis.samples(build)
         ]
         x = reduce(operator.add, parts)
     return x.value
+
+
+def _sum_of_samples(x: Term, axis: int, samples: methods.Samples) -> Term:
+    """One gather for all samples, along a new axis that is then summed over."""
+    build = x.build
+    indices, weights = (np.array(column).T for column in zip(*samples, strict=True))
+    taken = x.of(build.take(x.value, build.array(indices, i32), axis))
+    return (taken * x.of(build.array(weights, f32)).along([axis, axis + 1], taken)).sum([axis + 1])
 
 
 def _repeated(x: Term, axis: int, factor: int) -> Term:

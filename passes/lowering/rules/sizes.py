@@ -1,25 +1,22 @@
 """Ops that ask for shapes, or compute with them."""
 
-from xdsl.dialects.builtin import i32
+from itertools import accumulate
+from typing import cast
+
+from xdsl.dialects.builtin import IntegerType, Signedness, i32
 from xdsl.ir import SSAValue
 
-from conv_opt.constants import constant_of
+from conv_opt.constants import constant_of, static_int
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.dialects.hlo.builder import HloBuilder
-from conv_opt.dialects.hlo.sizes import MAX_SIZE, Dim, Dims, product
+from conv_opt.dialects.hlo.sizes import MAX_SIZE, Dim, Dims, RuntimeSize, ceil_quotient, static_part
 from conv_opt.lazy import np
 from conv_opt.passes.lowering.rules import constant_ints, lowers
 from conv_opt.passes.lowering.rules.terms import Term, terms_of
-from conv_opt.shapes import normal_axis, ranked, require
-from conv_opt.tensors import element_of, is_integer, rank_of, shape_of
-
-
-def is_size_vector(build: HloBuilder, value: SSAValue) -> bool:
-    """When XLA fixes shapes it evaluates scalar arithmetic, but no gather or reduce. So an op on
-    part of a shape has to work entry by entry."""
-    return rank_of(value) == 1 and build.holds_sizes(value)
+from conv_opt.shapes import is_static, normal_axis, ranked, require
+from conv_opt.tensors import element_of, is_integer, shape_of
 
 
 @lowers(tf.ShapesOp)
@@ -29,7 +26,7 @@ def shape(build: HloBuilder, op: tf.ShapesOp) -> list[SSAValue]:
 
 @lowers(tf.SizeOp)
 def size(build: HloBuilder, op: tf.SizeOp) -> SSAValue:
-    return build.scalar(product(build.dims(op.input)), element_of(op.result))
+    return build.count(build.dims(op.input), element_of(op.result))
 
 
 @lowers(tf.RankOp)
@@ -50,10 +47,7 @@ def count_up(build: HloBuilder, op: tf.RangeOp) -> SSAValue:
 
 def _length(build: HloBuilder, start: Term, limit: Term, delta: Term) -> Dim:
     if is_integer(start.value):
-        first, last, step = (build.entries(term.value)[0] for term in (start, limit, delta))
-        require(step != 0, "never reaches its limit")
-        sign = build.if_negative(step, -1, 1)
-        return build.maximum((last - first) * sign + (step * sign - 1), 0) // (step * sign)
+        return _integer_length(build, start, limit, delta)
     if all(constants := [constant_of(term.widened().value) for term in (start, limit, delta)]):
         first, last, step = (elements.array() for elements in constants if elements)
         with np.errstate(all="ignore"):
@@ -62,6 +56,31 @@ def _length(build: HloBuilder, start: Term, limit: Term, delta: Term) -> Dim:
         return int(steps)
     length = ((limit.widened() - start.widened()) / delta.widened()).apply(hlo.CeilOp)
     return build.runtime_size(length.convert(i32).value)
+
+
+def _integer_length(build: HloBuilder, start: Term, limit: Term, delta: Term) -> Dim:
+    first, last, step = _size_in(start), _size_in(limit), static_int(delta.value)
+    require(step != 0, "never reaches its limit")
+    if first is not None and last is not None and step is not None and abs(step) <= MAX_SIZE:
+        span = last - first if step > 0 else first - last
+        return ceil_quotient(build.maximum(span, 0), abs(step))
+    # The distance between two integers only fits in an unsigned one of their width.
+    unsigned = IntegerType(max(start.scalar.bits, 32), Signedness.UNSIGNED)
+    up = delta > 0
+    low, high = start.where(up, limit), limit.where(up, start)
+    distance, stride = high.convert(unsigned) - low.convert(unsigned), delta.convert(unsigned)
+    length = ((distance - 1) / stride.where(up, 0 - stride) + 1).where(low < high, 0)
+    return build.entries(length.value)[0]
+
+
+def _size_in(scalar: Term) -> Dim | None:
+    """Its value, if that is known to be from 0 to MAX_SIZE."""
+    if (number := static_int(scalar.value)) is not None:
+        return number if 0 <= number <= MAX_SIZE else None
+    if not scalar.build.holds_sizes(scalar.value):
+        return None
+    (size,) = scalar.build.entries(scalar.value)
+    return size if isinstance(size, RuntimeSize) and size.is_measured else None
 
 
 @lowers(tf.DataFormatVecPermuteOp)
@@ -75,14 +94,17 @@ def permute_vector(build: HloBuilder, op: tf.DataFormatVecPermuteOp) -> SSAValue
 
 @lowers(tf.ConcatOffsetOp)
 def concat_offset(build: HloBuilder, op: tf.ConcatOffsetOp) -> list[SSAValue]:
-    parts, offsets = list(map(build.entries, op.shape)), list[SSAValue]()
-    require(len(set(map(len, parts))) == 1, "has shapes that cannot be concatenated")
-    start: list[Dim] = [0] * len(parts[0])
-    axis = normal_axis(constant_ints(op.concat_dim, "axis")[0], len(start))
-    for part in parts:
-        offsets.append(build.ints(start, element_of(op.result)))
-        start[axis] += part[axis]
-    return offsets
+    """Adds in the operands' own type, as nothing says that they are the shapes of tensors."""
+    lengths = {build.dims(part) for part in op.shape}
+    if not all(is_static(static_part(length)) for length in lengths):
+        raise Declined("the length of an operand that holds sizes is not known")
+    require(len(lengths) == 1, "has shapes that cannot be concatenated")
+    rank, element = cast(int, lengths.pop()[0]), element_of(op.result)
+    axis = normal_axis(constant_ints(op.concat_dim, "axis")[0], rank)
+    before, after = ([build.ints([0] * n, element)] if n else [] for n in (axis, rank - axis - 1))
+    sizes = [Term(build, build.slice_axis(part, 0, axis, axis + 1)) for part in op.shape[:-1]]
+    starts = [build.ints([0], element), *(total.value for total in accumulate(sizes))]
+    return [build.concatenate([*before, start, *after], 0) for start in starts]
 
 
 @lowers(tf.BroadcastGradientArgsOp)

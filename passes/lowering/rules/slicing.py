@@ -10,11 +10,8 @@ from conv_opt.dialects.hlo.builder import HloBuilder
 from conv_opt.dialects.hlo.sizes import MAX_SIZE, Dim
 from conv_opt.passes.lowering.rules import constant_ints, lowers
 from conv_opt.passes.lowering.rules.reshaping import axis_in, sizes_in
-from conv_opt.passes.lowering.rules.sizes import is_size_vector
 from conv_opt.shapes import require
-from conv_opt.tensors import element_of, is_integer, shape_of
-
-_MAX_RANK = 8
+from conv_opt.tensors import element_of, rank_of
 
 
 @lowers(tf.SliceOp)
@@ -75,6 +72,9 @@ def _range(build: HloBuilder, entry: Any, size: Dim) -> tuple[Dim, Dim, int]:
         return start, start + 1, 1
     bounds = cast("slice[Dim | None, Dim | None, int]", entry)
     first, last, step = bounds.start, bounds.stop, bounds.step
+    if not isinstance(size, int) or size <= MAX_SIZE:
+        # Any larger step takes one element too.
+        step = max(-MAX_SIZE, min(step, MAX_SIZE))
 
     def clamped(bound: Dim) -> Dim:
         # Counted from the other end, index i is -1 - i.
@@ -96,18 +96,10 @@ def gather(build: HloBuilder, op: tf.GatherOp | tf.GatherV2Op) -> SSAValue:
         axis = axis_in(build, op.axis, op.params)
         batch_dims = op.batch_dims + len(build.dims(op.indices)) * (op.batch_dims < 0)
     indices = static_ints(op.indices)
-    if indices and is_size_vector(build, op.params):
+    if indices and rank_of(op.params) == 1 and build.holds_sizes(op.params):
+        # Entry by entry, later ops still know which sizes are equal.
         entries = build.entries(op.params)
         if all(0 <= i < len(entries) for i in indices):
             picked = build.ints([entries[i] for i in indices], element_of(op.params))
             return build.reshape(picked, build.dims(op.indices))
-    if indices and _reorders_sizes(op, indices):
-        return build.concatenate([build.slice_axis(op.params, 0, i, i + 1) for i in indices], 0)
     return build.take(op.params, op.indices, axis, batch_dims)
-
-
-def _reorders_sizes(op: tf.GatherOp | tf.GatherV2Op, indices: tuple[int, ...]) -> bool:
-    """Such a vector may be a computed shape, and XLA evaluates no gather when it fixes shapes."""
-    vectors = shape_of(op.params) == shape_of(op.indices) == (len(indices),)
-    short = len(indices) <= _MAX_RANK and is_integer(op.params)
-    return vectors and short and sorted(indices) == list(range(len(indices)))

@@ -11,9 +11,10 @@ from conv_opt.dense import Elements
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.dialects.hlo.builder import HloBuilder
-from conv_opt.dialects.hlo.sizes import Dims, RuntimeSize, product
+from conv_opt.dialects.hlo.sizes import Dims, RuntimeSize, product, static_part
 from conv_opt.interfaces import TensorOp
 from conv_opt.scalars import Scalar
+from conv_opt.shapes import is_static
 from conv_opt.tensors import element_of, scalar_in, tensor_type
 
 
@@ -159,7 +160,14 @@ class Term:
         return self.reduce(hlo.AddOp, axes)
 
     def mean(self, axes: Sequence[int]) -> "Term":
-        return self.sum(axes) / product(self.dims[axis] for axis in axes)
+        return self.sum(axes) / self.count(axes)
+
+    def count(self, axes: Sequence[int]) -> "Term":
+        """How many elements lie along these axes, as a scalar of this term's element type."""
+        sizes = [self.dims[axis] for axis in axes]
+        if is_static(static_part(sizes)):
+            return self.like(product(sizes))
+        return self.of(self.build.count(sizes, self.element))
 
     def axes_except(self, axes: Sequence[int]) -> list[int]:
         return [axis for axis in range(len(self.dims)) if axis not in axes]
