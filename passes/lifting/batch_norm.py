@@ -23,7 +23,13 @@ from conv_opt.passes.lifting.per_channel import (
     require_inference,
 )
 from conv_opt.passes.lifting.rearranged import channels_after, rearrangement_after
-from conv_opt.passes.lifting.weights import LAYERS, output_channels, require_finite, scale_weights
+from conv_opt.passes.lifting.weights import (
+    LAYERS,
+    output_channels,
+    require_finite,
+    require_harmless_bias,
+    scale_weights,
+)
 from conv_opt.tensors import element_of, rank_of, scalar_in, shape_of
 
 
@@ -113,8 +119,8 @@ def _steps(value: SSAValue, ops: list[Operation], channels: Channels) -> list[_S
         try:
             if total.underflows_with(step := affine_of(op, value, channels)):
                 raise Declined("not folded: the combined scale would be too small for its type")
+            _check(total, step, start, op.results[0])
             total, value = total.then(step), op.results[0]
-            _check(total, start, value)
         except (Declined, shapes.ShapeError) as reason:
             remark(op, str(reason))
             break
@@ -122,21 +128,22 @@ def _steps(value: SSAValue, ops: list[Operation], channels: Channels) -> list[_S
     return steps
 
 
-def _check(total: Affine, start: SSAValue, end: SSAValue) -> None:
-    scalar = scalar_in(start)
+def _check(before: Affine, step: Affine, start: SSAValue, end: SSAValue) -> None:
+    total, scalar = before.then(step), scalar_in(start)
     if scalar is None or not compatible(start.type, end.type):
         raise Declined("not folded: its result has another type than the layer's")
     if total.scale is not None and not np.isfinite(total.scale).all():
         raise Declined("not folded: its scale is not finite")
     if total.shift is not None:
         require_finite(total.shift, scalar)
+    require_harmless_bias(before, step, scalar)
 
 
 def _replace(value: SSAValue, steps: list[_Step], channels: Channels) -> None:
     """Puts one BiasAdd, or nothing, in place of steps whose scale is already in `value`."""
     if not steps or (len(steps) == 1 and isinstance(steps[0].op, tf.BiasAddOp)):
         return
-    last, (_, shift) = steps[-1]
+    last, shift = steps[-1].op, steps[-1].total.shift
     result = last.results[0]
     if shift is None:
         value = retype(value, result.type)
@@ -160,7 +167,10 @@ def decompose_batch_norm(op: tf.BatchNormOp) -> None:
     """
     require_inference(op)
     element = element_of(op.x)
-    if scalar_in(op.x) is None or any(element_of(value) != element for value in op.operands):
+    scalar = scalar_in(op.x)
+    if scalar is not None and scalar.bits <= 16:
+        raise Declined("not folded: spelled out in 16 bits, it could overflow or lose digits")
+    if scalar is None or any(element_of(value) != element for value in op.operands):
         raise Declined("not folded: its input has another element type than its statistics")
     shapes.require(all(rank_of(v) in (1, None) for v in op.operands[1:]), "needs vectors")
     shapes.ranked(shape_of(op.x), len(op.data_format))

@@ -30,17 +30,20 @@ class Affine(NamedTuple):
 
     scale: Array | None = None
     shift: Array | None = None
+    magnitude: float | None = None
+    """How large the results usually are. Only a batch norm tells."""
 
     def then(self, step: Affine) -> Affine:
         """Rounds as the ops would, which gives the very constants that TensorFlow prints."""
-        scale, shift = self
+        scale, shift, magnitude = self
         with np.errstate(all="ignore"):
             if step.scale is not None:
                 scale = step.scale if scale is None else scale * step.scale
                 shift = None if shift is None else shift * step.scale
+                magnitude = None if magnitude is None else magnitude * peak(step.scale)
             if step.shift is not None:
                 shift = step.shift if shift is None else shift + step.shift
-        return Affine(scale, shift)
+        return Affine(scale, shift, magnitude if step.magnitude is None else step.magnitude)
 
     def underflows_with(self, step: Affine) -> bool:
         """Whether two scales, neither of them zero, have a product too small for their type."""
@@ -54,6 +57,10 @@ class Affine(NamedTuple):
     @property
     def scales(self) -> bool:
         return self.scale is not None and bool((self.scale != 1).any())
+
+
+def peak(values: Array) -> float:
+    return float(np.abs(values).max(initial=0))
 
 
 ARITHMETIC = (tf.AddOp, tf.AddV2Op, tf.SubOp, tf.MulOp, tf.DivOp, tf.RealDivOp)
@@ -104,7 +111,7 @@ def _of_vectors(op: tf.BiasAddOp | tf.BatchNormOp, x: SSAValue, channels: Channe
         return Affine(shift=vectors[0])
     gamma, beta, mean, variance = vectors
     scale = gamma * (1 / np.sqrt(variance + np.asarray(op.epsilon, variance.dtype)))
-    return Affine(scale, beta - mean * scale)
+    return Affine(scale, beta - mean * scale, max(peak(gamma), peak(beta)))
 
 
 def _per_channel(value: SSAValue, channels: Channels) -> Array:

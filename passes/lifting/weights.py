@@ -14,12 +14,16 @@ from conv_opt.dense import Elements
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import quantization, tf
 from conv_opt.lazy import Array, np
-from conv_opt.passes.lifting.per_channel import Channels
+from conv_opt.passes.lifting.per_channel import Affine, Channels, peak
 from conv_opt.scalars import Scalar
 from conv_opt.tensors import element_of, shape_of, with_element
 
 MAX_EXPANDED = 1 << 22
 """A splat filter may become an ordinary one of up to this many elements."""
+
+_MAX_CANCELLATION = 16
+"""A 16-bit bias may be this many times the results that it helps to make, which costs 4 bits."""
+_MAX_RANGE_SHARE = 1 / 64
 
 LAYERS = (tf.ForwardConvolutionOp, tf.BackpropInputOp, tf.MatrixProductOp, tf.EinsumOp)
 """These are linear in their operand 1, the weights."""
@@ -129,6 +133,31 @@ def require_finite(values: Array, scalar: Scalar) -> None:
     with np.errstate(all="ignore"):
         if not np.isfinite(np.asarray(values).astype(scalar.dtype)).all():
             raise Declined("not folded: the new weights or bias would not be finite")
+
+
+def require_harmless_bias(before: Affine, step: Affine, scalar: Scalar) -> None:
+    """Declines if merging `step` into `before` gives a bias that costs a 16-bit type too much.
+
+    (x - 120) * 500 is 6000 at x = 132. As x * 500 - 60000 it overflows in float16, and where it
+    does not, both terms are rounded to multiples of 32 before they cancel.
+    """
+    total = before.then(step)
+    if scalar.bits > 16 or total.shift is None:
+        return
+    shift = total.shift.astype(np.float64)
+    moved = np.abs(shift)
+    if step.shift is not None and step.magnitude is None:
+        # What a plain addition adds last, it had to cancel before the fold too.
+        moved = np.minimum(moved, np.abs(shift - step.shift))
+    if not total.scales and (shift.astype(scalar.dtype) == shift).all():
+        return
+    scale = np.abs(np.asarray(1.0) if total.scale is None else total.scale)
+    largest = 65504 if scalar.precision == 11 else 3.39e38
+    if ((scale > 1) & (moved > largest * _MAX_RANGE_SHARE)).any():
+        raise Declined("not folded: the 16-bit product could overflow before the bias cancels it")
+    magnitude = max(1, peak(scale)) if total.magnitude is None else total.magnitude
+    if peak(moved) > _MAX_CANCELLATION * magnitude:
+        raise Declined("not folded: a large bias would cancel most digits of the 16-bit product")
 
 
 def require_in_range(peaks: Array, scalar: Scalar) -> None:
