@@ -1,6 +1,6 @@
 """Runs two modules on the same inputs and compares the results, as docs/checking.md describes."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -14,19 +14,18 @@ from conv_opt.diagnostics import CompileError
 from conv_opt.layout import Permutation, inverse, permute
 from conv_opt.lazy import Array, np
 from conv_opt.locations import Position, position_of
-from conv_opt.numerics.inputs import first_run
-from conv_opt.numerics.interpreter import Interpreter, checked_arguments, entry_function
+from conv_opt.numerics.errors import distance, flipped_zeros, is_exact, is_finite, scale_of, wide
+from conv_opt.numerics.interpreter import Interpreter, entry_function
+from conv_opt.numerics.limits import Limits, OutOfBounds
+from conv_opt.numerics.reference import Reference, Run
+from conv_opt.numerics.rounding import Rounding
 from conv_opt.symbols import Transposes, functions_of, is_public, signature_transposes
-from conv_opt.tensors import element_of, scalar_in, shape_of, with_shape
+from conv_opt.tensors import element_of, shape_of, with_shape
 
 TOLERANCES = {8: 5e-2, 11: 1e-2, 24: 1e-3, 53: 1e-9}
 """By the bits of the significand: bf16, f16, f32 and f64."""
-_HALF_PRECISION = 11
-_SHAKES = 3
 
 Verdict = Literal["verified", "different", "unchecked"]
-Run = tuple[list[Array], list[Array]]
-"""Inputs, and the first module's results for them."""
 
 
 @dataclass(frozen=True)
@@ -79,13 +78,13 @@ def compare_with(
     if name is not None or settings.inputs is not None or not olds:
         olds = [entry_function(before, name)]
     comparisons: list[Comparison] = []
-    twins = functions_of(after)
-    first, second = Interpreter(before), Interpreter(after, settings.on_op)
+    functions, twins = functions_of(before), functions_of(after)
+    first, second = Interpreter(before, settings.on_op), Interpreter(after, settings.on_op)
     for old in olds:
         # Other tools rename the entry, to @main for one.
         only = news[0] if len(olds) == len(news) == 1 and name is None else None
         new = twins.get(old.sym_name.data, only)
-        verdict, detail = _Pair(first, old, settings).judge(second, new)
+        verdict, detail = _judge(Reference(first, old, functions), second, new, settings)
         comparisons.append(
             Comparison(old.sym_name.data, verdict, detail, position_of(old.location))
         )
@@ -93,141 +92,120 @@ def compare_with(
 
 
 class _Pair:
-    def __init__(self, before: Interpreter, old: FuncOp, settings: Settings) -> None:
-        self.old = old
-        self.settings = settings
-        self.interpreter = before.watched_by(self._on_op)
-        self.precision = max(TOLERANCES)
-        self._note_precision(old.function_type.inputs)
+    """A function that the first module can run, and its twin."""
 
-    def _note_precision(self, types: Iterable[Attribute]) -> None:
-        """A result is only as exact as the narrowest float on the way to it."""
-        for scalar in filter(None, map(scalar_in, types)):
-            self.precision = min(self.precision, scalar.precision or self.precision)
+    def __init__(self, first: Reference, after: Interpreter, new: FuncOp, settings: Settings):
+        self.first, self.after, self.new, self.settings = first, after, new, settings
+        self.moved = _moved(first.function, new)
+        self.rounding = Rounding(first, settings.seed)
 
-    def _on_op(self, op: Operation) -> None:
-        self._note_precision(op.result_types)
-        if self.settings.on_op:
-            self.settings.on_op(op)
-
-    def judge(self, after: Interpreter, new: FuncOp | None) -> tuple[Verdict, str]:
-        if new is None:
-            return "different", "the function is gone"
-        if (types := _common_types(self.old, new)) is None:
-            return (
-                "different",
-                f"its type changed from {self.old.function_type} to {new.function_type}",
-            )
-        try:
-            runs = self._runs(types)
-        except CompileError as error:
-            return "unchecked", _cause(error)
-        return self._judge_runs(runs, after, new)
-
-    def _judge_runs(self, runs: list[Run], after: Interpreter, new: FuncOp) -> tuple[Verdict, str]:
-        worst, doubt, moved = 0.0, None, _moved(self.old, new)
-        seed = f" (seed {self.settings.seed})" if self.settings.inputs is None else ""
-        for inputs, expected in runs:
+    def judge(self, runs: list[Run]) -> tuple[Verdict, str]:
+        worst, doubt = 0.0, None
+        for run in runs:
             try:
-                got = after.run(new, _transposed(inputs, moved.arguments), with_variables=True)
+                results = self._run_twin(run)
+            except OutOfBounds:
+                continue
             except CompileError as error:
-                return "different", f"it no longer runs{seed}: {_cause(error)}"
-            noise: list[float] = []
-            for index, want in enumerate(_transposed(expected, moved.results)):
-                share, problem = self._difference(want, got[index])
+                return "different", f"it no longer runs{self._draw(run)}: {_cause(error)}"
+            for index, got in enumerate(results):
+                share, problem = self._difference(index, run.results[index], got)
                 if not problem:
                     worst = max(worst, share)
                     continue
-                problem = f"{self._describe(index)} {problem}{seed}"
-                noise = noise or self._rounding_noise(inputs, expected)
-                if share == np.inf or share > noise[index]:
+                problem = f"{self._describe(index)} {problem}{self._draw(run)}"
+                if (excuse := self._excuse(run, index, got)) is None:
                     return "different", problem
-                doubt = f"{problem}, but rounding the weights to 16 bits can do as much"
+                doubt = f"{problem}, but {excuse}"
+        if problem := self._lost_range():
+            return "different", problem
+        doubt = _lost_generality(self.first.function, self.new) or doubt
         return ("unchecked", doubt) if doubt else self._agreement(runs, worst)
 
-    def _rounding_noise(self, inputs: list[Array], expected: list[Array]) -> list[float]:
-        """How far each result may move, as a share of its scale, if weights round the other way.
+    def _run_twin(self, run: Run) -> list[Array]:
+        """Its results, in the first function's layout."""
+        after = self.after.guarded_by(Limits()) if run.is_limited else self.after
+        inputs = _transposed(run.inputs, self.moved.arguments)
+        back = {index: inverse(order) for index, order in self.moved.results.items()}
+        return _transposed(after.run(self.new, inputs, with_variables=True), back)
 
-        A correct fold rounds every weight anew, and a deep 16-bit network amplifies that.
-        """
-        noise = [0.0] * len(expected)
-        if self.precision > _HALF_PRECISION or self.settings.rtol is not None:
-            return noise
-        rng = np.random.default_rng(self.settings.seed)
-        shaken = self.interpreter.with_constants(lambda weights: _shaken(weights, rng))
-        for _ in range(_SHAKES):
-            with suppress(CompileError):
-                results = shaken.run(self.old, inputs, with_variables=True)
-                shares = (share for share, _ in map(self._difference, expected, results))
-                noise = [max(old, 2 * share) for old, share in zip(noise, shares, strict=True)]
-        return noise
+    def _lost_range(self) -> str | None:
+        """Whether the twin overflows on large inputs that the first function takes with ease."""
+        for run in self.first.runs_towards_overflow():
+            with suppress(CompileError, OutOfBounds):
+                for index, got in enumerate(self._run_twin(run)):
+                    if not is_finite(got) and self.first.has_headroom(run):
+                        return f"{self._describe(index)} is no longer finite{self._draw(run)}"
+        return None
 
-    def _runs(self, types: Sequence[Attribute]) -> list[Run]:
-        def run(inputs: Sequence[Any]) -> Run:
-            arrays = checked_arguments(self.old, inputs)
-            return arrays, self.interpreter.run(self.old, arrays, with_variables=True)
+    def _allowed(self, index: int, expected: Array) -> float:
+        rtol = self.settings.rtol
+        if rtol is None:
+            rtol = 0 if is_exact(expected) else TOLERANCES[self.first.precisions[index]]
+        return self.settings.atol + rtol * scale_of(expected)
 
-        if self.settings.inputs is not None:
-            return [run(self.settings.inputs)]
-        rng = np.random.default_rng(self.settings.seed)
-        recipe, inputs, results = first_run(self.interpreter, self.old, types, rng)
-        runs = [(inputs, results)]
-
-        def add(scale: float, positive: bool = False) -> None:
-            with suppress(CompileError):
-                runs.append(run(recipe.draw(rng, scale, positive)))
-
-        add(8)  # Large enough to reach where Relu6 and its kind level off.
-        if any(np.isnan(_wide(result)).any() for result in results):
-            add(1, positive=True)  # For square roots and logarithms of an argument.
-            add(2, positive=True)
-        if self._blind_spots(runs):
-            add(64)  # For a network that expects pixels from 0 to 255.
-        return runs
-
-    def _difference(self, expected: Array, got: Array) -> tuple[float, str | None]:
+    def _difference(self, index: int, expected: Array, got: Array) -> tuple[float, str | None]:
         """The error as a share of the result's scale, and what is wrong if it is too large."""
         if (expected.shape, expected.dtype) != (got.shape, got.dtype):
             return (
                 np.inf,
                 f"is {got.dtype}{list(got.shape)}, and was {expected.dtype}{list(expected.shape)}",
             )
-        want, have = _wide(expected), _wide(got)
-        finite = np.isfinite(want) & np.isfinite(have)
-        if count := np.count_nonzero(~finite & (want != have) & ~(np.isnan(want) & np.isnan(have))):
-            return np.inf, f"differs in NaN or infinity at {count} of {want.size} elements"
-        exact = expected.dtype.kind in "biu"
-        with np.errstate(all="ignore"):
-            error = float(np.abs(want - have)[finite].max(initial=0))
-        if exact and not error and (expected != got).any():
-            error = 1  # Beyond 2**53, float64 hides small differences.
-        scale, rtol = float(np.abs(want[finite]).max(initial=0)), self.settings.rtol
-        allowed = self.settings.atol + scale * (
-            rtol if rtol is not None else 0 if exact else TOLERANCES[self.precision]
-        )
+        errors = distance(expected, got)
+        if count := np.count_nonzero(np.isinf(errors)):
+            return np.inf, f"differs in NaN or infinity at {count} of {got.size} elements"
+        if self._minds_signed_zeros and (count := flipped_zeros(expected, got)):
+            return np.inf, f"differs in the sign of zero at {count} of {got.size} elements"
+        error, scale = float(errors.max(initial=0)), scale_of(expected)
+        allowed = self._allowed(index, expected)
         problem = (
             f"differs by {error:.3g}, at a scale of {scale:.3g}, where {allowed:.3g} is allowed"
         )
         return error / (scale or 1), None if error <= allowed else problem
 
-    def _blind_spots(self, runs: list[Run]) -> dict[int, str]:
+    @property
+    def _minds_signed_zeros(self) -> bool:
+        """Dropping an `x + 0` may flip a zero. Folding constants has no such licence."""
+        return (
+            not self.first.function.args and self.settings.rtol is None and not self.settings.atol
+        )
+
+    def _excuse(self, run: Run, index: int, got: Array) -> str | None:
+        """Why a difference beyond the tolerance need not be a fault."""
+        expected = run.results[index]
+        if (expected.shape, expected.dtype) != (got.shape, got.dtype):
+            return None
+        if self.settings.rtol is not None:
+            return None
+        if self._minds_signed_zeros and flipped_zeros(expected, got):
+            return None
+        if self.rounding.of_weights_explains(run, index, got):
+            return "rounding the weights to 16 bits can do as much"
+        if self.rounding.of_ops_explains(run, index, got, self._allowed(index, expected)):
+            return "the first module's own rounding does as much"
+        return None
+
+    def blind_spots(self, runs: list[Run]) -> dict[int, str]:
         """The results on which two modules could agree without being the same."""
         blind: dict[int, str] = {}
-        for index, values in enumerate(zip(*(results for _, results in runs), strict=True)):
-            usable = [value for value in values if np.isfinite(_wide(value)).any()]
+        for index, values in enumerate(zip(*(run.results for run in runs), strict=True)):
+            usable = [value for value in values if np.isfinite(wide(value)).any()]
             if not usable:
                 blind[index] = "all NaN or infinite" if values[0].size else "empty"
             elif self.settings.inputs is not None:
                 if usable[0].size > 1 and (usable[0] == usable[0].flat[0]).all():
                     blind[index] = "constant"
-            elif not any(self._difference(usable[0], other)[1] for other in usable[1:]):
-                blind[index] = "constant"
+            else:
+                # Zeros of another shape are still zeros.
+                others = (other for other in usable[1:] if other.shape == usable[0].shape)
+                if not any(self._difference(index, usable[0], other)[1] for other in others):
+                    blind[index] = "constant"
         return blind
 
     def _agreement(self, runs: list[Run], worst: float) -> tuple[Verdict, str]:
-        blind = self._blind_spots(runs)
+        blind = self.blind_spots(runs)
         notes = [f"{self._describe(index)} is {why}" for index, why in blind.items()]
-        if len(blind) == len(runs[0][1]):
+        if len(blind) == len(runs[0].results):
             return (
                 "unchecked",
                 f"agreeing proves nothing: {', '.join(notes) or 'it has no results'}",
@@ -237,8 +215,42 @@ class _Pair:
         )
 
     def _describe(self, index: int) -> str:
-        count = len(self.old.function_type.outputs)
+        count = len(self.new.function_type.outputs)
         return f"result #{index}" if index < count else f"variable #{index - count}"
+
+    def _draw(self, run: Run) -> str:
+        if self.settings.inputs is not None:
+            return ""
+        return f" (seed {self.settings.seed}{', ' if run.note else ''}{run.note})"
+
+
+def _judge(
+    first: Reference, after: Interpreter, new: FuncOp | None, settings: Settings
+) -> tuple[Verdict, str]:
+    old = first.function
+    if new is None:
+        return "different", "the function is gone"
+    if (types := _common_types(old, new)) is None:
+        return "different", f"its type changed from {old.function_type} to {new.function_type}"
+    pair = _Pair(first, after, new, settings)
+    try:
+        if settings.inputs is not None:
+            runs = [first.run(settings.inputs)]
+        else:
+            runs = first.drawn_runs(types, settings.seed, lambda runs: bool(pair.blind_spots(runs)))
+    except CompileError as error:
+        return "unchecked", "; ".join(filter(None, [_cause(error), _lost_generality(old, new)]))
+    return pair.judge(runs)
+
+
+def _lost_generality(old: FuncOp, new: FuncOp) -> str | None:
+    """Names an argument that the new function takes in fewer shapes."""
+    common = _common_types(old, new) or []
+    for index, (was, both) in enumerate(zip(old.function_type.inputs, common, strict=True)):
+        if shape_of(was) != shape_of(both):
+            now = new.function_type.inputs.data[index]
+            return f"its signature is less general: arg{index} was {was}, and is {now}"
+    return None
 
 
 def _moved(old: FuncOp, new: FuncOp) -> Transposes:
@@ -267,19 +279,10 @@ def _common_types(old: FuncOp, new: FuncOp) -> list[Attribute] | None:
 
 
 def _transposed(arrays: list[Array], permutations: dict[int, Permutation]) -> list[Array]:
-    return [a.transpose(permutations[i]) if i in permutations else a for i, a in enumerate(arrays)]
-
-
-def _shaken(weights: Array, rng: "np.random.Generator") -> Array:
-    """16-bit floats, many of them moved to a neighbouring value. Splats stay as they are."""
-    if weights.itemsize != 2 or weights.dtype.kind in "iu" or not any(weights.strides):
-        return weights
-    step = 2.0**-11 if weights.dtype == np.float16 else 2.0**-8
-    return (weights * rng.uniform(1 - 2 * step, 1 + 2 * step, weights.shape)).astype(weights.dtype)
-
-
-def _wide(array: Array) -> Array:
-    return np.atleast_1d(array).astype(np.complex128 if array.dtype.kind == "c" else np.float64)
+    """An array of another rank stays as it is, and shows as a difference."""
+    orders = (permutations.get(index, ()) for index in range(len(arrays)))
+    pairs = zip(arrays, orders, strict=True)
+    return [array.transpose(order) if len(order) == array.ndim else array for array, order in pairs]
 
 
 def _cause(error: CompileError) -> str:

@@ -1,8 +1,8 @@
 """Seeded inputs for a function."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import product
+from dataclasses import dataclass, replace
+from itertools import islice, product
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, SSAValue
@@ -19,6 +19,8 @@ from conv_opt.tensors import dtype_of, element_of, is_integer, is_tensor, shape_
 _SIZES = ((2, 11, 13, 7, 5), (2, 32, 64, 96, 16), (2, 128, 96, 160, 32))
 # Wide integers are often indices or sizes, which most values would put out of range.
 _INTEGER_RANGES = ((-9, 9), (0, 1))
+_MAX_RESIZED = 16
+_FEW_ELEMENTS = 1024
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,72 @@ class Recipe:
             np.asarray(one(s, d)).astype(d) for s, d in zip(self.shapes, self.dtypes, strict=True)
         ]
 
+    @property
+    def is_small(self) -> bool:
+        return sum(shapes.count(shape) or 0 for shape in self.shapes) <= _FEW_ELEMENTS
+
+    @property
+    def wide_integers(self) -> list[int]:
+        """The arguments whose range an ordinary draw does not cover."""
+        return [i for i, d in enumerate(self.dtypes) if d.kind in "iu" and d.itemsize > 1]
+
+    def draw_large_integers(
+        self, rng: "np.random.Generator", arguments: Sequence[int], bits: int, sign: int
+    ) -> list[Array]:
+        """Moves these arguments out to where they need `bits` bits, or all that they have.
+
+        They move by the same amount, so that a range between two of them stays short.
+        """
+        inputs, share = self.draw(rng), rng.uniform(0.55, 0.95)
+        for index in arguments:
+            limits = np.iinfo(inputs[index].dtype)
+            offset = int(share * min(limits.max, 2 ** (bits - 1))) * (sign if limits.min else 1)
+            inputs[index] = np.asarray(inputs[index] + np.asarray(offset, inputs[index].dtype))
+        return inputs
+
+    def draw_growing(self, rng: "np.random.Generator", sign: int) -> Iterator[list[Array]]:
+        """Floats that grow towards the end of float16's range.
+
+        Many elements cover the magnitudes between them. A few need small steps.
+        """
+        for exponent in np.arange(4, 16, 0.5 if self.is_small else 4):
+            inputs = self.draw(rng)
+            for index, array in enumerate(inputs):
+                if array.dtype.kind == "f":
+                    values = rng.uniform(0.9 if self.is_small else -1, 1, array.shape)
+                    inputs[index] = np.asarray(values * sign * 2**exponent).astype(array.dtype)
+            yield inputs
+
+
+def resized(recipe: Recipe, types: Sequence[Attribute]) -> list[Recipe]:
+    """The recipe with other dynamic sizes: a longer first axis, and 1, which broadcasts.
+
+    Size 1 goes to all dynamic axes, to those of one argument, to one axis of all arguments, and
+    to one axis of one argument. The function need not accept any of these.
+    """
+    dynamic = [
+        (index, axis)
+        for index, (type, drawn) in enumerate(zip(_drawn_types(types), recipe.shapes, strict=True))
+        for axis, size in enumerate(shapes.ranked(shape_of(type), len(drawn)))
+        if size is None
+    ]
+
+    def with_size(size: int, places: Sequence[tuple[int, int]]) -> Recipe:
+        changed = list(recipe.shapes)
+        for index, axis in places:
+            changed[index] = (*changed[index][:axis], size, *changed[index][axis + 1 :])
+        return replace(recipe, shapes=tuple(changed))
+
+    groups = [
+        dynamic,
+        *([place for place in dynamic if place[0] == index] for index in range(len(types))),
+        *([place for place in dynamic if place[1] == axis] for _, axis in dynamic),
+        *([place] for place in dynamic),
+    ]
+    longer = with_size(17 if recipe.is_small else 3, [place for place in dynamic if not place[1]])
+    recipes = dict.fromkeys([recipe, longer, *(with_size(1, group) for group in groups)])
+    return list(islice(recipes, 1, 1 + _MAX_RESIZED))
+
 
 def first_run(
     interpreter: Interpreter,
@@ -65,7 +133,7 @@ def first_run(
 
 
 def _recipes(function: FuncOp, types: Sequence[Attribute]) -> Iterator[Recipe]:
-    types = [_variable_type(type) if is_resource(type) else type for type in types]
+    types = _drawn_types(types)
     ranges = _INTEGER_RANGES if any(map(is_integer, types)) else _INTEGER_RANGES[:1]
     for sizes, integers in product(_SIZES, ranges):
         try:
@@ -73,6 +141,10 @@ def _recipes(function: FuncOp, types: Sequence[Attribute]) -> Iterator[Recipe]:
             yield Recipe(chosen, tuple(map(dtype_of, types)), integers)
         except ValueError as error:
             raise op_error(function, f"needs given inputs: an argument {error}") from None
+
+
+def _drawn_types(types: Sequence[Attribute]) -> list[Attribute]:
+    return [_variable_type(type) if is_resource(type) else type for type in types]
 
 
 def _variable_type(type: Attribute) -> Attribute:

@@ -69,12 +69,13 @@ class Interpreter:
         self._ops_behind_calls = ops_behind_calls(self._functions)
         self._on_op = on_op
         self._on_constant: Callable[[Array], Array] | None = None
+        self._guard: Callable[[Operation, Sequence[Any]], None] | None = None
         self._running: list[func.FuncOp] = []
 
-    def watched_by(self, on_op: Callable[[Operation], None]) -> "Interpreter":
-        """An interpreter of the same module, without another search through it."""
+    def guarded_by(self, guard: Callable[[Operation, Sequence[Any]], None]) -> "Interpreter":
+        """An interpreter that shows each op and its operands to `guard`, which may raise."""
         twin = copy(self)
-        twin._on_op = on_op
+        twin._guard = guard
         return twin
 
     def with_constants(self, change: Callable[[Array], Array]) -> "Interpreter":
@@ -128,6 +129,8 @@ class Interpreter:
     def _run_op(self, op: Operation, operands: list[Any]) -> list[Any]:
         if self._on_op:
             self._on_op(op)
+        if self._guard:
+            self._guard(op, operands)
         if self._on_constant and is_constant(op):
             return list(map(self._on_constant, evaluate_op(op, operands)))
         if (callee := callee_of(op)) is None:

@@ -1,0 +1,73 @@
+"""Stops a run on extreme inputs before it takes much time or memory."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from xdsl.ir import Attribute, Block, Operation, SSAValue
+
+from conv_opt import shapes
+from conv_opt.constants import MAX_INTS, is_constant
+from conv_opt.dense import DenseAttr, Elements
+from conv_opt.interfaces import CallOp, TensorOp
+from conv_opt.lazy import Array, np
+from conv_opt.tensors import dtype_of, element_of, is_float, is_integer, shape_of, with_shape
+
+_MAX_OPS = 100_000
+_MAX_ELEMENTS = 1 << 22
+_MAX_GROWTH = 16
+
+
+class OutOfBounds(Exception):
+    """The run was given up, which says nothing about the module."""
+
+
+class Limits:
+    """A guard for `Interpreter.guarded_by`, good for one run."""
+
+    def __init__(self) -> None:
+        self._ops = 0
+
+    def __call__(self, op: Operation, operands: Sequence[Any]) -> None:
+        self._ops += 1
+        if self._ops > _MAX_OPS:
+            raise OutOfBounds
+        if not isinstance(op, TensorOp) or isinstance(op, CallOp) or is_constant(op):
+            return
+        if not all(isinstance(operand, np.ndarray) for operand in operands):
+            return
+        if _converts_out_of_range(op, operands):
+            raise OutOfBounds
+        limit = max(_MAX_ELEMENTS, _MAX_GROWTH * max((a.size for a in operands), default=0))
+        # Later results may be scratch space of no known shape, as a batch norm's are.
+        for type in _result_types(op, operands)[:1]:
+            if (count := shapes.count(shape_of(type))) is None or count > limit:
+                raise OutOfBounds
+
+
+def _converts_out_of_range(op: TensorOp, operands: Sequence[Array]) -> bool:
+    """TensorFlow and StableHLO leave the result open, so two right modules may differ."""
+    if not (op.ELEMENTWISE and len(operands) == 1):
+        return False
+    if not (is_float(op.operands[0]) and is_integer(op.result)):
+        return False
+    limits, values = np.iinfo(dtype_of(op.result)), operands[0].astype(np.float64)
+    return not ((values > limits.min - 1.0) & (values < limits.max + 1.0)).all()
+
+
+def _result_types(op: TensorOp, operands: Sequence[Array]) -> Sequence[Attribute]:
+    """What the op infers once it is told its operands' shapes, and the values of any sizes."""
+    block = Block()
+    known: dict[SSAValue, SSAValue] = {}
+    for value, array in zip(op.operands, operands, strict=True):
+        type, constant = with_shape(value, array.shape), None
+        if is_integer(value) and array.size <= MAX_INTS:
+            elements = Elements.from_array(array, element_of(value))
+            constant = op.materialize(DenseAttr(elements), type)
+        known[value] = constant.results[0] if constant else block.insert_arg(type, len(block.args))
+    twin = op.clone(known)
+    try:
+        return twin.infer()
+    except shapes.ShapeError:
+        raise OutOfBounds from None
+    finally:
+        twin.drop_all_references()
