@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
 
@@ -19,6 +19,26 @@ _BOOLEANS = {"": True, "true": True, "1": True, "false": False, "0": False}
 def option(default: T, help: str) -> T:
     """Declares a field of a pass. Its type is bool, int, float, str or a Literal of strings."""
     return dataclasses.field(default=default, metadata={"help": help})
+
+
+def unsupported(default: T, instead: str) -> T:
+    """Declares an option of TensorFlow's of which we honour only the default.
+
+    Any other value is accepted with a warning. `instead` says what happens regardless.
+    """
+    help = f"Other values get a warning: {instead}"
+    return dataclasses.field(default=default, metadata={"help": help, "instead": instead})
+
+
+def warnings_about(step: ModulePass) -> Iterator[str]:
+    """One for each option whose value the pass will not honour."""
+    for field in dataclasses.fields(step):
+        if "instead" in field.metadata and (value := getattr(step, field.name)) != field.default:
+            text = str(value).lower() if isinstance(value, bool) else value
+            setting = f"{field.name.replace('_', '-')}={text}"
+            yield f"{step.name} ignores {setting}: {field.metadata['instead']}"
+    for nested in getattr(step, "nested_passes", list)():  # Those that an option names.
+        yield from warnings_about(nested)
 
 
 class Option(NamedTuple):

@@ -1,6 +1,7 @@
 """Pass pipelines, in MLIR's text form."""
 
 import re
+import warnings
 from collections.abc import Iterable
 
 from xdsl.context import Context
@@ -10,7 +11,7 @@ from xdsl.passes import ModulePass
 from conv_opt import registry
 from conv_opt.context import new_context
 from conv_opt.diagnostics import CompileError
-from conv_opt.options import configure, suggestion
+from conv_opt.options import configure, suggestion, warnings_about
 from conv_opt.verifier import verify
 
 _ELEMENT = re.compile(
@@ -61,6 +62,8 @@ def run_passes(
         steps += parse_pipeline(entry) if isinstance(entry, str) else [entry]
     ctx = ctx or new_context()
     for step in steps:
+        for message in warnings_about(step):
+            warnings.warn(message, stacklevel=2)
         step.apply(ctx, module)
     verify(module)
     return module

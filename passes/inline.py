@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from itertools import chain
-from typing import Literal
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import CallSiteLoc, LocationAttr, ModuleOp, UnknownLoc
@@ -12,13 +11,14 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 
 from conv_opt import locations
-from conv_opt.builder import replace
-from conv_opt.diagnostics import Declined, declining, op_error, op_name
+from conv_opt.builder import all_ops, replace
+from conv_opt.diagnostics import CompileError, Declined, declining, op_error, op_name
 from conv_opt.dialects import tf
 from conv_opt.interfaces import all_compatible
 from conv_opt.options import option
-from conv_opt.passes.canonicalize import Canonicalize
+from conv_opt.passes.base import FunctionPass
 from conv_opt.passes.symbol_dce import erase_unreachable_functions, reachable_functions
+from conv_opt.pipeline import parse_pipeline
 from conv_opt.symbols import (
     MAX_EXPANDED_OPS,
     all_functions,
@@ -40,22 +40,41 @@ class Inline(ModulePass):
 
     name = "inline"
 
-    default_pipeline: Literal["canonicalize", ""] = option(
+    default_pipeline: str = option(
         "canonicalize", "What runs on each function before and after; '' for nothing"
     )
+    op_pipelines: str = option("", "Runs in place of default-pipeline, as in func.func(cse)")
+    inlining_threshold: int = option(
+        -1, "Keep calls of functions that have over N% of their caller's ops; -1 for no limit"
+    )
+    max_iterations: int = option(4, "Any limit is met: it only bounds recursion")
+
+    def nested_passes(self) -> list[FunctionPass]:
+        passes: list[FunctionPass] = []
+        for step in parse_pipeline(self.op_pipelines or self.default_pipeline):
+            if not isinstance(step, FunctionPass):
+                raise CompileError(f"inline: {step.name} cannot run on a single function")
+            passes.append(step)
+        return passes
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for function in all_functions(op) if self.default_pipeline else ():
-            Canonicalize().apply_to_function(function)
+        pipeline = self.nested_passes()
+        for function in all_functions(op):
+            _run(pipeline, function)
         for module in all_modules(op):
             functions = functions_of(module)
             _refuse_recursion(functions)
             _check_growth(functions)
             # From the top down: filling functions that are about to go would take quadratic time.
             for function in reachable_functions(module):
-                if _inline_into(function, functions) and self.default_pipeline:
-                    Canonicalize().apply_to_function(function)
+                if _inline_into(function, functions, self.inlining_threshold):
+                    _run(pipeline, function)
             erase_unreachable_functions(module)
+
+
+def _run(pipeline: list[FunctionPass], function: FuncOp) -> None:
+    for step in pipeline:
+        step.apply_to_function(function)
 
 
 def _refuse_recursion(functions: dict[str, FuncOp]) -> None:
@@ -76,16 +95,23 @@ def _check_growth(functions: dict[str, FuncOp]) -> None:
             raise op_error(function, f"would add over {MAX_EXPANDED_OPS} ops after inlining")
 
 
-def _inline_into(function: FuncOp, functions: dict[str, FuncOp]) -> bool:
+def _inline_into(function: FuncOp, functions: dict[str, FuncOp], threshold: int) -> bool:
     """Returns whether the function had calls."""
     if not (pending := calls_in(function)):
         return False
+    size = len(all_ops(function))
     while pending:
         call, name = pending.pop()
         with declining(call):
+            if threshold >= 0 and not _is_small(functions[name], size, threshold):
+                raise Declined("not inlined: its function is over inlining-threshold")
             copies = inline_call(call, functions[name])
             pending += ((op, callee) for op in copies if (callee := callee_of(op)) is not None)
     return True
+
+
+def _is_small(callee: FuncOp, caller_size: int, threshold: int) -> bool:
+    return threshold > 0 and len(all_ops(callee)) * 100 // caller_size <= threshold
 
 
 def inline_call(call: Operation, callee: FuncOp) -> list[Operation]:
@@ -112,11 +138,19 @@ def _device_of(op: Operation) -> str:
     return getattr(op.attributes.get("device"), "data", "")
 
 
+def _is_marked_to_stay(call: Operation, callee: FuncOp) -> bool:
+    """TensorFlow's mark binds only its own calls, and not those of a `jit_compile` function."""
+    if "no_inline" in callee.attributes | call.attributes:
+        return True
+    if not op_name(call).startswith("tf.") or "tf._XlaMustCompile" in callee.attributes:
+        return False
+    return str(callee.attributes.get("tf._noinline")) == "true"
+
+
 def _inlinable_body(call: Operation, callee: FuncOp) -> Block:
     if (body := body_of(callee)) is None:
         raise Declined("not inlined: its function has no body, or has branches")
-    marks = (callee.attributes.get("tf._noinline"), call.attributes.get("_noinline"))
-    if "no_inline" in callee.attributes | call.attributes or "true" in map(str, marks):
+    if _is_marked_to_stay(call, callee):
         raise Declined("not inlined: it is marked so")
     signature = callee.function_type
     if not all_compatible(

@@ -1,6 +1,5 @@
 """-tf-shape-inference"""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -12,12 +11,12 @@ from xdsl.passes import ModulePass
 
 from conv_opt import shapes
 from conv_opt.builder import erase_if_dead, ops_of, retype
-from conv_opt.diagnostics import CompileError, declining, op_error, op_name
+from conv_opt.diagnostics import declining, op_name
 from conv_opt.dialects import tf
 from conv_opt.interfaces import TensorOp
 from conv_opt.numerics.interpreter import entry_function
-from conv_opt.options import option
-from conv_opt.shapes import Shape
+from conv_opt.options import option, unsupported
+from conv_opt.passes.argument_shapes import given_types, replace_sizes
 from conv_opt.symbols import (
     all_modules,
     body_of,
@@ -26,7 +25,7 @@ from conv_opt.symbols import (
     is_public,
     users_by_symbol,
 )
-from conv_opt.tensors import element_of, refined, shape_of, with_shape
+from conv_opt.tensors import element_of, refined, shape_of
 
 
 @dataclass(frozen=True)
@@ -35,44 +34,24 @@ class ShapeInference(ModulePass):
 
     name = "tf-shape-inference"
 
-    input_arg_shapes: str = option("", "The entry function's shapes, as in 1,?,?,3:8")
-    max_iterations: int = option(10, "Accepted for compatibility: one sweep is enough")
+    input_arg_shapes: str = option("", "Replaces the entry function's shapes, as in 1,?,?,3:8")
+    max_iterations: int = option(10, "Any limit is met: one sweep is enough")
+    enable_stablehlo_propagation: bool = unsupported(False, "tf.XlaCallModule is not entered")
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for module in all_modules(op):
             inference = _Inference(module)
             if self.input_arg_shapes and module is op:
                 entry = entry_function(module)
-                inference.visit(entry, _given_types(entry, self.input_arg_shapes))
+                types = given_types(entry, self.input_arg_shapes)
+                replace_sizes(entry, types)
+                inference.visit(entry, types)
             inference.run()
 
 
 def infer_shapes(module: ModuleOp, *, keep_public_signatures: bool = True) -> None:
     """For passes that do better with static types. By default callers see no change."""
     _Inference(module, keep_public_signatures).run()
-
-
-def _given_types(function: func.FuncOp, text: str) -> list[Attribute]:
-    given, declared = list(map(_parse_shape, text.split(":"))), function.function_type.inputs.data
-    if len(given) != len(declared):
-        raise op_error(
-            function, f"takes {len(declared)} arguments, but input-arg-shapes has {len(given)}"
-        )
-    for index, (shape, type) in enumerate(zip(given, declared, strict=True)):
-        if not shapes.compatible(shape, shape_of(type)):
-            raise op_error(
-                function, f"argument #{index} is {type}, which cannot be {shapes.spell(shape)}"
-            )
-    return list(map(with_shape, declared, given))
-
-
-def _parse_shape(text: str) -> Shape:
-    if text.strip() == "*":
-        return None
-    sizes = [size.strip() for size in text.split(",")] if text.strip() else []
-    if not all(re.fullmatch(r"\?|-1|[0-9]{1,18}", size) for size in sizes):
-        raise CompileError(f"tf-shape-inference: '{text}' is not a shape such as 1,?,?,3")
-    return tuple(None if size in ("?", "-1") else int(size) for size in sizes)
 
 
 _Visit = tuple[func.FuncOp, Sequence[Attribute]]

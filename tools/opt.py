@@ -9,6 +9,7 @@ from xdsl.passes import ModulePass
 from conv_opt import __version__, registry
 from conv_opt.dense import Buffer
 from conv_opt.diagnostics import CompileError, collecting_remarks
+from conv_opt.options import warnings_about
 from conv_opt.pipeline import make_pass, parse_pipeline
 from conv_opt.text import source as sources
 from conv_opt.text.parser import parse_source
@@ -36,6 +37,9 @@ class _Driver:
         self.line = line
         self.ctx = shared_flags.context_from(line)
         self.passes = list(_passes(line))
+        for each in self.passes:
+            for message in warnings_about(each):
+                console.warn(message, TOOL)
         self.print_options = PrintOptions(
             generic=line.get("mlir-print-op-generic", False),
             debuginfo=line.get("mlir-print-debuginfo", False),

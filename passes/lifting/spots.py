@@ -69,8 +69,7 @@ class LiftQuantizableSpots(ModulePass):
             raise Declined("not marked quantizable: its name matches 'skip'")
         if self.target_opset == "XLA":
             _check_for_xla(match.head, call)
-        if self.target_opset == "UNIFORM_QUANTIZED" and isinstance(match.head, tf.GatherV2Op):
-            raise Declined("not marked quantizable: this op set has no quantized gather")
+        _check_gather(match.head, self.target_opset)
 
 
 @dataclass(frozen=True)
@@ -79,7 +78,7 @@ class LiftQuantizableSpotsDRQ(ModulePass):
 
     name = "quant-lift-quantizable-spots-as-functions-drq"
 
-    target_opset: OpSet = option("TF", "Accepted for compatibility: it changes nothing here")
+    target_opset: OpSet = option("TF", "With UNIFORM_QUANTIZED, gathers are not marked")
     min_num_elements_for_weights: int = option(0, "Don't mark layers with fewer weights")
     quantization_method: Literal["drq", "weight_only"] = option(
         "drq", "With weight_only, Conv3D and BatchMatMulV2 are marked too"
@@ -101,6 +100,12 @@ class LiftQuantizableSpotsDRQ(ModulePass):
         lacks_kernel = isinstance(match.head, tf.Conv3DOp | tf.BatchMatMulV2Op)
         if lacks_kernel and self.quantization_method == "drq":
             raise Declined("not marked quantizable: it needs quantization-method=weight_only")
+        _check_gather(match.head, self.target_opset)
+
+
+def _check_gather(head: Operation, target_opset: OpSet) -> None:
+    if target_opset == "UNIFORM_QUANTIZED" and isinstance(head, tf.GatherV2Op):
+        raise Declined("not marked quantizable: this op set has no quantized gather")
 
 
 def _lift(

@@ -9,12 +9,12 @@ from conv_opt.dense import type_of_constant
 from conv_opt.diagnostics import declining
 from conv_opt.dialects import tf
 from conv_opt.dialects.hlo import mhlo
-from conv_opt.options import option
+from conv_opt.options import option, unsupported
 from conv_opt.passes.base import FunctionPass
 from conv_opt.passes.lowering.convolution import lower_convolution
 from conv_opt.tensors import scalar_in
 
-_IGNORED = "accepted as in TensorFlow; convolutions lower the same either way"
+_NO_KERNELS = "TensorFlow's tf2xla kernels are never used"
 
 
 @dataclass(frozen=True)
@@ -23,10 +23,10 @@ class XlaLegalizeTF(FunctionPass):
 
     name = "xla-legalize-tf"
 
-    legalize_chlo: bool = option(True, _IGNORED)
-    use_tf2xla_fallback: bool = option(False, _IGNORED)
-    prefer_tf2xla: bool = option(False, _IGNORED)
-    device_type: str = option("INVALID_DEVICE_TYPE", _IGNORED)
+    legalize_chlo: bool = option(True, "Either way, no chlo op is made")
+    use_tf2xla_fallback: bool = unsupported(False, _NO_KERNELS)
+    prefer_tf2xla: bool = unsupported(False, _NO_KERNELS)
+    device_type: str = option("INVALID_DEVICE_TYPE", "Matters only to the tf2xla kernels")
 
     def apply_to_function(self, function: FuncOp) -> None:
         # As in TensorFlow, nothing is folded, and sizes that are no longer used stay.

@@ -12,6 +12,7 @@ from conv_opt.constants import static_ints
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf, tfl
 from conv_opt.interfaces import TensorOp
+from conv_opt.options import option, unsupported
 from conv_opt.passes.base import FunctionPass
 from conv_opt.passes.tflite.convolutions import lower_backprop_input
 from conv_opt.passes.tflite.sweep import Rule, apply_rules
@@ -26,6 +27,11 @@ class LegalizeTF(FunctionPass):
     """Lower Conv2DBackpropInput, and the arithmetic and activations around convolutions, to tfl."""
 
     name = "tfl-legalize-tf"
+
+    run_tfl_runtime_verification: bool = option(
+        True, "Either way, only what the runtime can run is lowered"
+    )
+    preserve_assert_op: bool = unsupported(True, "tf.Assert is always kept")
 
     def apply_to_function(self, function: FuncOp) -> None:
         apply_rules(function, _RULES)

@@ -12,10 +12,12 @@ from conv_opt.dense import Elements
 from conv_opt.diagnostics import Declined, declining
 from conv_opt.dialects import tfl
 from conv_opt.lazy import Array, np
+from conv_opt.options import option, unsupported
 from conv_opt.passes.base import FunctionPass
 from conv_opt.passes.folding import fold
 from conv_opt.passes.lifting.per_channel import Affine, Channels, affine_of
-from conv_opt.passes.lifting.weights import require_finite, scaled_along
+from conv_opt.passes.lifting.weights import require_finite, require_harmless_bias, scaled_along
+from conv_opt.passes.simplify import simplify
 from conv_opt.passes.tflite.sweep import tidy_constants
 from conv_opt.tensors import element_of, is_float, refined, shape_of
 
@@ -29,6 +31,13 @@ class Optimize(FunctionPass):
 
     name = "tfl-optimize"
 
+    enable_canonicalization: bool = option(True, "Also apply the identities of -canonicalize")
+    disable_fuse_mul_and_fc: bool = option(False, "Either way, fully_connected stays as it is")
+    enable_strict_qdq_mode: bool = unsupported(False, "quantize and dequantize ops are not read")
+    disabled_patterns: str = unsupported("", "every pattern is applied")
+    enabled_patterns: str = unsupported("", "every pattern is applied")
+    list_patterns: bool = unsupported(False, "no list is printed")
+
     def apply_to_function(self, function: FuncOp) -> None:
         for op in ops_of(function):
             if op.parent is None or fold(op):
@@ -38,6 +47,8 @@ class Optimize(FunctionPass):
                     _fuse_activation(op)
                 elif isinstance(op, tfl.ArithmeticOp):
                     _fuse_arithmetic(op)
+                elif self.enable_canonicalization:
+                    simplify(op)
         tidy_constants(function)
 
 
@@ -113,10 +124,12 @@ def _fold_into_weights(conv: tfl.ConvolutionOp, affine: Affine, channels: int) -
         if filter.shape[conv.CHANNEL_AXIS] != channels:
             raise Declined("not fused: the convolution's filter is for another number of channels")
         folded[_FILTER] = scaled_along(filter, conv.CHANNEL_AXIS, affine.scale)
-    if (shift := Affine(shift=_constant_bias(conv, channels)).then(affine).shift) is not None:
+    before = Affine(shift=_constant_bias(conv, channels))
+    if (shift := before.then(affine).shift) is not None:
         with np.errstate(all="ignore"):
             bias = Elements.from_array(np.asarray(shift), element_of(conv.result))
         require_finite(shift, bias.scalar)
+        require_harmless_bias(before, affine, bias.scalar)
         folded[len(conv.operands) - 1] = bias.reshaped((channels,))
     for index, elements in folded.items():
         _set_operand(conv, index, tfl.TFLBuilder(conv).constant(elements))

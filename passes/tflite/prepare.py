@@ -10,7 +10,7 @@ from xdsl.ir import Operation
 from conv_opt.builder import ops_of
 from conv_opt.diagnostics import declining
 from conv_opt.dialects import tf
-from conv_opt.options import option
+from conv_opt.options import option, unsupported
 from conv_opt.passes.base import FunctionPass
 from conv_opt.passes.lifting.batch_norm import decompose_batch_norm
 from conv_opt.passes.lifting.cleanup import clean_up
@@ -28,6 +28,8 @@ class PrepareTF(FunctionPass):
     name = "tfl-prepare-tf"
 
     allow_bf16_and_f16_type_legalization: bool = option(False, "lower 16-bit convolutions too")
+    unfold_batchmatmul: bool = unsupported(False, "BatchMatMul stays as it is")
+    use_fake_quant_num_bits: bool = unsupported(False, "FakeQuant ops stay as they are")
 
     def apply_to_function(self, function: FuncOp) -> None:
         clean_up(function, _COPIES)

@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from conv_opt.diagnostics import CompileError
-from conv_opt.options import option
+from conv_opt.options import option, unsupported
 from conv_opt.passes.views.dot import to_dot
 
 MAX_SECONDS = 120
@@ -30,6 +30,11 @@ class ViewOpGraph(ModulePass):
         "", "A .dot file, or .svg, .png or .pdf with Graphviz installed (default: standard error)"
     )
     merge: bool = option(True, "Draw element-wise ops in the box of the op that they follow")
+    max_label_len: int = unsupported(60, "labels are cut at 60 characters")
+    print_attrs: bool = unsupported(False, "attributes are not drawn")
+    print_control_flow_edges: bool = unsupported(False, "only the data flow is drawn")
+    print_data_flow_edges: bool = unsupported(True, "the data flow is always drawn")
+    print_result_types: bool = unsupported(True, "types are always drawn on the edges")
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         text, path = to_dot(op, self.merge), Path(self.output)
