@@ -7,10 +7,11 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Region
 
 import conv_opt
+from conv_opt.builder import retype
 from conv_opt.dialects import tf
 from conv_opt.layout import Layout
 from conv_opt.shapes import ShapeError
-from conv_opt.tensors import shape_of, tensor_type
+from conv_opt.tensors import is_float, shape_of, tensor_type
 
 ACTIVATIONS = [tf.ReluOp, tf.Relu6Op, tf.TanhOp, tf.SigmoidOp, tf.LeakyReluOp, tf.EluOp]
 UNARY = [*ACTIVATIONS, tf.IdentityOp, tf.NegOp, tf.AbsOp, tf.SoftplusOp, tf.SoftmaxOp]
@@ -80,15 +81,17 @@ class Network:
             reach = (tap - 1) * settings["dilations"][axis] * (settings["padding"] != "SAME")
             pads = sum(settings.get("explicit_paddings", ())[2 * axis : 2 * axis + 2])
             sizes.append((size - 1) * stride + 1 + reach - pads + self.pick(range(stride)))
-        batch, *rest = self.layout.arrange(shape_of(x)[0], sizes, shape_of(filter)[2])
+        input_sizes = self.input_sizes(x, sizes, shape_of(filter)[2], settings["strides"])
+        return self.build(tf.Conv2DBackpropInputOp, input_sizes, filter, x, **settings)
+
+    def input_sizes(self, x, sizes, channels, strides):
+        batch, *rest = self.layout.arrange(shape_of(x)[0], sizes, channels)
         if batch is None:
             bounds = [self.build.ints([n]) for n in (0, 1, 1)]
             shape = self.build(tf.ShapeOp, x)
             batch = self.build(tf.StridedSliceOp, shape, *bounds, shrink_axis_mask=1)
-            input_sizes = self.build(tf.PackOp, batch, *map(self.build.scalar, rest))
-        else:
-            input_sizes = self.build.ints([batch, *rest])
-        return self.build(tf.Conv2DBackpropInputOp, input_sizes, filter, x, **settings)
+            return self.build(tf.PackOp, batch, *map(self.build.scalar, rest))
+        return self.build.ints([batch, *rest])
 
     def layer(self, x):
         x = self.pick([self.conv, self.conv, self.depthwise, self.transposed])(x)
@@ -155,14 +158,16 @@ class Network:
     def transpose(self, x):
         return self.build.transpose(x, self.pick([(0, 3, 1, 2), (0, 2, 3, 1), (0, 2, 1, 3)]))
 
-    def grow(self):
+    def steps(self):
         steps = [self.layer] * 5 + [self.residual, self.concat, self.pool, self.pad, self.unary]
-        steps += [self.bias, self.broadcast, self.reduce, self.gate, self.transpose]
+        return [*steps, self.bias, self.broadcast, self.reduce, self.gate, self.transpose]
+
+    def grow(self):
         x = self.pick([self.images[-1]] * 3 + [self.pick(self.images)])
         images, filters = list(self.images), dict(self.filters)
         self.build.inserted.clear()
         try:
-            self.images.append(self.pick(steps)(x))
+            self.images.append(self.pick(self.steps())(x))
             sizes = [size for value in self.images for size in shape_of(value)[1:]]
             if min(sizes) < 1 or max(sizes) > 40:
                 raise ShapeError("empty, or too slow")
@@ -175,8 +180,100 @@ class Network:
         if self.pick([True, False, False]):
             results.append(self.reduce(self.images[-1], keep_dims=False))
         self.block.add_op(ReturnOp(*results))
-        signature = (self.block.arg_types, [result.type for result in results])
+        return self.text()
+
+    def text(self):
+        signature = (self.block.arg_types, self.block.last_op.operand_types)
         return conv_opt.to_text(ModuleOp([FuncOp("main", signature, Region(self.block))]))
+
+
+class DynamicNetwork(Network):
+    """Its batch, height and width are dynamic, and every size is computed from a Shape.
+
+    It grows with static types, so that it is valid for an input of their shape.
+    """
+
+    def steps(self):
+        return super().steps() + [self.atrous, self.resize, self.crop, self.dense] * 2
+
+    def sizes(self, x, axis, count):
+        bounds = ([axis], [axis + count], [1])
+        return self.build.strided_slice(self.build(tf.ShapeOp, x), *bounds)
+
+    def spatial(self, x):
+        return self.sizes(x, self.layout.spatial[0], 2)
+
+    def whole(self, batch, spatial, channels):
+        parts = self.layout.arrange([batch], [[spatial], []], [self.build.ints([channels])])
+        return self.build(tf.ConcatV2Op, *sum(parts, []), self.build.scalar(0))
+
+    def input_sizes(self, x, sizes, channels, strides):
+        steps = self.layout.spatial_of(strides)
+        rest = np.subtract(sizes, np.multiply(steps, self.layout.spatial_of(shape_of(x))))
+        scaled = self.build(tf.MulOp, self.spatial(x), self.build.ints(steps))
+        spatial = self.build(tf.AddV2Op, scaled, self.build.ints(rest.tolist()))
+        return self.whole(self.sizes(x, 0, 1), spatial, channels)
+
+    def atrous(self, x):
+        """As tf.nn.atrous_conv2d writes it."""
+        if self.format != "NHWC":
+            return self.layer(x)
+        build, channels = self.build, self.channels(x)
+        block = build.ints([2, 2])
+        extra = build(tf.FloorModOp, build(tf.NegOp, self.spatial(x)), block)
+        crops = build(tf.PackOp, build.ints([0, 0]), extra, axis=1)
+        pads = build(tf.AddV2Op, crops, build.scalar(2))
+        batch, *sizes, _ = shape_of(x)
+        rows = [(size + 1) // 2 for size in sizes]
+        type = tensor_type((4 * batch, rows[0] + 2, rows[1] + 2, channels), f32)
+        y = build(tf.SpaceToBatchNDOp, x, block, pads, type=type)
+        filter = self.filter(3, 3, channels, channels)
+        y = build(tf.Conv2DOp, y, filter, padding="VALID", strides=(1, 1, 1, 1))
+        return build(tf.BatchToSpaceNDOp, y, block, crops, type=x.type)
+
+    def resize(self, x):
+        if self.format != "NHWC":
+            return self.layer(x)
+        size = self.build(tf.AddV2Op, self.spatial(x), self.build.ints([1, 2]))
+        return self.build(self.pick([tf.ResizeBilinearOp, tf.ResizeNearestNeighborOp]), x, size)
+
+    def crop(self, x):
+        spatial = self.build(tf.SubOp, self.spatial(x), self.build.ints([1, 0]))
+        size = self.whole(self.build.ints([-1]), spatial, self.channels(x))
+        return self.build(tf.SliceOp, x, self.build.ints(self.layout.arrange(0, (1, 0), 0)), size)
+
+    def dense(self, x):
+        """As Keras applies a dense layer to an image."""
+        if self.format != "NHWC":
+            return self.layer(x)
+        rows = self.build.reshape(x, (None, channels := self.channels(x)))
+        product = self.build(tf.MatMulOp, rows, self.weights(channels, 4))
+        shape = self.whole(self.sizes(x, 0, 1), self.spatial(x), 4)
+        return self.bias(self.build(tf.ReshapeOp, product, shape))
+
+    def text(self):
+        results = [r for op in self.block.ops if op.operands for r in op.results]
+        for value in (*self.block.args, *results):
+            shape = shape_of(value)
+            if not is_float(value) or not shape:
+                continue
+            if len(shape) == 4:
+                shape = self.layout.arrange(None, (None, None), self.channels(value))
+            elif isinstance(value.owner, tf.ReductionOp):
+                shape = (None,) * len(shape)
+            elif len(shape) == 2:
+                shape = (None, shape[1])
+            retype(value, tensor_type(shape, f32))
+        return super().text()
+
+
+def dynamic_network(seed, steps=5):
+    """The text of a `DynamicNetwork`, and an input for it."""
+    growing = DynamicNetwork(rng := np.random.default_rng(seed), dynamic_batch=False)
+    image = rng.normal(size=shape_of(growing.images[0])).astype(np.float32)
+    for _ in range(steps):
+        growing.grow()
+    return growing.finish(), image
 
 
 def network(seed, steps=6, dynamic_batch=False):

@@ -3,23 +3,30 @@
 import re
 
 import tensorflow as tf
+from tensorflow.compiler.mlir.stablehlo import stablehlo
 from tensorflow.compiler.tf2xla.python import xla
 
 run_passes = tf.mlir.experimental.run_pass_pipeline
 
 LOWERING = (
-    "canonicalize,tf-shape-inference,"
+    "inline,symbol-dce,canonicalize,tf-shape-inference,"
     "xla-legalize-tf{device-type=XLA_CPU_JIT prefer-tf2xla=false use-tf2xla-fallback=true},"
     "canonicalize,hlo-legalize-to-stablehlo"
 )
 DTYPES = {
     "f16": tf.float16, "bf16": tf.bfloat16, "f32": tf.float32, "f64": tf.float64, "i1": tf.bool,
     "i8": tf.int8, "i16": tf.int16, "i32": tf.int32, "i64": tf.int64, "ui8": tf.uint8,
+    "ui32": tf.uint32, "ui64": tf.uint64,
 }  # fmt: skip
 
 
 def with_module_attributes(text, attributes):
     return f"module attributes {{{attributes}}} {{\n" + run_passes(text, "").split("\n", 1)[1]
+
+
+def portable_artifact(text):
+    """Raises ValueError if StableHLO cannot serialize the module."""
+    return stablehlo.serialize_portable_artifact_str(text, stablehlo.get_current_version())
 
 
 def run_on_xla(text, arrays):
