@@ -20,7 +20,8 @@ from conv_opt.shapes import require
 from conv_opt.tensors import rank_of
 
 # The ops that TensorFlow moves transposes across: both ways, and only towards the end.
-_AGNOSTIC = (tf.AddOp, tf.AddV2Op, tf.ReluOp, tf.TanhOp)
+_UNARY = (tf.ReluOp, tf.TanhOp)
+_AGNOSTIC = (tf.AddOp, tf.AddV2Op, *_UNARY)
 _FOLDING = (tf.MaxPoolOp, tf.MeanOp, tf.PadOp, tf.FusedBatchNormV2Op, tf.FusedBatchNormV3Op)
 
 
@@ -40,14 +41,50 @@ class MoveTransposes(FunctionPass):
         else:
             pending, step = _users([op.result for op in transposes]), _sink
             crossed = _AGNOSTIC + (_FOLDING if self.fold_transpose_in_ops else ())
+        runs = _Runs()
         while pending:
             op = pending.pop()
             if isinstance(op, crossed) and op.parent_op() is function:
                 with declining(op):
                     pending += step(op)
+                if step is _sink:
+                    runs.shorten(op)
+        runs.restore()
         for op in ops_of(function):
             if isinstance(op, tf.TransposeOp):
                 _fold(op)
+
+
+class _Runs:
+    """Takes the inner ops of a run of unary ops out of the data flow for a while.
+
+    Relu(Tanh(Relu(x)))    =>    Relu(Relu(x))
+
+    A transpose that enters a run of one type crosses all of it. Moving each of n transposes across
+    each of n ops would take quadratic time, so only the two ends are crossed.
+    """
+
+    def __init__(self) -> None:
+        self._bypassed: list[tuple[Operation, Operation]] = []
+
+    def shorten(self, last: Operation) -> None:
+        if (inner := _previous_in_run(last)) and _previous_in_run(inner):
+            last.operands, inner.operands = list(inner.operands), []
+            self._bypassed.append((inner, last))
+
+    def restore(self) -> None:
+        for inner, user in reversed(self._bypassed):
+            inner.operands = list(user.operands)
+            user.operands = [retype(inner.results[0], inner.operands[0].type)]
+
+
+def _previous_in_run(op: Operation) -> Operation | None:
+    if not isinstance(op, _UNARY) or not op.operands:
+        return None
+    previous = op.x.owner
+    if not isinstance(previous, _UNARY) or previous.parent is not op.parent:
+        return None
+    return previous if op.x.has_one_use() and op.x.type == op.result.type else None
 
 
 def _producers(values: Sequence[SSAValue]) -> list[Operation]:
