@@ -200,7 +200,7 @@ def test_a_custom_layer_is_named(tmp_path, name):
             return 2 * x
 
     keras.Sequential([keras.Input((2,)), Twice()]).save(tmp_path / name)
-    assert "it uses 'Twice', which is not part of Keras 3" in refusal(tmp_path / name)
+    assert "it uses 'Twice', which is not part of Keras" in refusal(tmp_path / name)
 
 
 def test_files_that_hold_no_whole_model(unet, saved, tmp_path):

@@ -30,7 +30,7 @@ def test_it_says_how_to_install_tensorflow(tmp_path, name, data):
     (tmp_path / name).write_bytes(data)
     assert error_of(name, "-o", "out.mlir") == (
         f"error: cannot import '{name}': this needs TensorFlow, which is not installed; "
-        "install it with: pip install 'conv-opt[tensorflow]'"
+        "install it with: pip install '.[tensorflow]' in conv-opt's source folder"
     )
     assert not (tmp_path / "out.mlir").exists()
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from conv_opt.diagnostics import CompileError, clipped
 
-INSTALL = "pip install 'conv-opt[tensorflow]'"
+INSTALL = "pip install '.[tensorflow]' in conv-opt's source folder"
 
 _STDERR = 2
 _MAX_CAUSE = 300
@@ -23,13 +23,14 @@ _RUN_IT_YOURSELF = (
     "if you trust the file, load it in Python, write a SavedModel with model.export(FOLDER), "
     "and import that"
 )
+HOLDS_CODE = (
+    f"it holds Python code, such as a Lambda layer, which Keras's safe mode does not run; "
+    f"{_RUN_IT_YOURSELF}"
+)
 _KNOWN_FAILURES = {
-    r"safe_mode|unsafe_deserialization": (
-        f"it holds Python code, such as a Lambda layer, which Keras's safe mode does not run; "
-        f"{_RUN_IT_YOURSELF}"
-    ),
+    r"safe_mode|unsafe_deserialization": HOLDS_CODE,
     r"(?:Could not locate (?:class|function)|Unknown [\w ]+:|Could not deserialize \w+) '(.+?)'": (
-        f"it uses '{{0}}', which is not part of Keras 3; {_RUN_IT_YOURSELF}"
+        f"it uses '{{0}}', which is not part of Keras; {_RUN_IT_YOURSELF}"
     ),
     r"node (\S+) was passed .* incompatible with expected resource": (
         "it cannot be frozen, since '{0}' changes a variable: export it for inference"
@@ -56,6 +57,23 @@ def keras() -> Any:
     return _optional("keras")
 
 
+def keras_2() -> Any | None:
+    """None if tf_keras is not installed."""
+    tensorflow()
+    try:
+        return import_module("tf_keras")
+    except ImportError as error:
+        if error.name == "tf_keras":
+            return None
+        raise Refusal(f"tf_keras does not start ({_summary(error)}); {keras_2_advice()}") from None
+
+
+def keras_2_advice() -> str:
+    """tf_keras requires `tensorflow`, which pip would unpack over `tensorflow-cpu`."""
+    release = ".".join(tensorflow().__version__.split(".")[:2])
+    return f"install Keras 2 with: pip install --no-deps 'tf_keras=={release}.*'"
+
+
 def _optional(name: str) -> Any:
     try:
         return import_module(name)
@@ -79,7 +97,7 @@ def running(failure: str) -> Generator[None]:
         if os.environ.get("CONV_OPT_TRACEBACK"):
             traceback.print_exc()
         # A bad model makes these libraries raise exceptions of every kind.
-        raise CompileError(f"{failure}: {_cause(error)}") from error
+        raise CompileError(f"{failure}: {cause(error)}") from error
 
 
 @contextmanager
@@ -98,7 +116,7 @@ def _silence() -> Generator[None]:
         os.close(saved)
 
 
-def _cause(error: BaseException) -> str:
+def cause(error: BaseException) -> str:
     chain = list(_chain(error))
     for pattern, wording in _KNOWN_FAILURES.items():
         for link in reversed(chain):

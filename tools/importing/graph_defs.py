@@ -11,8 +11,10 @@ from conv_opt.tools.importing import frameworks
 from conv_opt.tools.importing.formats import EXPECTED
 from conv_opt.tools.importing.frameworks import Refusal
 from conv_opt.tools.importing.model import Input, Model, Results, by_name
+from conv_opt.tools.importing.old_ops import upgrade
 
 _VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
+_LAST_WITHOUT_SCALAR_PLACEHOLDERS = 21
 
 
 def load(path: Path, outputs: list[str] | None) -> Model:
@@ -27,13 +29,16 @@ def load(path: Path, outputs: list[str] | None) -> Model:
         node.ClearField("device")
         if node.op in _VARIABLES:
             raise Refusal(f"it is not frozen: '{node.name}' is a variable, and has no value here")
-    inputs = {f"{n.name}:0": _placeholder(n) for n in graph.node if n.op == "Placeholder"}
+    placeholders = (node for node in graph.node if node.op in ("Placeholder", "PlaceholderV2"))
+    inputs = {f"{n.name}:0": _placeholder(n, graph.versions.producer) for n in placeholders}
     fetches = {name: name if ":" in name else f"{name}:0" for name in outputs}
     return model_of(graph, inputs, fetches)
 
 
 def model_of(graph: Any, inputs: dict[str, Input], fetches: dict[str, str]) -> Model:
     """`inputs` is by tensor, such as `x:0`. `fetches` gives the tensor for each result's name."""
+
+    upgrade(graph)
 
     def call(tensors: Sequence[Any]) -> Results:
         feeds = dict(zip(inputs, tensors, strict=True))
@@ -79,7 +84,10 @@ def _unused_results(graph: Any) -> list[str]:
     return by_name(names)
 
 
-def _placeholder(node: Any) -> Input:
+def _placeholder(node: Any, producer: int) -> Input:
     tf = frameworks.tensorflow()
     shape = node.attr["shape"].shape if "shape" in node.attr else None
+    is_old = node.op == "Placeholder" and producer <= _LAST_WITHOUT_SCALAR_PLACEHOLDERS
+    if is_old and shape is not None and not shape.dim:
+        shape = None  # Back then, an empty shape meant an unknown one.
     return Input.of(node.name, tf.TensorSpec(tf.TensorShape(shape), node.attr["dtype"].type))

@@ -7,38 +7,63 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from conv_opt.tools.importing import frameworks
+from conv_opt.tools.importing import frameworks, keras_2
 from conv_opt.tools.importing.frameworks import Refusal
 from conv_opt.tools.importing.model import Input, Model, Results
 
 
 def load(path: Path, suffix: str) -> Model:
-    keras = frameworks.keras()
     with TemporaryDirectory() as folder:
         if path.is_file() and path.suffix != suffix:  # Keras goes by the name.
             path = shutil.copyfile(path, Path(folder, f"model{suffix}"))
-        model = keras.saving.load_model(path, compile=False, safe_mode=True)
+        keras, model = _read(path)
     if not getattr(model, "built", False) or not getattr(model, "inputs", None):
         raise Refusal("it does not record its inputs: start the model with keras.Input")
-    for layer in _layers_in(model):
+    for layer in _layers_in(model, keras):
         # Keras takes any name, but a graph's nodes can only have these characters.
-        layer.name = re.sub(r"^[^A-Za-z0-9.]|[^\w.\->]", ".", layer.name, flags=re.ASCII)
+        name = re.sub(r"^[^A-Za-z0-9.]|[^\w.\->]", ".", layer.name, flags=re.ASCII)
+        setattr(layer, "_name" if keras.__name__ == "tf_keras" else "name", name)
+    tree = frameworks.tensorflow().nest if keras.__name__ == "tf_keras" else keras.tree
 
     def call(tensors: Sequence[Any]) -> Results:
         arguments = tensors[0] if len(tensors) == 1 else list(tensors)
         if not isinstance(model, keras.Sequential):
-            arguments = keras.tree.pack_sequence_as(model.input, list(tensors))
+            arguments = tree.pack_sequence_as(model.input, list(tensors))
         results = model(arguments, training=False)
-        return list(zip(_result_names(model, results), keras.tree.flatten(results), strict=True))
+        return list(zip(_result_names(model, results), tree.flatten(results), strict=True))
 
     return Model([Input(t.name, tuple(t.shape), t.dtype) for t in model.inputs], call)
 
 
-def _layers_in(model: Any) -> list[Any]:
+def _read(path: Path) -> tuple[Any, Any]:
+    """The Keras that reads the file, and the model. Keras 3 reads only some files of Keras 2."""
+    frameworks.tensorflow()
+    if (config := keras_2.config_of(path)) is None:
+        return _read_with(frameworks.keras(), path)
+    keras_2.refuse_code(config)
+    if keras := frameworks.keras_2():
+        return _read_with(keras, path)
+    try:
+        keras_2.refuse_changed_meanings(config)
+        return _read_with(frameworks.keras(), path)
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise Refusal(
+            f"Keras 2 wrote it; {frameworks.keras_2_advice()} "
+            f"(Keras 3 cannot read it: {frameworks.cause(error)})"
+        ) from error
+
+
+def _read_with(keras: Any, path: Path) -> tuple[Any, Any]:
+    return keras, keras.models.load_model(str(path), compile=False, safe_mode=True)
+
+
+def _layers_in(model: Any, keras: Any) -> list[Any]:
     """The model and its layers at any depth, apart from inputs, whose names we pass on."""
-    input_layer = frameworks.keras().layers.InputLayer
+    input_layer = keras.layers.InputLayer
     inner = (layer for layer in getattr(model, "layers", ()) if not isinstance(layer, input_layer))
-    return [model, *(nested for layer in inner for nested in _layers_in(layer))]
+    return [model, *(nested for layer in inner for nested in _layers_in(layer, keras))]
 
 
 def _result_names(model: Any, results: Any) -> list[str]:
