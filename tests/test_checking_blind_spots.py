@@ -148,6 +148,16 @@ def test_a_product_of_sizes_in_32_bits_is_caught():
     assert verdict(text, text.replace("return %p", "return %wrapped")).startswith("different")
 
 
+def verdict_in_little_memory(before, after):
+    tracemalloc.start()
+    try:
+        found = verdict(before, after)
+        assert tracemalloc.get_traced_memory()[1] < 200e6
+    finally:
+        tracemalloc.stop()
+    return found
+
+
 @pytest.mark.parametrize("divisor", [1, 64, 2**40])
 def test_a_size_stays_small_while_another_integer_is_large(divisor):
     text = f"""func.func @main(%n: {I64}, %a: {I64}) -> (tensor<?xi64>, {I64}) {{
@@ -160,13 +170,31 @@ def test_a_size_stays_small_while_another_integer_is_large(divisor):
       %r = "tf.Range"(%zero, %end, %one) : ({I64}, {I64}, {I64}) -> tensor<?xi64>
       return %r, %a : tensor<?xi64>, {I64}
     }}"""
-    tracemalloc.start()
-    try:
-        found = verdict(text, text.replace("return %r, %a", "return %r, %wrapped"))
-        assert tracemalloc.get_traced_memory()[1] < 200e6
-    finally:
-        tracemalloc.stop()
+    found = verdict_in_little_memory(text, text.replace("return %r, %a", "return %r, %wrapped"))
     assert found.startswith("different: result #1")
+
+
+@pytest.mark.parametrize(
+    ("op", "x", "sizes", "result"),
+    [
+        ("Pad", "3x", "1x2x", "?x"),
+        ("Tile", "1x", "1x", "?x"),
+        ("BroadcastTo", "1x", "1x", "?x"),
+        ("ResizeBilinear", "1x2x2x1x", "2x", "1x?x?x1x"),
+    ],
+)
+@pytest.mark.parametrize("divisor", [8, 2**17])
+def test_large_sizes_take_little_memory(op, x, sizes, result, divisor):
+    x, sizes, result = f"tensor<{x}f32>", f"tensor<{sizes}i32>", f"tensor<{result}f32>"
+    text = f"""func.func @main(%x: {x}, %n: {sizes}) -> {result} {{
+      {const("divisor", divisor, sizes)}
+      {const("one", 1, sizes)}
+      %0 = "tf.FloorDiv"(%n, %divisor) : ({sizes}, {sizes}) -> {sizes}
+      %1 = "tf.Maximum"(%0, %one) : ({sizes}, {sizes}) -> {sizes}
+      %2 = "tf.{op}"(%x, %1) : ({x}, {sizes}) -> {result}
+      return %2 : {result}
+    }}"""
+    assert verdict_in_little_memory(text, text).startswith("verified")
 
 
 def test_the_sign_of_a_folded_zero_counts():

@@ -52,7 +52,8 @@ class _Flow:
     def through_function(self, function: FuncOp, arguments: Sequence[_Fact]) -> list[_Fact]:
         body = body_of(function)
         assert body is not None
-        facts = dict(zip(body.args, map(_held_by, body.args, arguments), strict=True))
+        facts: dict[SSAValue, _Fact] = {}
+        facts.update(zip(body.args, map(_held_by, body.args, arguments), strict=True))
         *ops, terminator = body.ops
         for op in ops:
             results = self._through_op(op, facts)

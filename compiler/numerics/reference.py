@@ -99,7 +99,7 @@ class Reference:
         return [run for index in arguments[:_MAX_SINGLED_OUT] for run in runs_on([index])]
 
     def runs_towards_overflow(self) -> Iterator[Run]:
-        """After `drawn_runs`, if the function depends on f16: ever larger floats, while it copes."""
+        """After `drawn_runs`, if a result depends on f16: ever larger floats, while it copes."""
         if self._drawing is None or HALF_PRECISION not in self.precisions:
             return
         recipe, rng = self._drawing
