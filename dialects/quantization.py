@@ -1,19 +1,17 @@
 """TensorFlow's `quantization` dialect: the casts that mark where a model is to be quantised."""
 
-import re
 from collections.abc import Sequence
 from typing import ClassVar
 
+from xdsl.dialects.builtin import IntegerType
 from xdsl.ir import Attribute, Dialect, SSAValue
 from xdsl.irdl import operand_def, result_def
 
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects.quant import UniformType
 from conv_opt.interfaces import TensorOp, define_op, ops_in
-from conv_opt.scalars import F64
 from conv_opt.shapes import Shape
 from conv_opt.tensors import element_of, shape_of
-from conv_opt.text.literals import spell_float
 
 
 class QuantizationCastOp(TensorOp):
@@ -48,32 +46,40 @@ def quantizer_of(value: SSAValue) -> QuantizeCastOp | None:
     return None
 
 
-_SYMMETRIC = re.compile(
-    r"(?P<types>i\d+(?:<(?P<low>-?\d+):(?P<high>-?\d+)>)?:\w+)(?::(?P<axis>\d+))?, "
-    r"\{?(?P<steps>[\d.,eE+-]+)\}?"
-)
-
-
 def rescaled(element: Attribute, factors: Sequence[float], axis: int | None) -> Attribute:
     """The quantised type that rounds `x * factors` as `element` rounds `x`.
 
     `factors` is one number, or one for each index along `axis`. Raises Declined if there is none.
     """
-    parts = _SYMMETRIC.fullmatch(element.data) if isinstance(element, UniformType) else None
-    if parts is None:
+    if not (isinstance(element, UniformType) and _is_symmetric(element)):
         raise Declined("not folded: the layer's weights are not quantised symmetrically")
-    mirrors = parts["low"] is not None and int(parts["low"]) == -int(parts["high"])
-    if 0 in factors or (min(factors) < 0 and not mirrors):
+    if element.granularity == "block":
+        raise Declined("not folded: the layer's weights are quantised in blocks")
+    low, high = element.storage_range
+    if 0 in factors or (min(factors) < 0 and low != -high):
         raise Declined("not folded: the weights' quantised range cannot take this scale")
-    steps, place = [float(step) for step in parts["steps"].split(",")], parts["axis"]
+    steps, place = element.scales, element.axis
     if len(factors) > 1:
-        if axis is None or place not in (None, str(axis)) or len(steps) not in (1, len(factors)):
+        if axis is None or place not in (None, axis) or len(steps) not in (1, len(factors)):
             raise Declined("not folded: the layer's weights are quantised along another axis")
-        place = str(axis)
+        place = axis
     count = max(len(steps), len(factors))
-    products = (steps[i % len(steps)] * abs(factors[i % len(factors)]) for i in range(count))
-    text = ",".join(spell_float(F64.pack(product), F64) for product in products)
-    return UniformType(parts["types"] + (f", {text}" if place is None else f":{place}, {{{text}}}"))
+    products = [steps[i % len(steps)] * abs(factors[i % len(factors)]) for i in range(count)]
+    try:
+        return UniformType.of(
+            products[0] if place is None else products,
+            axis=place,
+            storage=element.storage_type,
+            expressed=element.expressed_type,
+            storage_range=(low, high),
+        )
+    except ValueError:
+        raise Declined("not folded: the weights' quantised range cannot take this scale") from None
+
+
+def _is_symmetric(type: UniformType) -> bool:
+    integers = isinstance(type.storage_type, IntegerType)
+    return integers and type.is_signed and bool(type.scales) and not any(type.zero_points)
 
 
 QUANTIZATION = Dialect("quantization", ops_in(globals()))
