@@ -81,7 +81,8 @@ class Elements:
 
     @property
     def prints_as_hex(self) -> bool:
-        return self.stored_count > literals.MAX_LISTED
+        # Versions of MLIR disagree on booleans in hex, but all read a list.
+        return self.stored_count > literals.MAX_LISTED and self.scalar.kind != "bool"
 
     def array(self) -> Array:
         """A read-only array. A splat's takes no memory."""

@@ -3,6 +3,7 @@
 # pyright: reportPrivateUsage=false
 
 import re
+from binascii import unhexlify
 from math import prod
 from typing import Any, cast
 
@@ -13,7 +14,7 @@ from xdsl.ir import Attribute
 
 from conv_opt.dense import ELIDED, Blob, Buffer, DenseAttr, Elements, ResourceAttr, VerbatimAttr
 from conv_opt.scalars import Scalar, scalar_of
-from conv_opt.text import literals
+from conv_opt.text import literals, wide_floats
 from conv_opt.text.base_parser import BaseParser
 from conv_opt.text.lexer import COMMENT, SPACE, STRING, Kind
 from conv_opt.text.source import CUT, Source
@@ -21,7 +22,7 @@ from conv_opt.text.source import CUT, Source
 _BODY = re.compile(rf'(?:[^>"/\0]++|{STRING}|{COMMENT})*+')
 _ONE_STRING = re.compile(rf"{SPACE}({STRING}){SPACE}")
 _ELEMENT = re.compile(rf'({STRING}|\([^()]*+\)|(?:- )?[^\s\[\],"()]++)')
-_FLOAT_TYPE = r"(b?f16|f32|f64)\b"
+_FLOAT_TYPE = r"(b?f16|f32|f64|f80|f128)\b"
 _TYPED_FLOAT = re.compile(rf"(-? ?[0-9][\w.+-]*+){SPACE}:{SPACE}{_FLOAT_TYPE}", re.ASCII)
 _FLOAT_ARRAY = re.compile(rf"array{SPACE}<{SPACE}{_FLOAT_TYPE}{SPACE}:({_BODY.pattern})>")
 _NOT_HEX = re.compile(r"[^0-9A-Fa-f]")
@@ -46,6 +47,8 @@ class ConstantParser(BaseParser):
         try:
             if scalar := scalar_of(element):
                 return DenseAttr(self._read_numbers(start, end, type, scalar))
+            if str(element) in wide_floats.FORMATS and not _ONE_STRING.match(self.text, start, end):
+                return VerbatimAttr((f"dense<{self._read_wide_floats(start, end, type)}>", type))
             if isinstance(element, AnyFloat | IntegerType | ComplexType):
                 return VerbatimAttr((f"dense<{self.verbatim(start, end)}>", type))
             return VerbatimAttr((f"dense<{self._read_strings(start, end, type)}>", type))
@@ -57,6 +60,10 @@ class ConstantParser(BaseParser):
         if not (match := _TYPED_FLOAT.match(self.text, self.pos)):
             return None
         type = getattr(builtin, match[2])
+        if match[2] in wide_floats.FORMATS:
+            text = wide_floats.respell(match[1], match[2])
+            self._resume_from(match.end())
+            return VerbatimAttr((text, type))
         scalar = cast(Scalar, scalar_of(type))
         raw = literals.read_element(match[1], scalar)
         self._resume_from(match.end())
@@ -71,6 +78,10 @@ class ConstantParser(BaseParser):
             return None
         type = getattr(builtin, match[1])
         words = self.verbatim(*match.span(2)).split(",")
+        if match[1] in wide_floats.FORMATS:
+            text = ", ".join(wide_floats.respell(word, match[1]) for word in words)
+            self._resume_from(match.end())
+            return VerbatimAttr((f"array<{match[1]}: {text}>", None))
         raw = literals.read_elements(words, cast(Scalar, scalar_of(type)))
         self._resume_from(match.end())
         return builtin.DenseArrayBase(type, builtin.BytesAttr(raw))
@@ -90,17 +101,18 @@ class ConstantParser(BaseParser):
             return Elements(type, literals.read_elements(words, scalar))
         digits, count = self._hex_digits(*string.span(1)), prod(shape)
         size = len(digits) // 2
-        if scalar.kind == "bool" and size not in (1, count) and size == (count + 7) // 8:
-            # MLIR before version 22 packs eight booleans into a byte.
-            packed = bytes.fromhex(str(digits, "ascii"))
-            return Elements(type, bytes(packed[i // 8] >> i % 8 & 1 for i in range(count)))
+        if scalar.kind == "bool":
+            return Elements(type, literals.read_hex_booleans(unhexlify(digits), count))
         if size not in (scalar.size, scalar.size * count):
             raise ValueError(
                 f"the hex data has {size} bytes, but {type} needs {scalar.size * count}"
             )
-        if scalar.kind == "bool":
-            return Elements(type, literals.as_booleans(bytes.fromhex(str(digits, "ascii"))))
         return Elements(type, digits, is_hex=True)
+
+    def _read_wide_floats(self, start: int, end: int, type: Attribute) -> str:
+        shape, name = cast(ShapedType, type).get_shape(), str(cast(Any, type).element_type)
+        words = [wide_floats.respell(w, name) for w in _words(self.verbatim(start, end), shape)]
+        return words[0] if len(set(words)) == 1 else literals.nest(words, shape)
 
     def _read_strings(self, start: int, end: int, type: Attribute) -> str:
         shape = cast(ShapedType, type).get_shape()

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from conv_opt.scalars import Scalar
 
@@ -20,6 +20,23 @@ _TO_BOOLEAN = bytes([0] + [1] * 255)
 
 def as_booleans(raw: bytes) -> bytes:
     return raw.translate(_TO_BOOLEAN)
+
+
+def read_hex_booleans(raw: bytes, count: int) -> bytes:
+    """A byte for each boolean, or one for a splat. Raises ValueError if `raw` is neither form.
+
+    MLIR up to version 22 packs eight into a byte, and later ones give each a byte.
+    """
+    if len(raw) == count:
+        return as_booleans(raw)
+    if len(raw) == (packed := (count + 7) // 8):
+        bits = f"{int.from_bytes(raw, 'little'):0{8 * packed}b}"[::-1][:count]
+        return bits.encode().translate(bytes.maketrans(b"01", b"\0\1"))
+    if raw in (b"\x00", b"\x01", b"\xff"):
+        return as_booleans(raw)
+    raise ValueError(
+        f"the hex data has {len(raw)} bytes, but {count} booleans need {packed} or {count}"
+    )
 
 
 def unquote(literal: str) -> bytes:
@@ -44,6 +61,8 @@ def name_or_string(name: str) -> str:
 def read_elements(words: list[str], scalar: Scalar) -> bytes:
     if scalar.kind == "float" and all(map(_FLOAT.fullmatch, words)):
         return scalar.pack_all(list(map(float, words)))
+    if scalar.kind == "bool" and set(words) <= {"true", "false"}:
+        return bytes([word == "true" for word in words])
     return b"".join([read_element(word, scalar) for word in words])
 
 
@@ -73,10 +92,12 @@ def read_element(word: str, scalar: Scalar) -> bytes:
 def spell_elements(raw: bytes, scalar: Scalar) -> list[str]:
     if scalar.kind == "float":
         return [spell_float(word, scalar) for word in scalar.split(raw)]
+    if scalar.kind == "bool":
+        return ["true" if byte else "false" for byte in raw]
     if scalar.kind == "complex":
         parts = spell_elements(raw, scalar.part)
         return [f"({re},{im})" for re, im in zip(parts[::2], parts[1::2], strict=True)]
-    return [str(value).lower() for value in scalar.unpack(raw)]
+    return [str(value) for value in scalar.unpack(raw)]
 
 
 def nest(words: list[str], shape: Sequence[int]) -> str:
@@ -91,15 +112,21 @@ def nest(words: list[str], shape: Sequence[int]) -> str:
 def spell_float(raw: bytes, scalar: Scalar) -> str:
     """Six digits if they read back exactly, else all that the type needs, else the bits in hex."""
     (value,) = scalar.unpack(raw)
-    if math.isfinite(value):
-        sign = "-" if raw[-1] & 0x80 else ""
-        digits, exponent = _decimal(abs(value), 6)
-        short = f"{sign}{digits[0]}.{digits[1:]:0<6}e{exponent + len(digits) - 1:+03d}"
-        if scalar.pack(float(short)) == raw:
-            return short
-        if full := _spell_in_full(abs(value), 2 + scalar.precision * 59 // 196):
-            return sign + full
-    return f"0x{int.from_bytes(raw, 'little'):X}"
+    decimal = spell_decimal(value, scalar.precision, lambda text: scalar.pack(float(text)) == raw)
+    return decimal or f"0x{int.from_bytes(raw, 'little'):X}"
+
+
+def spell_decimal(value: float, precision: int, is_exact: Callable[[str], bool]) -> str | None:
+    """For a type with a significand of `precision` bits. None where MLIR prints the bits."""
+    if not math.isfinite(value):
+        return None
+    sign = "-" if math.copysign(1, value) < 0 else ""
+    digits, exponent = _decimal(abs(value), 6)
+    short = f"{sign}{digits[0]}.{digits[1:]:0<6}e{exponent + len(digits) - 1:+03d}"
+    if is_exact(short):
+        return short
+    full = _spell_in_full(abs(value), 2 + precision * 59 // 196)
+    return full and sign + full
 
 
 def _spell_in_full(value: float, precision: int) -> str | None:
