@@ -8,7 +8,7 @@ from conv_opt import shapes
 from conv_opt.dense import Elements, elements_of
 from conv_opt.interfaces import ConstantOp, TensorOp
 from conv_opt.shapes import Sizes
-from conv_opt.tensors import is_integer, scalar_in, shape_of
+from conv_opt.tensors import element_of, is_integer, scalar_in, shape_of
 
 MAX_INTS = 1024
 """Larger integer tensors are data, not shapes or axes."""
@@ -27,12 +27,16 @@ def constant_attr(value: SSAValue) -> Attribute | None:
 
 
 def constant_of(value: SSAValue) -> Elements | None:
-    """None too if the value's shape is not the result's, which TensorFlow's verifier allows."""
+    """None too if the value's shape is not the result's, which TensorFlow's verifier allows.
+
+    So is a quantized constant, whose stored integers are not the numbers that it stands for.
+    """
     elements = elements_of(constant_attr(value))
-    fits = elements and (
-        elements.type is value.type or shapes.compatible(elements.shape, shape_of(value))
-    )
-    return elements if fits else None
+    if elements is None or elements.type is value.type:
+        return elements
+    if element_of(value).name.startswith("quant."):
+        return None
+    return elements if shapes.compatible(elements.shape, shape_of(value)) else None
 
 
 def known_ints(value: SSAValue) -> Sizes | None:

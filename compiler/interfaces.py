@@ -114,6 +114,9 @@ class TensorOp(IRDLOperation):
         """
         raise ValueError("cannot be evaluated")
 
+    def check_foldable(self, *operands: Any) -> None:
+        """Raises ValueError for operands on which a runtime may not agree with `evaluate`."""
+
     def work(self) -> int:
         """Multiplications, where they far outnumber the elements. Folding is limited by it."""
         return 0

@@ -91,9 +91,9 @@ def _evaluated(
 ) -> list[Elements]:
     try:
         with np.errstate(all="ignore"):
-            arrays = evaluate_op(
-                op, [elements.array() for elements in operands], whole=splat is None
-            )
+            inputs = [elements.array() for elements in operands]
+            op.check_foldable(*inputs)
+            arrays = evaluate_op(op, inputs, whole=splat is None)
     except CompileError as error:
         raise Declined(f"not folded: {error.diagnostics[0].message}") from None
     except ValueError as error:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar, NamedTuple, cast
 
 from xdsl.dialects.builtin import DenseArrayBase, i64
 from xdsl.ir import Attribute, Data, SpacedOpaqueSyntaxAttribute
@@ -154,6 +154,49 @@ class DotAttr(RecordAttr):
     )
 
 
+class DotAlgorithm(NamedTuple):
+    """Operands are rounded to the precision types, or split into components of those types."""
+
+    lhs_precision_type: Attribute
+    rhs_precision_type: Attribute
+    accumulation_type: Attribute
+    lhs_component_count: int
+    rhs_component_count: int
+    num_primitive_operations: int
+    allow_imprecise_accumulation: bool
+
+
+@irdl_attr_definition
+class DotAlgorithmAttr(Data[DotAlgorithm]):
+    """`#stablehlo.dot_algorithm<lhs_precision_type = f32, ...>`, with every field."""
+
+    name = "stablehlo.dot_algorithm"
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> DotAlgorithm:
+        def parse_field() -> tuple[str, Any]:
+            key = parser.parse_keyword_in(DotAlgorithm._fields)
+            parser.parse_punctuation("=")
+            if key.endswith("_type"):
+                return key, parser.parse_type()
+            if key == "allow_imprecise_accumulation":
+                return key, parser.parse_boolean()
+            return key, parser.parse_integer(allow_boolean=False)
+
+        start = parser.pos
+        fields = parser.parse_comma_separated_list(parser.Delimiter.ANGLE, parse_field)
+        if sorted(key for key, _ in fields) != sorted(DotAlgorithm._fields):
+            parser.raise_error(f"expected each of {', '.join(DotAlgorithm._fields)} once", start)
+        return DotAlgorithm(**dict(fields))
+
+    def print_parameter(self, printer: Printer) -> None:
+        fields = (
+            f"{key} = {str(value).lower() if isinstance(value, bool) else value}"
+            for key, value in self.data._asdict().items()
+        )
+        printer.print_string(f"<{', '.join(fields)}>")
+
+
 @irdl_attr_definition
 class GatherAttr(RecordAttr):
     name = "stablehlo.gather"
@@ -193,6 +236,7 @@ ATTRIBUTES: list[type[Attribute]] = [
     PrecisionAttr,
     ComparisonDirectionAttr,
     ComparisonTypeAttr,
+    DotAlgorithmAttr,
     DotAttr,
     GatherAttr,
     ScatterAttr,

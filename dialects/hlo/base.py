@@ -58,12 +58,37 @@ class Constant(interfaces.ConstantOp, CustomSyntax, SingleResultOp):
         return [type] if type else []
 
     def print(self, printer: Printer) -> None:
+        if type_of_constant(self.value) != self.result.type:
+            self._print_with_type(printer)
+            return
         self.print_attributes(printer, ("value",))
         printer.print_string(" ")
         printer.print_attribute(self.value)
 
+    def _print_with_type(self, printer: Printer) -> None:
+        """stablehlo.constant() <{value = dense<3> : tensor<i8>}> : () -> tensor<!quant...>"""
+        printer.print_string("() ")
+        with printer.in_angle_brackets():
+            printer.print_attr_dict(self.properties)
+        self.print_attributes(printer, ("value",))
+        printer.print_string(" : ")
+        self.print_types(printer)
+
+    @classmethod
+    def _parse_with_type(cls, parser: Parser) -> Self:
+        parser.parse_punctuation(")")
+        entries: dict[str, Attribute] = {}
+        if parser.parse_optional_punctuation("<"):
+            entries = parser.parse_optional_attr_dict()
+            parser.parse_punctuation(">", " after the properties")
+        entries |= parser.parse_optional_attr_dict()
+        parser.parse_punctuation(":", " and the op's type")
+        return cls.assemble(parser, [], {}, entries)
+
     @classmethod
     def parse(cls, parser: Parser) -> Self:
+        if parser.parse_optional_punctuation("("):
+            return cls._parse_with_type(parser)
         attributes, position = parser.parse_optional_attr_dict(), parser.pos
         value = parser.parse_attribute()
         if (type := type_of_constant(value)) is None:

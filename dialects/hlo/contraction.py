@@ -12,6 +12,7 @@ from xdsl.printer import Printer
 from conv_opt import properties, shapes
 from conv_opt.constraints import TENSOR
 from conv_opt.dialects.hlo.attributes import (
+    DotAlgorithmAttr,
     DotAttr,
     Ints,
     PrecisionAttr,
@@ -21,11 +22,14 @@ from conv_opt.dialects.hlo.attributes import (
 )
 from conv_opt.dialects.hlo.base import SingleResultOp, require_axes, sizes_of
 from conv_opt.dialects.hlo.convolution import precisions
+from conv_opt.dialects.hlo.kernels import summing_dtype
 from conv_opt.dialects.hlo.syntax import CustomSyntax, parse_key, parse_operands
 from conv_opt.interfaces import define_op
 from conv_opt.layout import permute
 from conv_opt.lazy import Array, np
-from conv_opt.shapes import Shape, Sizes
+from conv_opt.numerics.conversion import convert
+from conv_opt.scalars import scalar_of
+from conv_opt.shapes import Shape, Sizes, require
 from conv_opt.tensors import dtype_of, element_of, is_tensor
 
 
@@ -67,9 +71,25 @@ class DotGeneralOp(CustomSyntax, SingleResultOp):
 
     def evaluate(self, lhs: Array, rhs: Array) -> Array:
         shape = cast(Ints, self._product_shape(lhs.shape, rhs.shape))
-        left, right = (_as_matrices(x, self.axes(side)) for side, x in enumerate((lhs, rhs)))
-        wide = dtype_of(self.result) if lhs.dtype.kind in "iu" else None
-        return np.matmul(left, right.swapaxes(1, 2), dtype=wide).reshape(shape)
+        factors = self._factors(lhs, rhs)
+        left, right = (_as_matrices(x, self.axes(side)) for side, x in enumerate(factors))
+        return convert(np.matmul(left, right.swapaxes(1, 2)), dtype_of(self.result)).reshape(shape)
+
+    def _factors(self, lhs: Array, rhs: Array) -> list[Array]:
+        """The operands as the algorithm rounds them, in the type that they are summed in."""
+        total = dtype_of(self.result)
+        if isinstance(self.algorithm, DotAlgorithmAttr):
+            algorithm = self.algorithm.data
+            total = dtype_of(algorithm.accumulation_type)
+            # Several products of components stand in for one in full precision.
+            if algorithm.num_primitive_operations == 1:
+                lhs = _rounded(lhs, algorithm.lhs_precision_type, total)
+                rhs = _rounded(rhs, algorithm.rhs_precision_type, total)
+        dtype = summing_dtype(total, lhs, rhs)
+        return [x.astype(dtype, copy=False) for x in (lhs, rhs)]
+
+    def check_foldable(self, *operands: Array) -> None:
+        require(self.algorithm is None, "has an algorithm, whose rounding depends on the device")
 
     def print_head(self, printer: Printer) -> Collection[str]:
         super().print_head(printer)
@@ -77,9 +97,14 @@ class DotGeneralOp(CustomSyntax, SingleResultOp):
         if self.dot_dimension_numbers[0]:
             printer.print_string(f", batching_dims = {' x '.join(numbers[:2])}")
         printer.print_string(f", contracting_dims = {' x '.join(numbers[2:])}")
-        if self.precision_config:
+        if "precision_config" in self.properties:
             printer.print_string(f", precision = [{', '.join(self.precision_config)}]")
-        return ("dot_dimension_numbers", "precision_config")
+        shown = ["dot_dimension_numbers", "precision_config"]
+        if isinstance(self.algorithm, DotAlgorithmAttr):
+            printer.print_string(", algorithm = ")
+            self.algorithm.print_parameter(printer)
+            shown.append("algorithm")
+        return shown
 
     @classmethod
     def parse_head(cls, parser: Parser) -> tuple[list[UnresolvedOperand], dict[str, Any]]:
@@ -93,13 +118,24 @@ class DotGeneralOp(CustomSyntax, SingleResultOp):
             batch, _ = parse_pair(), parser.parse_punctuation(",")
         parser.parse_keyword("contracting_dims")
         properties: dict[str, Any] = {"dot_dimension_numbers": (*batch, *parse_pair())}
-        if parser.parse_optional_punctuation(","):
-            parse_key(parser, "precision")
+        more = parser.parse_optional_punctuation(",")
+        if more and parser.parse_optional_keyword("precision"):
+            parser.parse_punctuation("=")
             words = parser.parse_comma_separated_list(
                 parser.Delimiter.SQUARE, lambda: PrecisionAttr.parse_parameter(parser)
             )
             properties["precision_config"] = tuple(words)
+            more = parser.parse_optional_punctuation(",")
+        if more:
+            parse_key(parser, "algorithm")
+            properties["algorithm"] = DotAlgorithmAttr(DotAlgorithmAttr.parse_parameter(parser))
         return operands, properties
+
+
+def _rounded(x: Array, precision: Attribute, total: "np.dtype[Any]") -> Array:
+    """A type that NumPy lacks, such as tf32, rounds nothing."""
+    scalar = scalar_of(precision)
+    return (x.astype(scalar.dtype) if scalar else x).astype(summing_dtype(total))
 
 
 def _as_matrices(array: Array, groups: tuple[Ints, Ints, Ints]) -> Array:

@@ -19,6 +19,7 @@ from conv_opt.dialects.hlo.base import (
     require_per_axis,
     sizes_of,
 )
+from conv_opt.dialects.hlo.kernels import as_indices
 from conv_opt.dialects.hlo.movement import Rearranging
 from conv_opt.dialects.hlo.syntax import CustomSyntax
 from conv_opt.interfaces import define_op
@@ -156,5 +157,5 @@ class DynamicSliceOp(CustomSyntax, Rearranging):
 
     def evaluate(self, operand: Array, *starts: Array) -> Array:
         sizes = np.array(self.slice_sizes, np.int64)
-        first = np.clip(np.array(starts, np.int64), 0, operand.shape - sizes)
+        first = np.clip(as_indices(np.array(starts)), 0, operand.shape - sizes)
         return movement.sliced(operand, ints_in(first), ints_in(first + sizes), (1,) * len(sizes))

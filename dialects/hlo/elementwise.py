@@ -14,6 +14,7 @@ from xdsl.printer import Printer
 from conv_opt import shapes
 from conv_opt.constants import wrapped
 from conv_opt.constraints import BOOL, FLOAT, INEXACT, NUMBER, TENSOR, Satisfies, tensor_of
+from conv_opt.dialects.hlo import kernels
 from conv_opt.dialects.hlo.attributes import ComparisonDirectionAttr, ComparisonTypeAttr, keyword
 from conv_opt.dialects.hlo.base import SingleResultOp, require_one_element, sizes_of
 from conv_opt.dialects.hlo.syntax import CustomSyntax, parse_operands
@@ -63,6 +64,19 @@ class _Predicate(UnaryOp):
         return i1
 
 
+class _Ordering(ElementwiseOp):
+    """An op that picks the larger or the smaller of its operands."""
+
+    def check_foldable(self, *operands: Array) -> None:
+        require_ordered(operands)
+
+
+def require_ordered(arrays: Sequence[Array]) -> None:
+    """XLA's fast maximum drops a NaN that the specification keeps, and ignores imaginary parts."""
+    unordered = any(x.dtype.kind == "c" or (x != x).any() for x in arrays)
+    require(not unordered, "orders NaN or complex numbers, on which back ends differ")
+
+
 class BinaryOp(ElementwiseOp):
     ON_INTS: ClassVar[Callable[[int, int], int] | None] = None
     """The same on Python's integers, where the op occurs in shape arithmetic."""
@@ -77,6 +91,16 @@ class BinaryOp(ElementwiseOp):
         pairs = zip(left, right, strict=False)
         ints = tuple(None if a is None or b is None else function(a, b) for a, b in pairs)
         return wrapped(ints, self.result.type)
+
+
+class ExtremumOp(_Ordering, BinaryOp):
+    pass
+
+
+class _Quotient(BinaryOp):
+    def check_foldable(self, *operands: Array) -> None:
+        divisor = operands[1]
+        require(divisor.dtype.kind != "c" or divisor.all(), "divides by a complex zero")
 
 
 Op = TypeVar("Op", bound=ElementwiseOp)
@@ -98,29 +122,6 @@ def _row(
     return define_op(cast(type[Op], type(f"{name.title().replace('_', '')}Op", (base,), members)))
 
 
-def _divide(x: Array, y: Array) -> Array:
-    """Integers round towards zero."""
-    return (x - _remainder(x, y)) // y if x.dtype.kind in "iu" else x / y
-
-
-def _remainder(x: Array, y: Array) -> Array:
-    require(x.dtype.kind not in "iu" or y.all(), "integer division by zero")
-    return np.fmod(x, y)
-
-
-def _logistic(x: Array) -> Array:
-    return 1 / (1 + np.exp(-x))
-
-
-def _rsqrt(x: Array) -> Array:
-    return 1 / np.sqrt(x)
-
-
-def _round_away(x: Array) -> Array:
-    whole = np.trunc(x)
-    return np.where(np.abs(x - whole) >= 0.5, whole + np.sign(x), whole)
-
-
 AbsOp = _row(_RealValued, "abs", tensor_of("signed number", "int", "float", "complex"), "abs")
 CeilOp = _row(UnaryOp, "ceil", FLOAT, "ceil")
 CosineOp = _row(UnaryOp, "cosine", INEXACT, "cos")
@@ -131,29 +132,45 @@ ImagOp = _row(_RealValued, "imag", INEXACT, "imag")
 IsFiniteOp = _row(_Predicate, "is_finite", FLOAT, "isfinite")
 LogOp = _row(UnaryOp, "log", INEXACT, "log")
 LogPlusOneOp = _row(UnaryOp, "log_plus_one", INEXACT, "log1p")
-LogisticOp = _row(UnaryOp, "logistic", INEXACT, _logistic)
+LogisticOp = _row(UnaryOp, "logistic", INEXACT, kernels.logistic)
 NegateOp = _row(UnaryOp, "negate", NUMBER, "negative")
 NotOp = _row(UnaryOp, "not", _BITS, "invert")
 RealOp = _row(_RealValued, "real", INEXACT, "real")
-RoundNearestAfzOp = _row(UnaryOp, "round_nearest_afz", FLOAT, _round_away)
+RoundNearestAfzOp = _row(UnaryOp, "round_nearest_afz", FLOAT, kernels.round_away)
 RoundNearestEvenOp = _row(UnaryOp, "round_nearest_even", FLOAT, "rint")
-RsqrtOp = _row(UnaryOp, "rsqrt", INEXACT, _rsqrt)
-SignOp = _row(UnaryOp, "sign", tensor_of("signed number", "int", "float", "complex"), "sign")
+RsqrtOp = _row(UnaryOp, "rsqrt", INEXACT, kernels.rsqrt)
+SignOp = _row(UnaryOp, "sign", tensor_of("signed number", "int", "float", "complex"), kernels.sign)
 SineOp = _row(UnaryOp, "sine", INEXACT, "sin")
 SqrtOp = _row(UnaryOp, "sqrt", INEXACT, "sqrt")
 TanhOp = _row(UnaryOp, "tanh", INEXACT, "tanh")
 
 AddOp = _row(BinaryOp, "add", TENSOR, "add", ON_INTS=operator.add)
 AndOp = _row(BinaryOp, "and", _BITS, "bitwise_and")
-DivideOp = _row(BinaryOp, "divide", NUMBER, _divide)
-MaximumOp = _row(BinaryOp, "maximum", TENSOR, "maximum", ON_INTS=max)
-MinimumOp = _row(BinaryOp, "minimum", TENSOR, "minimum", ON_INTS=min)
+DivideOp = _row(_Quotient, "divide", NUMBER, kernels.divide)
+MaximumOp = _row(ExtremumOp, "maximum", TENSOR, kernels.maximum, ON_INTS=max)
+MinimumOp = _row(ExtremumOp, "minimum", TENSOR, kernels.minimum, ON_INTS=min)
 MultiplyOp = _row(BinaryOp, "multiply", TENSOR, "multiply", ON_INTS=operator.mul)
 OrOp = _row(BinaryOp, "or", _BITS, "bitwise_or")
-PowerOp = _row(BinaryOp, "power", NUMBER, "power")
-RemainderOp = _row(BinaryOp, "remainder", NUMBER, _remainder)
+RemainderOp = _row(BinaryOp, "remainder", NUMBER, kernels.remainder)
 SubtractOp = _row(BinaryOp, "subtract", NUMBER, "subtract", ON_INTS=operator.sub)
 XorOp = _row(BinaryOp, "xor", _BITS, "bitwise_xor")
+
+
+@define_op
+class PowerOp(BinaryOp):
+    name = "stablehlo.power"
+    lhs = operand_def(NUMBER)
+    rhs = operand_def(NUMBER)
+
+    def compute(self, base: Array, exponent: Array) -> Array:
+        return kernels.power(base, exponent)
+
+    def check_foldable(self, *operands: Array) -> None:
+        base, exponent = operands
+        require(base.dtype.kind != "c" or base.all(), "raises a complex zero to a power")
+        # XLA's code for integers reads only the lowest six bits of the exponent.
+        small = exponent.dtype.kind not in "iu" or (exponent < 64).all()
+        require(small, "has an integer exponent over 63, on which back ends differ")
 
 
 @define_op
@@ -200,6 +217,11 @@ class BitcastConvertOp(UnaryOp):
         require(stored.itemsize == target.itemsize, "it changes the width of the elements")
         return stored.view(target)
 
+    def check_foldable(self, *operands: Array) -> None:
+        # 16-bit floats are evaluated as f32, and the way back may change the bits of a NaN.
+        (x,) = operands
+        require(x.itemsize != 2 or not (x != x).any(), "reads the bits of a 16-bit NaN")
+
 
 @define_op
 class CompareOp(BinaryOp):
@@ -215,7 +237,7 @@ class CompareOp(BinaryOp):
 
     def compute(self, *operands: Array) -> Array:
         if self.compare_type == "TOTALORDER":
-            operands = tuple(map(_total_order, operands))
+            operands = tuple(map(kernels.total_order, operands))
         return getattr(operator, self.comparison_direction.lower())(*operands)
 
     def print_head(self, printer: Printer) -> Collection[str]:
@@ -232,12 +254,6 @@ class CompareOp(BinaryOp):
         if kind := parser.parse_optional_keyword_in(ComparisonTypeAttr.CHOICES):
             properties["compare_type"] = kind
         return operands, properties
-
-
-def _total_order(x: Array) -> Array:
-    """Integers that order floats as -NaN < -inf < -0 < 0 < inf < NaN."""
-    bits = np.asarray(x, np.float64).view(np.int64)
-    return np.where(bits < 0, bits ^ np.iinfo(np.int64).max, bits)
 
 
 @define_op
@@ -264,7 +280,7 @@ class SelectOp(ElementwiseOp):
 
 
 @define_op
-class ClampOp(ElementwiseOp):
+class ClampOp(_Ordering):
     name = "stablehlo.clamp"
     SCALARS: ClassVar = (0, 2)
     min = operand_def(TENSOR)
@@ -272,4 +288,4 @@ class ClampOp(ElementwiseOp):
     max = operand_def(TENSOR)
 
     def compute(self, low: Array, operand: Array, high: Array) -> Array:
-        return np.minimum(np.maximum(operand, low), high)
+        return kernels.minimum(kernels.maximum(operand, low), high)

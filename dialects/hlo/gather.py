@@ -2,6 +2,7 @@
 
 from typing import ClassVar, cast
 
+from xdsl.ir import Attribute
 from xdsl.irdl import operand_def, region_def
 
 from conv_opt import properties, shapes
@@ -16,8 +17,15 @@ from conv_opt.dialects.hlo.base import (
     sizes_of,
 )
 from conv_opt.dialects.hlo.dynamic import entries_of
+from conv_opt.dialects.hlo.kernels import as_indices
 from conv_opt.dialects.hlo.movement import sliced_shape
-from conv_opt.dialects.hlo.reductions import check_body, run_body
+from conv_opt.dialects.hlo.regions import (
+    body_elements,
+    check_body,
+    promoted,
+    require_foldable,
+    run_body,
+)
 from conv_opt.interfaces import define_op
 from conv_opt.layout import permute
 from conv_opt.lazy import Array, np
@@ -71,7 +79,7 @@ class IndexedOp(SingleResultOp):
         starts = np.moveaxis(indices, vector, 0) if vector < indices.ndim else indices[None]
         outer = [axis for axis in range(len(shape)) if axis not in offsets]
         index: list[Array] = [np.zeros((), np.int64)] * len(operand)
-        for axis, start in zip(targets, starts.astype(np.int64), strict=True):
+        for axis, start in zip(targets, as_indices(starts), strict=True):
             start = np.clip(start, 0, operand[axis] - sizes[axis]) if clamp else start
             index[axis] = np.expand_dims(start, offsets)
         for axis, position in zip(batch, index_batch, strict=True):
@@ -156,7 +164,14 @@ class ScatterOp(IndexedOp):
     def infer_shape(self) -> Shape:
         return sizes_of(self.input)
 
+    def infer_element(self) -> Attribute:
+        return body_elements(self.update_computation, [self.input])[0]
+
+    def check_foldable(self, *operands: Array) -> None:
+        require_foldable(self.update_computation, operands)
+
     def evaluate(self, input: Array, indices: Array, updates: Array) -> Array:
+        input, updates = promoted(self.update_computation, [input, updates])
         sizes = cast(Ints, self._slice_sizes(input.shape, indices.shape, updates.shape))
         flat, inside = np.zeros(updates.shape, np.int64), np.ones(updates.shape, bool)
         positions = self.positions(input.shape, indices, sizes, clamp=False)

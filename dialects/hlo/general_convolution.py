@@ -5,6 +5,7 @@ from typing import Any
 
 from conv_opt import shapes
 from conv_opt.dialects.hlo.dimension_numbers import DimensionNumbers
+from conv_opt.dialects.hlo.kernels import summing_dtype
 from conv_opt.dialects.hlo.movement import padded
 from conv_opt.geometry import Convolution, Pads, Window, dilated
 from conv_opt.layout import Layout, inverse
@@ -78,8 +79,7 @@ class GeneralConvolution:
     def evaluate(self, lhs: Array, rhs: Array, result: "np.dtype[Any]") -> Array:
         """Sums in the result's type where that is wider than the operands'."""
         numbers, shape = self.numbers, self.result_shape(lhs.shape, rhs.shape)
-        narrow_float = result.itemsize == 2 and result.kind not in "iu"
-        dtype = np.result_type(lhs.dtype, rhs.dtype, np.float32 if narrow_float else result)
+        dtype = summing_dtype(result, lhs, rhs)
         if 0 in shape or not lhs.size:
             return np.zeros([size or 0 for size in shape], dtype)
         order = (*numbers.kernel.spatial, numbers.kernel.channel, numbers.kernel.batch)

@@ -26,9 +26,10 @@ from conv_opt.geometry import dilated
 from conv_opt.interfaces import Known, define_op
 from conv_opt.layout import permute
 from conv_opt.lazy import Array, np
+from conv_opt.numerics.conversion import convert
 from conv_opt.numerics.windows import pad
 from conv_opt.shapes import Shape, Size, Sizes, replaced, require, spell
-from conv_opt.tensors import element_of, rank_of, scalar_in, shape_of
+from conv_opt.tensors import dtype_of, element_of, rank_of, shape_of
 
 
 class Rearranging(SingleResultOp):
@@ -207,8 +208,7 @@ class Convert(CustomSyntax, SingleResultOp):
         return wrapped(known(self.operand), self.result.type)
 
     def evaluate(self, operand: Array) -> Array:
-        scalar = scalar_in(self.result)
-        return operand if scalar and scalar.kind == "complex" else np.real(operand)
+        return convert(operand, dtype_of(self.result))
 
 
 class GetDimensionSize(SingleResultOp):

@@ -3,21 +3,18 @@
 from collections.abc import Sequence
 from functools import cache
 from math import prod
-from typing import Any, ClassVar, Self, cast
+from typing import Self, cast
 
-from xdsl.dialects.builtin import i1
-from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
-from xdsl.irdl import operand_def, region_def, traits_def, var_operand_def, var_result_def
+from xdsl.ir import Attribute, Operation, Region, SSAValue
+from xdsl.irdl import operand_def, region_def, var_operand_def, var_result_def
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
-from xdsl.traits import IsTerminator
 
 from conv_opt import shapes
 from conv_opt.constraints import TENSOR
 from conv_opt.dialects.hlo import elementwise
 from conv_opt.dialects.hlo.attributes import Dimensions, Ints, padding, parse_ints, spell_ints
 from conv_opt.dialects.hlo.base import (
-    ConstantOp,
     HloOp,
     SingleResultOp,
     require_axes,
@@ -25,75 +22,23 @@ from conv_opt.dialects.hlo.base import (
     require_per_axis,
     sizes_of,
 )
-from conv_opt.dialects.hlo.movement import ConvertOp, padded, padded_shape
-from conv_opt.dialects.hlo.syntax import CustomSyntax, parse_key, parse_operands, parse_type_list
+from conv_opt.dialects.hlo.movement import padded, padded_shape
+from conv_opt.dialects.hlo.regions import (
+    body_applying,
+    body_elements,
+    check_body,
+    check_initial,
+    promoted,
+    require_foldable,
+    run_body,
+)
+from conv_opt.dialects.hlo.syntax import CustomSyntax, parse_key
 from conv_opt.geometry import Window, dilated
-from conv_opt.interfaces import Checks, define_op, ops_in
+from conv_opt.interfaces import define_op, ops_in
 from conv_opt.lazy import Array, np
-from conv_opt.numerics.interpreter import evaluate_op
 from conv_opt.numerics.windows import pad, taps
 from conv_opt.shapes import Shape, Sizes, require
-from conv_opt.tensors import element_of, rank_of, shape_of, tensor_type, with_shape
-
-
-@define_op
-class ReturnOp(CustomSyntax, HloOp):
-    name = "stablehlo.return"
-    PURE: ClassVar = False
-    CHECKS: ClassVar = Checks.NOTHING
-    values = var_operand_def(TENSOR)
-    traits = traits_def(IsTerminator())
-
-    def infer(self) -> Sequence[Attribute]:
-        return []
-
-    def print(self, printer: Printer) -> None:
-        self.print_attributes(printer, self.print_head(printer))
-        if self.values:
-            printer.print_string(" : ")
-            printer.print_list(self.operand_types, printer.print_attribute)
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        names, attributes = parse_operands(parser), parser.parse_optional_attr_dict()
-        position = parser.pos
-        types = parse_type_list(parser) if names and parser.parse_punctuation(":") else []
-        operands = parser.resolve_operands(names, types, position)
-        return cls.create(operands=operands, attributes=attributes)
-
-
-def body_applying(
-    op_class: type[elementwise.ElementwiseOp], element: Attribute, **properties: Any
-) -> Region:
-    """A region that gives the op's result on two scalars."""
-    block = Block(arg_types=[tensor_type((), element)] * 2)
-    op = op_class.make(*block.args, **properties)
-    block.add_ops([op, ReturnOp.make(op.result)])
-    return Region(block)
-
-
-def check_body(body: Region, inputs: Sequence[SSAValue], predicate: bool = False) -> None:
-    scalars = tuple(with_shape(value, ()) for value in inputs)
-    block = body.blocks.first
-    last = block.last_op if block and not block.next_block else None
-    require(isinstance(last, ReturnOp), "needs a region of one block that ends in a return")
-    require(block and block.arg_types == scalars * 2, "needs a region that takes two scalars each")
-    results = (tensor_type((), i1),) if predicate else scalars
-    require(last and last.operand_types == results, "has a region that returns the wrong types")
-
-
-def run_body(body: Region, arguments: Sequence[Array]) -> list[Array]:
-    """Applies a region on scalars to whole arrays at once."""
-    values: dict[SSAValue, Array] = dict(zip(body.block.args, arguments, strict=True))
-    *ops, terminator = body.block.ops
-    for op in (*ops, terminator):
-        plain = isinstance(op, elementwise.ElementwiseOp | ConvertOp | ConstantOp | ReturnOp)
-        closed = all(value in values for value in op.operands)
-        require(plain and closed, "its region is not just element-wise ops on its arguments")
-        if op is not terminator:
-            (result,) = evaluate_op(op, [values[value] for value in op.operands], whole=False)
-            values[op.results[0]] = np.broadcast_to(result, arguments[0].shape)
-    return [values[value] for value in terminator.operands]
+from conv_opt.tensors import element_of, rank_of, shape_of, tensor_type
 
 
 class ReducingOp(HloOp):
@@ -114,14 +59,17 @@ class ReducingOp(HloOp):
     def check(self) -> None:
         require(len(self.inputs) == len(self.init_values) > 0, "needs an initial value per input")
         for value, initial in zip(self.inputs, self.init_values, strict=True):
-            require_one_element(value, initial)
             require(rank_of(initial) == 0, "needs scalars as initial values")
             shapes.merge(shape_of(value), shape_of(self.inputs[0]))
         check_body(self.body, self.inputs)
+        check_initial(self.body, self.inputs, self.init_values)
 
     def infer(self) -> Sequence[Attribute]:
         shape = self.infer_shape()
-        return [with_shape(value, shape) for value in self.inputs]
+        return [tensor_type(shape, element) for element in body_elements(self.body, self.inputs)]
+
+    def check_foldable(self, *operands: Array) -> None:
+        require_foldable(self.body, operands)
 
 
 @define_op
@@ -137,6 +85,7 @@ class ReduceOp(CustomSyntax, ReducingOp):
 
     def evaluate(self, *operands: Array) -> list[Array]:
         """Combines neighbours pairwise, which keeps a long sum accurate."""
+        operands = promoted(self.body, operands)
         count, axes, whole = len(self.inputs), sorted(self.dimensions), operands[0].shape
         kept = [size for axis, size in enumerate(whole) if axis not in axes]
         length = prod(whole[axis] for axis in axes)
@@ -156,7 +105,11 @@ class ReduceOp(CustomSyntax, ReducingOp):
         *ops, terminator = self.body.block.ops
         if len(ops) != 1 or (op := ops[0]).name not in _commutative() or op.attributes:
             return None
-        plain = tuple(op.operands) == self.body.block.args
+        # The short form takes the region's type from the operands.
+        one_type = {*map(element_of, (*self.operands, *op.operands))} == {element_of(op.results[0])}
+        plain = (
+            one_type and not terminator.attributes and tuple(op.operands) == self.body.block.args
+        )
         return op if plain and tuple(terminator.operands) == tuple(op.results) else None
 
     def print(self, printer: Printer) -> None:
@@ -283,6 +236,7 @@ class ReduceWindowOp(WindowedOp, ReducingOp):
         return self.windows(sizes_of(self.inputs[0]))
 
     def evaluate(self, *operands: Array) -> list[Array]:
+        operands = promoted(self.body, operands)
         count, shape = len(self.inputs), cast(Ints, self.windows(operands[0].shape))
         totals = [np.broadcast_to(initial, shape) for initial in operands[count:]]
         images = [
@@ -305,14 +259,21 @@ class SelectAndScatterOp(WindowedOp, SingleResultOp):
     scatter = region_def()
 
     def check(self) -> None:
-        require_one_element(*self.operands)
+        require_one_element(self.operand, self.source)
         require(rank_of(self.init_value) == 0, "needs a scalar as initial value")
         shapes.merge(self.windows(sizes_of(self.operand)), shape_of(self.source))
         check_body(self.select, [self.operand], predicate=True)
         check_body(self.scatter, [self.source])
+        check_initial(self.scatter, [self.source], [self.init_value])
+
+    def infer_element(self) -> Attribute:
+        return body_elements(self.scatter, [self.source])[0]
 
     def infer_shape(self) -> Shape:
         return shape_of(self.operand)
+
+    def check_foldable(self, *operands: Array) -> None:
+        require_foldable(self.scatter, operands[1:])
 
     def evaluate(self, operand: Array, source: Array, initial: Array) -> Array:
         shapes.merge(self.windows(operand.shape), source.shape)
@@ -323,6 +284,7 @@ class SelectAndScatterOp(WindowedOp, SingleResultOp):
         for tap, at in enumerate(places):
             wins = inside[at] & ((winner < 0) | ~run_body(self.select, [best, image[at]])[0])
             best, winner = np.where(wins, image[at], best), np.where(wins, tap, winner)
+        initial, source = promoted(self.scatter, [initial, source])
         total = np.full(image.shape, initial)
         for tap, at in enumerate(places):
             added = run_body(self.scatter, [total[at], source])[0]

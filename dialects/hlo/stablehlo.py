@@ -16,6 +16,7 @@ from .elementwise import *
 from .gather import *
 from .movement import *
 from .reductions import *
+from .regions import *
 
 STABLEHLO = Dialect(
     "stablehlo", ops_in(globals()), [*attributes.ATTRIBUTES, *convolution.ATTRIBUTES]

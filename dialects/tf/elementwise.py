@@ -39,8 +39,9 @@ from conv_opt.dialects.tf.checks import (
 )
 from conv_opt.interfaces import Known, define_op
 from conv_opt.lazy import Array, np
+from conv_opt.numerics.conversion import convert, fits_integer
 from conv_opt.shapes import Shape, Sizes, require
-from conv_opt.tensors import element_of, rank_of, scalar_in, shape_of
+from conv_opt.tensors import dtype_of, element_of, rank_of, scalar_in, shape_of
 
 Kernel = Callable[..., Any]
 
@@ -160,8 +161,10 @@ def _times(x: Array, y: Array) -> Array:
     return np.where(y == 0, 0, x * y)
 
 
-def _floor_divide(x: Array, y: Array) -> Array:
-    return x // _nonzero(y) if x.dtype.kind in "iu" else np.floor(x / y)
+def _floor_modulo(x: Array, y: Array) -> Array:
+    """A zero has the sign of `x`, where NumPy gives it that of `y`."""
+    rest = np.fmod(x, _nonzero(y))
+    return np.where((rest != 0) & ((rest < 0) != (y < 0)), rest + y, rest)
 
 
 _DEFAULT_ALPHA = 0.20000000298023224  # 0.2 as an f32, also for f64 operands.
@@ -221,8 +224,7 @@ MulNoNanOp = _binary("MulNoNan", INEXACT, _times, MIXES=True)
 DivOp = _binary("Div", _ARITHMETIC, divide)
 RealDivOp = _binary("RealDiv", _ARITHMETIC, divide, MIXES=True)
 DivNoNanOp = _binary("DivNoNan", INEXACT, lambda x, y: np.where(y == 0, 0, x / y))
-FloorDivOp = _binary("FloorDiv", _ARITHMETIC, _floor_divide, MIXES=True, ON_INTS=int.__floordiv__)
-FloorModOp = _binary("FloorMod", REAL, lambda x, y: x % _nonzero(y))
+FloorModOp = _binary("FloorMod", REAL, _floor_modulo)
 MaximumOp = _binary("Maximum", REAL, lambda x, y: np.maximum(x, y), ON_INTS=max)
 MinimumOp = _binary("Minimum", REAL, lambda x, y: np.minimum(x, y), ON_INTS=min)
 PowOp = _binary("Pow", _SIGNED, lambda x, y: x**y)
@@ -254,6 +256,19 @@ RsqrtGradOp = _gradient("RsqrtGrad", INEXACT, lambda y, dy: _times(-0.5 * np.con
 SigmoidGradOp = _gradient("SigmoidGrad", INEXACT, lambda y, dy: dy * y * (1 - y))
 SqrtGradOp = _gradient("SqrtGrad", INEXACT, lambda y, dy: _times(0.5 / np.conj(y), dy))
 TanhGradOp = _gradient("TanhGrad", INEXACT, lambda y, dy: dy * (1 - y * y))
+
+
+@define_typed(_ARITHMETIC)
+class FloorDivOp(BinaryOp):
+    name = "tf.FloorDiv"
+    MIXES: ClassVar = True
+    ON_INTS: ClassVar = int.__floordiv__
+
+    def evaluate(self, x: Array, y: Array) -> Array:
+        if x.dtype.kind in "iu":
+            return x // _nonzero(y)
+        # A 16-bit quotient may round up to a whole number.
+        return np.floor(np.asarray(x / y).astype(dtype_of(self.result)))
 
 
 @define_typed(FLOAT)
@@ -357,14 +372,21 @@ class CastOp(UnaryOp):
         source, target = scalar_in(self.x), scalar_in(self.result)
         if source is None or target is None:
             return x
-        if source.kind == "complex" and target.kind not in ("complex", "bool"):
+        if source.kind == "complex" and target.kind != "complex":
             x = np.real(x)
         if self.Truncate and x.dtype.kind == "f" and 0 < target.precision < source.precision:
             fraction, exponent = np.frexp(x)
             return np.ldexp(
                 np.trunc(np.ldexp(fraction, target.precision)), exponent - target.precision
             )
-        return x
+        return convert(x, target.dtype)
+
+    def check_foldable(self, *operands: Array) -> None:
+        # TensorFlow's kernels leave such a result to the processor, while XLA saturates.
+        source, target = scalar_in(self.x), scalar_in(self.result)
+        if source and target and target.is_integer and source.kind in ("float", "complex"):
+            fits = fits_integer(np.real(operands[0]), target.dtype).all()
+            require(fits, "casts a number that is out of its integer type's range")
 
 
 @define_typed(one_of(f"{FLOATS} {COMPLEX} {SIGNED} {UNSIGNED} {QUANTIZED} variant"))

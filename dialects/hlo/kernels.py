@@ -1,0 +1,81 @@
+"""Element-wise arithmetic as XLA does it, where NumPy's differs."""
+
+from typing import Any
+
+from conv_opt.lazy import Array, np
+from conv_opt.shapes import require
+
+
+def divide(x: Array, y: Array) -> Array:
+    """Integers round towards zero."""
+    return (x - remainder(x, y)) // y if x.dtype.kind in "iu" else x / y
+
+
+def remainder(x: Array, y: Array) -> Array:
+    require(x.dtype.kind not in "iu" or y.all(), "integer division by zero")
+    return np.fmod(x, y)
+
+
+def power(x: Array, y: Array) -> Array:
+    """An integer to a negative power is 0, unless it is 1 or -1."""
+    if x.dtype.kind != "i":
+        return np.power(x, y)
+    powers = np.power(x, np.where(y < 0, y & 1, y))
+    return np.where((y < 0) & (x != 1) & (x != -1), np.zeros_like(powers), powers)
+
+
+def logistic(x: Array) -> Array:
+    return 1 / (1 + np.exp(-x))
+
+
+def rsqrt(x: Array) -> Array:
+    return 1 / np.sqrt(x)
+
+
+def round_away(x: Array) -> Array:
+    whole = np.trunc(x)
+    return np.where(np.abs(x - whole) >= 0.5, whole + np.sign(x), whole)
+
+
+def sign(x: Array) -> Array:
+    """A zero keeps its sign."""
+    return np.where(x == 0, x, x / np.abs(x) if x.dtype.kind == "c" else np.sign(x))
+
+
+def maximum(x: Array, y: Array) -> Array:
+    """0.0 is above -0.0."""
+    return _break_ties(np.maximum(x, y), x, y, negative=False)
+
+
+def minimum(x: Array, y: Array) -> Array:
+    return _break_ties(np.minimum(x, y), x, y, negative=True)
+
+
+def _break_ties(result: Array, x: Array, y: Array, *, negative: bool) -> Array:
+    """Of two zeros, NumPy returns whichever the processor does."""
+    if result.dtype.kind != "f" or not (tied := x == y).any():
+        return result
+    return np.where(tied, np.where(np.signbit(x) == negative, x, y), result)
+
+
+def total_order(x: Array) -> Array:
+    """Integers that order floats as -NaN < -inf < -0 < 0 < inf < NaN."""
+    if x.dtype.kind != "f":
+        return x
+    bits = x.view(f"int{8 * x.itemsize}")
+    return np.where(bits < 0, bits ^ np.iinfo(bits.dtype).max, bits)
+
+
+def as_indices(x: Array) -> Array:
+    """As int64, where an unsigned value that is too large does not turn negative."""
+    if x.dtype == np.uint64:
+        x = np.minimum(x, np.uint64(np.iinfo(np.int64).max))
+    return np.asarray(x, np.int64)
+
+
+def summing_dtype(result: "np.dtype[Any]", *operands: Array) -> "np.dtype[Any]":
+    """Products are summed in the result's type where that is wider than the operands'."""
+    if result.kind in "iu" and all(x.dtype.kind in "biu" for x in operands):
+        return result  # Integers wrap around alike before and after the sum.
+    narrow_float = result.itemsize == 2 and result.kind not in "iu"
+    return np.result_type(*(x.dtype for x in operands), np.float32 if narrow_float else result)
