@@ -18,8 +18,9 @@ from conv_opt.lazy import Array, np
 from conv_opt.scalars import scalar_of
 from conv_opt.tensors import tensor_type, with_shape
 from conv_opt.text import literals
+from conv_opt.text.file_slice import Buffer as Buffer
+from conv_opt.text.file_slice import loaded, view_of
 
-Buffer = bytes | memoryview
 T = TypeVar("T")
 
 ELIDED = "__elided__"
@@ -72,7 +73,7 @@ class Elements:
     @property
     def raw(self) -> bytes:
         if self._raw is None:
-            self._raw = unhexlify(self.hex)
+            self._raw = unhexlify(loaded(self.hex))
         return self._raw
 
     @property
@@ -107,7 +108,7 @@ class Elements:
     def literal(self) -> str:
         """What stands between `dense<` and `>`."""
         if self.prints_as_hex:
-            return f'"0x{str(self.hex, "ascii")}"'
+            return f'"0x{str(loaded(self.hex), "ascii")}"'
         spelled = literals.spell_elements(self.raw, self.scalar)
         return literals.nest(spelled, () if self.is_splat else self.shape)
 
@@ -115,7 +116,8 @@ class Elements:
         """Enough of the data to tell most constants apart without decoding them."""
         if self._hex is None:
             return self.raw[:_SAMPLE], self.raw[-_SAMPLE:]
-        return unhexlify(self._hex[: 2 * _SAMPLE]), unhexlify(self._hex[-2 * _SAMPLE :])
+        first, last = self._hex[: 2 * _SAMPLE], self._hex[-2 * _SAMPLE :]
+        return unhexlify(loaded(first)), unhexlify(loaded(last))
 
     def __hash__(self) -> int:
         return hash((self.shape, self._ends()))
@@ -132,8 +134,9 @@ class Elements:
 
 
 def _repeats(data: Buffer, width: int) -> bool:
-    view = memoryview(data)
-    return view[width:] == view[: len(view) - width]
+    """Its start tells nearly all data from a splat, so the rest is seldom read."""
+    views = (memoryview(loaded(part)) for part in (view_of(data)[:_SAMPLE], data))
+    return all(view[width:] == view[: max(len(view) - width, 0)] for view in views)
 
 
 class _Builtin(Data[T], BuiltinAttribute):
@@ -176,7 +179,7 @@ class ResourceAttr(_Builtin[tuple[Blob, Attribute]]):
         blob, type = self.data
         if blob.hex is None or scalar_of(cast(Any, type).element_type) is None:
             return None
-        return Elements(type, memoryview(blob.hex)[8:], is_hex=True)
+        return Elements(type, view_of(blob.hex)[8:], is_hex=True)
 
     def print_builtin(self, printer: Printer) -> None:
         # xDSL's printer would not know the blob, so the data goes inline.

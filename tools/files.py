@@ -1,20 +1,20 @@
 """Reading input, and writing output so that a failure leaves the old file whole."""
 
-import mmap
 import os
 import stat
 import sys
 from collections.abc import Generator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from conv_opt.diagnostics import CompileError
+from conv_opt.text.file_slice import UnchangedFile, require_unchanged
 from conv_opt.text.source import Bytes, to_utf8
 
 STDIO = "-"
-_MIN_MAPPED = 1 << 24
-"""Larger files are mapped, so their weights reach the output without a copy."""
+_MIN_LEFT_ON_DISK = 1 << 24
+"""The weights of a larger file are read again when they are needed."""
 
 
 def display_name(path: str) -> str:
@@ -23,19 +23,33 @@ def display_name(path: str) -> str:
 
 def read_text(path: str) -> Bytes:
     """The file as UTF-8, whatever it was saved as."""
-    return to_utf8(read_bytes(path), display_name(path))
+    with _reading(path) as stream:
+        # Windows could not replace an open file, which `-o` may ask for.
+        may_stay = os.name == "posix" and path != STDIO
+        if may_stay and os.fstat(stream.fileno()).st_size >= _MIN_LEFT_ON_DISK:
+            data = UnchangedFile(stream.fileno(), path).whole()
+        else:
+            data = _read_whole(stream, path)
+    return to_utf8(data, display_name(path))
 
 
-def read_bytes(path: str) -> Bytes:
+def read_bytes(path: str) -> bytes:
+    with _reading(path) as stream:
+        return _read_whole(stream, path)
+
+
+def _read_whole(stream: BinaryIO, path: str) -> bytes:
+    before, data = os.fstat(stream.fileno()), stream.read()
+    if stat.S_ISREG(before.st_mode):
+        require_unchanged(before, os.fstat(stream.fileno()), display_name(path))
+    return data
+
+
+@contextmanager
+def _reading(path: str) -> Generator[BinaryIO]:
     try:
-        if path == STDIO:
-            return sys.stdin.buffer.read()
-        with Path(path).open("rb") as stream:
-            # Windows could not replace a mapped file, which `-o` may ask for.
-            if os.name == "posix" and os.fstat(stream.fileno()).st_size >= _MIN_MAPPED:
-                with suppress(OSError):
-                    return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
-            return stream.read()
+        with nullcontext(sys.stdin.buffer) if path == STDIO else Path(path).open("rb") as stream:
+            yield stream
     except IsADirectoryError:
         hint = "if it is a SavedModel, convert it with conv-import"
         raise CompileError(f"cannot read '{path}': it is a folder; {hint}") from None

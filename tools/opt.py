@@ -7,7 +7,6 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from conv_opt import __version__, registry
-from conv_opt.dense import Buffer
 from conv_opt.diagnostics import CompileError, collecting_remarks
 from conv_opt.options import warnings_about
 from conv_opt.pipeline import make_pass, parse_pipeline
@@ -109,7 +108,7 @@ class _Driver:
         for observer in self.observers:
             observer.after(Step(each.name, seconds, standing), module)
 
-    def _printed(self, modules: list[ModuleOp | None]) -> Iterator[Buffer]:
+    def _printed(self, modules: list[ModuleOp | None]) -> Iterator[bytes | memoryview]:
         for index, module in enumerate(modules):
             if index:
                 yield f"\n{sources.SPLIT_MARKER}\n".encode()

@@ -102,7 +102,7 @@ class ConstantParser(BaseParser):
         digits, count = self._hex_digits(*string.span(1)), prod(shape)
         size = len(digits) // 2
         if scalar.kind == "bool":
-            return Elements(type, literals.read_hex_booleans(unhexlify(digits), count))
+            return Elements(type, literals.read_hex_booleans(unhexlify(bytes(digits)), count))
         if size not in (scalar.size, scalar.size * count):
             raise ValueError(
                 f"the hex data has {size} bytes, but {type} needs {scalar.size * count}"

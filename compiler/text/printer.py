@@ -11,9 +11,10 @@ from xdsl.dialects import builtin, func
 from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
 from xdsl.traits import IsTerminator
 
-from conv_opt.dense import Buffer, Elements
+from conv_opt.dense import Elements
 from conv_opt.text import literals
 from conv_opt.text.attribute_printer import HOLE, AttributePrinter
+from conv_opt.text.file_slice import in_chunks
 from conv_opt.text.location_aliases import LocationAliases
 from conv_opt.text.names import Names
 
@@ -37,7 +38,7 @@ class ModulePrinter(AttributePrinter):
         aliased = options.debuginfo and not options.local_scope
         self._aliases = LocationAliases(top, self) if aliased else None
 
-    def chunks(self) -> Iterator[Buffer]:
+    def chunks(self) -> Iterator[bytes | memoryview]:
         """The file in pieces, so that no second copy of the weights is ever whole."""
         self.parts.append(self._aliases.definitions(early=True) if self._aliases else "")
         self.print_op(self._top)
@@ -46,7 +47,7 @@ class ModulePrinter(AttributePrinter):
         for index, piece in enumerate("".join(self.parts).split(HOLE)):
             if index % 2:
                 data = self.holes[int(piece)]
-                yield data.hex if isinstance(data, Elements) else data
+                yield from in_chunks(data.hex if isinstance(data, Elements) else data)
             else:
                 yield piece.encode(errors="surrogateescape")
 

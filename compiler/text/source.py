@@ -7,12 +7,12 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import accumulate
-from mmap import mmap
 
 from conv_opt.diagnostics import CompileError, Diagnostic
 from conv_opt.locations import Position
+from conv_opt.text.file_slice import Buffer, FileSlice, chunk_bounds, loaded, view_of
 
-Bytes = bytes | mmap
+Bytes = bytes | FileSlice
 
 SPLIT_MARKER = "// -----"
 CUT = '"0x"'
@@ -20,7 +20,6 @@ CUT = '"0x"'
 
 _HEX_DIGITS = b"0123456789ABCDEF"
 _MIN_CUT = 256
-_CHUNK = 1 << 18
 _MARKER_LINE = re.compile(rb"(?m)^[ \t]*// -----[ \t\r]*$")
 _IMPORT = "convert it with conv-import"
 _BINARY_FORMATS = {
@@ -45,23 +44,23 @@ class Source:
     """One module's text, with its long hex strings cut out and kept as views of the input.
 
     Weights are nearly all of a real file. They are checked here, once, and unless a pass reads
-    them they go to the output from the buffer that they arrived in.
+    them they go to the output from the buffer or the file that they arrived in.
     """
 
     def __init__(self, data: Bytes, name: str, first_line: int = 1) -> None:
         """`data` is UTF-8. Other bytes may stand in comments and strings, and are kept."""
         self.name = name
         self.first_line = first_line
-        self.cuts: dict[int, memoryview] = {}
+        self.cuts: dict[int, Buffer] = {}
         """The digits that belong at each offset of `text`."""
         pieces: list[str] = []
-        view, start, length = memoryview(data), 0, 0
+        view, start, length = view_of(data), 0, 0
         for begin, end in _long_hex_runs(data):
-            pieces.append(str(view[start:begin], "utf-8", "surrogateescape"))
+            pieces.append(str(loaded(view[start:begin]), "utf-8", "surrogateescape"))
             length += len(pieces[-1])
             self.cuts[length] = view[begin:end]
             start = end
-        pieces.append(str(view[start:], "utf-8", "surrogateescape"))
+        pieces.append(str(loaded(view[start:]), "utf-8", "surrogateescape"))
         self.text = "".join(pieces)
         self._cut_offsets = list(self.cuts)
         self._cut_totals = [0, *accumulate(map(len, self.cuts.values()))]
@@ -79,7 +78,7 @@ class Source:
         pieces: list[str] = []
         offsets = self._cut_offsets
         for offset in offsets[bisect_left(offsets, start) : bisect_left(offsets, end)]:
-            pieces += self.text[start:offset], str(self.cuts[offset], "ascii")
+            pieces += self.text[start:offset], str(loaded(self.cuts[offset]), "ascii")
             start = offset
         return "".join(pieces) + self.text[start:end]
 
@@ -88,7 +87,10 @@ class Source:
         if not 0 <= index < len(self._line_starts):
             return None
         start, end, *_ = *self._line_starts[index : index + 2], len(self.text)
-        return self.original(start, end).rstrip("\r\n")
+        try:
+            return self.original(start, end).rstrip("\r\n")
+        except CompileError:  # The file has changed, and an error is being reported already.
+            return None
 
     def error(self, message: str, offset: int) -> CompileError:
         return CompileError(Diagnostic(message, self.position(min(offset, len(self.text)))))
@@ -99,39 +101,42 @@ class Source:
 
 def _long_hex_runs(data: Bytes) -> Iterator[tuple[int, int]]:
     end = 0
-    while (quote := data.find(b'"0x', end)) >= 0 and (end := data.find(b'"', quote + 3)) >= 0:
-        if end - quote > _MIN_CUT and _is_upper_hex(data, quote + 3, end):
+    while (quote := data.find(b'"0x', end)) >= 0:
+        end = _end_of_digits(data, quote + 3)
+        if end - quote > _MIN_CUT and bytes(data[end : end + 1]) == b'"':
             yield quote + 3, end
 
 
-def _is_upper_hex(data: Bytes, start: int, end: int) -> bool:
-    chunks = (data[at : min(at + _CHUNK, end)] for at in range(start, end, _CHUNK))
-    return all(map(_hex_checker(), chunks))
+def _end_of_digits(data: Bytes, start: int) -> int:
+    for at, end in chunk_bounds(start, len(data)):
+        if (stop := at + _digit_counter()(bytes(data[at:end]))) < end:
+            return stop
+    return len(data)
 
 
 @cache
-def _hex_checker() -> Callable[[bytes], bool]:
-    """Every weight passes through this. C's `strspn` is vectorised, and five times as fast."""
+def _digit_counter() -> Callable[[bytes], int]:
+    """Counts leading hex digits. C's `strspn` is vectorised, and every weight passes through it."""
     try:
         strspn = ctypes.CDLL(None).strspn
     except (OSError, TypeError, AttributeError):
-        return lambda chunk: not chunk.translate(None, _HEX_DIGITS)
+        return lambda chunk: len(chunk) - len(chunk.lstrip(_HEX_DIGITS))
     strspn.argtypes, strspn.restype = (ctypes.c_char_p, ctypes.c_char_p), ctypes.c_size_t
-    return lambda chunk: strspn(chunk, _HEX_DIGITS) == len(chunk)
+    return lambda chunk: strspn(chunk, _HEX_DIGITS)
 
 
 def to_utf8(data: Bytes | str, name: str) -> Bytes:
     """Text in any encoding that editors save. Raises CompileError for a file that is not text."""
     if isinstance(data, str):
         data = data.encode(errors="surrogateescape")
-    if encoding := _wide_encoding(data[:4]):
+    if encoding := _wide_encoding(bytes(data[:4])):
         try:
-            data = str(data, encoding).encode()
+            data = str(bytes(data), encoding).encode()
         except UnicodeDecodeError:
             raise _not_text(name, f"{encoding.upper()} text that is cut off or damaged") from None
-    if kind := _binary_format(data[:1024]):
+    if kind := _binary_format(bytes(data[:1024])):
         raise _not_text(name, kind)
-    return data[3:] if data[:3] == codecs.BOM_UTF8 else data
+    return data[3:] if bytes(data[:3]) == codecs.BOM_UTF8 else data
 
 
 def _wide_encoding(data: bytes) -> str | None:
@@ -163,7 +168,7 @@ def split(data: Bytes, name: str) -> list[Source]:
     """The modules between `// -----` lines, each with its line numbers in the whole file."""
     sources: list[Source] = []
     line = 1
-    for chunk in _MARKER_LINE.split(data):
+    for chunk in _MARKER_LINE.split(bytes(data)):
         sources.append(Source(chunk, name, line))
         line += chunk.count(b"\n")
     return sources
