@@ -1,8 +1,6 @@
 """The .npz files of `conv-run`: `arg0`, `arg1`, ... in, and `out0`, `out1`, ... out."""
 
 import io
-import zipfile
-import zlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +11,8 @@ from conv_opt.lazy import Array, np
 from conv_opt.scalars import BF16
 from conv_opt.tensors import scalar_in
 from conv_opt.tools import files
+
+_MAX_CAUSE = 200
 
 
 def read_inputs(path: str, types: Sequence[Attribute]) -> list[Array]:
@@ -29,8 +29,20 @@ def read_inputs(path: str, types: Sequence[Attribute]) -> list[Array]:
                 wanted, found = ", ".join(names) or "no arguments", ", ".join(held) or "none"
                 raise CompileError(f"the function takes {wanted}, but '{path}' has {found}")
             return list(map(_native, (np.asarray(archive[name]) for name in names), types))
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise CompileError(f"cannot read '{path}': {error}") from None
+    except CompileError:
+        raise
+    except MemoryError:
+        raise CompileError(f"cannot read '{path}': its arrays do not fit in memory") from None
+    except Exception as error:
+        # zipfile, its decompressors and NumPy's header parser each have exceptions of their own.
+        raise CompileError(f"cannot read '{path}': {_cause(error)}") from None
+
+
+def _cause(error: Exception) -> str:
+    text = str(error).partition("\n")[0][:_MAX_CAUSE]
+    if isinstance(error, RuntimeError) and "encrypted" in text:
+        return "it is encrypted; write a plain one with numpy.savez"
+    return text if isinstance(error, ValueError) else f"it is damaged: {text or 'it ends early'}"
 
 
 def _native(array: Array, type: Attribute) -> Array:
