@@ -37,7 +37,8 @@ def warnings_about(step: ModulePass) -> Iterator[str]:
             text = str(value).lower() if isinstance(value, bool) else value
             setting = f"{field.name.replace('_', '-')}={text}"
             yield f"{step.name} ignores {setting}: {field.metadata['instead']}"
-    for nested in getattr(step, "nested_passes", list)():  # Those that an option names.
+    # An option may name passes, which have options too.
+    for nested in getattr(step, "nested_passes", list[ModulePass])():
         yield from warnings_about(nested)
 
 
