@@ -22,6 +22,7 @@ from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
+from xdsl.utils.hints import isa
 
 from conv_opt.scalars import F64, Scalar, scalar_of
 from conv_opt.text.literals import spell_float
@@ -47,7 +48,8 @@ class UniformType(ParametrizedAttribute, TypeAttribute):
 
     storage_type: Attribute
     """The element type of the stored values: `i8` if they are signed, and `ui8` if not."""
-    storage_bounds: DenseArrayBase
+    storage_min: IntAttr
+    storage_max: IntAttr
     expressed_type: Attribute
     scale_values: DenseArrayBase
     zero_point_values: DenseArrayBase
@@ -101,8 +103,7 @@ class UniformType(ParametrizedAttribute, TypeAttribute):
     @property
     def storage_range(self) -> tuple[int, int]:
         """The lowest and the highest stored value."""
-        low, high = _values(self.storage_bounds)
-        return low, high
+        return self.storage_min.data, self.storage_max.data
 
     @property
     def scales(self) -> tuple[float, ...]:
@@ -195,15 +196,15 @@ class UniformType(ParametrizedAttribute, TypeAttribute):
 
 def whole_range(storage: Attribute) -> tuple[int, int]:
     """The lowest and the highest value of a storage type."""
-    if isinstance(storage, IntegerType):
-        span = 1 << cast(IntegerType, storage).bitwidth
+    if isa(storage, IntegerType):
+        span = 1 << storage.bitwidth
         return (0, span - 1) if _is_unsigned(storage) else (-span // 2, span // 2 - 1)
     limit = _FLOAT_STORAGE_LIMITS.get(str(storage), 2**31 - 1)
     return -limit, limit
 
 
 def _is_unsigned(storage: Attribute) -> bool:
-    return isinstance(storage, IntegerType) and storage.signedness.data == Signedness.UNSIGNED
+    return isa(storage, IntegerType) and storage.signedness.data == Signedness.UNSIGNED
 
 
 def _parameters(
@@ -222,7 +223,7 @@ def _parameters(
         zero_points = _wrapped(zero_points, storage, signed=not _is_unsigned(storage))
     return [
         storage,
-        _integers(bounds),
+        *map(IntAttr, bounds),
         expressed,
         DenseArrayBase.from_list(f64, list(map(float, scales))),
         _integers(zero_points),
@@ -270,9 +271,9 @@ def _rounded(scale: float, expressed: Attribute) -> float:
 
 
 def _wrapped(points: Sequence[int], storage: Attribute, *, signed: bool) -> Sequence[int]:
-    if not isinstance(storage, IntegerType):
+    if not isa(storage, IntegerType):
         return points
-    scalar = Scalar("int" if signed else "uint", cast(IntegerType, storage).bitwidth)
+    scalar = Scalar("int" if signed else "uint", storage.bitwidth)
     return scalar.unpack(scalar.pack_all(points))
 
 

@@ -94,6 +94,13 @@ def test_wide_floats_in_constants():
     assert "arith.constant 5.000000e-01 : f80" in reprinted(reprinted(text))
 
 
+@pytest.mark.parametrize(
+    "body", ["u64:f32, 0.000000e+00", "i8:f32:0, {}", "f8E4M3FN<-3:3>:f32, -1.000000e+00"]
+)
+def test_quantized_types_that_mlir_refuses_are_carried(body):
+    assert reprinted(text := holding(f"!quant.uniform<{body}>")) == text
+
+
 def test_a_quantized_type_gives_its_parameters():
     text = holding("!quant.uniform<u8<1:255>:f16:{1:2}, {{0.5:200, 0.25}}>")
     type = conv_opt.parse(text).attributes["x.a"]

@@ -14,7 +14,7 @@ def convert(x: Array, dtype: "np.dtype[Any]") -> Array:
     if x.dtype.kind != "f" or dtype.kind not in "iu":
         return x.astype(dtype, copy=False)
     limits, fits = np.iinfo(dtype), fits_integer(x, dtype)
-    nearest = np.where(x > 0, dtype.type(limits.max), dtype.type(limits.min))
+    nearest = np.where(x > 0, np.array(limits.max, dtype), np.array(limits.min, dtype))
     return np.where(fits | np.isnan(x), np.where(fits, x, 0).astype(dtype), nearest)
 
 

@@ -89,7 +89,8 @@ class DotGeneralOp(CustomSyntax, SingleResultOp):
         return [x.astype(dtype, copy=False) for x in (lhs, rhs)]
 
     def check_foldable(self, *operands: Array) -> None:
-        require(self.algorithm is None, "has an algorithm, whose rounding depends on the device")
+        plain = "algorithm" not in self.properties
+        require(plain, "has an algorithm, whose rounding depends on the device")
 
     def print_head(self, printer: Printer) -> Collection[str]:
         super().print_head(printer)

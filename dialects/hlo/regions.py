@@ -72,7 +72,7 @@ def check_body(body: Region, inputs: Sequence[SSAValue], predicate: bool = False
     block = body.blocks.first
     last = block.last_op if block and not block.next_block else None
     require(isinstance(last, ReturnOp), "needs a region of one block that ends in a return")
-    scalars = body.block.arg_types[: len(inputs)]
+    scalars = tuple(body.block.arg_types[: len(inputs)])
     paired = len(scalars) == len(inputs) and body.block.arg_types == scalars * 2
     fits = operator.eq if predicate else _is_promotable
     fitting = all(map(fits, map(element_of, inputs), map(element_of, scalars)))
