@@ -45,10 +45,21 @@ def test_networks_with_dynamic_batch_height_and_width(seed):
     assert all(map(portable_artifact, in_hlo))
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_gradients_of_dynamic_networks(seed):
+    text, image = dynamic_network(seed)
+    # XLA only fixes the shapes of @main, and refuses any other dynamic function.
+    both = after(text, "gradients").replace("@main(", "private @forward(")
+    backward = after(both.replace("@main_grad(", "@main("), "symbol-dce")
+    results = conv_opt.evaluate(conv_opt.parse(text), image)
+    (gradient,) = run_on_xla(lowered(backward), [image, *results])
+    assert gradient.shape == image.shape
+
+
 def exported(layer):
     graph = tf.function(layer).get_concrete_function(tf.TensorSpec((None, None, None, 4)))
     text = tf.mlir.experimental.convert_function(graph)
-    return re.sub(r"func\.func @\w+\(", "func.func @main(", text, count=1)
+    return re.sub(r"func\.func @[^(]+\(", "func.func @main(", text, count=1)
 
 
 @pytest.mark.parametrize("job", ["to-nchw", "lift-convs,to-nchw"])

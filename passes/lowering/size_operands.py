@@ -90,7 +90,7 @@ def _is_small(value: SSAValue) -> bool:
 def _spelled_out(build: HloBuilder, op: TensorOp) -> SSAValue | None:
     if isinstance(op, hlo.NegateOp | hlo.AbsOp):
         x = Term(build, op.operands[0])
-        return (0 - x if isinstance(op, hlo.NegateOp) else x.maximum(0 - x)).value
+        return (0 - x if type(op) is hlo.NegateOp else x.maximum(0 - x)).value
     if isinstance(op, hlo.ReduceOp):
         return _unrolled(build, op)
     if isinstance(op, hlo.GatherOp):
