@@ -9,8 +9,8 @@ from xdsl.dialects.builtin import UnregisteredOp
 from xdsl.ir import Operation
 from xdsl.utils.exceptions import DiagnosticException
 
-from conv_opt.locations import Position, position_of
-from conv_opt.shapes import ShapeError
+from conv_opt.ir.locations import Position, position_of
+from conv_opt.ir.shapes import ShapeError
 
 MAX_MESSAGE = 500
 

@@ -11,8 +11,8 @@ from xdsl.passes import ModulePass
 from conv_opt import registry
 from conv_opt.context import new_context
 from conv_opt.diagnostics import CompileError
+from conv_opt.ir.verifier import verify
 from conv_opt.options import configure, suggestion, warnings_about
-from conv_opt.verifier import verify
 
 _ELEMENT = re.compile(
     r"""\s*(?:(?P<open>(?:builtin\.module|func\.func|any)\s*\()|(?P<close>\))|,

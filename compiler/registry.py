@@ -20,15 +20,15 @@ JOBS = {
     "lift-convs": "lifting.lift_convs:LiftConvs",
     "to-nchw": "layout.conversion:ToNCHW",
     "to-nhwc": "layout.conversion:ToNHWC",
-    "backprop-to-conv": "lowering.backprop:BackpropToConv",
-    "to-stablehlo": "lowering.to_stablehlo:ToStableHLO",
-    "decompose-composites": "decompose:DecomposeComposites",
+    "backprop-to-conv": "conversion.backprop.to_conv:BackpropToConv",
+    "to-stablehlo": "conversion.tf_to_hlo.to_stablehlo:ToStableHLO",
+    "decompose-composites": "general.decompose:DecomposeComposites",
     "gradients": "gradients.differentiate:Gradients",
 }
 """The plain names: what users come for."""
 
 TENSORFLOW_PASSES = {
-    "tf-shape-inference": "shape_inference:ShapeInference",
+    "tf-shape-inference": "general.shape_inference:ShapeInference",
     "tf-layout-assignment": "layout.assignment:LayoutAssignment",
     "tf-move-transposes": "layout.move_transposes:MoveTransposes",
     "tf-layout-optimization": "layout.optimization:LayoutOptimization",
@@ -37,22 +37,22 @@ TENSORFLOW_PASSES = {
     "quant-add-quantization-unit-loc": "lifting.unit_locations:AddQuantizationUnitLoc",
     "quant-lift-quantizable-spots-as-functions": "lifting.spots:LiftQuantizableSpots",
     "quant-lift-quantizable-spots-as-functions-drq": "lifting.spots:LiftQuantizableSpotsDRQ",
-    "quant-replace-cast-hacks-with-tf-xla-ops": "int8:ReplaceCastHacks",
-    "tfl-identify-dilated-conv": "lifting.dilated:IdentifyDilatedConv",
-    "tfl-prepare-tf": "tflite.prepare:PrepareTF",
-    "tfl-legalize-tf": "tflite.legalize:LegalizeTF",
-    "tfl-optimize": "tflite.optimize:Optimize",
-    "xla-legalize-tf": "lowering.legalize_tf:XlaLegalizeTF",
-    "hlo-legalize-to-stablehlo": "lowering.mhlo_to_stablehlo:HloLegalizeToStableHLO",
-    "tf-legalize-hlo": "raising:LegalizeHlo",
+    "quant-replace-cast-hacks-with-tf-xla-ops": "quantization.cast_hacks:ReplaceCastHacks",
+    "tfl-identify-dilated-conv": "fusion.dilated:IdentifyDilatedConv",
+    "tfl-prepare-tf": "conversion.tf_to_tfl.prepare:PrepareTF",
+    "tfl-legalize-tf": "conversion.tf_to_tfl.legalize:LegalizeTF",
+    "tfl-optimize": "conversion.tf_to_tfl.optimize:Optimize",
+    "xla-legalize-tf": "conversion.tf_to_hlo.legalize_tf:XlaLegalizeTF",
+    "hlo-legalize-to-stablehlo": "conversion.mhlo_to_stablehlo:HloLegalizeToStableHLO",
+    "tf-legalize-hlo": "conversion.hlo_to_tf.legalize_hlo:LegalizeHlo",
 }
 """These take TensorFlow's options and print what it prints."""
 
 GENERIC_PASSES = {
-    "canonicalize": "canonicalize:Canonicalize",
-    "cse": "cse:CommonSubexpressions",
-    "inline": "inline:Inline",
-    "symbol-dce": "symbol_dce:SymbolDCE",
+    "canonicalize": "general.canonicalize:Canonicalize",
+    "cse": "general.cse:CommonSubexpressions",
+    "inline": "general.inline:Inline",
+    "symbol-dce": "general.symbol_dce:SymbolDCE",
     "print-op-stats": "views.op_stats:PrintOpStats",
     "view-op-graph": "views.op_graph:ViewOpGraph",
 }

@@ -24,7 +24,7 @@ from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
-from conv_opt.scalars import F64, Scalar, scalar_of
+from conv_opt.ir.scalars import F64, Scalar, scalar_of
 from conv_opt.text.literals import spell_float
 
 _INTEGER_STORAGE = re.compile(r"(u|ui|i|si)([1-9][0-9]?)")

@@ -9,9 +9,9 @@ from xdsl.irdl import operand_def, result_def
 
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects.quant import UniformType
-from conv_opt.interfaces import TensorOp, define_op, ops_in
-from conv_opt.shapes import Shape
-from conv_opt.tensors import element_of, shape_of
+from conv_opt.ir.op import TensorOp, define_op, ops_in
+from conv_opt.ir.shapes import Shape
+from conv_opt.ir.tensors import element_of, shape_of
 
 
 class QuantizationCastOp(TensorOp):

@@ -9,7 +9,7 @@ from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
-from conv_opt.shapes import Shape
+from conv_opt.ir.shapes import Shape
 
 
 class _WithSubtypes(ParametrizedAttribute, TypeAttribute):

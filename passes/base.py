@@ -7,7 +7,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 
-from conv_opt.symbols import all_functions
+from conv_opt.ir.symbols import all_functions
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Region
 
 import conv_opt
-from conv_opt.builder import retype
 from conv_opt.dialects import tf
-from conv_opt.layout import Layout
-from conv_opt.shapes import ShapeError
-from conv_opt.tensors import is_float, shape_of, tensor_type
+from conv_opt.ir.layout import Layout
+from conv_opt.ir.shapes import ShapeError
+from conv_opt.ir.tensors import is_float, shape_of, tensor_type
+from conv_opt.rewrite.builder import retype
 
 ACTIVATIONS = [tf.ReluOp, tf.Relu6Op, tf.TanhOp, tf.SigmoidOp, tf.LeakyReluOp, tf.EluOp]
 UNARY = [*ACTIVATIONS, tf.IdentityOp, tf.NegOp, tf.AbsOp, tf.SoftplusOp, tf.SoftmaxOp]

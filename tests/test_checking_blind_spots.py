@@ -8,8 +8,8 @@ from commands import run
 from test_checking import unary, verdict
 
 import conv_opt
+from conv_opt.ir.symbols import functions_of
 from conv_opt.numerics.precision import result_precisions
-from conv_opt.symbols import functions_of
 
 F32, BF16, I64 = "tensor<8xf32>", "tensor<8xbf16>", "tensor<i64>"
 HANDLE = f"tensor<!tf_type.resource<{F32}>>"

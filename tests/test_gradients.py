@@ -13,8 +13,8 @@ from test_gradients_rules import assert_matches_differences, differentiated, dif
 
 import conv_opt
 from conv_opt.context import DEFINED_OPS
-from conv_opt.symbols import functions_of, is_public
-from conv_opt.tensors import dtype_of, shape_of
+from conv_opt.ir.symbols import functions_of, is_public
+from conv_opt.ir.tensors import dtype_of, shape_of
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 FEW = settings(max_examples=settings().max_examples // 3)

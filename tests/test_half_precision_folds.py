@@ -7,7 +7,7 @@ from xdsl.dialects.builtin import bf16, f16, f32
 
 import conv_opt
 from conv_opt.dialects import tf
-from conv_opt.tensors import dtype_of
+from conv_opt.ir.tensors import dtype_of
 
 LIFTING = ["lift-convs", "quant-prepare-lifting"]
 STEPS_AFTER_A_LARGE_BIAS = [

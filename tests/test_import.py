@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import conv_opt
-from conv_opt.builder import all_ops
-from conv_opt.locations import layer_name
+from conv_opt.ir.locations import layer_name
 from conv_opt.passes.views.kinds import is_convolution
+from conv_opt.rewrite.builder import all_ops
 from conv_opt.tools import import_model, opt
 
 tf = pytest.importorskip("tensorflow")

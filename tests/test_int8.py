@@ -12,9 +12,9 @@ from xdsl.ir import Block, Region
 
 import conv_opt
 from conv_opt.dialects import tf
-from conv_opt.layout import Layout
-from conv_opt.shapes import ShapeError
-from conv_opt.tensors import tensor_type, with_element
+from conv_opt.ir.layout import Layout
+from conv_opt.ir.shapes import ShapeError
+from conv_opt.ir.tensors import tensor_type, with_element
 
 PASS = "quant-replace-cast-hacks-with-tf-xla-ops"
 

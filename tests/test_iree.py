@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import conv_opt
-from conv_opt.symbols import functions_of, is_public
+from conv_opt.ir.symbols import functions_of, is_public
 
 compiler = pytest.importorskip("iree.compiler")
 runtime = pytest.importorskip("iree.runtime")

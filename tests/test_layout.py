@@ -10,11 +10,11 @@ from networks import Network, assert_same_results, networks
 from xdsl.dialects.builtin import f32, i32
 
 import conv_opt
-from conv_opt.builder import retype
 from conv_opt.dialects import tf
-from conv_opt.layout import NHWC, inverse
-from conv_opt.shapes import ShapeError, count, require
-from conv_opt.tensors import shape_of, tensor_type, with_shape
+from conv_opt.ir.layout import NHWC, inverse
+from conv_opt.ir.shapes import ShapeError, count, require
+from conv_opt.ir.tensors import shape_of, tensor_type, with_shape
+from conv_opt.rewrite.builder import retype
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 WINDOW = '{ksize = [1, 2, 3, 1], padding = "SAME", strides = [1, 1, 1, 1]}'

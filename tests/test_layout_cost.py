@@ -12,8 +12,8 @@ from xdsl.ir import Block, Region
 
 import conv_opt
 from conv_opt.dialects import tf
+from conv_opt.ir.tensors import shape_of, tensor_type
 from conv_opt.passes.layout.mincut import SINK, SOURCE, FlowNetwork
-from conv_opt.tensors import shape_of, tensor_type
 
 FIXED = ("tf.MaxPool", "tf.Softmax", "func.return")
 

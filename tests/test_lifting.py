@@ -11,9 +11,9 @@ from xdsl.dialects.func import Func
 from xdsl.parser import Parser
 
 import conv_opt
-from conv_opt.builder import all_ops
 from conv_opt.passes.lifting import Chain, LiftConvs
 from conv_opt.passes.views.kinds import composite_kind, is_convolution
+from conv_opt.rewrite.builder import all_ops
 
 SPOTS = "quant-lift-quantizable-spots-as-functions"
 few = settings(max_examples=settings().max_examples // 3)

@@ -12,12 +12,12 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Region
 
 import conv_opt
-from conv_opt.builder import all_ops
 from conv_opt.diagnostics import collecting_remarks
 from conv_opt.dialects import tf
-from conv_opt.layout import Layout
-from conv_opt.shapes import ShapeError
-from conv_opt.tensors import dtype_of, shape_of, tensor_type
+from conv_opt.ir.layout import Layout
+from conv_opt.ir.shapes import ShapeError
+from conv_opt.ir.tensors import dtype_of, shape_of, tensor_type
+from conv_opt.rewrite.builder import all_ops
 
 seeds = st.integers(0, 2**32)
 few = settings(max_examples=settings().max_examples // 5)

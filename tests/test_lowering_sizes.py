@@ -5,10 +5,10 @@ import pytest
 from test_stablehlo import assert_close, lowered
 
 import conv_opt
-from conv_opt.builder import all_ops
 from conv_opt.diagnostics import CompileError
+from conv_opt.ir.tensors import shape_of
 from conv_opt.numerics.interpreter import entry_function
-from conv_opt.tensors import shape_of
+from conv_opt.rewrite.builder import all_ops
 
 I64_MAX = 2**63 - 1
 DTYPES = {"i8": np.int8, "i16": np.int16, "i32": np.int32, "i64": np.int64, "ui64": np.uint64}

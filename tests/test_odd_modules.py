@@ -14,11 +14,11 @@ from test_every_pass import PASSES
 from xdsl.dialects.func import CallOp, FuncOp, ReturnOp
 
 import conv_opt
-from conv_opt.builder import Builder, ops_of, replace, retype
 from conv_opt.context import new_context
 from conv_opt.dialects import tf
+from conv_opt.ir.tensors import is_float, shape_of, with_shape
 from conv_opt.pipeline import parse_pipeline
-from conv_opt.tensors import is_float, shape_of, with_shape
+from conv_opt.rewrite.builder import Builder, ops_of, replace, retype
 
 REWRITES = [name for name in PASSES if not name.startswith(("print-", "view-"))]
 REWRITES += ["backprop-to-conv{target=tf}", "to-stablehlo{partial=true}"]

@@ -11,11 +11,11 @@ from op_cases import TABLE, cases, some_cases
 from op_mutants import some_mutants
 
 import conv_opt
-from conv_opt import shapes
-from conv_opt.constants import known_ints
 from conv_opt.dialects import tf
-from conv_opt.interfaces import TensorOp
-from conv_opt.tensors import element_of, shape_of
+from conv_opt.ir import shapes
+from conv_opt.ir.constants import known_ints
+from conv_opt.ir.op import TensorOp
+from conv_opt.ir.tensors import element_of, shape_of
 
 RECORDED = Path(__file__).parent / "data" / "op_results.npz"
 DEFINED = {op.name.removeprefix("tf.") for op in tf.TF.operations}

@@ -5,9 +5,9 @@ import warnings
 import pytest
 
 from conv_opt import CompileError, parse, run_passes
-from conv_opt.builder import all_ops
 from conv_opt.diagnostics import op_name
-from conv_opt.symbols import functions_of
+from conv_opt.ir.symbols import functions_of
+from conv_opt.rewrite.builder import all_ops
 from conv_opt.tools import opt
 
 EMPTY = "func.func @main() { return }"

@@ -10,9 +10,9 @@ from networks import network
 
 import conv_opt
 from conv_opt.context import new_context
+from conv_opt.ir.verifier import verify
 from conv_opt.text.parser import parse_source
 from conv_opt.text.source import Source, to_utf8
-from conv_opt.verifier import verify
 
 TOKEN = re.compile(rb'"[^"\n]*"|[\w.%#!@^]+|\s+|.', re.DOTALL)
 SEEDS = [network(seed, 4, seed % 2).encode() for seed in range(6)] + [

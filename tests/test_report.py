@@ -7,9 +7,9 @@ from xdsl.context import Context
 from xdsl.parser import Parser
 
 import conv_opt
-from conv_opt.builder import Builder, all_ops, erase, replace
 from conv_opt.dialects import tf
 from conv_opt.passes.views.kinds import is_convolution, spell_bytes
+from conv_opt.rewrite.builder import Builder, all_ops, erase, replace
 from conv_opt.tools.observers import Step
 from conv_opt.tools.report import Report
 

@@ -15,13 +15,13 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 
 import conv_opt
-from conv_opt.builder import all_ops
 from conv_opt.context import new_context
 from conv_opt.diagnostics import CompileError, op_name
 from conv_opt.dialects import tf
 from conv_opt.dialects.hlo.stablehlo import STABLEHLO
-from conv_opt.interfaces import CallOp, ConstantOp
-from conv_opt.passes.lowering import rules, to_stablehlo
+from conv_opt.ir.op import CallOp, ConstantOp
+from conv_opt.passes.conversion.tf_to_hlo import rules, to_stablehlo
+from conv_opt.rewrite.builder import all_ops
 
 SYNTAX = Path(__file__).parent / "lit" / "dialects" / "stablehlo.mlir"
 PURE = [op for op in tf.TF.operations if op.PURE and not issubclass(op, CallOp | ConstantOp)]

@@ -10,7 +10,7 @@ from op_cases import cases
 from test_stablehlo import NAMES, SYNTAX, assert_close, lowered, lowered_cases
 
 import conv_opt
-from conv_opt.symbols import functions_of, is_public
+from conv_opt.ir.symbols import functions_of, is_public
 
 pytest.importorskip("tensorflow")
 from on_xla import run_on_xla, run_passes  # noqa: E402

@@ -19,9 +19,9 @@ from xdsl.printer import Printer
 import conv_opt
 from conv_opt.context import new_context
 from conv_opt.dialects import tf
-from conv_opt.layout import NHWC
-from conv_opt.shapes import ShapeError
-from conv_opt.tensors import shape_of
+from conv_opt.ir.layout import NHWC
+from conv_opt.ir.shapes import ShapeError
+from conv_opt.ir.tensors import shape_of
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 ALL = "tfl-prepare-tf,tfl-legalize-tf,tfl-optimize"

@@ -12,7 +12,7 @@ import pytest
 from test_tflite import ALL, EXAMPLES, layers
 
 import conv_opt
-from conv_opt.tensors import shape_of
+from conv_opt.ir.tensors import shape_of
 
 PYTHON = os.environ.get("LITERT_PYTHON")
 

@@ -7,9 +7,9 @@ from typing import Any
 from xdsl.ir import Attribute
 
 from conv_opt.diagnostics import CompileError
+from conv_opt.ir.scalars import BF16
+from conv_opt.ir.tensors import scalar_in
 from conv_opt.lazy import Array, np
-from conv_opt.scalars import BF16
-from conv_opt.tensors import scalar_in
 from conv_opt.tools import files
 
 _MAX_CAUSE = 200

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from conv_opt.diagnostics import CompileError, Diagnostic
-from conv_opt.locations import Position
+from conv_opt.ir.locations import Position
 from conv_opt.text.source import Source
 
 _EXPECTATION = re.compile(

@@ -12,7 +12,7 @@ from conv_opt.context import load_defined_ops
 from conv_opt.diagnostics import CompileError, Diagnostic
 from conv_opt.dialects.composite.expansion import Definition, describe
 from conv_opt.dialects.composite.op import definitions
-from conv_opt.locations import Position
+from conv_opt.ir.locations import Position
 from conv_opt.tools import files
 
 

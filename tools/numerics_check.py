@@ -5,8 +5,8 @@ from dataclasses import replace
 from xdsl.dialects.builtin import ModuleOp
 
 from conv_opt.diagnostics import CompileError, Diagnostic, printable
+from conv_opt.ir.symbols import all_modules, functions_of, is_public
 from conv_opt.numerics.comparison import Comparison, Settings, compare_with
-from conv_opt.symbols import all_modules, functions_of, is_public
 from conv_opt.tools import console, progress
 from conv_opt.tools.flags import CommandLine
 from conv_opt.tools.observers import Observer, Step

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from xdsl.dialects.builtin import ModuleOp
 
 from conv_opt.diagnostics import Remarks
+from conv_opt.ir.verifier import verify
 from conv_opt.text.printer import ModulePrinter, PrintOptions
 from conv_opt.tools import console
-from conv_opt.verifier import verify
 
 
 class Observer:

@@ -8,6 +8,7 @@ from xdsl.passes import ModulePass
 
 from conv_opt import __version__, registry
 from conv_opt.diagnostics import CompileError, collecting_remarks
+from conv_opt.ir.verifier import verify
 from conv_opt.options import warnings_about
 from conv_opt.pipeline import make_pass, parse_pipeline
 from conv_opt.text import source as sources
@@ -16,7 +17,6 @@ from conv_opt.text.printer import ModulePrinter, PrintOptions
 from conv_opt.text.source import Source
 from conv_opt.tools import console, expected_errors, files, flags, opt_flags, shared_flags
 from conv_opt.tools.observers import IRDump, Observer, Step, Timer, Verifier
-from conv_opt.verifier import verify
 
 TOOL = "conv-opt"
 

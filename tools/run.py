@@ -7,17 +7,17 @@ from xdsl.dialects.builtin import ModuleOp
 
 from conv_opt import __version__
 from conv_opt.diagnostics import CompileError, Diagnostic, printable
+from conv_opt.ir.tensors import with_shape
+from conv_opt.ir.verifier import verify
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.comparison import compare_with
 from conv_opt.numerics.inputs import first_run
 from conv_opt.numerics.interpreter import Interpreter, entry_function
-from conv_opt.tensors import with_shape
 from conv_opt.text.parser import parse_source
 from conv_opt.text.source import Source
 from conv_opt.tools import arrays, console, files, flags, progress, shared_flags
 from conv_opt.tools.flags import CommandLine, Flag, nonempty
 from conv_opt.tools.numerics_check import settings_from
-from conv_opt.verifier import verify
 
 TOOL = "conv-run"
 FLAGS = {

@@ -9,18 +9,18 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Operation
 
-from conv_opt import shapes
 from conv_opt.diagnostics import CompileError
-from conv_opt.layout import Permutation, inverse, permute
+from conv_opt.ir import shapes
+from conv_opt.ir.layout import Permutation, inverse, permute
+from conv_opt.ir.locations import Position, position_of
+from conv_opt.ir.symbols import Transposes, functions_of, is_public, signature_transposes
+from conv_opt.ir.tensors import element_of, shape_of, with_shape
 from conv_opt.lazy import Array, np
-from conv_opt.locations import Position, position_of
 from conv_opt.numerics.errors import distance, flipped_zeros, is_exact, is_finite, scale_of, wide
 from conv_opt.numerics.interpreter import Interpreter, entry_function
 from conv_opt.numerics.limits import Limits, OutOfBounds
 from conv_opt.numerics.reference import Reference, Run
 from conv_opt.numerics.rounding import Rounding
-from conv_opt.symbols import Transposes, functions_of, is_public, signature_transposes
-from conv_opt.tensors import element_of, shape_of, with_shape
 
 TOLERANCES = {8: 5e-2, 11: 1e-2, 24: 1e-3, 53: 1e-9}
 """By the bits of the significand: bf16, f16, f32 and f64."""

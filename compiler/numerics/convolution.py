@@ -6,8 +6,8 @@ All three work channels-last, on [batch, spatial..., groups, channels per group]
 from math import prod
 from typing import cast
 
-from conv_opt.geometry import Convolution
-from conv_opt.layout import inverse
+from conv_opt.ir.geometry import Convolution
+from conv_opt.ir.layout import inverse
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.windows import pad, taps, unpad
 

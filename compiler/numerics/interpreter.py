@@ -9,14 +9,13 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr, ModuleOp
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
-from conv_opt import shapes
-from conv_opt.constants import is_constant
-from conv_opt.dense import elements_of
 from conv_opt.diagnostics import CompileError, Diagnostic, op_error
-from conv_opt.interfaces import TensorOp
-from conv_opt.lazy import Array, np
-from conv_opt.locations import position_of
-from conv_opt.symbols import (
+from conv_opt.ir import shapes
+from conv_opt.ir.constants import is_constant
+from conv_opt.ir.dense import elements_of
+from conv_opt.ir.locations import position_of
+from conv_opt.ir.op import TensorOp
+from conv_opt.ir.symbols import (
     MAX_EXPANDED_OPS,
     body_of,
     callee_of,
@@ -24,7 +23,8 @@ from conv_opt.symbols import (
     is_public,
     ops_behind_calls,
 )
-from conv_opt.tensors import dtype_of, element_of, scalar_in, shape_of
+from conv_opt.ir.tensors import dtype_of, element_of, scalar_in, shape_of
+from conv_opt.lazy import Array, np
 
 MAX_ELEMENTS = 1 << 30
 MAX_CALL_DEPTH = 100

@@ -5,12 +5,12 @@ from typing import Any
 
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
-from conv_opt import shapes
-from conv_opt.constants import MAX_INTS, is_constant
-from conv_opt.dense import DenseAttr, Elements
-from conv_opt.interfaces import CallOp, TensorOp
+from conv_opt.ir import shapes
+from conv_opt.ir.constants import MAX_INTS, is_constant
+from conv_opt.ir.dense import DenseAttr, Elements
+from conv_opt.ir.op import CallOp, TensorOp
+from conv_opt.ir.tensors import dtype_of, element_of, is_float, is_integer, shape_of, with_shape
 from conv_opt.lazy import Array, np
-from conv_opt.tensors import dtype_of, element_of, is_float, is_integer, shape_of, with_shape
 
 _MAX_OPS = 100_000
 _MAX_ELEMENTS = 1 << 22

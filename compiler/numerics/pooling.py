@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from conv_opt.geometry import Window
+from conv_opt.ir.geometry import Window
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.windows import pad, taps, unpad
 

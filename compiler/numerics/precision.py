@@ -6,10 +6,10 @@ from typing import NamedTuple
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
+from conv_opt.ir.scalars import F64
+from conv_opt.ir.symbols import body_of, callee_of, references
+from conv_opt.ir.tensors import scalar_in
 from conv_opt.numerics.interpreter import is_resource
-from conv_opt.scalars import F64
-from conv_opt.symbols import body_of, callee_of, references
-from conv_opt.tensors import scalar_in
 
 _READ_ONLY_SHAPES = frozenset(
     {"tf.Shape", "tf.ShapeN", "tf.Size", "tf.Rank", "tf.ZerosLike", "tf.OnesLike"}

@@ -9,8 +9,8 @@ from typing import Any
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute
 
-from conv_opt import shapes
 from conv_opt.diagnostics import CompileError
+from conv_opt.ir import shapes
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.errors import is_exact, is_finite, scale_of, wide
 from conv_opt.numerics.inputs import Recipe, first_run, resized

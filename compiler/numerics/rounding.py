@@ -10,13 +10,13 @@ from xdsl.ir import Attribute
 from xdsl.rewriter import Rewriter
 
 from conv_opt.diagnostics import CompileError
+from conv_opt.ir.symbols import functions_of
+from conv_opt.ir.tensors import is_float, is_tensor, with_element
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.errors import distance, is_exact
 from conv_opt.numerics.interpreter import Interpreter
 from conv_opt.numerics.limits import Limits, OutOfBounds
 from conv_opt.numerics.reference import HALF_PRECISION, Reference, Run, times
-from conv_opt.symbols import functions_of
-from conv_opt.tensors import is_float, is_tensor, with_element
 
 _TRIALS = 3
 _MARGIN = 2

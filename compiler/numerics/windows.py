@@ -5,10 +5,10 @@ from itertools import product
 from math import prod
 from typing import Any, cast
 
-from conv_opt.geometry import Window, dilated
+from conv_opt.ir.geometry import Window, dilated
+from conv_opt.ir.shapes import count, spell
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.interpreter import MAX_ELEMENTS
-from conv_opt.shapes import count, spell
 
 MAX_TAPS = 1 << 20
 

@@ -12,8 +12,8 @@ from xdsl.dialects import builtin
 from xdsl.dialects.builtin import LocationAttr, NoneAttr, StringAttr, UnknownLoc
 from xdsl.ir import Attribute, TypeAttribute
 
-from conv_opt import locations, tensors
-from conv_opt.dense import VerbatimAttr, VerbatimType
+from conv_opt.ir import locations, tensors
+from conv_opt.ir.dense import VerbatimAttr, VerbatimType
 from conv_opt.registry import is_our_dialect
 from conv_opt.text import literals
 from conv_opt.text.constant_parser import ConstantParser, is_repeatable

@@ -11,9 +11,9 @@ from xdsl.dialects.builtin import AnyFloat, LocationAttr, NoneAttr, StringAttr, 
 from xdsl.ir import Attribute
 from xdsl.printer import Printer
 
-from conv_opt import locations, tensors
-from conv_opt.dense import Blob, Buffer, DenseAttr, Elements, ResourceAttr, elements_of
-from conv_opt.scalars import scalar_of
+from conv_opt.ir import locations, tensors
+from conv_opt.ir.dense import Blob, Buffer, DenseAttr, Elements, ResourceAttr, elements_of
+from conv_opt.ir.scalars import scalar_of
 from conv_opt.text import literals
 from conv_opt.text.attribute_parser import RANGE_END
 

@@ -12,8 +12,8 @@ from xdsl.dialects import builtin
 from xdsl.dialects.builtin import AnyFloat, ComplexType, IntegerType, ShapedType
 from xdsl.ir import Attribute
 
-from conv_opt.dense import ELIDED, Blob, Buffer, DenseAttr, Elements, ResourceAttr, VerbatimAttr
-from conv_opt.scalars import Scalar, scalar_of
+from conv_opt.ir.dense import ELIDED, Blob, Buffer, DenseAttr, Elements, ResourceAttr, VerbatimAttr
+from conv_opt.ir.scalars import Scalar, scalar_of
 from conv_opt.text import literals, wide_floats
 from conv_opt.text.base_parser import BaseParser
 from conv_opt.text.lexer import COMMENT, SPACE, STRING, Kind

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Sequence
 
-from conv_opt.scalars import Scalar
+from conv_opt.ir.scalars import Scalar
 
 MAX_LISTED = 100
 """MLIR prints a constant with more elements than this in hex."""

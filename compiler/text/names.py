@@ -7,7 +7,7 @@ from xdsl.dialects.builtin import IndexType, IntegerAttr, UnregisteredOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from conv_opt.diagnostics import op_name
-from conv_opt.interfaces import TensorOp
+from conv_opt.ir.op import TensorOp
 
 # TensorFlow names the results of ops that have several. These are the ones that we don't define
 # but that exported networks often hold.

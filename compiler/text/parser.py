@@ -19,11 +19,11 @@ from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.utils.exceptions import ParseError
 from xdsl.utils.lexer import Span
 
-from conv_opt import verifier
 from conv_opt.context import new_context, register, unknown_op
-from conv_opt.dense import DenseAttr, as_stock, type_of_constant
 from conv_opt.diagnostics import CompileError, in_our_style
-from conv_opt.locations import READ_AT
+from conv_opt.ir import verifier
+from conv_opt.ir.dense import DenseAttr, as_stock, type_of_constant
+from conv_opt.ir.locations import READ_AT
 from conv_opt.registry import is_our_dialect
 from conv_opt.text.attribute_parser import AttributeParser, unknown_dialect
 from conv_opt.text.constant_parser import is_repeatable

@@ -11,7 +11,7 @@ from xdsl.dialects import builtin, func
 from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
 from xdsl.traits import IsTerminator
 
-from conv_opt.dense import Elements
+from conv_opt.ir.dense import Elements
 from conv_opt.text import literals
 from conv_opt.text.attribute_printer import HOLE, AttributePrinter
 from conv_opt.text.file_slice import in_chunks

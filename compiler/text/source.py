@@ -9,7 +9,7 @@ from functools import cache
 from itertools import accumulate
 
 from conv_opt.diagnostics import CompileError, Diagnostic
-from conv_opt.locations import Position
+from conv_opt.ir.locations import Position
 from conv_opt.text.file_slice import Buffer, FileSlice, chunk_bounds, loaded, view_of
 
 Bytes = bytes | FileSlice

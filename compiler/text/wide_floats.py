@@ -4,7 +4,7 @@ import math
 from fractions import Fraction
 from typing import NamedTuple
 
-from conv_opt.scalars import F64, Scalar
+from conv_opt.ir.scalars import F64, Scalar
 from conv_opt.text import literals
 
 _EXPONENT_BITS = 15

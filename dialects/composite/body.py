@@ -9,15 +9,15 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import OperandDef, VariadicDef
 from xdsl.utils.exceptions import VerifyException
 
-from conv_opt.builder import retype
 from conv_opt.dialects import tf
 from conv_opt.dialects.composite.specs import dtype_name, dtype_named
-from conv_opt.interfaces import CallOp, ConstantOp, TensorOp, declared_properties
+from conv_opt.ir.op import CallOp, ConstantOp, TensorOp, declared_properties
+from conv_opt.ir.properties import REQUIRED
+from conv_opt.ir.shapes import Shape, ShapeError, require
+from conv_opt.ir.tensors import dtype_of, element_of, rank_of, shape_of, tensor_type
 from conv_opt.lazy import np
 from conv_opt.options import suggestion
-from conv_opt.properties import REQUIRED
-from conv_opt.shapes import Shape, ShapeError, require
-from conv_opt.tensors import dtype_of, element_of, rank_of, shape_of, tensor_type
+from conv_opt.rewrite.builder import retype
 
 
 def _operator(name: str, swapped: bool = False) -> Callable[["Tensor", Any], "Tensor"]:

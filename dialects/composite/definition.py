@@ -11,8 +11,8 @@ from conv_opt.dialects import tf
 from conv_opt.dialects.composite.expansion import Definition
 from conv_opt.dialects.composite.op import op_class
 from conv_opt.dialects.composite.specs import Signature
-from conv_opt.locations import Position
-from conv_opt.shapes import ShapeError, require
+from conv_opt.ir.locations import Position
+from conv_opt.ir.shapes import ShapeError, require
 
 Body = TypeVar("Body", bound=Callable[..., Any])
 

@@ -8,8 +8,8 @@ from typing import Any, cast
 
 from conv_opt.dialects.composite.body import Ops, Tensor, as_tensor
 from conv_opt.dialects.composite.specs import Signature, TensorSpec
-from conv_opt.properties import REQUIRED
-from conv_opt.shapes import ShapeError, require
+from conv_opt.ir.properties import REQUIRED
+from conv_opt.ir.shapes import ShapeError, require
 
 MAX_NESTING = 32
 _depth = ContextVar("depth", default=0)

@@ -7,17 +7,17 @@ from typing import Any, ClassVar, cast
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.irdl import AnyAttr, OptPropertyDef, var_operand_def, var_result_def
 
-from conv_opt import shapes
-from conv_opt.constraints import TENSOR
 from conv_opt.context import DEFINED_OPS
 from conv_opt.dialects import tf
 from conv_opt.dialects.composite.body import Ops, Tensor
 from conv_opt.dialects.composite.expansion import Definition
-from conv_opt.interfaces import Checks, TensorOp, define_op
+from conv_opt.ir import shapes
+from conv_opt.ir.constraints import TENSOR
+from conv_opt.ir.op import Checks, TensorOp, define_op
+from conv_opt.ir.shapes import require
+from conv_opt.ir.tensors import dtype_of, is_tensor, shape_of
 from conv_opt.lazy import Array
 from conv_opt.numerics.interpreter import evaluate_op
-from conv_opt.shapes import require
-from conv_opt.tensors import dtype_of, is_tensor, shape_of
 
 
 class CompositeOp(tf.TFOp):

@@ -10,9 +10,9 @@ from xdsl.dialects import builtin
 from xdsl.dialects.builtin import ArrayAttr, ComplexType, IntegerType, Signedness
 from xdsl.ir import Attribute, TypeAttribute
 
-from conv_opt import properties
-from conv_opt.properties import REQUIRED, Property
-from conv_opt.shapes import ShapeError, require
+from conv_opt.ir import properties
+from conv_opt.ir.properties import REQUIRED, Property
+from conv_opt.ir.shapes import ShapeError, require
 
 _WIDTHS = (8, 16, 32, 64)
 DTYPES: dict[str, Attribute] = {

@@ -13,15 +13,16 @@ from xdsl.irdl import result_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
-from conv_opt import interfaces, properties
-from conv_opt.constraints import TENSOR
-from conv_opt.dense import DenseAttr, Elements, type_of_constant
 from conv_opt.dialects.hlo.attributes import Dimensions, Ints
 from conv_opt.dialects.hlo.syntax import CustomSyntax
-from conv_opt.interfaces import Checks, TensorOp, declared_properties, define_op, same_element
+from conv_opt.ir import op as interfaces
+from conv_opt.ir import properties
+from conv_opt.ir.constraints import TENSOR
+from conv_opt.ir.dense import DenseAttr, Elements, type_of_constant
+from conv_opt.ir.op import Checks, TensorOp, declared_properties, define_op, same_element
+from conv_opt.ir.shapes import Sizes, require, spell
+from conv_opt.ir.tensors import is_tensor, scalar_in, shape_of
 from conv_opt.lazy import Array
-from conv_opt.shapes import Sizes, require, spell
-from conv_opt.tensors import is_tensor, scalar_in, shape_of
 from conv_opt.text import literals
 
 _BITS = re.compile(r"dense<(0x[0-9A-Fa-f]+)>")

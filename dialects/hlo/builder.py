@@ -7,13 +7,13 @@ from typing import Any
 from xdsl.dialects.builtin import i32
 from xdsl.ir import Attribute, SSAValue
 
-from conv_opt import shapes
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.dialects.hlo.sizes import Dim, Dims, SizeBuilder, ceil_quotient, static_part
-from conv_opt.interfaces import TensorOp
-from conv_opt.layout import is_identity, permute
-from conv_opt.shapes import is_static, require
-from conv_opt.tensors import (
+from conv_opt.ir import shapes
+from conv_opt.ir.layout import is_identity, permute
+from conv_opt.ir.op import TensorOp
+from conv_opt.ir.shapes import is_static, require
+from conv_opt.ir.tensors import (
     element_of,
     is_integer,
     scalar_in,

@@ -8,11 +8,11 @@ from xdsl.irdl import prop_def, var_operand_def, var_result_def
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 
-from conv_opt import properties
-from conv_opt.constraints import TENSOR
 from conv_opt.dialects.hlo.syntax import CustomSyntax, parse_operands
-from conv_opt.interfaces import CallOp, define_op
-from conv_opt.shapes import require
+from conv_opt.ir import properties
+from conv_opt.ir.constraints import TENSOR
+from conv_opt.ir.op import CallOp, define_op
+from conv_opt.ir.shapes import require
 
 
 @define_op

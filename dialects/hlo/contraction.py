@@ -9,8 +9,6 @@ from xdsl.irdl import operand_def
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 
-from conv_opt import properties, shapes
-from conv_opt.constraints import TENSOR
 from conv_opt.dialects.hlo.attributes import (
     DotAlgorithmAttr,
     DotAttr,
@@ -24,13 +22,15 @@ from conv_opt.dialects.hlo.base import SingleResultOp, require_axes, sizes_of
 from conv_opt.dialects.hlo.convolution import precisions
 from conv_opt.dialects.hlo.kernels import summing_dtype
 from conv_opt.dialects.hlo.syntax import CustomSyntax, parse_key, parse_operands
-from conv_opt.interfaces import define_op
-from conv_opt.layout import permute
+from conv_opt.ir import properties, shapes
+from conv_opt.ir.constraints import TENSOR
+from conv_opt.ir.layout import permute
+from conv_opt.ir.op import define_op
+from conv_opt.ir.scalars import scalar_of
+from conv_opt.ir.shapes import Shape, Sizes, require
+from conv_opt.ir.tensors import dtype_of, element_of, is_tensor
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.conversion import convert
-from conv_opt.scalars import scalar_of
-from conv_opt.shapes import Shape, Sizes, require
-from conv_opt.tensors import dtype_of, element_of, is_tensor
 
 
 @define_op

@@ -10,10 +10,6 @@ from xdsl.irdl import operand_def
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 
-from conv_opt import properties
-from conv_opt.constants import MAX_INTS
-from conv_opt.constraints import TENSOR
-from conv_opt.dense import DenseAttr, Elements, elements_of
 from conv_opt.dialects.hlo import attributes
 from conv_opt.dialects.hlo.attributes import Dimensions, KeywordAttr, PrecisionAttr, parse_ints
 from conv_opt.dialects.hlo.base import SingleResultOp, require_one_element
@@ -24,12 +20,16 @@ from conv_opt.dialects.hlo.dimension_numbers import (
 )
 from conv_opt.dialects.hlo.general_convolution import GeneralConvolution
 from conv_opt.dialects.hlo.syntax import CustomSyntax, parse_key, parse_operands
-from conv_opt.geometry import Pads
-from conv_opt.interfaces import define_op
+from conv_opt.ir import properties
+from conv_opt.ir.constants import MAX_INTS
+from conv_opt.ir.constraints import TENSOR
+from conv_opt.ir.dense import DenseAttr, Elements, elements_of
+from conv_opt.ir.geometry import Pads
+from conv_opt.ir.op import define_op
+from conv_opt.ir.properties import Property, expect
+from conv_opt.ir.shapes import Shape, require
+from conv_opt.ir.tensors import dtype_of, element_of, is_tensor, scalar_in, shape_of
 from conv_opt.lazy import Array, np
-from conv_opt.properties import Property, expect
-from conv_opt.shapes import Shape, require
-from conv_opt.tensors import dtype_of, element_of, is_tensor, scalar_in, shape_of
 
 
 def flags(*, dense: bool = False) -> Property[tuple[bool, ...]]:

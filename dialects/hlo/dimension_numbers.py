@@ -9,8 +9,8 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
 from conv_opt.dialects.hlo.attributes import parse_ints
-from conv_opt.layout import Layout, is_permutation
-from conv_opt.properties import Property, expect
+from conv_opt.ir.layout import Layout, is_permutation
+from conv_opt.ir.properties import Property, expect
 
 
 class DimensionNumbers(NamedTuple):

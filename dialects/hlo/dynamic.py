@@ -6,9 +6,6 @@ from typing import ClassVar
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import operand_def, var_operand_def
 
-from conv_opt import properties, shapes
-from conv_opt.constants import known_ints
-from conv_opt.constraints import INTEGER, TENSOR
 from conv_opt.dialects.hlo import movement
 from conv_opt.dialects.hlo.attributes import Dimensions
 from conv_opt.dialects.hlo.base import (
@@ -22,10 +19,13 @@ from conv_opt.dialects.hlo.base import (
 from conv_opt.dialects.hlo.kernels import as_indices
 from conv_opt.dialects.hlo.movement import Rearranging
 from conv_opt.dialects.hlo.syntax import CustomSyntax
-from conv_opt.interfaces import define_op
+from conv_opt.ir import properties, shapes
+from conv_opt.ir.constants import known_ints
+from conv_opt.ir.constraints import INTEGER, TENSOR
+from conv_opt.ir.op import define_op
+from conv_opt.ir.shapes import Shape, Sizes, require
+from conv_opt.ir.tensors import rank_of, with_shape
 from conv_opt.lazy import Array, np
-from conv_opt.shapes import Shape, Sizes, require
-from conv_opt.tensors import rank_of, with_shape
 
 
 def entries_of(vector: SSAValue) -> Sizes:

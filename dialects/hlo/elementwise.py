@@ -11,17 +11,17 @@ from xdsl.irdl import operand_def
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 
-from conv_opt import shapes
-from conv_opt.constants import wrapped
-from conv_opt.constraints import BOOL, FLOAT, INEXACT, NUMBER, TENSOR, Satisfies, tensor_of
 from conv_opt.dialects.hlo import kernels
 from conv_opt.dialects.hlo.attributes import ComparisonDirectionAttr, ComparisonTypeAttr, keyword
 from conv_opt.dialects.hlo.base import SingleResultOp, require_one_element, sizes_of
 from conv_opt.dialects.hlo.syntax import CustomSyntax, parse_operands
-from conv_opt.interfaces import Known, define_op
+from conv_opt.ir import shapes
+from conv_opt.ir.constants import wrapped
+from conv_opt.ir.constraints import BOOL, FLOAT, INEXACT, NUMBER, TENSOR, Satisfies, tensor_of
+from conv_opt.ir.op import Known, define_op
+from conv_opt.ir.shapes import Shape, Sizes, require
+from conv_opt.ir.tensors import dtype_of, element_of, rank_of, scalar_in, with_element
 from conv_opt.lazy import Array, np
-from conv_opt.shapes import Shape, Sizes, require
-from conv_opt.tensors import dtype_of, element_of, rank_of, scalar_in, with_element
 
 _BITS = tensor_of("bool or integer", "bool", "int", "uint")
 _Types = tuple[Sequence[Attribute], Sequence[Attribute]]

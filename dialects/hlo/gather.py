@@ -5,8 +5,6 @@ from typing import ClassVar, cast
 from xdsl.ir import Attribute
 from xdsl.irdl import operand_def, region_def
 
-from conv_opt import properties, shapes
-from conv_opt.constraints import INTEGER, TENSOR
 from conv_opt.dialects.hlo.attributes import Dimensions, GatherAttr, Ints, ScatterAttr, record
 from conv_opt.dialects.hlo.base import (
     SingleResultOp,
@@ -26,10 +24,12 @@ from conv_opt.dialects.hlo.regions import (
     require_foldable,
     run_body,
 )
-from conv_opt.interfaces import define_op
-from conv_opt.layout import permute
+from conv_opt.ir import properties, shapes
+from conv_opt.ir.constraints import INTEGER, TENSOR
+from conv_opt.ir.layout import permute
+from conv_opt.ir.op import define_op
+from conv_opt.ir.shapes import Shape, Sizes, replaced, require
 from conv_opt.lazy import Array, np
-from conv_opt.shapes import Shape, Sizes, replaced, require
 
 
 class IndexedOp(SingleResultOp):

@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from typing import Any
 
-from conv_opt import shapes
 from conv_opt.dialects.hlo.dimension_numbers import DimensionNumbers
 from conv_opt.dialects.hlo.kernels import summing_dtype
 from conv_opt.dialects.hlo.movement import padded
-from conv_opt.geometry import Convolution, Pads, Window, dilated
-from conv_opt.layout import Layout, inverse
+from conv_opt.ir import shapes
+from conv_opt.ir.geometry import Convolution, Pads, Window, dilated
+from conv_opt.ir.layout import Layout, inverse
+from conv_opt.ir.shapes import Shape, Sizes, quotient, ranked, require
 from conv_opt.lazy import Array, np
 from conv_opt.numerics import convolution as kernels
-from conv_opt.shapes import Shape, Sizes, quotient, ranked, require
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from conv_opt.ir.shapes import require
 from conv_opt.lazy import Array, np
-from conv_opt.shapes import require
 
 
 def divide(x: Array, y: Array) -> Array:

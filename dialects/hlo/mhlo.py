@@ -5,7 +5,6 @@ from typing import ClassVar
 from xdsl.ir import Attribute, Dialect, Operation
 from xdsl.irdl import irdl_attr_definition
 
-from conv_opt.dense import type_of_constant
 from conv_opt.dialects.hlo.attributes import KeywordAttr
 from conv_opt.dialects.hlo.base import Constant, DenseDimensions
 from conv_opt.dialects.hlo.convolution import Convolution, flags, precisions
@@ -19,7 +18,8 @@ from conv_opt.dialects.hlo.movement import (
     Slice,
     Transpose,
 )
-from conv_opt.interfaces import define_op, ops_in
+from conv_opt.ir.dense import type_of_constant
+from conv_opt.ir.op import define_op, ops_in
 
 
 @irdl_attr_definition

@@ -10,9 +10,6 @@ from xdsl.irdl import operand_def, var_operand_def
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 
-from conv_opt import properties, shapes
-from conv_opt.constants import wrapped
-from conv_opt.constraints import TENSOR
 from conv_opt.dialects.hlo.attributes import Dimensions, Ints
 from conv_opt.dialects.hlo.base import (
     SingleResultOp,
@@ -22,14 +19,17 @@ from conv_opt.dialects.hlo.base import (
     sizes_of,
 )
 from conv_opt.dialects.hlo.syntax import CustomSyntax
-from conv_opt.geometry import dilated
-from conv_opt.interfaces import Known, define_op
-from conv_opt.layout import permute
+from conv_opt.ir import properties, shapes
+from conv_opt.ir.constants import wrapped
+from conv_opt.ir.constraints import TENSOR
+from conv_opt.ir.geometry import dilated
+from conv_opt.ir.layout import permute
+from conv_opt.ir.op import Known, define_op
+from conv_opt.ir.shapes import Shape, Size, Sizes, replaced, require, spell
+from conv_opt.ir.tensors import dtype_of, element_of, rank_of, shape_of
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.conversion import convert
 from conv_opt.numerics.windows import pad
-from conv_opt.shapes import Shape, Size, Sizes, replaced, require, spell
-from conv_opt.tensors import dtype_of, element_of, rank_of, shape_of
 
 
 class Rearranging(SingleResultOp):

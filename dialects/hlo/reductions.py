@@ -10,8 +10,6 @@ from xdsl.irdl import operand_def, region_def, var_operand_def, var_result_def
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 
-from conv_opt import shapes
-from conv_opt.constraints import TENSOR
 from conv_opt.dialects.hlo import elementwise
 from conv_opt.dialects.hlo.attributes import Dimensions, Ints, padding, parse_ints, spell_ints
 from conv_opt.dialects.hlo.base import (
@@ -33,12 +31,14 @@ from conv_opt.dialects.hlo.regions import (
     run_body,
 )
 from conv_opt.dialects.hlo.syntax import CustomSyntax, parse_key
-from conv_opt.geometry import Window, dilated
-from conv_opt.interfaces import define_op, ops_in
+from conv_opt.ir import shapes
+from conv_opt.ir.constraints import TENSOR
+from conv_opt.ir.geometry import Window, dilated
+from conv_opt.ir.op import define_op, ops_in
+from conv_opt.ir.shapes import Shape, Sizes, require
+from conv_opt.ir.tensors import element_of, rank_of, shape_of, tensor_type
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.windows import pad, taps
-from conv_opt.shapes import Shape, Sizes, require
-from conv_opt.tensors import element_of, rank_of, shape_of, tensor_type
 
 
 class ReducingOp(HloOp):

@@ -11,17 +11,17 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsTerminator
 
-from conv_opt.constraints import TENSOR
 from conv_opt.dialects.hlo import elementwise
 from conv_opt.dialects.hlo.base import ConstantOp, HloOp, require_one_element
 from conv_opt.dialects.hlo.movement import ConvertOp
 from conv_opt.dialects.hlo.syntax import CustomSyntax, parse_operands, parse_type_list
 from conv_opt.dialects.quant import UniformType
-from conv_opt.interfaces import Checks, define_op
+from conv_opt.ir.constraints import TENSOR
+from conv_opt.ir.op import Checks, define_op
+from conv_opt.ir.shapes import require
+from conv_opt.ir.tensors import dtype_of, element_of, rank_of, tensor_type
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.interpreter import evaluate_op
-from conv_opt.shapes import require
-from conv_opt.tensors import dtype_of, element_of, rank_of, tensor_type
 
 _NOT_ASSOCIATIVE = (
     elementwise.DivideOp,

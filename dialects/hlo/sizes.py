@@ -13,16 +13,16 @@ from typing import Any
 from xdsl.dialects.builtin import LocationAttr, i32, i64
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
-from conv_opt.builder import Builder
-from conv_opt.constants import known_ints
-from conv_opt.dense import DenseAttr, Elements
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects.hlo import stablehlo as hlo
-from conv_opt.geometry import Window, dilated
-from conv_opt.interfaces import TensorOp
+from conv_opt.ir.constants import known_ints
+from conv_opt.ir.dense import DenseAttr, Elements
+from conv_opt.ir.geometry import Window, dilated
+from conv_opt.ir.op import TensorOp
+from conv_opt.ir.shapes import Sizes, is_static
+from conv_opt.ir.tensors import element_of, scalar_in, shape_of, tensor_type
 from conv_opt.lazy import Array
-from conv_opt.shapes import Sizes, is_static
-from conv_opt.tensors import element_of, scalar_in, shape_of, tensor_type
+from conv_opt.rewrite.builder import Builder
 
 MAX_SIZE = 2**31 - 1
 """StableHLO measures tensors in i32."""

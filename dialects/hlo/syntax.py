@@ -11,7 +11,7 @@ from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 
 from conv_opt.dialects.hlo.attributes import Dimensions, parse_ints, spell_ints
-from conv_opt.interfaces import TensorOp, declared_properties
+from conv_opt.ir.op import TensorOp, declared_properties
 
 
 class CustomSyntax(TensorOp):

@@ -4,7 +4,7 @@
 
 from xdsl.ir import Dialect
 
-from conv_opt.interfaces import ops_in
+from conv_opt.ir.op import ops_in
 
 from .base import *
 from .builder import TFBuilder as TFBuilder

@@ -6,16 +6,16 @@ from typing import TypeVar
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import result_def
 
-from conv_opt import properties
-from conv_opt.constants import known_ints
-from conv_opt.constraints import TENSOR, Satisfies, one_of
-from conv_opt.dense import type_of_constant
 from conv_opt.dialects.tf.checks import require_rank as require_rank
 from conv_opt.dialects.tf.checks import require_same_element as require_same_element
-from conv_opt.interfaces import ConstantOp, Mismatch, TensorOp, define_op, same_element
+from conv_opt.ir import properties
+from conv_opt.ir.constants import known_ints
+from conv_opt.ir.constraints import TENSOR, Satisfies, one_of
+from conv_opt.ir.dense import type_of_constant
+from conv_opt.ir.op import ConstantOp, Mismatch, TensorOp, define_op, same_element
+from conv_opt.ir.shapes import Shape, ShapeError, broadcast, require
+from conv_opt.ir.tensors import shape_of
 from conv_opt.lazy import Array
-from conv_opt.shapes import Shape, ShapeError, broadcast, require
-from conv_opt.tensors import shape_of
 
 T = TypeVar("T")
 Op = TypeVar("Op", bound=TensorOp)

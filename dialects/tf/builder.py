@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from xdsl.dialects.builtin import i32, i64
 from xdsl.ir import Attribute, SSAValue
 
-from conv_opt.builder import Builder
-from conv_opt.dense import DenseAttr, Elements
 from conv_opt.dialects.tf.base import ConstOp
 from conv_opt.dialects.tf.elementwise import CastOp
 from conv_opt.dialects.tf.reshaping import ReshapeOp, TransposeOp
 from conv_opt.dialects.tf.slicing import StridedSliceOp
+from conv_opt.ir.dense import DenseAttr, Elements
 from conv_opt.lazy import Array
+from conv_opt.rewrite.builder import Builder
 
 _MASKS = ("begin_mask", "ellipsis_mask", "end_mask", "new_axis_mask", "shrink_axis_mask")
 

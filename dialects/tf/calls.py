@@ -6,14 +6,14 @@ from typing import ClassVar
 from xdsl.ir import Attribute
 from xdsl.irdl import operand_def, var_operand_def, var_result_def
 
-from conv_opt import properties
-from conv_opt.constraints import TENSOR
 from conv_opt.dialects.tf.base import SingleResultOp, TFOp
-from conv_opt.interfaces import CallOp, define_op
+from conv_opt.ir import properties
+from conv_opt.ir.constraints import TENSOR
+from conv_opt.ir.op import CallOp, define_op
+from conv_opt.ir.shapes import require
+from conv_opt.ir.tensors import dtype_of
 from conv_opt.lazy import Array
 from conv_opt.numerics.interpreter import Variable
-from conv_opt.shapes import require
-from conv_opt.tensors import dtype_of
 
 
 class FunctionCallOp(CallOp, TFOp):

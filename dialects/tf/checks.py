@@ -6,11 +6,11 @@ from itertools import combinations
 
 from xdsl.ir import Operation, SSAValue
 
-from conv_opt import shapes
-from conv_opt.constants import constant_of, static_ints
-from conv_opt.interfaces import same_element
-from conv_opt.shapes import Shape, ShapeError, Size, Sizes, require
-from conv_opt.tensors import rank_of, shape_of
+from conv_opt.ir import shapes
+from conv_opt.ir.constants import constant_of, static_ints
+from conv_opt.ir.op import same_element
+from conv_opt.ir.shapes import Shape, ShapeError, Size, Sizes, require
+from conv_opt.ir.tensors import rank_of, shape_of
 
 
 def literal_ints(value: SSAValue) -> tuple[int, ...] | None:

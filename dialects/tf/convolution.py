@@ -4,9 +4,6 @@ from typing import ClassVar, cast
 
 from xdsl.irdl import operand_def
 
-from conv_opt import properties, shapes
-from conv_opt.constants import known_ints
-from conv_opt.constraints import FLOAT, INDEX, INT32, REAL, one_of
 from conv_opt.dialects.tf.base import (
     FLOATS,
     FORMATS_2D,
@@ -19,13 +16,16 @@ from conv_opt.dialects.tf.base import (
     to_ints,
 )
 from conv_opt.dialects.tf.checks import require_rank
-from conv_opt.geometry import Convolution, Padding, Window
-from conv_opt.interfaces import Checks
-from conv_opt.layout import Layout
+from conv_opt.ir import properties, shapes
+from conv_opt.ir.constants import known_ints
+from conv_opt.ir.constraints import FLOAT, INDEX, INT32, REAL, one_of
+from conv_opt.ir.geometry import Convolution, Padding, Window
+from conv_opt.ir.layout import Layout
+from conv_opt.ir.op import Checks
+from conv_opt.ir.shapes import Shape, ShapeError, Sizes, ranked, require, spell
+from conv_opt.ir.tensors import shape_of
 from conv_opt.lazy import Array
 from conv_opt.numerics import convolution as kernels
-from conv_opt.shapes import Shape, ShapeError, Sizes, ranked, require, spell
-from conv_opt.tensors import shape_of
 
 
 class ConvolutionOp(SingleResultOp):

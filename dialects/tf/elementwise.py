@@ -10,17 +10,6 @@ from xdsl.dialects.builtin import i1
 from xdsl.ir import Attribute
 from xdsl.irdl import operand_def, var_operand_def, var_result_def
 
-from conv_opt import properties, shapes
-from conv_opt.constants import wrapped
-from conv_opt.constraints import (
-    BOOL,
-    FLOAT,
-    INEXACT,
-    REAL,
-    TENSOR,
-    Satisfies,
-    one_of,
-)
 from conv_opt.dialects.tf.base import (
     COMPLEX,
     FLOATS,
@@ -37,11 +26,22 @@ from conv_opt.dialects.tf.checks import (
     require_same_shape,
     require_same_type,
 )
-from conv_opt.interfaces import Known, define_op
+from conv_opt.ir import properties, shapes
+from conv_opt.ir.constants import wrapped
+from conv_opt.ir.constraints import (
+    BOOL,
+    FLOAT,
+    INEXACT,
+    REAL,
+    TENSOR,
+    Satisfies,
+    one_of,
+)
+from conv_opt.ir.op import Known, define_op
+from conv_opt.ir.shapes import Shape, Sizes, require
+from conv_opt.ir.tensors import dtype_of, element_of, rank_of, scalar_in, shape_of
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.conversion import convert, fits_integer
-from conv_opt.shapes import Shape, Sizes, require
-from conv_opt.tensors import dtype_of, element_of, rank_of, scalar_in, shape_of
 
 Kernel = Callable[..., Any]
 

@@ -8,9 +8,6 @@ from xdsl.dialects.builtin import f32, i1
 from xdsl.ir import Attribute, Operation
 from xdsl.irdl import operand_def
 
-from conv_opt import properties, shapes
-from conv_opt.constants import static_ints
-from conv_opt.constraints import FLOAT, FLOAT32, INDEX, INT32, REAL, TENSOR, one_of
 from conv_opt.dialects.tf.base import (
     FLOATS,
     FORMATS_2D,
@@ -22,13 +19,16 @@ from conv_opt.dialects.tf.base import (
     to_ints,
 )
 from conv_opt.dialects.tf.checks import has_rank, literal_ints, same_size
-from conv_opt.interfaces import define_op
-from conv_opt.layout import Layout, inverse
+from conv_opt.ir import properties, shapes
+from conv_opt.ir.constants import static_ints
+from conv_opt.ir.constraints import FLOAT, FLOAT32, INDEX, INT32, REAL, TENSOR, one_of
+from conv_opt.ir.layout import Layout, inverse
+from conv_opt.ir.op import define_op
+from conv_opt.ir.shapes import Shape, Sizes, count, quotient, ranked, require
+from conv_opt.ir.tensors import rank_of, shape_of
 from conv_opt.lazy import Array
 from conv_opt.numerics import resize
 from conv_opt.numerics.windows import pad, unpad
-from conv_opt.shapes import Shape, Sizes, count, quotient, ranked, require
-from conv_opt.tensors import rank_of, shape_of
 
 
 class ResizeFamilyOp(SingleResultOp):

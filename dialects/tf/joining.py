@@ -8,15 +8,15 @@ from typing import ClassVar
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import operand_def, var_operand_def, var_result_def
 
-from conv_opt import properties, shapes
-from conv_opt.constants import known_ints, static_int
-from conv_opt.constraints import INDEX, INT32, TENSOR, one_of
 from conv_opt.dialects.tf.base import SingleResultOp, TFOp, to_ints
 from conv_opt.dialects.tf.checks import has_rank, is_axis, literal_ints, require_joinable
-from conv_opt.interfaces import Checks, Known, define_op
+from conv_opt.ir import properties, shapes
+from conv_opt.ir.constants import known_ints, static_int
+from conv_opt.ir.constraints import INDEX, INT32, TENSOR, one_of
+from conv_opt.ir.op import Checks, Known, define_op
+from conv_opt.ir.shapes import Shape, Size, Sizes, normal_axis, replaced, require
+from conv_opt.ir.tensors import rank_of, shape_of, with_shape
 from conv_opt.lazy import Array, np
-from conv_opt.shapes import Shape, Size, Sizes, normal_axis, replaced, require
-from conv_opt.tensors import rank_of, shape_of, with_shape
 
 
 def _chained(parts: list[Sizes | None]) -> Sizes | None:

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from xdsl.ir import Attribute
 from xdsl.irdl import operand_def, var_operand_def
 
-from conv_opt import properties, shapes
-from conv_opt.constraints import NUMBER, TENSOR, one_of
 from conv_opt.dialects.tf.base import (
     COMPLEX,
     FLOATS,
@@ -16,10 +14,12 @@ from conv_opt.dialects.tf.base import (
     define_typed,
 )
 from conv_opt.dialects.tf.checks import broadcast_or_fail, require_same_element, same_size
-from conv_opt.interfaces import define_op
+from conv_opt.ir import properties, shapes
+from conv_opt.ir.constraints import NUMBER, TENSOR, one_of
+from conv_opt.ir.op import define_op
+from conv_opt.ir.shapes import Shape, Size, Sizes, ranked, require
+from conv_opt.ir.tensors import dtype_of, element_of, is_tensor, rank_of, shape_of
 from conv_opt.lazy import Array, np
-from conv_opt.shapes import Shape, Size, Sizes, ranked, require
-from conv_opt.tensors import dtype_of, element_of, is_tensor, rank_of, shape_of
 
 
 class MatrixProductOp(SingleResultOp):

@@ -6,8 +6,6 @@ from typing import ClassVar
 from xdsl.ir import Attribute
 from xdsl.irdl import operand_def, result_def
 
-from conv_opt import properties
-from conv_opt.constraints import FLOAT, FLOAT32, NUMBER, TENSOR, one_of
 from conv_opt.dialects.tf.base import (
     FORMATS_2D,
     FORMATS_3D,
@@ -17,13 +15,15 @@ from conv_opt.dialects.tf.base import (
     define_typed,
 )
 from conv_opt.dialects.tf.checks import has_rank
-from conv_opt.geometry import Window
-from conv_opt.interfaces import define_op
-from conv_opt.layout import Layout
+from conv_opt.ir import properties
+from conv_opt.ir.constraints import FLOAT, FLOAT32, NUMBER, TENSOR, one_of
+from conv_opt.ir.geometry import Window
+from conv_opt.ir.layout import Layout
+from conv_opt.ir.op import define_op
+from conv_opt.ir.shapes import Shape, count, ranked, require
+from conv_opt.ir.tensors import is_tensor, rank_of, shape_of, with_shape
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.pooling import reduce_window
-from conv_opt.shapes import Shape, count, ranked, require
-from conv_opt.tensors import is_tensor, rank_of, shape_of, with_shape
 
 
 class PerChannelOp(TFOp):

@@ -4,9 +4,6 @@ from typing import ClassVar, cast
 
 from xdsl.irdl import operand_def
 
-from conv_opt import properties, shapes
-from conv_opt.constants import static_ints
-from conv_opt.constraints import FLOAT, INDEX, INT32, REAL, one_of
 from conv_opt.dialects.tf.base import (
     FLOATS,
     FORMATS_2D,
@@ -21,11 +18,14 @@ from conv_opt.dialects.tf.base import (
     to_ints,
 )
 from conv_opt.dialects.tf.checks import has_rank
-from conv_opt.geometry import Padding, Window
+from conv_opt.ir import properties, shapes
+from conv_opt.ir.constants import static_ints
+from conv_opt.ir.constraints import FLOAT, INDEX, INT32, REAL, one_of
+from conv_opt.ir.geometry import Padding, Window
+from conv_opt.ir.shapes import Shape, ranked, require
+from conv_opt.ir.tensors import shape_of
 from conv_opt.lazy import Array
 from conv_opt.numerics import pooling as kernels
-from conv_opt.shapes import Shape, ranked, require
-from conv_opt.tensors import shape_of
 
 
 def _window(

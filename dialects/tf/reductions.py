@@ -7,9 +7,6 @@ from typing import Any, ClassVar, cast
 from xdsl.ir import Attribute
 from xdsl.irdl import operand_def, result_def
 
-from conv_opt import properties, shapes
-from conv_opt.constants import static_int, static_ints, wrapped
-from conv_opt.constraints import BOOL, FLOAT, INDEX, INTEGER, NUMBER, TENSOR, Satisfies, one_of
 from conv_opt.dialects.tf.base import (
     FLOATS,
     QUANTIZED,
@@ -29,11 +26,14 @@ from conv_opt.dialects.tf.checks import (
 )
 from conv_opt.dialects.tf.elementwise import divide
 from conv_opt.dialects.tf.normalization import sum_exactly
-from conv_opt.interfaces import Checks, Known, define_op, same_element
+from conv_opt.ir import properties, shapes
+from conv_opt.ir.constants import static_int, static_ints, wrapped
+from conv_opt.ir.constraints import BOOL, FLOAT, INDEX, INTEGER, NUMBER, TENSOR, Satisfies, one_of
+from conv_opt.ir.op import Checks, Known, define_op, same_element
+from conv_opt.ir.shapes import Shape, Sizes, normal_axis, require
+from conv_opt.ir.tensors import element_of, rank_of, shape_of, with_shape
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.pooling import lowest
-from conv_opt.shapes import Shape, Sizes, normal_axis, require
-from conv_opt.tensors import element_of, rank_of, shape_of, with_shape
 
 Reduce = Callable[[Array, tuple[int, ...]], Array]
 

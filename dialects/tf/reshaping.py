@@ -7,9 +7,6 @@ from typing import ClassVar
 from xdsl.ir import Attribute
 from xdsl.irdl import operand_def
 
-from conv_opt import properties, shapes
-from conv_opt.constants import known_ints, static_int, static_ints
-from conv_opt.constraints import INDEX, TENSOR, one_of
 from conv_opt.dialects.tf.base import (
     COMPLEX,
     FLOATS,
@@ -23,13 +20,16 @@ from conv_opt.dialects.tf.base import (
 )
 from conv_opt.dialects.tf.checks import has_rank, is_axis, literal_ints, same_size
 from conv_opt.dialects.tf_type import ShapeAttr
-from conv_opt.interfaces import Known, compatible, define_op
-from conv_opt.layout import Permutation, is_permutation, permute
+from conv_opt.ir import properties, shapes
+from conv_opt.ir.constants import known_ints, static_int, static_ints
+from conv_opt.ir.constraints import INDEX, TENSOR, one_of
+from conv_opt.ir.layout import Permutation, is_permutation, permute
+from conv_opt.ir.op import Known, compatible, define_op
+from conv_opt.ir.shapes import Shape, Sizes, normal_axis, ranked, require, spell
+from conv_opt.ir.tensors import rank_of, shape_of, with_shape
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.interpreter import MAX_ELEMENTS
 from conv_opt.numerics.windows import pad
-from conv_opt.shapes import Shape, Sizes, normal_axis, ranked, require, spell
-from conv_opt.tensors import rank_of, shape_of, with_shape
 
 
 class RearrangingOp(SingleResultOp):

@@ -4,13 +4,6 @@ from typing import Any, ClassVar
 
 from xdsl.irdl import operand_def
 
-from conv_opt import properties, shapes
-from conv_opt.constraints import (
-    BOOL,
-    NUMBER,
-    TENSOR,
-    one_of,
-)
 from conv_opt.dialects.tf.base import (
     COMPLEX,
     FLOATS,
@@ -26,10 +19,17 @@ from conv_opt.dialects.tf.checks import (
     same_size,
 )
 from conv_opt.dialects.tf.elementwise import BinaryOp, ElementwiseOp
-from conv_opt.interfaces import compatible, define_op
+from conv_opt.ir import properties, shapes
+from conv_opt.ir.constraints import (
+    BOOL,
+    NUMBER,
+    TENSOR,
+    one_of,
+)
+from conv_opt.ir.op import compatible, define_op
+from conv_opt.ir.shapes import Shape, require
+from conv_opt.ir.tensors import shape_of
 from conv_opt.lazy import Array, np
-from conv_opt.shapes import Shape, require
-from conv_opt.tensors import shape_of
 
 
 class EqualityOp(BinaryOp):

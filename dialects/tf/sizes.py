@@ -7,9 +7,6 @@ from xdsl.dialects.builtin import i32
 from xdsl.ir import Attribute
 from xdsl.irdl import operand_def, result_def, var_operand_def, var_result_def
 
-from conv_opt import properties, shapes
-from conv_opt.constants import static_int, static_ints, wrapped
-from conv_opt.constraints import INDEX, INT32, REAL, TENSOR, one_of
 from conv_opt.dialects.tf.base import FLOATS, SIGNED, SingleResultOp, TFOp, define_typed, to_ints
 from conv_opt.dialects.tf.checks import (
     broadcast_or_fail,
@@ -20,11 +17,14 @@ from conv_opt.dialects.tf.checks import (
     require_same_type,
     same_size,
 )
-from conv_opt.interfaces import Known, define_op, same_element
+from conv_opt.ir import properties, shapes
+from conv_opt.ir.constants import static_int, static_ints, wrapped
+from conv_opt.ir.constraints import INDEX, INT32, REAL, TENSOR, one_of
+from conv_opt.ir.op import Known, define_op, same_element
+from conv_opt.ir.shapes import Shape, Sizes, require
+from conv_opt.ir.tensors import element_of, is_tensor, rank_of, shape_of, tensor_type, with_shape
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.interpreter import MAX_ELEMENTS
-from conv_opt.shapes import Shape, Sizes, require
-from conv_opt.tensors import element_of, is_tensor, rank_of, shape_of, tensor_type, with_shape
 
 T = TypeVar("T")
 

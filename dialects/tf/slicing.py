@@ -7,17 +7,17 @@ from typing import ClassVar
 
 from xdsl.irdl import operand_def
 
-from conv_opt import properties, shapes
-from conv_opt.constants import known_ints, static_int, static_ints
-from conv_opt.constraints import INDEX, INT32, TENSOR, one_of
 from conv_opt.dialects.tf.base import SingleResultOp, shape_in, to_ints
 from conv_opt.dialects.tf.checks import has_rank, is_axis, literal_ints, require_rank, same_size
 from conv_opt.dialects.tf.reshaping import RearrangingOp
-from conv_opt.interfaces import Known, define_op, same_element
+from conv_opt.ir import properties, shapes
+from conv_opt.ir.constants import known_ints, static_int, static_ints
+from conv_opt.ir.constraints import INDEX, INT32, TENSOR, one_of
+from conv_opt.ir.op import Known, define_op, same_element
+from conv_opt.ir.shapes import Shape, Size, Sizes, normal_axis, ranked, require
+from conv_opt.ir.tensors import rank_of, shape_of
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.interpreter import MAX_ELEMENTS
-from conv_opt.shapes import Shape, Size, Sizes, normal_axis, ranked, require
-from conv_opt.tensors import rank_of, shape_of
 
 Index = list["slice[int | None, int | None, int] | int | None"]
 """A NumPy index with an entry per input axis, and None for each new axis."""

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING
 from xdsl.ir import Attribute
 from xdsl.irdl import operand_def
 
-from conv_opt import properties
-from conv_opt.constants import static_ints
-from conv_opt.constraints import INDEX, NUMBER
 from conv_opt.dialects.tf.base import SingleResultOp, pairs, require_rank, to_ints
-from conv_opt.interfaces import define_op
-from conv_opt.layout import Layout, is_permutation
+from conv_opt.ir import properties
+from conv_opt.ir.constants import static_ints
+from conv_opt.ir.constraints import INDEX, NUMBER
+from conv_opt.ir.layout import Layout, is_permutation
+from conv_opt.ir.op import define_op
+from conv_opt.ir.shapes import Shape, ShapeError, require
+from conv_opt.ir.tensors import dtype_of, element_of, shape_of
 from conv_opt.lazy import Array
-from conv_opt.shapes import Shape, ShapeError, require
-from conv_opt.tensors import dtype_of, element_of, shape_of
 
 if TYPE_CHECKING:
     from conv_opt.dialects.hlo.general_convolution import GeneralConvolution

@@ -7,13 +7,13 @@ from xdsl.dialects.builtin import NoneType, UnitAttr
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import result_def
 
-from conv_opt import properties
-from conv_opt.constraints import TENSOR
-from conv_opt.dense import DenseAttr, Elements, as_stock, type_of_constant
 from conv_opt.dialects import tf
-from conv_opt.interfaces import Checks, ConstantOp, TensorOp, define_op
+from conv_opt.ir import properties
+from conv_opt.ir.constraints import TENSOR
+from conv_opt.ir.dense import DenseAttr, Elements, as_stock, type_of_constant
+from conv_opt.ir.op import Checks, ConstantOp, TensorOp, define_op
+from conv_opt.ir.shapes import ShapeError, require
 from conv_opt.lazy import Array, np
-from conv_opt.shapes import ShapeError, require
 
 CLAMPS: dict[str, tuple[int, int | None]] = {
     "RELU": (0, None),

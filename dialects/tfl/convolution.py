@@ -5,17 +5,17 @@ from typing import ClassVar, cast
 from xdsl.dialects.builtin import NoneType
 from xdsl.irdl import operand_def
 
-from conv_opt import properties, shapes
-from conv_opt.constraints import REAL, Satisfies, tensor_of
 from conv_opt.dialects.tf.base import shape_in, to_ints
 from conv_opt.dialects.tfl.base import FusingOp, activate
-from conv_opt.geometry import Convolution, Padding, Window
-from conv_opt.interfaces import Checks, define_op
-from conv_opt.layout import NHWC, Permutation, inverse
+from conv_opt.ir import properties, shapes
+from conv_opt.ir.constraints import REAL, Satisfies, tensor_of
+from conv_opt.ir.geometry import Convolution, Padding, Window
+from conv_opt.ir.layout import NHWC, Permutation, inverse
+from conv_opt.ir.op import Checks, define_op
+from conv_opt.ir.shapes import Shape, ranked, require
+from conv_opt.ir.tensors import shape_of
 from conv_opt.lazy import Array
 from conv_opt.numerics import convolution as kernels
-from conv_opt.shapes import Shape, ranked, require
-from conv_opt.tensors import shape_of
 
 _BIAS = Satisfies(
     lambda type: isinstance(type, NoneType) or REAL.predicate(type),

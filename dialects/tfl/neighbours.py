@@ -8,13 +8,13 @@ from xdsl.irdl import operand_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
-from conv_opt.constraints import INDEX, REAL, TENSOR
 from conv_opt.dialects import tf
 from conv_opt.dialects.tfl.base import FusingOp, TFLOp, activate
-from conv_opt.interfaces import Checks, TensorOp, declared_properties, define_op
+from conv_opt.ir.constraints import INDEX, REAL, TENSOR
+from conv_opt.ir.op import Checks, TensorOp, declared_properties, define_op
+from conv_opt.ir.shapes import Shape
+from conv_opt.ir.tensors import shape_of
 from conv_opt.lazy import Array
-from conv_opt.shapes import Shape
-from conv_opt.tensors import shape_of
 
 
 class TwinOp(TFLOp):

@@ -9,11 +9,11 @@ from contextlib import suppress
 
 from xdsl.ir import Operation, SSAValue
 
-from conv_opt import shapes
-from conv_opt.constants import static_int
 from conv_opt.dialects import tf
-from conv_opt.shapes import ShapeError
-from conv_opt.tensors import rank_of, shape_of
+from conv_opt.ir import shapes
+from conv_opt.ir.constants import static_int
+from conv_opt.ir.shapes import ShapeError
+from conv_opt.ir.tensors import rank_of, shape_of
 
 
 class Batches:

@@ -7,14 +7,14 @@ from typing import Any
 from xdsl.dialects.builtin import i32
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
-from conv_opt import shapes
-from conv_opt.constants import known_ints
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
-from conv_opt.interfaces import TensorOp, declared_properties
+from conv_opt.ir import shapes
+from conv_opt.ir.constants import known_ints
+from conv_opt.ir.op import TensorOp, declared_properties
+from conv_opt.ir.shapes import Sizes
+from conv_opt.ir.tensors import element_of, rank_of, shape_of, tensor_type, with_element
 from conv_opt.passes.gradients.batch import Batches
-from conv_opt.shapes import Sizes
-from conv_opt.tensors import element_of, rank_of, shape_of, tensor_type, with_element
 
 Extent = int | SSAValue
 """A size: a number, or an i32 scalar where it is only known at run time."""

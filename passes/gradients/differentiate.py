@@ -9,19 +9,19 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 
-from conv_opt.builder import all_ops, erase, is_pure
 from conv_opt.diagnostics import CompileError, Declined, Diagnostic, op_error
 from conv_opt.dialects import tf
-from conv_opt.interfaces import TensorOp
-from conv_opt.locations import position_of
+from conv_opt.ir.locations import position_of
+from conv_opt.ir.op import TensorOp
+from conv_opt.ir.shapes import ShapeError
+from conv_opt.ir.symbols import all_modules, callee_of, functions_of, is_public
+from conv_opt.ir.tensors import element_of, is_float, is_tensor, refined, scalar_in
 from conv_opt.numerics.interpreter import is_resource
 from conv_opt.options import option, suggestion
 from conv_opt.passes.gradients import elementwise, layers, movement, reductions
 from conv_opt.passes.gradients.builder import GradientBuilder
 from conv_opt.passes.gradients.forward import Flattener, at_least
-from conv_opt.shapes import ShapeError
-from conv_opt.symbols import all_modules, callee_of, functions_of, is_public
-from conv_opt.tensors import element_of, is_float, is_tensor, refined, scalar_in
+from conv_opt.rewrite.builder import all_ops, erase, is_pure
 
 RULES = elementwise.RULES | layers.RULES | movement.RULES | reductions.RULES
 

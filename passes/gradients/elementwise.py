@@ -8,7 +8,8 @@ from xdsl.ir import Operation, SSAValue
 
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
-from conv_opt.interfaces import TensorOp
+from conv_opt.ir.op import TensorOp
+from conv_opt.ir.tensors import element_of
 from conv_opt.passes.gradients.builder import (
     GradientBuilder,
     Gradients,
@@ -16,7 +17,6 @@ from conv_opt.passes.gradients.builder import (
     Rule,
     per_operand,
 )
-from conv_opt.tensors import element_of
 
 CONSTANT = (
     tf.StopGradientOp,

@@ -6,18 +6,18 @@ from contextlib import suppress
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
-from conv_opt import shapes
-from conv_opt.builder import erase, retype
 from conv_opt.diagnostics import CompileError, Diagnostic, op_error
 from conv_opt.dialects import tf
 from conv_opt.dialects.composite.op import CompositeOp
-from conv_opt.interfaces import TensorOp, all_compatible
-from conv_opt.locations import position_of
+from conv_opt.ir import shapes
+from conv_opt.ir.locations import position_of
+from conv_opt.ir.op import TensorOp, all_compatible
+from conv_opt.ir.shapes import ShapeError
+from conv_opt.ir.symbols import MAX_EXPANDED_OPS, body_of, callee_of
+from conv_opt.ir.tensors import refined, shape_of
 from conv_opt.numerics.interpreter import MAX_CALL_DEPTH
-from conv_opt.passes.decompose import expand
-from conv_opt.shapes import ShapeError
-from conv_opt.symbols import MAX_EXPANDED_OPS, body_of, callee_of
-from conv_opt.tensors import refined, shape_of
+from conv_opt.passes.general.decompose import expand
+from conv_opt.rewrite.builder import erase, retype
 
 _COPIES = (tf.IdentityOp, tf.IdentityNOp, tf.SnapshotOp)
 

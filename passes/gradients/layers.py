@@ -7,7 +7,9 @@ from xdsl.ir import Operation, SSAValue
 
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
-from conv_opt.interfaces import TensorOp
+from conv_opt.ir.op import TensorOp
+from conv_opt.ir.shapes import is_static
+from conv_opt.ir.tensors import element_of, with_shape
 from conv_opt.lazy import np
 from conv_opt.numerics import resize
 from conv_opt.passes.gradients.builder import (
@@ -19,8 +21,6 @@ from conv_opt.passes.gradients.builder import (
     ranked_shape,
     shared_properties,
 )
-from conv_opt.shapes import is_static
-from conv_opt.tensors import element_of, with_shape
 
 
 def _convolution_rules(

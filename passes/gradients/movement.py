@@ -6,11 +6,13 @@ from string import ascii_lowercase
 from xdsl.dialects.builtin import i32
 from xdsl.ir import Operation, SSAValue
 
-from conv_opt.constants import static_int
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
-from conv_opt.interfaces import TensorOp
-from conv_opt.layout import inverse
+from conv_opt.ir.constants import static_int
+from conv_opt.ir.layout import inverse
+from conv_opt.ir.op import TensorOp
+from conv_opt.ir.shapes import normal_axis
+from conv_opt.ir.tensors import element_of, rank_of
 from conv_opt.passes.gradients.builder import (
     Extent,
     GradientBuilder,
@@ -20,8 +22,6 @@ from conv_opt.passes.gradients.builder import (
     per_operand,
     ranked_shape,
 )
-from conv_opt.shapes import normal_axis
-from conv_opt.tensors import element_of, rank_of
 
 
 def _undone_by(op_class: type[TensorOp]) -> Rule:

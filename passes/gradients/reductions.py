@@ -7,8 +7,8 @@ from xdsl.ir import Attribute, Operation, SSAValue
 
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
+from conv_opt.ir.tensors import element_of, scalar_in
 from conv_opt.passes.gradients.builder import GradientBuilder, Gradients, Rule, per_operand
-from conv_opt.tensors import element_of, scalar_in
 
 
 def _axes(op: tf.ReductionOp) -> tuple[int, ...]:

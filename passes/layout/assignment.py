@@ -8,14 +8,14 @@ from xdsl.dialects.builtin import ModuleOp, i64
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
-from conv_opt.builder import ops_of
 from conv_opt.diagnostics import declining
 from conv_opt.dialects import tf
-from conv_opt.layout import inverse
+from conv_opt.ir.layout import inverse
+from conv_opt.ir.symbols import all_modules, functions_of
 from conv_opt.options import option
 from conv_opt.passes.layout import editing, rules
 from conv_opt.passes.layout.devices import Devices
-from conv_opt.symbols import all_modules, functions_of
+from conv_opt.rewrite.builder import ops_of
 
 DataFormat = Literal["", "NHWC", "NCHW"]
 FORCE_HELP = "The format for every op. By default each gets the best one for the module's devices"

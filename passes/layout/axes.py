@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 from functools import lru_cache
 
-from conv_opt.layout import Permutation, inverse
-from conv_opt.shapes import Sizes
+from conv_opt.ir.layout import Permutation, inverse
+from conv_opt.ir.shapes import Sizes
 
 View = tuple[int | None, ...]
 """A permutation that may also add axes: None is a new axis of size 1."""

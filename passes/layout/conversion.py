@@ -8,19 +8,19 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
-from conv_opt.builder import ops_of
 from conv_opt.diagnostics import remark
 from conv_opt.dialects import tf
+from conv_opt.ir.symbols import all_modules, callee_of, functions_of
+from conv_opt.ir.tensors import rank_of
 from conv_opt.options import option
+from conv_opt.passes.general.shape_inference import infer_shapes
 from conv_opt.passes.layout.costs import choose
 from conv_opt.passes.layout.graph import Graph
 from conv_opt.passes.layout.planes import resize_images
 from conv_opt.passes.layout.rewriting import rewrite
 from conv_opt.passes.layout.rules import data_format_of
 from conv_opt.passes.layout.spreading import find_choices
-from conv_opt.passes.shape_inference import infer_shapes
-from conv_opt.symbols import all_modules, callee_of, functions_of
-from conv_opt.tensors import rank_of
+from conv_opt.rewrite.builder import ops_of
 
 _MAX_ROUNDS = 3
 """A cut chooses between two orders of the axes. A network's own transposes can bring in a third,

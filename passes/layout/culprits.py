@@ -6,11 +6,11 @@ from xdsl.dialects import func
 from xdsl.ir import Block, Operation
 
 from conv_opt.diagnostics import op_name
-from conv_opt.interfaces import TensorOp
+from conv_opt.ir.op import TensorOp
+from conv_opt.ir.symbols import callee_of
+from conv_opt.ir.tensors import rank_of
 from conv_opt.passes.layout import axes
 from conv_opt.passes.layout.graph import Choice, End, Graph
-from conv_opt.symbols import callee_of
-from conv_opt.tensors import rank_of
 
 
 class Culprits:

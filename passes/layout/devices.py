@@ -9,7 +9,7 @@ from xdsl.ir import Attribute, Operation
 
 from conv_opt.diagnostics import op_error
 from conv_opt.dialects import tf
-from conv_opt.tensors import element_of, rank_of, shape_of
+from conv_opt.ir.tensors import element_of, rank_of, shape_of
 
 _NAME = re.compile(
     r"/?|(?:/(?:job:(?:\*|[a-zA-Z]\w*)|(?:replica|task):(?:\*|\d+)"

@@ -6,18 +6,14 @@ from typing import cast
 from xdsl.dialects.builtin import NoneAttr, TensorType, UnrankedTensorType, i32, i64
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
-from conv_opt import shapes
-from conv_opt.builder import retype
-from conv_opt.constants import static_int, static_ints
-from conv_opt.dense import Elements
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
-from conv_opt.layout import Permutation, is_identity, permute
-from conv_opt.passes.layout import axes
-from conv_opt.passes.layout.axes import View
-from conv_opt.passes.layout.rules import INTO, Move, permute_rows
-from conv_opt.shapes import ShapeError, Sizes
-from conv_opt.tensors import (
+from conv_opt.ir import shapes
+from conv_opt.ir.constants import static_int, static_ints
+from conv_opt.ir.dense import Elements
+from conv_opt.ir.layout import Permutation, is_identity, permute
+from conv_opt.ir.shapes import ShapeError, Sizes
+from conv_opt.ir.tensors import (
     Typed,
     element_of,
     rank_of,
@@ -25,6 +21,10 @@ from conv_opt.tensors import (
     type_of,
     with_shape,
 )
+from conv_opt.passes.layout import axes
+from conv_opt.passes.layout.axes import View
+from conv_opt.passes.layout.rules import INTO, Move, permute_rows
+from conv_opt.rewrite.builder import retype
 
 Pool = dict[object, SSAValue]
 

@@ -12,18 +12,18 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue
 
-from conv_opt.builder import ops_of
-from conv_opt.constants import constant_of
-from conv_opt.dense import Elements
 from conv_opt.dialects import tf
-from conv_opt.layout import Permutation, permute
+from conv_opt.ir.constants import constant_of
+from conv_opt.ir.dense import Elements
+from conv_opt.ir.layout import Permutation, permute
+from conv_opt.ir.shapes import Sizes
+from conv_opt.ir.symbols import body_of, callee_of, functions_of, is_public, users_by_symbol
+from conv_opt.ir.tensors import shape_of
 from conv_opt.passes.layout import axes
 from conv_opt.passes.layout.axes import View
 from conv_opt.passes.layout.editing import can_permute, permutation_of
 from conv_opt.passes.layout.rules import Move
-from conv_opt.shapes import Sizes
-from conv_opt.symbols import body_of, callee_of, functions_of, is_public, users_by_symbol
-from conv_opt.tensors import shape_of
+from conv_opt.rewrite.builder import ops_of
 
 
 @dataclass(eq=False, slots=True)

@@ -7,17 +7,17 @@ from typing import Literal, cast
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
-from conv_opt.builder import erase, ops_of, retype
-from conv_opt.constants import constant_of
 from conv_opt.diagnostics import declining
 from conv_opt.dialects import tf
-from conv_opt.layout import Permutation, inverse, is_identity, permute
+from conv_opt.ir.constants import constant_of
+from conv_opt.ir.layout import Permutation, inverse, is_identity, permute
+from conv_opt.ir.shapes import require
+from conv_opt.ir.tensors import rank_of
 from conv_opt.options import option
 from conv_opt.passes.base import FunctionPass
 from conv_opt.passes.layout import editing, rules
 from conv_opt.passes.layout.editing import permutation_of
-from conv_opt.shapes import require
-from conv_opt.tensors import rank_of
+from conv_opt.rewrite.builder import erase, ops_of, retype
 
 # The ops that TensorFlow moves transposes across: both ways, and only towards the end.
 _UNARY = (tf.ReluOp, tf.TanhOp)

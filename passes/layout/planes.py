@@ -2,13 +2,13 @@
 
 from xdsl.ir import Attribute, SSAValue
 
-from conv_opt.builder import erase_if_dead, retype
-from conv_opt.constants import known_ints, static_ints
 from conv_opt.dialects import tf
+from conv_opt.ir.constants import known_ints, static_ints
+from conv_opt.ir.shapes import count, is_static, ranked
+from conv_opt.ir.tensors import shape_of, with_shape
 from conv_opt.passes.layout.editing import restore, viewed_type
 from conv_opt.passes.layout.rules import INTO
-from conv_opt.shapes import count, is_static, ranked
-from conv_opt.tensors import shape_of, with_shape
+from conv_opt.rewrite.builder import erase_if_dead, retype
 
 
 def resize_planes(op: tf.ResizeOp, build: tf.TFBuilder) -> None:

@@ -5,10 +5,12 @@ from typing import cast
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
-from conv_opt.builder import erase_if_dead, retype
 from conv_opt.diagnostics import remark
 from conv_opt.dialects import tf
-from conv_opt.layout import Permutation, is_identity
+from conv_opt.ir.layout import Permutation, is_identity
+from conv_opt.ir.symbols import is_public, note_signature_transposes, signature_transposes
+from conv_opt.ir.tensors import shape_of, with_shape
+from conv_opt.passes.general.simplify import simplify
 from conv_opt.passes.layout import axes, editing
 from conv_opt.passes.layout.axes import View
 from conv_opt.passes.layout.culprits import Culprits
@@ -16,9 +18,7 @@ from conv_opt.passes.layout.editing import PoolingBuilder, viewed_type
 from conv_opt.passes.layout.graph import End, Graph, Passage, Tensor
 from conv_opt.passes.layout.planes import resize_planes
 from conv_opt.passes.layout.rules import Move
-from conv_opt.passes.simplify import simplify
-from conv_opt.symbols import is_public, note_signature_transposes, signature_transposes
-from conv_opt.tensors import shape_of, with_shape
+from conv_opt.rewrite.builder import erase_if_dead, retype
 
 
 def rewrite(graph: Graph) -> None:

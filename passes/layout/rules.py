@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 
 from xdsl.ir import Operation, SSAValue
 
-from conv_opt.constants import static_int, static_ints
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
-from conv_opt.layout import NCHW, NHWC, Permutation, permute
+from conv_opt.ir.constants import static_int, static_ints
+from conv_opt.ir.layout import NCHW, NHWC, Permutation, permute
+from conv_opt.ir.shapes import Sizes, compatible, normal_axis, ranked, require
+from conv_opt.ir.tensors import rank_of, shape_of
 from conv_opt.passes.layout import axes
 from conv_opt.passes.layout.axes import View
 from conv_opt.passes.layout.sizes import NamedSizes
-from conv_opt.shapes import Sizes, compatible, normal_axis, ranked, require
-from conv_opt.tensors import rank_of, shape_of
 
 INTO = {"NCHW": NHWC.permutation_to(NCHW), "NHWC": NCHW.permutation_to(NHWC)}
 """The permutation into each data format from the other."""

@@ -7,10 +7,10 @@ from typing import cast
 
 from xdsl.ir import OpResult, SSAValue
 
-from conv_opt.constants import known_ints, static_int, static_ints
 from conv_opt.dialects import tf
-from conv_opt.shapes import Size, Sizes, is_static
-from conv_opt.tensors import rank_of, shape_of
+from conv_opt.ir.constants import known_ints, static_int, static_ints
+from conv_opt.ir.shapes import Size, Sizes, is_static
+from conv_opt.ir.tensors import rank_of, shape_of
 
 _MAX_DEPTH = 24
 

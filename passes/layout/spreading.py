@@ -13,15 +13,15 @@ from xdsl.ir import Operation
 
 from conv_opt.diagnostics import Declined, remark
 from conv_opt.dialects import tf
-from conv_opt.layout import Permutation
+from conv_opt.ir.layout import Permutation
+from conv_opt.ir.shapes import ShapeError
+from conv_opt.ir.symbols import callee_of, is_public
+from conv_opt.ir.tensors import rank_of
 from conv_opt.passes.layout import axes, rules
 from conv_opt.passes.layout.axes import View
 from conv_opt.passes.layout.editing import can_permute, check_types
 from conv_opt.passes.layout.graph import Choice, End, Graph, Passage, Tensor
 from conv_opt.passes.layout.rules import INTO, Move
-from conv_opt.shapes import ShapeError
-from conv_opt.symbols import callee_of, is_public
-from conv_opt.tensors import rank_of
 
 
 class _Offer(NamedTuple):

@@ -6,12 +6,12 @@ from xdsl.dialects.builtin import bf16, f32
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
-from conv_opt.builder import ops_of, retype
 from conv_opt.diagnostics import remark
 from conv_opt.dialects import tf
+from conv_opt.ir.tensors import element_of, with_element
 from conv_opt.passes.base import FunctionPass
-from conv_opt.passes.canonicalize import canonicalize
-from conv_opt.tensors import element_of, with_element
+from conv_opt.passes.general.canonicalize import canonicalize
+from conv_opt.rewrite.builder import ops_of, retype
 
 
 @dataclass(frozen=True)

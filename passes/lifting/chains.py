@@ -8,11 +8,11 @@ from typing import NamedTuple
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
-from conv_opt.builder import ops_of
-from conv_opt.constants import constant_attr
 from conv_opt.diagnostics import Declined, declining, op_name, remark
 from conv_opt.dialects import tf
-from conv_opt.interfaces import TensorOp
+from conv_opt.ir.constants import constant_attr
+from conv_opt.ir.op import TensorOp
+from conv_opt.rewrite.builder import ops_of
 
 
 @dataclass(frozen=True)

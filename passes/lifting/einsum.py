@@ -2,13 +2,13 @@
 
 from xdsl.ir import SSAValue
 
-from conv_opt import shapes
-from conv_opt.builder import erase_if_dead, retype
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
-from conv_opt.layout import is_identity
-from conv_opt.shapes import ShapeError
-from conv_opt.tensors import element_of, scalar_in, shape_of
+from conv_opt.ir import shapes
+from conv_opt.ir.layout import is_identity
+from conv_opt.ir.shapes import ShapeError
+from conv_opt.ir.tensors import element_of, scalar_in, shape_of
+from conv_opt.rewrite.builder import erase_if_dead, retype
 
 Labels = list[str]
 

@@ -8,13 +8,17 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
-from conv_opt.builder import ops_of
 from conv_opt.dialects import tf
-from conv_opt.passes.canonicalize import canonicalize
-from conv_opt.passes.lifting.batch_norm import fold_batch_norms
+from conv_opt.ir.shapes import ShapeError
+from conv_opt.ir.symbols import NameSupply, all_modules
+from conv_opt.ir.tensors import refined
+from conv_opt.passes.fusion.batch_norm import fold_batch_norms
+from conv_opt.passes.fusion.cleanup import clean_up
+from conv_opt.passes.fusion.dilated import identify_dilated_convs
+from conv_opt.passes.fusion.rearranged import delay_rearrangements
+from conv_opt.passes.general.canonicalize import canonicalize
+from conv_opt.passes.general.shape_inference import infer_shapes
 from conv_opt.passes.lifting.chains import ALL_CHAINS, Chain, Table
-from conv_opt.passes.lifting.cleanup import clean_up
-from conv_opt.passes.lifting.dilated import identify_dilated_convs
 from conv_opt.passes.lifting.outlining import (
     is_f32,
     map_attributes,
@@ -22,12 +26,8 @@ from conv_opt.passes.lifting.outlining import (
     outline,
     unlifted_functions,
 )
-from conv_opt.passes.lifting.rearranged import delay_rearrangements
 from conv_opt.passes.lifting.wrappers import unwrap_convolutions
-from conv_opt.passes.shape_inference import infer_shapes
-from conv_opt.shapes import ShapeError
-from conv_opt.symbols import NameSupply, all_modules
-from conv_opt.tensors import refined
+from conv_opt.rewrite.builder import ops_of
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from xdsl.dialects.builtin import LocationAttr, ModuleOp, UnitAttr, f32
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, Region
 
-from conv_opt.builder import Builder
 from conv_opt.dialects import tf
+from conv_opt.ir.properties import string_attr
+from conv_opt.ir.symbols import COMPOSITE, NameSupply, functions_of
+from conv_opt.ir.tensors import element_of
 from conv_opt.passes.lifting.chains import HEADS, Match
-from conv_opt.properties import string_attr
-from conv_opt.symbols import COMPOSITE, NameSupply, functions_of
-from conv_opt.tensors import element_of
+from conv_opt.rewrite.builder import Builder
 
 MUST_COMPILE = "_XlaMustCompile"
 

@@ -4,17 +4,17 @@ from dataclasses import dataclass
 
 from xdsl.dialects.func import FuncOp
 
-from conv_opt.builder import ops_of, replace
 from conv_opt.diagnostics import declining
 from conv_opt.dialects import tf
+from conv_opt.ir.tensors import is_tensor
 from conv_opt.options import option
 from conv_opt.passes.base import FunctionPass
-from conv_opt.passes.canonicalize import canonicalize
-from conv_opt.passes.lifting.batch_norm import decompose_batch_norm, fold_batch_norms, merge_biases
-from conv_opt.passes.lifting.cleanup import clean_up
+from conv_opt.passes.fusion.batch_norm import decompose_batch_norm, fold_batch_norms, merge_biases
+from conv_opt.passes.fusion.cleanup import clean_up
+from conv_opt.passes.general.canonicalize import canonicalize
 from conv_opt.passes.lifting.einsum import lower_einsum
 from conv_opt.passes.lifting.spots import OpSet
-from conv_opt.tensors import is_tensor
+from conv_opt.rewrite.builder import ops_of, replace
 
 _COPIES = (tf.IdentityOp, tf.StopGradientOp, tf.CheckNumericsOp)
 

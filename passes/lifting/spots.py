@@ -11,12 +11,14 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
-from conv_opt import locations, shapes
-from conv_opt.constants import constant_attr
 from conv_opt.diagnostics import CompileError, Declined, declining
 from conv_opt.dialects import quantization, tf
+from conv_opt.ir import locations, shapes
+from conv_opt.ir.constants import constant_attr
+from conv_opt.ir.symbols import NameSupply, all_modules
+from conv_opt.ir.tensors import shape_of
 from conv_opt.options import option
-from conv_opt.passes.canonicalize import canonicalize
+from conv_opt.passes.general.canonicalize import canonicalize
 from conv_opt.passes.lifting.chains import (
     HEADS,
     TENSORFLOW_CHAINS,
@@ -32,8 +34,6 @@ from conv_opt.passes.lifting.outlining import (
     unlifted_functions,
 )
 from conv_opt.passes.lifting.unit_locations import unit_in
-from conv_opt.symbols import NameSupply, all_modules
-from conv_opt.tensors import shape_of
 
 OpSet = Literal["TF", "XLA", "UNIFORM_QUANTIZED"]
 

@@ -4,12 +4,12 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
-from conv_opt.builder import erase, ops_of
 from conv_opt.diagnostics import declining
 from conv_opt.dialects import tf
-from conv_opt.passes.inline import inline_call
+from conv_opt.ir.symbols import callee_of, is_public, users_by_symbol
+from conv_opt.passes.general.inline import inline_call
 from conv_opt.passes.lifting.outlining import MUST_COMPILE, unlifted_functions
-from conv_opt.symbols import callee_of, is_public, users_by_symbol
+from conv_opt.rewrite.builder import erase, ops_of
 
 _MARK = f"tf.{MUST_COMPILE}"
 

@@ -7,13 +7,13 @@ from typing import NamedTuple
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Operation, SSAValue
 
-from conv_opt.builder import all_ops, is_pure, ops_of
-from conv_opt.constants import is_constant
 from conv_opt.diagnostics import op_name
 from conv_opt.dialects.hlo.elementwise import ElementwiseOp
+from conv_opt.ir.constants import is_constant
+from conv_opt.ir.symbols import callee_of
+from conv_opt.ir.tensors import shape_of
 from conv_opt.passes.views import kinds
-from conv_opt.symbols import callee_of
-from conv_opt.tensors import shape_of
+from conv_opt.rewrite.builder import all_ops, is_pure, ops_of
 
 _SIZE_OPS = {"tf.Shape", "tf.ShapeN", "tf.Size", "tf.Rank"} | {
     f"{dialect}.get_dimension_size" for dialect in ("mhlo", "stablehlo")

@@ -6,8 +6,8 @@ from math import prod
 from xdsl.ir import Operation, SSAValue
 
 from conv_opt.diagnostics import op_name
-from conv_opt.symbols import callee_of
-from conv_opt.tensors import scalar_in, shape_of
+from conv_opt.ir.symbols import callee_of
+from conv_opt.ir.tensors import scalar_in, shape_of
 
 # By name, so that ops which we only pass through count too, and no dialect has to be imported.
 _CONVOLUTION = re.compile(

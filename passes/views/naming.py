@@ -3,7 +3,7 @@
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 
-from conv_opt.symbols import functions_of
+from conv_opt.ir.symbols import functions_of
 
 
 def named_functions(module: ModuleOp) -> dict[str, FuncOp]:

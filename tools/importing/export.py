@@ -17,11 +17,11 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.dialects.func import FuncOp
 
-from conv_opt import locations
-from conv_opt.builder import all_ops
 from conv_opt.diagnostics import CompileError
+from conv_opt.ir import locations
+from conv_opt.ir.symbols import callee_of, functions_of, is_public
 from conv_opt.pipeline import run_passes
-from conv_opt.symbols import callee_of, functions_of, is_public
+from conv_opt.rewrite.builder import all_ops
 from conv_opt.text.parser import parse
 from conv_opt.tools.importing import frameworks, weights
 from conv_opt.tools.importing.frameworks import Refusal

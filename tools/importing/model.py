@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from conv_opt import shapes
-from conv_opt.shapes import Shape, Sizes, spell
+from conv_opt.ir import shapes
+from conv_opt.ir.shapes import Shape, Sizes, spell
 from conv_opt.tools.importing.frameworks import Refusal
 
 Results = list[tuple[str, Any]]

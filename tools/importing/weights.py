@@ -8,9 +8,9 @@ from typing import Any
 
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp
 
-from conv_opt.builder import all_ops, replace
-from conv_opt.dense import Elements
 from conv_opt.dialects import tf
+from conv_opt.ir.dense import Elements
+from conv_opt.rewrite.builder import all_ops, replace
 from conv_opt.tools.importing import frameworks
 
 # Smaller constants and integers may be sizes or scales, which TensorFlow's passes must see.

@@ -1,0 +1,1 @@
+"""What ops are made of: their base and interfaces, types, constants, shapes and symbols."""

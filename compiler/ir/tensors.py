@@ -1,0 +1,95 @@
+"""Tensor types to and from shapes, element types and NumPy dtypes."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, cast
+
+from xdsl.dialects.builtin import DYNAMIC_INDEX, NoneAttr, TensorType, UnrankedTensorType
+from xdsl.ir import Attribute, SSAValue
+
+from conv_opt.ir import shapes
+from conv_opt.ir.scalars import Scalar, scalar_of
+from conv_opt.ir.shapes import Shape, Size
+from conv_opt.lazy import np
+
+Typed = SSAValue | Attribute
+"""A type, or a value that has one."""
+
+_TENSORS = (TensorType, UnrankedTensorType)
+
+
+def type_of(typed: Typed) -> Attribute:
+    # Cheaper than isinstance on xDSL's abstract classes, and every pass comes through here.
+    return cast(SSAValue, typed).type if hasattr(typed, "first_use") else cast(Attribute, typed)
+
+
+def is_tensor(typed: Typed) -> bool:
+    return type(type_of(typed)) in _TENSORS
+
+
+def shape_of(typed: Typed) -> Shape:
+    tensor = type_of(typed)
+    if type(tensor) is not TensorType:
+        return None
+    sizes = tensor.shape.data
+    return tuple([None if size.data == DYNAMIC_INDEX else size.data for size in sizes])
+
+
+def rank_of(typed: Typed) -> int | None:
+    tensor = type_of(typed)
+    return len(tensor.shape.data) if type(tensor) is TensorType else None
+
+
+def element_of(typed: Typed) -> Attribute:
+    tensor = type_of(typed)
+    return cast(TensorType, tensor).element_type if type(tensor) in _TENSORS else tensor
+
+
+def scalar_in(typed: Typed) -> Scalar | None:
+    return scalar_of(element_of(typed))
+
+
+def is_float(typed: Typed) -> bool:
+    return (scalar := scalar_in(typed)) is not None and scalar.kind == "float"
+
+
+def is_integer(typed: Typed) -> bool:
+    return (scalar := scalar_in(typed)) is not None and scalar.is_integer
+
+
+def dtype_of(typed: Typed) -> "np.dtype[Any]":
+    if (scalar := scalar_in(typed)) is None:
+        raise ValueError(f"has elements of type {element_of(typed)}, which are not numbers")
+    return scalar.dtype
+
+
+def tensor_type(shape: Sequence[Size] | None, element: Attribute) -> Attribute:
+    """Equal types are mostly one object, which the verifier's and printer's memos rely on."""
+    return _tensor_type(None if shape is None else tuple(shape), element)
+
+
+@lru_cache(maxsize=1 << 14)
+def _tensor_type(shape: Shape, element: Attribute) -> Attribute:
+    if shape is None:
+        return UnrankedTensorType(element)
+    return TensorType(element, [DYNAMIC_INDEX if size is None else int(size) for size in shape])
+
+
+def with_shape(typed: Typed, shape: Sequence[Size] | None) -> Attribute:
+    return tensor_type(shape, element_of(typed))
+
+
+def with_element(typed: Typed, element: Attribute) -> Attribute:
+    return tensor_type(shape_of(typed), element)
+
+
+def has_encoding(typed: Typed) -> bool:
+    return not isinstance(getattr(type_of(typed), "encoding", NoneAttr()), NoneAttr)
+
+
+def refined(declared: Attribute, inferred: Attribute) -> Attribute:
+    """`declared`, with the sizes that `inferred` adds. Raises ShapeError if they disagree."""
+    if declared is inferred or not is_tensor(declared) or has_encoding(declared):
+        return declared
+    shape = shapes.merge(shape_of(declared), shape_of(inferred))
+    return declared if shape == shape_of(declared) else with_shape(declared, shape)

@@ -1,0 +1,215 @@
+"""Checks a module: each op's constraints, once per distinct op, and what ties ops together."""
+
+import re
+from collections.abc import Hashable, Iterable
+
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp, UnregisteredOp
+from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.traits import IsolatedFromAbove, IsTerminator, NoTerminator
+from xdsl.utils.exceptions import DiagnosticException
+
+from conv_opt.diagnostics import CompileError, in_our_style, op_error
+from conv_opt.ir.constants import known_ints
+from conv_opt.ir.dense import type_of_constant
+from conv_opt.ir.op import CallOp, Mismatch, TensorOp
+from conv_opt.ir.symbols import callee_of, functions_of, is_public
+from conv_opt.ir.tensors import is_integer
+from conv_opt.rewrite.builder import all_ops
+
+# How xDSL words a failure, and how MLIR does.
+_REWORDINGS = {
+    r"(operand|result) '\w+' .*?positions? (\d+).*? does not verify: ": r"\1 #\2 ",
+    r"expected 1 operands?, but got \d+": "requires a single operand",
+    r"expected 1 results?, but got \d+": "requires one result",
+    r"property '(\w+)' expected in operation .*": r"requires attribute '\1'",
+}
+
+
+def verify(module: ModuleOp) -> None:
+    """Raises CompileError at the first op that is wrong."""
+    _Verifier().verify_op(module, set(), {})
+
+
+class _Verifier:
+    def __init__(self) -> None:
+        self._passed: set[Hashable] = set()
+        self._integer_types: dict[int, bool] = {}
+
+    def verify_op(
+        self, op: Operation, defined: set[SSAValue], functions: dict[str, func.FuncOp]
+    ) -> None:
+        operands = tuple(op.operands)
+        if not defined.issuperset(operands):
+            raise _undefined(op, next(value for value in operands if value not in defined))
+        key = None if op.regions or not isinstance(op, TensorOp) else self._key(op, operands)
+        if op.regions and isinstance(op, ModuleOp):
+            _check_symbols(op)
+            functions = functions_of(op)
+        if key not in self._passed:
+            _check_constraints(op, functions)
+            if key and not isinstance(op, CallOp):
+                self._passed.add(key)
+        if op.regions:
+            isolated = op.has_trait(IsolatedFromAbove, value_if_unregistered=False)
+            for region in op.regions:
+                self._verify_region(op, region, set() if isolated else defined, functions)
+
+    def _key(self, op: Operation, operands: Iterable[SSAValue]) -> Hashable:
+        """All that the op's constraints can depend on."""
+        key: list[object] = [
+            type(op),
+            *op.attributes,
+            None,
+            *op.properties,
+            *map(id, op.properties.values()),
+        ]
+        for value in operands:
+            key.append(identity := id(value.type))
+            if identity not in self._integer_types:
+                self._integer_types[identity] = is_integer(value)
+            if self._integer_types[identity]:
+                key.append(known_ints(value))
+        return (*key, None, *[id(result.type) for result in op.results])
+
+    def _verify_region(
+        self,
+        owner: Operation,
+        region: Region,
+        defined: set[SSAValue],
+        functions: dict[str, func.FuncOp],
+    ) -> None:
+        blocks = list(region.blocks)
+        own = {
+            block: [*block.args, *(r for op in block.ops for r in op.results)] for block in blocks
+        }
+        # An unknown op's region may be a graph. Across blocks, the order in the text says nothing.
+        is_graph = isinstance(owner, UnregisteredOp)
+        for block in blocks if is_graph or len(blocks) > 1 else ():
+            defined.update(own[block])
+        for block in blocks:
+            if not is_graph:
+                _check_terminator(owner, block)
+                defined.difference_update(own[block])
+            defined.update(block.args)
+            for op in block.ops:
+                self.verify_op(op, defined, functions)
+                defined.update(op.results)
+        for values in own.values():
+            defined.difference_update(values)
+        if len(blocks) > 1 and not is_graph:
+            _check_dominance(blocks)
+
+
+def _undefined(op: Operation, value: SSAValue) -> CompileError:
+    index = list(op.operands).index(value)
+    return op_error(op, f"operand #{index} does not dominate this use: it is not defined yet")
+
+
+def _check_dominance(blocks: list[Block]) -> None:
+    """A value may be used in another block only if every way there leads through its own."""
+    bits = {block: 1 << index for index, block in enumerate(blocks)}
+    # A set of blocks is an integer. Nothing leads to a block that stays at -1.
+    dominators = dict.fromkeys(blocks, -1) | {blocks[0]: 1}
+    pending = [blocks[0]]
+    while pending:
+        block = pending.pop()
+        for successor in block.last_op.successors if block.last_op else ():
+            fewer = dominators[successor] & (dominators[block] | bits[successor])
+            if fewer != dominators[successor]:
+                dominators[successor] = fewer
+                pending.append(successor)
+    for block in blocks:
+        for op in (inner for top in block.ops for inner in (top, *all_ops(top))):
+            for value in op.operands:
+                home = value.owner if isinstance(value.owner, Block) else value.owner.parent
+                if home and home in bits and not dominators[block] & bits[home]:
+                    raise _undefined(op, value)
+
+
+def _check_constraints(op: Operation, functions: dict[str, func.FuncOp]) -> None:
+    try:
+        if isinstance(op, func.CallOp):
+            _check_call(op, functions)
+        elif op.name == "arith.constant":
+            _check_arith_constant(op)
+        else:
+            op.verify_()
+    except Mismatch as error:
+        raise op_error(op, *error.messages) from None
+    except (DiagnosticException, ValueError) as error:
+        raise op_error(op, _reworded(str(error))) from None
+    if isinstance(op, func.FuncOp):
+        _check_function(op)
+    elif isinstance(op, CallOp):
+        _check_callee(op, functions)
+    if op.next_op and op.has_trait(IsTerminator, value_if_unregistered=False):
+        raise op_error(op, "must be the last operation in the parent block")
+
+
+def _check_callee(op: CallOp, functions: dict[str, func.FuncOp]) -> None:
+    if (name := op.callee_name()) not in functions:
+        raise op_error(op, f"'f' attribute refers to an undefined function: @{name}")
+    if (count := len(functions[name].function_type.inputs)) != len(op.operands):
+        raise op_error(
+            op,
+            f"argument count mismatch: 'args' has {len(op.operands)} arguments, "
+            f"but '@{name}' expects {count}",
+        )
+
+
+def _check_call(op: func.CallOp, functions: dict[str, func.FuncOp]) -> None:
+    name = (
+        callee_of(op) if getattr(op.properties.get("callee"), "name", "") == "symbol_ref" else None
+    )
+    if name is None or name not in functions:
+        raise ValueError(f"'{name}' does not reference a valid function")
+    signature = functions[name].function_type
+    if (signature.inputs.data, signature.outputs.data) != (op.operand_types, op.result_types):
+        raise ValueError(f"does not match the type of @{name}, which is {signature}")
+
+
+def _check_arith_constant(op: Operation) -> None:
+    """xDSL's own check would refuse the splats that are too large to expand."""
+    value = op.properties.get("value")
+    if value is None or op.operands or op.result_types != (type_of_constant(value),):
+        raise ValueError("needs a value of the same type as its result")
+
+
+def _check_function(function: func.FuncOp) -> None:
+    if function.is_declaration and is_public(function):
+        raise op_error(function, "symbol declaration cannot have public visibility")
+    signature = function.function_type
+    for entries, types in (
+        (function.arg_attrs, signature.inputs),
+        (function.res_attrs, signature.outputs),
+    ):
+        if entries is not None and len(entries) != len(types):
+            raise op_error(function, "needs one attribute dictionary per argument or result")
+
+
+def _check_terminator(owner: Operation, block: Block) -> None:
+    last = block.last_op
+    if not owner.has_trait(NoTerminator) and not (last and last.has_trait(IsTerminator)):
+        raise op_error(last or owner, "ends a block with no terminator, such as 'return'")
+
+
+def _check_symbols(module: ModuleOp) -> None:
+    """Functions are checked ahead of their bodies, since any call may look at any of them."""
+    if len(module.regions) != 1 or len(module.body.blocks) != 1:
+        raise op_error(module, "needs one region of one block")
+    seen: set[object] = set()
+    for op in module.ops:
+        name = op.properties.get("sym_name")
+        if name is not None and name in seen:
+            raise op_error(op, f"redefinition of symbol named {name}")
+        if isinstance(op, func.FuncOp):
+            _check_constraints(op, {})
+        seen.add(name)
+
+
+def _reworded(message: str) -> str:
+    message = in_our_style(message)
+    for pattern, wording in _REWORDINGS.items():
+        message = re.sub(pattern, wording, message)
+    return message

@@ -1,0 +1,1 @@
+"""Changing the IR: the builder, and the base of all rewrite patterns."""

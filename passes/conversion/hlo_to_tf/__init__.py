@@ -1,0 +1,1 @@
+"""Raising HLO to the tf dialect."""

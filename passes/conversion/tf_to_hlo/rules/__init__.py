@@ -1,0 +1,40 @@
+"""How each tf op becomes StableHLO: one module of rules for each family of ops.
+
+A rule inserts ops with the builder and returns what stands for each result, or raises `Declined`.
+It can rely on operands that have a rank and hold numbers, and on the op's type inference passing.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from xdsl.ir import Operation, SSAValue
+
+from conv_opt.diagnostics import Declined
+from conv_opt.dialects.hlo.builder import HloBuilder
+from conv_opt.ir.constants import static_ints
+
+Rule = Callable[[HloBuilder, Any], SSAValue | Sequence[SSAValue]]
+R = TypeVar("R", bound=Rule)
+
+RULES: dict[type[Operation], Rule] = {}
+
+
+def lowers(*op_classes: type[Operation]) -> Callable[[R], R]:
+    """Makes a function the rule for these ops and their subclasses."""
+
+    def register(rule: R) -> R:
+        RULES.update(dict.fromkeys(op_classes, rule))
+        return rule
+
+    return register
+
+
+def rule_for(op_class: type[Operation]) -> Rule | None:
+    return next((RULES[base] for base in op_class.__mro__ if base in RULES), None)
+
+
+def constant_ints(value: SSAValue, what: str) -> tuple[int, ...]:
+    """For an operand that StableHLO takes as an attribute."""
+    if (ints := static_ints(value)) is None:
+        raise Declined(f"needs a constant as its {what}")
+    return ints

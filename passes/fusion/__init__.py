@@ -1,0 +1,1 @@
+"""Rewrites that merge neighbouring ops into a layer, for lifting, tfl and quantization."""

@@ -1,0 +1,1 @@
+"""The passes that every MLIR tool has, and shape inference."""

@@ -1,0 +1,169 @@
+"""-inline"""
+
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from itertools import chain
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import CallSiteLoc, LocationAttr, ModuleOp, UnknownLoc
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.passes import ModulePass
+
+from conv_opt.diagnostics import CompileError, Declined, declining, op_error, op_name
+from conv_opt.dialects import tf
+from conv_opt.ir import locations
+from conv_opt.ir.op import all_compatible
+from conv_opt.ir.symbols import (
+    MAX_EXPANDED_OPS,
+    all_functions,
+    all_modules,
+    body_of,
+    callee_of,
+    calls_in,
+    functions_of,
+    is_public,
+    ops_behind_calls,
+)
+from conv_opt.options import option
+from conv_opt.passes.base import FunctionPass
+from conv_opt.passes.general.symbol_dce import erase_unreachable_functions, reachable_functions
+from conv_opt.pipeline import parse_pipeline
+from conv_opt.rewrite.builder import all_ops, replace
+
+_MAX_CALL_SITES = 32
+
+
+@dataclass(frozen=True)
+class Inline(ModulePass):
+    """Replace calls by their functions' bodies, canonicalize, and delete unused functions."""
+
+    name = "inline"
+
+    default_pipeline: str = option(
+        "canonicalize", "What runs on each function before and after; '' for nothing"
+    )
+    op_pipelines: str = option("", "Runs in place of default-pipeline, as in func.func(cse)")
+    inlining_threshold: int = option(
+        -1, "Keep calls of functions that have over N% of their caller's ops; -1 for no limit"
+    )
+    max_iterations: int = option(4, "Any limit is met: it only bounds recursion")
+
+    def nested_passes(self) -> list[FunctionPass]:
+        passes: list[FunctionPass] = []
+        for step in parse_pipeline(self.op_pipelines or self.default_pipeline):
+            if not isinstance(step, FunctionPass):
+                raise CompileError(f"inline: {step.name} cannot run on a single function")
+            passes.append(step)
+        return passes
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        pipeline = self.nested_passes()
+        for function in all_functions(op):
+            _run(pipeline, function)
+        for module in all_modules(op):
+            functions = functions_of(module)
+            _refuse_recursion(functions)
+            _check_growth(functions)
+            # From the top down: filling functions that are about to go would take quadratic time.
+            for function in reachable_functions(module):
+                if _inline_into(function, functions, self.inlining_threshold):
+                    _run(pipeline, function)
+            erase_unreachable_functions(module)
+
+
+def _run(pipeline: list[FunctionPass], function: FuncOp) -> None:
+    for step in pipeline:
+        step.apply_to_function(function)
+
+
+def _refuse_recursion(functions: dict[str, FuncOp]) -> None:
+    callees = {name: [callee for _, callee in calls_in(f)] for name, f in functions.items()}
+    try:
+        TopologicalSorter(callees).prepare()
+    except CycleError as error:
+        callee, caller = error.args[1][:2]
+        call = next(op for op, name in calls_in(functions[caller]) if name == callee)
+        raise op_error(call, f"cannot be inlined: @{callee} is recursive") from None
+
+
+def _check_growth(functions: dict[str, FuncOp]) -> None:
+    behind, growth = ops_behind_calls(functions), 0
+    for name, function in functions.items():
+        growth += behind[name] if is_public(function) else 0
+        if max(growth, behind[name]) > MAX_EXPANDED_OPS:
+            raise op_error(function, f"would add over {MAX_EXPANDED_OPS} ops after inlining")
+
+
+def _inline_into(function: FuncOp, functions: dict[str, FuncOp], threshold: int) -> bool:
+    """Returns whether the function had calls."""
+    if not (pending := calls_in(function)):
+        return False
+    size = len(all_ops(function))
+    while pending:
+        call, name = pending.pop()
+        with declining(call):
+            if threshold >= 0 and not _is_small(functions[name], size, threshold):
+                raise Declined("not inlined: its function is over inlining-threshold")
+            copies = inline_call(call, functions[name])
+            pending += ((op, callee) for op in copies if (callee := callee_of(op)) is not None)
+    return True
+
+
+def _is_small(callee: FuncOp, caller_size: int, threshold: int) -> bool:
+    return threshold > 0 and len(all_ops(callee)) * 100 // caller_size <= threshold
+
+
+def inline_call(call: Operation, callee: FuncOp) -> list[Operation]:
+    """%y = call @f(%x)    =>    the ops of @f on %x, with casts where the types differ
+
+    Returns the new ops. Those of TensorFlow that have no device get the call's.
+    """
+    body = _inlinable_body(call, callee)
+    build = tf.TFBuilder(call)
+    arguments = map(build.as_type, call.operands, body.arg_types)
+    values: dict[SSAValue, SSAValue] = dict(zip(body.args, arguments, strict=True))
+    *ops, terminator = body.ops
+    for op in ops:
+        copy = build.insert(op.clone(values))
+        copy.location = _called_from(op, call)
+        if _device_of(call) and not _device_of(op) and op_name(op).startswith("tf."):
+            copy.attributes["device"] = call.attributes["device"]
+    results = [values[value] for value in terminator.operands]
+    replace(call, list(map(build.as_type, results, call.result_types)))
+    return build.inserted
+
+
+def _device_of(op: Operation) -> str:
+    return getattr(op.attributes.get("device"), "data", "")
+
+
+def _is_marked_to_stay(call: Operation, callee: FuncOp) -> bool:
+    """TensorFlow's mark binds only its own calls, and not those of a `jit_compile` function."""
+    if "no_inline" in callee.attributes | call.attributes:
+        return True
+    if not op_name(call).startswith("tf.") or "tf._XlaMustCompile" in callee.attributes:
+        return False
+    return str(callee.attributes.get("tf._noinline")) == "true"
+
+
+def _inlinable_body(call: Operation, callee: FuncOp) -> Block:
+    if (body := body_of(callee)) is None:
+        raise Declined("not inlined: its function has no body, or has branches")
+    if _is_marked_to_stay(call, callee):
+        raise Declined("not inlined: it is marked so")
+    signature = callee.function_type
+    if not all_compatible(
+        (*call.operand_types, *call.result_types), (*signature.inputs, *signature.outputs)
+    ):
+        raise Declined("not inlined: its types don't fit its function's")
+    return body
+
+
+def _called_from(op: Operation, call: Operation) -> LocationAttr:
+    if isinstance(call.location, UnknownLoc):
+        return op.location
+    parts = chain(locations.walk(op.location), locations.walk(call.location))
+    if sum(isinstance(part, CallSiteLoc) for part in parts) >= _MAX_CALL_SITES:
+        return op.location
+    return CallSiteLoc(op.location, call.location)
