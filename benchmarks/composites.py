@@ -17,9 +17,9 @@ import conv_opt
 from conv_opt.dialects import tf
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.symbols import all_functions
+from conv_opt.ir.walking import all_ops
 from conv_opt.passes.fusion.cleanup import clean_up
 from conv_opt.passes.views.kinds import composite_kind, is_convolution
-from conv_opt.rewrite.builder import all_ops
 
 PEER = Path(__file__).with_name("tensorflow_opt.py")
 PIPELINE = "func.func(quant-prepare-lifting),quant-lift-quantizable-spots-as-functions"

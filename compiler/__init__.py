@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     from conv_opt.numerics.comparison import Comparison as Comparison
     from conv_opt.numerics.comparison import compare as compare
     from conv_opt.numerics.interpreter import evaluate as evaluate
+    from conv_opt.numerics.xdsl_interpreter import (
+        register_implementations as register_implementations,
+    )
     from conv_opt.pipeline import get_pass as get_pass
     from conv_opt.pipeline import run_passes as run_passes
     from conv_opt.text.parser import parse as parse
@@ -27,11 +30,13 @@ _HOMES = {
     "get_pass": "pipeline",
     "parse": "text.parser",
     "register": "context",
+    "register_implementations": "numerics.xdsl_interpreter",
     "run_passes": "pipeline",
     "to_text": "text.printer",
 }
 
 if not TYPE_CHECKING:
+    __path__.append(f"{__path__[0]}/released")
     __all__ = list(_HOMES)
 
     def __getattr__(name: str) -> object:

@@ -51,6 +51,7 @@ TENSORFLOW_PASSES = {
 GENERIC_PASSES = {
     "canonicalize": "general.canonicalize:Canonicalize",
     "cse": "general.cse:CommonSubexpressions",
+    "dce": "general.dce:DeadCode",
     "inline": "general.inline:Inline",
     "symbol-dce": "general.symbol_dce:SymbolDCE",
     "print-op-stats": "views.op_stats:PrintOpStats",
@@ -77,3 +78,7 @@ def load_pass(name: str) -> Any:
 def is_our_dialect(name: str) -> bool:
     """We define only part of each of these, and pass the rest through untouched."""
     return name in DIALECTS or name.startswith("tf_")
+
+
+def load_dialect(name: str) -> Any:
+    return _load("dialects", DIALECTS[name])

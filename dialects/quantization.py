@@ -1,7 +1,6 @@
 """TensorFlow's `quantization` dialect: the casts that mark where a model is to be quantised."""
 
 from collections.abc import Sequence
-from typing import ClassVar
 
 from xdsl.dialects.builtin import IntegerType
 from xdsl.ir import Attribute, Dialect, SSAValue
@@ -9,15 +8,14 @@ from xdsl.irdl import operand_def, result_def
 
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects.quant import UniformType
-from conv_opt.ir.op import TensorOp, define_op, ops_in
+from conv_opt.ir.dense import Elements
+from conv_opt.ir.op import PureOp, define_op, ops_in
 from conv_opt.ir.shapes import Shape
 from conv_opt.ir.tensors import element_of, shape_of
 
 
-class QuantizationCastOp(TensorOp):
-    """The result's type says what to cast to, so `make` needs `type`."""
-
-    FOLDS: ClassVar = False
+class QuantizationCastOp(PureOp):
+    """The result's type says what to cast to, so its constructor needs `type`."""
 
     arg = operand_def()
     res = result_def()
@@ -27,6 +25,9 @@ class QuantizationCastOp(TensorOp):
 
     def infer_element(self) -> Attribute:
         return element_of(self.result)
+
+    def known_results(self) -> Sequence[Elements | None]:
+        return ()
 
 
 @define_op

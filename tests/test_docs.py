@@ -12,7 +12,7 @@ import sys
 import textwrap
 
 import pytest
-from commands import EXAMPLES, ROOT
+from support.commands import EXAMPLES, ROOT
 
 import conv_opt
 
@@ -58,9 +58,9 @@ def test_readme_lists_every_page():
     ] == []
 
 
-def test_pass_reference_is_current():
-    generator = runpy.run_path(str(ROOT / "docs/generate_passes.py"))
-    assert generator["PAGE"].read_text() == generator["page"](), "run docs/generate_passes.py"
+def test_generated_pages_are_current():
+    for file, page in runpy.run_path(str(ROOT / "docs/generate.py"))["PAGES"].items():
+        assert (ROOT / "docs" / file).read_text() == page(), "run docs/generate.py"
 
 
 def test_public_names_are_documented():

@@ -1,9 +1,9 @@
 import subprocess
-from pathlib import Path
 
 import pytest
+from support.commands import LIT
 
-SUITE = Path(__file__).parent / "lit"
+SUITE = LIT
 FILES = [path for path in sorted(SUITE.rglob("*.mlir")) if "Inputs" not in path.parts]
 
 

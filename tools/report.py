@@ -13,8 +13,8 @@ from conv_opt.diagnostics import MAX_MESSAGE, clipped, op_name, printable
 from conv_opt.ir.locations import Position, layer_name, position_of
 from conv_opt.ir.shapes import is_static
 from conv_opt.ir.tensors import shape_of
+from conv_opt.ir.walking import all_ops
 from conv_opt.passes.views import kinds
-from conv_opt.rewrite.builder import all_ops
 from conv_opt.tools import console
 from conv_opt.tools.observers import Observer, Step
 

@@ -1,30 +1,28 @@
 """Which tensors are images, and in which order their axes stand. For display only."""
 
-import re
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
-from conv_opt.diagnostics import op_name
-from conv_opt.ir.constants import constant_attr, static_ints
-from conv_opt.ir.layout import Layout, Permutation, inverse, is_permutation, permute
-from conv_opt.ir.op import TensorOp
+from conv_opt.diagnostics import Declined
+from conv_opt.ir.constants import constant_attr
+from conv_opt.ir.control_flow import ControlFlowInterface, blocks_of, terminator_of
+from conv_opt.ir.interfaces import CopyInterface, ReshapeInterface
+from conv_opt.ir.layout import Layout, Permutation, into_format, inverse, permute
+from conv_opt.ir.permuting import ImageInterface, PermuteInterface, permutation_of
+from conv_opt.ir.shapes import ShapeError
 from conv_opt.ir.symbols import all_modules, body_of, callee_of, functions_of
 from conv_opt.ir.tensors import rank_of
-from conv_opt.passes.views import kinds
-from conv_opt.rewrite.builder import ops_of
+from conv_opt.ir.walking import ops_of
 
 Link = tuple[SSAValue, SSAValue, Permutation | None]
 """The second value has the first one's axes, permuted or as they are."""
 
 _MIN_RANK, _MAX_RANK = 3, 5
-_ALWAYS_CHANNELS_LAST = ("tf.Resize", "tfl.conv", "tfl.depthwise_conv", "tfl.transpose_conv")
-_MIXING = re.compile("reshape|matmul|einsum|dot|gather|broadcast_in_dim|identityn|shapen", re.I)
-"""Ops whose operands and results may have one rank, but not the same axes."""
 
 
 def axis_orders(module: ModuleOp) -> dict[SSAValue, str]:
@@ -33,7 +31,10 @@ def axis_orders(module: ModuleOp) -> dict[SSAValue, str]:
     neighbours: dict[SSAValue, list[tuple[SSAValue, Permutation | None]]] = {}
     for functions in map(functions_of, all_modules(module)):
         for op in (op for function in functions.values() for op in ops_of(function)):
-            orders.update(_stated(op))
+            stated = op.image_layouts() if isinstance(op, ImageInterface) else ()
+            orders.update(
+                (x, _letters(layout)) for x, layout in stated if _is_image(x, layout.rank)
+            )
             for source, target, moved in _links(op, functions):
                 neighbours.setdefault(source, []).append((target, moved))
                 neighbours.setdefault(target, []).append((source, moved and inverse(moved)))
@@ -47,31 +48,10 @@ def axis_orders(module: ModuleOp) -> dict[SSAValue, str]:
     return orders
 
 
-def permutation_of(transpose: Operation) -> Permutation | None:
-    operands = transpose.operands
-    axes = static_ints(operands[1]) if operands[1:] else getattr(transpose, "permutation", None)
-    axes = axes and tuple(axis + len(axes) if axis < 0 else axis for axis in axes)
-    return axes if axes and is_permutation(axes) else None
-
-
-def _images(values: Iterable[SSAValue]) -> list[SSAValue]:
+def _is_image(value: SSAValue, rank: int) -> bool:
     """A constant can serve ops of both layouts, so it must not carry one's to the other."""
-    ranked = (value for value in values if _MIN_RANK <= (rank_of(value) or 0) <= _MAX_RANK)
-    return [value for value in ranked if constant_attr(value) is None]
-
-
-def _stated(op: Operation) -> Iterator[tuple[SSAValue, str]]:
-    numbers: Any = getattr(op, "dimension_numbers", None)
-    if kinds.is_convolution(op) and numbers:
-        for value, layout in ((op.operands[0], numbers.input), (op.results[0], numbers.output)):
-            if _images([value]) and rank_of(value) == layout.rank:
-                yield value, _letters(layout)
-        return
-    implied = "NHWC" if op_name(op).startswith(_ALWAYS_CHANNELS_LAST) else None
-    if (data_format := getattr(op, "data_format", implied)) and data_format != "NCHW_VECT_C":
-        filter = kinds.filter_of(op)
-        for value in _images(v for v in (*op.operands, *op.results) if v is not filter):
-            yield value, _letters(Layout.named(data_format, rank_of(value)))
+    fits = rank_of(value) == rank and _MIN_RANK <= rank <= _MAX_RANK
+    return fits and constant_attr(value) is None
 
 
 def _letters(layout: Layout) -> str:
@@ -79,21 +59,32 @@ def _letters(layout: Layout) -> str:
 
 
 def _links(op: Operation, functions: dict[str, FuncOp]) -> Iterator[Link]:
-    if (name := callee_of(op)) is not None:
-        if name in functions and (body := body_of(functions[name])) and body.last_op:
-            outside, inside = (*op.operands, *op.results), (*body.args, *body.last_op.operands)
-            for pair in zip(outside, inside, strict=False):
-                yield from _alike(pair)
-    elif kinds.is_transpose(op):
-        if moved := permutation_of(op):
-            for source, target, _ in _alike([*op.operands[:1], *op.results]):
-                if rank_of(source) == len(moved):
-                    yield source, target, moved
-    elif isinstance(op, TensorOp) and not kinds.is_convolution(op) and not _MIXING.search(op.name):
-        yield from _alike([*op.results, *op.operands])
+    if moved := permutation_of(op):
+        if all(_is_image(value, len(moved)) for value in (op.operands[0], op.results[0])):
+            yield op.operands[0], op.results[0], moved
+        return
+    for first, *others in _same_axes(op, functions):
+        if _is_image(first, rank := rank_of(first) or 0):
+            yield from ((first, other, None) for other in others if _is_image(other, rank))
 
 
-def _alike(values: Sequence[SSAValue]) -> Iterator[Link]:
-    if images := _images(values):
-        first, *rest = images
-        yield from ((first, other, None) for other in rest if rank_of(other) == rank_of(first))
+def _same_axes(op: Operation, functions: dict[str, FuncOp]) -> Iterator[Sequence[SSAValue]]:
+    """Groups of values whose axes are the same, where their ranks are."""
+    if (callee := functions.get(callee_of(op) or "")) and (body := body_of(callee)):
+        inside = (*body.args, *terminator_of(body).operands)
+        yield from zip((*op.operands, *op.results), inside, strict=False)
+    elif isinstance(op, ControlFlowInterface):
+        blocks = blocks_of(op, functions)
+        for flow in op.flows(blocks) if blocks else ():
+            yield [*flow.values, *(user.operands[index] for user, index in flow.uses)]
+    elif isinstance(op, CopyInterface):
+        yield from zip(op.results, op.operands, strict=False)
+    elif isinstance(op, PermuteInterface) and not isinstance(op, ImageInterface | ReshapeInterface):
+        yield from _permuted_together(op)
+
+
+def _permuted_together(op: PermuteInterface) -> Iterator[Sequence[SSAValue]]:
+    if (rank := rank_of(op.results[0]) or 0) >= _MIN_RANK:
+        with suppress(Declined, ShapeError):
+            move = op.permuted(p := into_format(True, rank))
+            yield [*op.results, *(op.operands[i] for i, view in move.operands.items() if view == p)]

@@ -1,7 +1,8 @@
 """Windows and convolutions: padding, output size and transposed padding, in integers only."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from conv_opt.ir.layout import Layout
 from conv_opt.ir.shapes import ShapeError, Size, Sizes, count, is_static, quotient, require
@@ -14,6 +15,14 @@ Padding = Literal["SAME", "VALID"] | Pads
 def dilated(size: int, dilation: int) -> int:
     """The extent of `size` taps that stand `dilation` apart."""
     return (size - 1) * dilation + 1 if size else 0
+
+
+def same_padding(
+    size: Any, extent: int, stride: int, maximum: Callable[[Any, int], Any] = max
+) -> tuple[Any, Any]:
+    """What the last window lacks, with the smaller half first. `size` may be symbolic."""
+    needed = maximum(extent - 1 - (size + (stride - 1)) % stride, 0)
+    return needed // 2, needed - needed // 2
 
 
 @dataclass(frozen=True)
@@ -41,7 +50,7 @@ class Window:
         pads: list[tuple[int, int]] = []
         for axis, size in enumerate(input_sizes):
             stride, (before, after) = self.strides[axis], self._pad(axis, size)
-            reach = self._extent(axis) - 1
+            reach = self.extent(axis) - 1
             if stride == 1:
                 pads.append((reach - before, reach - after))
                 continue
@@ -50,7 +59,7 @@ class Window:
             pads.append((reach - before, size + before - dilated(output, stride)))
         return tuple(pads)
 
-    def _extent(self, axis: int) -> int:
+    def extent(self, axis: int) -> int:
         if (size := self.sizes[axis]) is None:
             raise ShapeError("the window has a dynamic size")
         return dilated(size, self.dilations[axis])
@@ -58,14 +67,12 @@ class Window:
     def _pad(self, axis: int, size: Size) -> tuple[int, int]:
         if not isinstance(self.padding, str):
             return self.padding[axis]
-        if self.padding == "VALID" or self._extent(axis) == 1:
+        if self.padding == "VALID" or self.extent(axis) == 1:
             return (0, 0)
         stride = self.strides[axis]
         if size is None and stride > 1:
             raise ShapeError("SAME padding with a stride depends on a dynamic size")
-        left_over = (size or 0) % stride or stride
-        needed = max(self._extent(axis) - left_over, 0)
-        return (needed // 2, needed - needed // 2)
+        return same_padding(size or 0, self.extent(axis), stride)
 
     def _output_size(self, axis: int, size: Size) -> Size:
         stride = self.strides[axis]
@@ -75,7 +82,7 @@ class Window:
             return -(-size // stride)
         if self.sizes[axis] is None:
             return None
-        room = size + sum(self._pad(axis, size)) - self._extent(axis) + stride
+        room = size + sum(self._pad(axis, size)) - self.extent(axis) + stride
         # TensorFlow divides towards zero, so a window that nearly fits gives an empty result.
         require(room > -stride, "has a window that is larger than its padded input")
         return max(room, 0) // stride

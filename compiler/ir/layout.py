@@ -66,3 +66,15 @@ def is_permutation(axes: Sequence[int]) -> bool:
 
 def is_identity(permutation: Sequence[int]) -> bool:
     return all(i == axis for i, axis in enumerate(permutation))
+
+
+def into_format(channels_first: bool, rank: int) -> Permutation:
+    """The permutation that moves an image's channels to the front, or to the back."""
+    first, last = Layout.named("NC", rank), Layout.named("N", rank)
+    return last.permutation_to(first) if channels_first else first.permutation_to(last)
+
+
+def permute_rows(flat: Sequence[T], permutation: Sequence[int]) -> tuple[T, ...]:
+    """Of a matrix in row-major order, such as paddings."""
+    width = len(flat) // len(permutation)
+    return tuple(flat[axis * width + column] for axis in permutation for column in range(width))

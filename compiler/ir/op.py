@@ -1,4 +1,4 @@
-"""What an op can tell a pass: its result types, its value, and whether it is well formed."""
+"""The base of our ops: their constructor, their result types, and whether they are well formed."""
 
 from collections.abc import Callable, Mapping, Sequence
 from enum import IntEnum
@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any, ClassVar, Self, TypeVar, cast
 
 from xdsl.dialects.builtin import NoneType
+from xdsl.interfaces import HasFolderInterface
 from xdsl.ir import Attribute, Operation, OpResult, Region, SSAValue, SSAValues
 from xdsl.irdl import (
     IRDLOperation,
@@ -15,16 +16,17 @@ from xdsl.irdl import (
     irdl_op_definition,
     traits_def,
 )
-from xdsl.traits import Pure
+from xdsl.traits import ConstantLike, Pure
 from xdsl.utils.exceptions import VerifyException
 
-from conv_opt.ir import shapes
+from conv_opt.diagnostics import declining
+from conv_opt.ir.compatibility import all_compatible
+from conv_opt.ir.dense import DenseAttr, Elements
+from conv_opt.ir.folding import known_results
+from conv_opt.ir.interfaces import CallInterface, EvaluateInterface, SizeInterface
 from conv_opt.ir.properties import REQUIRED, Property
-from conv_opt.ir.shapes import Shape, ShapeError, Sizes
+from conv_opt.ir.shapes import Shape, ShapeError
 from conv_opt.ir.tensors import element_of, shape_of, tensor_type
-
-Known = Callable[[SSAValue], Sizes | None]
-"""Gives the elements of a small integer tensor, with None for those that are not known."""
 
 
 class Checks(IntEnum):
@@ -50,43 +52,70 @@ class Mismatch(VerifyException):
         self.messages = (str(self), "failed to infer returned types")
 
 
-class TensorOp(IRDLOperation):
-    """The base of every op that we define. Decorate a subclass with `define_op`."""
+_IRDL_KEYWORDS = {"operands", "result_types", "properties", "attributes", "successors"}
+
+
+class TensorOp(IRDLOperation, EvaluateInterface, SizeInterface):
+    """The base of every op that we define. Decorate a subclass with `define_op`.
+
+    It declares no effects, so nothing moves or drops it. Most ops derive from `PureOp`.
+    """
 
     CHECKS: ClassVar[Checks] = Checks.NOTHING
-    PURE: ClassVar[bool] = True
-    FOLDS: ClassVar[bool] = True
-    """With constant operands, a pure op may become a constant from `materialize`."""
-    ELEMENTWISE: ClassVar[bool] = False
-    """Each result element depends only on the operands' elements there, after broadcasting."""
-    REARRANGES: ClassVar[bool] = False
-    """Each result element is a copy of an element of the operand `MAIN`."""
     MAIN: ClassVar[int] = 0
     """The operand whose element type the results have, unless `infer_element` says otherwise."""
 
-    @classmethod
-    def make(
-        cls,
-        *operands: SSAValue,
+    def __init__(
+        self,
+        *operands: SSAValue | Operation,
         type: Attribute | Sequence[Attribute] | None = None,
         regions: Sequence[Region] = (),
-        **properties: Any,
-    ) -> Self:
-        """Builds the op from Python values, and infers its result types unless given `type`."""
-        declared = declared_properties(cls)
-        op = cls.create(
-            operands=operands,
-            result_types=[NoneType()] * len(cls.get_irdl_definition().results),
-            properties={k: declared[k].to_attribute(v) for k, v in properties.items()},
+        **settings: Any,
+    ) -> None:
+        """Takes properties as Python values, and infers the result types unless given `type`.
+
+        Raises ShapeError if the operands have no result. IRDL's keywords, such as `operands` and
+        `result_types`, work too.
+        """
+        if settings and not operands and settings.keys() <= _IRDL_KEYWORDS:
+            super().__init__(regions=regions, **settings)
+            return
+        Operation.__init__(
+            self,
+            operands=[x if isinstance(x, SSAValue) else SSAValue.get(x) for x in operands],
+            result_types=self._first_types(type),
+            properties=self._encoded(settings),
             regions=regions,
         )
+        if type is None:
+            self._infer_results()
+
+    @classmethod
+    def make(cls, *operands: SSAValue, **settings: Any) -> Self:
+        """The constructor, by its earlier name."""
+        return cls(*operands, **settings)
+
+    def _first_types(self, given: Attribute | Sequence[Attribute] | None) -> Sequence[Attribute]:
+        if given is None:
+            return [NoneType()] * len(self.get_irdl_definition().results)
+        return [given] if isinstance(given, Attribute) else given
+
+    @classmethod
+    def _encoded(cls, settings: Mapping[str, Any]) -> dict[str, Attribute]:
+        declared = declared_properties(cls)
+        if unknown := settings.keys() - declared.keys():
+            raise TypeError(f"{cls.name} has no property '{min(unknown)}'")
+        return {key: declared[key].to_attribute(value) for key, value in settings.items()}
+
+    def _infer_results(self) -> None:
         try:
-            types = op.infer() if type is None else [type] if isinstance(type, Attribute) else type
+            types = self.infer()
         except ShapeError:
-            op.drop_all_references()
+            if self.parent is not None:  # An implicit builder has inserted it already.
+                self.detach()
+            self.drop_all_references()
             raise
-        op.results = SSAValues([OpResult(t, op, index) for index, t in enumerate(types)])
-        return op
+        self.results = SSAValues([OpResult(t, self, index) for index, t in enumerate(types)])
 
     @property
     def result(self) -> OpResult:
@@ -102,28 +131,12 @@ class TensorOp(IRDLOperation):
     def infer_element(self) -> Attribute:
         return element_of(self.operands[self.MAIN])
 
-    def infer_ints(self, index: int, known: Known) -> Sizes | None:
-        """What shape arithmetic can tell about the elements of one result."""
-        return None
-
-    def evaluate(self, *args: Any, **kwargs: Any) -> Any:
-        """Takes an array per operand, and returns an array or a sequence of them.
-
-        16-bit floats arrive as float32, and results are converted to their declared element type
-        afterwards. Operands must not be written to. Raises ValueError for bad operands.
-        """
-        raise ValueError("cannot be evaluated")
-
     def check_foldable(self, *operands: Any) -> None:
         """Raises ValueError for operands on which a runtime may not agree with `evaluate`."""
 
     def work(self) -> int:
         """Multiplications, where they far outnumber the elements. Folding is limited by it."""
         return 0
-
-    def materialize(self, value: Attribute, type: Attribute) -> Operation | None:
-        """A constant op of this op's dialect."""
-        return None
 
     def result_names(self) -> tuple[str, ...]:
         """What MLIR calls the results. Empty if it numbers them."""
@@ -142,24 +155,39 @@ class TensorOp(IRDLOperation):
             raise Mismatch(inferred, self.result_types)
 
 
-class ConstantOp(TensorOp):
+class PureOp(TensorOp, HasFolderInterface):
+    """An op whose results depend on its operands alone."""
+
+    traits = traits_def(Pure())
+
+    def known_results(self) -> Sequence[Elements | None]:
+        """Each result, if it is known at compile time and worth a constant. May raise Declined."""
+        return known_results(self) if self.results else ()
+
+    def fold(self) -> Sequence[SSAValue | Attribute] | None:
+        with declining(self):
+            known = [DenseAttr(elements) for elements in self.known_results() if elements]
+            if known and len(known) == len(self.results):
+                return known
+        return None
+
+
+class ConstantOp(PureOp):
     """An op whose `value` property is its result."""
 
-    FOLDS: ClassVar[bool] = False
+    traits = traits_def(ConstantLike())
+
+    def known_results(self) -> Sequence[Elements | None]:
+        return ()
+
+    def fold(self) -> Sequence[SSAValue | Attribute] | None:
+        return [self.properties["value"]]
 
     def result_names(self) -> tuple[str, ...]:
         return ("cst",)
 
 
-class CallOp(TensorOp):
-    """An op that runs a function of the module on its operands."""
-
-    PURE: ClassVar[bool] = False
-    FOLDS: ClassVar[bool] = False
-
-    def callee_name(self) -> str:
-        raise NotImplementedError
-
+class CallOp(TensorOp, CallInterface):
     def infer(self) -> Sequence[Attribute]:
         return self.result_types
 
@@ -167,19 +195,34 @@ class CallOp(TensorOp):
 Op = TypeVar("Op", bound=TensorOp)
 
 
+_own_verifiers: dict[type, Callable[[Any], None] | None] = {}
+"""Each defined class's `verify_`, before IRDL wrapped it in the checks of that class's operands."""
+
+
 def define_op(cls: type[Op]) -> type[Op]:
-    """xDSL's `irdl_op_definition`, with the class's `Property` fields and its purity."""
-    # Defining a class wraps its verifier in the checks of its own operands, which a subclass
-    # must not inherit.
-    cls.verify_ = TensorOp.verify_
+    """xDSL's `irdl_op_definition`, with the class's `Property` fields."""
+    _own_verifiers[cls] = vars(cls).get("verify_")
+    cls.verify_ = cast(Any, _verifier_of(cls))
     irdl_op_definition(cls)
     definition = cls.get_irdl_definition()
     for key, field in declared_properties(cls).items():
         kind = PropertyDef if field.default is REQUIRED else OptPropertyDef
         definition.properties[key] = kind(field.constraint)
-    if cls.PURE:
-        cls.traits = definition.traits = traits_def(*definition.traits, Pure())
     return cls
+
+
+def _verifier_of(cls: type[TensorOp]) -> Callable[[Any], None]:
+    """`TensorOp`'s checks, and then any `verify_` that the class has or inherits."""
+    candidates = (_own_verifiers.get(base, vars(base).get("verify_")) for base in cls.__mro__)
+    own = next(filter(None, candidates))
+    if own is TensorOp.verify_:
+        return own
+
+    def verify_(op: TensorOp) -> None:
+        TensorOp.verify_(op)
+        own(op)
+
+    return verify_
 
 
 @cache
@@ -199,24 +242,3 @@ def ops_in(namespace: Mapping[str, object]) -> list[type[Operation]]:
     """The ops defined among a module's globals, for its `Dialect`."""
     classes = (value for value in namespace.values() if isinstance(value, type))
     return [c for c in classes if issubclass(c, TensorOp) and "name" in vars(c)]
-
-
-def compatible(a: Attribute, b: Attribute) -> bool:
-    """Whether the two types can describe the same tensor."""
-    if a is b:
-        return True
-    return same_element(a, b) and shapes.compatible(shape_of(a), shape_of(b))
-
-
-def all_compatible(a: Sequence[Attribute], b: Sequence[Attribute]) -> bool:
-    return len(a) == len(b) and all(map(compatible, a, b))
-
-
-def same_element(a: SSAValue | Attribute, b: SSAValue | Attribute) -> bool:
-    """As TensorFlow sees it: references, quantised types and subtypes are not told apart."""
-    first, second = element_of(a), element_of(b)
-    carried = ("tf_type.", "quant.", "conv_opt.")
-    return first == second or any(
-        element.name.startswith(carried) and element.name != "tf_type.string"
-        for element in (first, second)
-    )

@@ -1,22 +1,15 @@
-"""A module's functions by name, and who refers to them. xDSL's own lookup is a linear scan."""
+"""A module's functions by name. xDSL's own lookup is a linear scan."""
 
-from collections.abc import Iterator, Mapping
-from copy import copy
-from typing import NamedTuple, cast
+from collections.abc import Iterator
+from typing import cast
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, SymbolRefAttr
 from xdsl.ir import Attribute, Block, Operation, ParametrizedAttribute
 
 from conv_opt.ir.dense import VerbatimAttr
-from conv_opt.ir.layout import Permutation
-from conv_opt.ir.op import CallOp
-from conv_opt.rewrite.builder import all_ops, ops_of
+from conv_opt.ir.interfaces import CallInterface
 from conv_opt.text.literals import symbols_in
-
-MAX_EXPANDED_OPS = 1_000_000
-"""Each level of calls can double the ops that a function stands for."""
-_TRANSPOSES = "conv_opt_transposes"
 
 COMPOSITE = "tf_quant.composite_function"
 """The attribute that marks a lifted function."""
@@ -51,38 +44,18 @@ def body_of(function: func.FuncOp) -> Block | None:
 
 
 def callee_of(op: Operation) -> str | None:
-    if isinstance(op, CallOp):
+    if isinstance(op, CallInterface):
         return op.callee_name()
     return op.callee.string_value() if isinstance(op, func.CallOp) else None
 
 
-def calls_in(function: func.FuncOp) -> list[tuple[Operation, str]]:
-    """Each call, with the name of its function."""
-    return [(op, name) for op in ops_of(function) if (name := callee_of(op)) is not None]
-
-
-def ops_behind_calls(functions: Mapping[str, func.FuncOp]) -> dict[str, int]:
-    """How many ops each function's calls lead to, at any depth. Recursion is not followed."""
-    callees = {
-        name: [callee for _, callee in calls_in(function) if callee in functions]
-        for name, function in functions.items()
-    }
-    own = {name: len(ops_of(function)) for name, function in functions.items()}
-    behind: dict[str, int] = {}
-    pending = [(name, False) for name in functions]
-    while pending:
-        name, callees_are_done = pending.pop()
-        if callees_are_done:
-            behind[name] = sum(own[callee] + behind[callee] for callee in callees[name])
-        elif name not in behind:
-            behind[name] = 0
-            pending += [(name, True), *((callee, False) for callee in callees[name])]
-    return behind
-
-
 def references(op: Operation) -> Iterator[str]:
     """The symbols that the op's own attributes and properties name."""
-    pending = [*op.properties.values(), *op.attributes.values()]
+    return symbols_named_by(*op.properties.values(), *op.attributes.values())
+
+
+def symbols_named_by(*attributes: Attribute) -> Iterator[str]:
+    pending = list(attributes)
     while pending:
         attribute = pending.pop()
         if attribute.name in ("string", "integer"):
@@ -97,15 +70,6 @@ def references(op: Operation) -> Iterator[str]:
             yield from symbols_in(str(attribute))
         elif isinstance(attribute, ParametrizedAttribute) and "." in attribute.name:
             pending += attribute.parameters
-
-
-def users_by_symbol(module: ModuleOp) -> dict[str, list[Operation]]:
-    """Every op that names each symbol: calls, and others such as `tf.While` or the module."""
-    users: dict[str, list[Operation]] = {}
-    for op in (module, *all_ops(module)):
-        for name in references(op):
-            users.setdefault(name, []).append(op)
-    return users
 
 
 class NameSupply:
@@ -123,25 +87,3 @@ class NameSupply:
             if (name := f"{stem}_{self._counts[stem]}") not in self._taken:
                 self._taken.add(name)
                 return name
-
-
-class Transposes(NamedTuple):
-    """By index: each new argument or result is the old one, transposed like this."""
-
-    arguments: dict[int, Permutation]
-    results: dict[int, Permutation]
-
-
-def signature_transposes(function: func.FuncOp) -> Transposes:
-    """What passes have done to the layout of a public signature since the function was read.
-
-    The numerical check follows this, since types alone don't tell where sizes are equal.
-    """
-    noted = getattr(function.location, _TRANSPOSES, Transposes({}, {}))
-    return Transposes(dict(noted.arguments), dict(noted.results))
-
-
-def note_signature_transposes(function: func.FuncOp, transposes: Transposes) -> None:
-    """In memory only. The note is on a copy of the location, so that later clones have it too."""
-    function.location = copy(function.location)
-    vars(function.location)[_TRANSPOSES] = transposes

@@ -9,13 +9,13 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.traits import IsolatedFromAbove, IsTerminator, NoTerminator
 from xdsl.utils.exceptions import DiagnosticException
 
+from conv_opt.analysis.sizes import known_ints
 from conv_opt.diagnostics import CompileError, in_our_style, op_error
-from conv_opt.ir.constants import known_ints
 from conv_opt.ir.dense import type_of_constant
 from conv_opt.ir.op import CallOp, Mismatch, TensorOp
 from conv_opt.ir.symbols import callee_of, functions_of, is_public
 from conv_opt.ir.tensors import is_integer
-from conv_opt.rewrite.builder import all_ops
+from conv_opt.ir.walking import all_ops
 
 # How xDSL words a failure, and how MLIR does.
 _REWORDINGS = {

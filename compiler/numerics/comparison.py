@@ -13,7 +13,8 @@ from conv_opt.diagnostics import CompileError
 from conv_opt.ir import shapes
 from conv_opt.ir.layout import Permutation, inverse, permute
 from conv_opt.ir.locations import Position, position_of
-from conv_opt.ir.symbols import Transposes, functions_of, is_public, signature_transposes
+from conv_opt.ir.signatures import Transposes, signature_transposes
+from conv_opt.ir.symbols import functions_of, is_public
 from conv_opt.ir.tensors import element_of, shape_of, with_shape
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.errors import distance, flipped_zeros, is_exact, is_finite, scale_of, wide
@@ -257,7 +258,8 @@ def _moved(old: FuncOp, new: FuncOp) -> Transposes:
     """The transposes of the signature that lie between the two."""
 
     def since(earlier: dict[int, Permutation], now: dict[int, Permutation]):
-        return {i: permute(inverse(earlier[i]), p) if i in earlier else p for i, p in now.items()}
+        undone = {index: inverse(permutation) for index, permutation in earlier.items()}
+        return undone | {i: permute(undone[i], p) if i in undone else p for i, p in now.items()}
 
     return Transposes(*map(since, signature_transposes(old), signature_transposes(new)))
 

@@ -9,10 +9,12 @@ from xdsl.ir import Attribute, SSAValue
 
 from conv_opt.diagnostics import CompileError, op_error
 from conv_opt.ir import shapes
+from conv_opt.ir.effects import is_resource
 from conv_opt.ir.geometry import Convolution
 from conv_opt.ir.tensors import dtype_of, element_of, is_integer, is_tensor, shape_of
 from conv_opt.lazy import Array, np
-from conv_opt.numerics.interpreter import MAX_ELEMENTS, Interpreter, is_resource
+from conv_opt.numerics.evaluation import MAX_ELEMENTS
+from conv_opt.numerics.interpreter import Interpreter
 
 # A dynamic size takes the entry of its axis: arguments agree on their batch, and axes that get
 # mixed up show. The later rows are for networks that halve their images several times.

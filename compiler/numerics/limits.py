@@ -5,12 +5,15 @@ from typing import Any
 
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
+from conv_opt.analysis.sizes import MAX_INTS
 from conv_opt.ir import shapes
-from conv_opt.ir.constants import MAX_INTS, is_constant
+from conv_opt.ir.constants import is_constant
 from conv_opt.ir.dense import DenseAttr, Elements
 from conv_opt.ir.op import CallOp, TensorOp
+from conv_opt.ir.permuting import ElementwiseInterface
 from conv_opt.ir.tensors import dtype_of, element_of, is_float, is_integer, shape_of, with_shape
 from conv_opt.lazy import Array, np
+from conv_opt.rewrite.builder import Builder
 
 _MAX_OPS = 100_000
 _MAX_ELEMENTS = 1 << 22
@@ -46,7 +49,7 @@ class Limits:
 
 def _converts_out_of_range(op: TensorOp, operands: Sequence[Array]) -> bool:
     """TensorFlow and StableHLO leave the result open, so two right modules may differ."""
-    if not (op.ELEMENTWISE and len(operands) == 1):
+    if not (isinstance(op, ElementwiseInterface) and len(operands) == 1):
         return False
     if not (is_float(op.operands[0]) and is_integer(op.result)):
         return False
@@ -62,7 +65,7 @@ def _result_types(op: TensorOp, operands: Sequence[Array]) -> Sequence[Attribute
         type, constant = with_shape(value, array.shape), None
         if is_integer(value) and array.size <= MAX_INTS:
             elements = Elements.from_array(array, element_of(value))
-            constant = op.materialize(DenseAttr(elements), type)
+            constant = Builder(op).factory.materialize_constant(DenseAttr(elements), type)
         known[value] = constant.results[0] if constant else block.insert_arg(type, len(block.args))
     twin = op.clone(known)
     try:

@@ -6,15 +6,13 @@ from typing import NamedTuple
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
+from conv_opt.ir.effects import is_resource
+from conv_opt.ir.permuting import SizeQueryInterface
 from conv_opt.ir.scalars import F64
 from conv_opt.ir.symbols import body_of, callee_of, references
 from conv_opt.ir.tensors import scalar_in
-from conv_opt.numerics.interpreter import is_resource
 
-_READ_ONLY_SHAPES = frozenset(
-    {"tf.Shape", "tf.ShapeN", "tf.Size", "tf.Rank", "tf.ZerosLike", "tf.OnesLike"}
-    | {"stablehlo.get_dimension_size", "mhlo.get_dimension_size"}
-)
+_IGNORE_VALUES = ("tf.ZerosLike", "tf.OnesLike")
 _UNNAMED = -1
 """Stands for all variables that are not arguments."""
 
@@ -61,7 +59,7 @@ class _Flow:
         return [facts[value] for value in terminator.operands]
 
     def _through_op(self, op: Operation, facts: Mapping[SSAValue, _Fact]) -> list[_Fact]:
-        if op.name in _READ_ONLY_SHAPES:
+        if isinstance(op, SizeQueryInterface) or op.name in _IGNORE_VALUES:
             return [_Fact()] * len(op.results)
         if (callee := callee_of(op)) is not None:
             return self.through_function(self._functions[callee], [facts[v] for v in op.operands])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from math import prod
 
 from conv_opt.lazy import Array, np
-from conv_opt.numerics.interpreter import MAX_ELEMENTS
+from conv_opt.numerics.evaluation import MAX_ELEMENTS
 
 
 @dataclass(frozen=True)

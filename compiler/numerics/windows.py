@@ -8,7 +8,7 @@ from typing import Any, cast
 from conv_opt.ir.geometry import Window, dilated
 from conv_opt.ir.shapes import count, spell
 from conv_opt.lazy import Array, np
-from conv_opt.numerics.interpreter import MAX_ELEMENTS
+from conv_opt.numerics.evaluation import MAX_ELEMENTS
 
 MAX_TAPS = 1 << 20
 

@@ -1,109 +1,133 @@
-"""Inserting, replacing and erasing ops."""
+"""The builder: it makes ops, gives them a location, and inserts them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
-from xdsl.dialects.builtin import LocationAttr, UnknownLoc
+from xdsl.dialects.builtin import LocationAttr, UnknownLoc, i32, i64
 from xdsl.ir import Attribute, Block, Operation, SSAValue
-from xdsl.rewriter import Rewriter
-from xdsl.traits import IsTerminator, is_side_effect_free
 
-from conv_opt.ir.op import TensorOp
+from conv_opt.ir.dense import DenseAttr, Elements
+from conv_opt.ir.shapes import Size
+from conv_opt.lazy import Array
+from conv_opt.rewrite import editing
+from conv_opt.rewrite.factory import DEFAULT_DIALECT, OpFactory, factory_of
 
 Op = TypeVar("Op", bound=Operation)
+
+Pool = dict[Hashable, SSAValue]
 
 
 class Builder:
     """Inserts ops before an op, with its location, or at the end of a block.
 
-    build = Builder(op)
-    total = build(tf.AddV2Op, x, y)
+        build = Builder(op)
+        total = build(tf.AddV2Op, x, build.scalar(1.0, f32))
+
+    Constants, transposes and casts are those of `dialect`, which is the op's own by default.
+    Builders that share a `pool` make each integer constant once, at the top of its block.
     """
 
-    def __init__(self, place: Operation | Block, location: LocationAttr | None = None) -> None:
+    def __init__(
+        self,
+        place: Operation | Block,
+        location: LocationAttr | None = None,
+        *,
+        dialect: str | None = None,
+        pool: Pool | None = None,
+    ) -> None:
+        op = None if isinstance(place, Block) else place
         self.place = place
-        self.location = location or (
-            place.location if isinstance(place, Operation) else UnknownLoc()
-        )
+        self.location = location or (op.location if op else UnknownLoc())
+        self.dialect = dialect or (op.name.partition(".")[0] if op else DEFAULT_DIALECT)
         self.inserted: list[Operation] = []
+        self._pool = pool
+        self._shared: Pool = {}
 
-    def __call__(self, op_class: type[TensorOp], *operands: SSAValue, **settings: Any) -> SSAValue:
-        """Inserts `op_class.make(...)` and returns its first result."""
-        return self.insert(op_class.make(*operands, **settings)).result
+    @staticmethod
+    def after(op: Operation, dialect: str | None = None) -> "Builder":
+        build = Builder(op, dialect=dialect)
+        build.move_after(op)
+        return build
+
+    def move_to(self, op: Operation) -> None:
+        self.place, self.location = op, op.location
+
+    def move_after(self, op: Operation) -> None:
+        assert op.parent is not None
+        self.place = op.next_op or op.parent
+
+    @property
+    def block(self) -> Block:
+        block = self.place if isinstance(self.place, Block) else self.place.parent
+        assert block is not None
+        return block
+
+    @property
+    def factory(self) -> OpFactory:
+        return factory_of(self.dialect)
 
     def insert(self, op: Op) -> Op:
         op.location = self.location
-        if isinstance(self.place, Block):
-            self.place.add_op(op)
-        else:
-            assert self.place.parent is not None
-            self.place.parent.insert_op_before(op, self.place)
+        editing.insert(op, self.place)
         self.inserted.append(op)
         return op
 
-    def undo(self) -> None:
-        """Takes out all that was inserted, for a rewrite that gives up half way."""
-        while self.inserted:
-            erase(self.inserted.pop())
+    def __call__(
+        self, op_class: Callable[..., Operation], *operands: SSAValue, **settings: Any
+    ) -> SSAValue:
+        """Inserts `op_class(*operands, **settings)` and returns its first result."""
+        return self.insert(op_class(*operands, **settings)).results[0]
 
+    def shared(
+        self, op_class: Callable[..., Operation], *operands: SSAValue, **settings: Any
+    ) -> SSAValue:
+        """Like a call of the builder, but an op that it has inserted before is used again."""
+        key = (op_class, operands, *settings.items())
+        value = self._shared.get(key)
+        if value is None or value.owner.parent is None:
+            value = self._shared[key] = self.insert(op_class(*operands, **settings)).results[0]
+        return value
 
-def erase(op: Operation) -> None:
-    """Erases an op whose results are unused."""
-    assert not any(result.first_use for result in op.results), f"{op.name} is still in use"
-    op.detach()
-    op.drop_all_references()
+    def copy(self, op: Op, replacements: dict[SSAValue, SSAValue]) -> Op:
+        """Inserts a clone that keeps its location. Its results join the replacements."""
+        clone = self.insert(op.clone(replacements))
+        clone.location = op.location
+        return clone
 
+    def constant(self, elements: Elements) -> SSAValue:
+        op = self.factory.materialize_constant(DenseAttr(elements), elements.type)
+        assert op is not None
+        return self.insert(op).results[0]
 
-def replace(op: Operation, values: Sequence[SSAValue]) -> None:
-    for result, value in zip(op.results, values, strict=True):
-        result.replace_all_uses_with(value)
-    erase(op)
+    def array(self, array: Array, element: Attribute) -> SSAValue:
+        return self.constant(Elements.from_array(array, element))
 
+    def scalar(self, value: float, element: Attribute = i32) -> SSAValue:
+        return self.constant(Elements.from_values([value], (), element))
 
-def retype(value: SSAValue, type: Attribute) -> SSAValue:
-    """Gives a result or an argument another type. Use the returned value from then on."""
-    return value if value.type is type else Rewriter.replace_value_with_new_type(value, type)
+    def ints(
+        self, values: Sequence[int], element: Attribute = i32, shape: Sequence[int] | None = None
+    ) -> SSAValue:
+        """A vector, unless `shape` says otherwise. Its element type follows its values."""
+        shape = (len(values),) if shape is None else tuple(shape)
+        if element == i32 and any(not -(2**31) <= value < 2**31 for value in values):
+            element = i64
+        if self._pool is None:
+            return self.constant(Elements.from_values(values, shape, element))
+        block = self.block
+        key = (block, self.dialect, tuple(values), element, shape)
+        if (found := self._pool.get(key)) is None or found.owner.parent is None:
+            top = Builder(block.first_op or block, self.location, dialect=self.dialect)
+            found = self._pool[key] = top.ints(values, element, shape)
+        return found
 
+    def transpose(self, x: SSAValue, permutation: Sequence[int]) -> SSAValue:
+        return self.factory.transpose(self, x, permutation)
 
-def is_pure(op: Operation) -> bool:
-    """Whether the op may be dropped or moved. An op that we don't know never is."""
-    if isinstance(op, TensorOp):
-        return op.PURE
-    return not op.has_trait(IsTerminator) and is_side_effect_free(op)
+    def reshape(self, x: SSAValue, shape: Sequence[Size]) -> SSAValue:
+        """At most one size may be dynamic."""
+        return self.factory.reshape(self, x, shape)
 
-
-def is_dead(op: Operation) -> bool:
-    return not any(result.first_use for result in op.results) and is_pure(op)
-
-
-def erase_if_dead(values: Iterable[SSAValue]) -> None:
-    """Erases the ops behind these values, and behind their operands in turn, once unused."""
-    pending = list(values)
-    while pending:
-        op = pending.pop().owner
-        if isinstance(op, Operation) and op.parent is not None and is_dead(op):
-            pending += op.operands
-            erase(op)
-
-
-def erase_dead_ops(top: Operation) -> None:
-    for op in reversed(ops_of(top)):
-        if is_dead(op):
-            erase(op)
-
-
-def ops_of(top: Operation) -> list[Operation]:
-    """The ops directly inside `top`. Passes use this, and so keep out of unknown ops' regions."""
-    return [op for region in top.regions for block in region.blocks for op in block.ops]
-
-
-def all_ops(top: Operation) -> list[Operation]:
-    """Every op inside `top`, at any depth, in order."""
-    found: list[Operation] = []
-    for region in top.regions:
-        for block in region.blocks:
-            for op in block.ops:
-                found.append(op)
-                if op.regions:
-                    found += all_ops(op)
-    return found
+    def as_type(self, x: SSAValue, type: Attribute) -> SSAValue:
+        """The value, through a cast if its type is another."""
+        return x if x.type is type or x.type == type else self.factory.cast(self, x, type)

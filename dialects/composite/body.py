@@ -11,13 +11,14 @@ from xdsl.utils.exceptions import VerifyException
 
 from conv_opt.dialects import tf
 from conv_opt.dialects.composite.specs import dtype_name, dtype_named
-from conv_opt.ir.op import CallOp, ConstantOp, TensorOp, declared_properties
+from conv_opt.ir.op import ConstantOp, PureOp, TensorOp, declared_properties
 from conv_opt.ir.properties import REQUIRED
 from conv_opt.ir.shapes import Shape, ShapeError, require
 from conv_opt.ir.tensors import dtype_of, element_of, rank_of, shape_of, tensor_type
 from conv_opt.lazy import np
 from conv_opt.options import suggestion
-from conv_opt.rewrite.builder import retype
+from conv_opt.rewrite.builder import Builder
+from conv_opt.rewrite.editing import retype
 
 
 def _operator(name: str, swapped: bool = False) -> Callable[["Tensor", Any], "Tensor"]:
@@ -75,7 +76,7 @@ def builtin_ops() -> Mapping[str, type[TensorOp]]:
     return {
         cls.name.removeprefix("tf."): cls
         for cls in classes
-        if cls.PURE and not issubclass(cls, CallOp | ConstantOp)
+        if issubclass(cls, PureOp) and not issubclass(cls, ConstantOp)
     }
 
 
@@ -100,7 +101,7 @@ class Ops:
     Operands go by position and attributes by name. Each op is verified as it is built.
     """
 
-    def __init__(self, build: tf.TFBuilder, composites: Mapping[str, Callable[..., Any]]) -> None:
+    def __init__(self, build: Builder, composites: Mapping[str, Callable[..., Any]]) -> None:
         self._build = build
         self._composites = composites
 
@@ -129,7 +130,7 @@ class Ops:
     def _add(self, cls: type[TensorOp], /, *arguments: Any, **attributes: Any) -> Any:
         operands = self._operands(cls, arguments)
         types = _placeholder_types(cls, attributes)
-        op = self._build.insert(cls.make(*operands, type=types, **_properties(cls, attributes)))
+        op = self._build.insert(cls(*operands, type=types, **_properties(cls, attributes)))
         if types is not None:
             for result, inferred in zip(op.results, op.infer(), strict=True):
                 retype(result, inferred)

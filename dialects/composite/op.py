@@ -13,21 +13,24 @@ from conv_opt.dialects.composite.body import Ops, Tensor
 from conv_opt.dialects.composite.expansion import Definition
 from conv_opt.ir import shapes
 from conv_opt.ir.constraints import TENSOR
+from conv_opt.ir.dense import Elements
 from conv_opt.ir.op import Checks, TensorOp, define_op
 from conv_opt.ir.shapes import require
 from conv_opt.ir.tensors import dtype_of, is_tensor, shape_of
 from conv_opt.lazy import Array
-from conv_opt.numerics.interpreter import evaluate_op
+from conv_opt.numerics.evaluation import evaluate_op
+from conv_opt.rewrite.builder import Builder
+from conv_opt.rewrite.editing import erase_unused, unobserved
 
 
-class CompositeOp(tf.TFOp):
+class CompositeOp(tf.PureTFOp):
     CHECKS: ClassVar = Checks.RESULTS
     DEFINITION: ClassVar[Definition]
 
     inputs = var_operand_def(TENSOR)
     outputs = var_result_def(TENSOR)
 
-    def expand(self, build: tf.TFBuilder) -> list[SSAValue]:
+    def expand(self, build: Builder) -> list[SSAValue]:
         """Builds the body on this op's operands, and returns a value per result."""
         ops = Ops(build, {name: each.call for name, each in definitions().items()})
         operands: list[Any] = [Tensor(ops, value) for value in self.operands]
@@ -53,11 +56,14 @@ class CompositeOp(tf.TFOp):
     @contextmanager
     def _expanded(self) -> Generator[tuple[list[Operation], list[SSAValue]]]:
         """The body's ops and its results, outside the module and only for the moment."""
-        build = tf.TFBuilder(Block(), self.location)
+        build = Builder(Block(), self.location)
         try:
-            yield build.inserted, self.expand(build)
+            with unobserved():
+                results = self.expand(build)
+            yield build.inserted, results
         finally:
-            build.undo()
+            with unobserved():
+                erase_unused(build.inserted)
 
     def check(self) -> None:
         require(not self.regions and not self.successors, "takes no regions or successors")
@@ -84,11 +90,13 @@ class CompositeOp(tf.TFOp):
                 values.update(zip(op.results, evaluate_op(op, operands), strict=True))
             return [values[result] for result in results]
 
+    def known_results(self) -> Sequence[Elements | None]:
+        return super().known_results() if self.operands else ()  # Or it is a constant already.
+
 
 def op_class(name: str, definition: Definition) -> type[CompositeOp]:
     members: dict[str, Any] = {"name": f"tf.{name}", "DEFINITION": definition}
-    members["FOLDS"] = bool(definition.signature.inputs)  # Without any, it is a constant already.
-    members["__annotations__"] = {"DEFINITION": ClassVar[Definition], "FOLDS": ClassVar[bool]}
+    members["__annotations__"] = {"DEFINITION": ClassVar[Definition]}
     cls = define_op(cast(type[CompositeOp], type(f"{name}Op", (CompositeOp,), members)))
     # Parsers need the properties' names. The signature checks them, with better messages.
     for key in definition.signature.attrs:

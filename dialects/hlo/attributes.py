@@ -10,7 +10,7 @@ from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
-from conv_opt.ir.constants import MAX_INTS
+from conv_opt.analysis.sizes import MAX_INTS
 from conv_opt.ir.dense import DenseAttr, Elements, elements_of
 from conv_opt.ir.geometry import Pads
 from conv_opt.ir.properties import REQUIRED, Property, expect

@@ -8,18 +8,19 @@ import re
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import result_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
 from conv_opt.dialects.hlo.attributes import Dimensions, Ints
 from conv_opt.dialects.hlo.syntax import CustomSyntax
-from conv_opt.ir import op as interfaces
+from conv_opt.ir import op as ir
 from conv_opt.ir import properties
+from conv_opt.ir.compatibility import same_element
 from conv_opt.ir.constraints import TENSOR
 from conv_opt.ir.dense import DenseAttr, Elements, type_of_constant
-from conv_opt.ir.op import Checks, TensorOp, declared_properties, define_op, same_element
+from conv_opt.ir.op import Checks, PureOp, declared_properties, define_op
 from conv_opt.ir.shapes import Sizes, require, spell
 from conv_opt.ir.tensors import is_tensor, scalar_in, shape_of
 from conv_opt.lazy import Array
@@ -28,11 +29,8 @@ from conv_opt.text import literals
 _BITS = re.compile(r"dense<(0x[0-9A-Fa-f]+)>")
 
 
-class HloOp(TensorOp):
+class HloOp(PureOp):
     CHECKS: ClassVar = Checks.RESULTS
-
-    def materialize(self, value: Attribute, type: Attribute) -> Operation | None:
-        return ConstantOp.make(value=value) if type_of_constant(value) == type else None
 
 
 class SingleResultOp(HloOp):
@@ -50,7 +48,7 @@ class DenseDimensions(HloOp):
                 twin.key = key
 
 
-class Constant(interfaces.ConstantOp, CustomSyntax, SingleResultOp):
+class Constant(ir.ConstantOp, CustomSyntax, SingleResultOp):
     value = properties.attribute()
 
     def infer(self) -> Sequence[Attribute]:

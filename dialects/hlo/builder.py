@@ -7,11 +7,11 @@ from typing import Any
 from xdsl.dialects.builtin import i32
 from xdsl.ir import Attribute, SSAValue
 
+from conv_opt.analysis.sizes import static_part
 from conv_opt.dialects.hlo import stablehlo as hlo
-from conv_opt.dialects.hlo.sizes import Dim, Dims, SizeBuilder, ceil_quotient, static_part
+from conv_opt.dialects.hlo.sizes import Dim, Dims, SizeBuilder, ceil_quotient
 from conv_opt.ir import shapes
 from conv_opt.ir.layout import is_identity, permute
-from conv_opt.ir.op import TensorOp
 from conv_opt.ir.shapes import is_static, require
 from conv_opt.ir.tensors import (
     element_of,
@@ -24,27 +24,23 @@ from conv_opt.ir.tensors import (
 
 
 class HloBuilder(SizeBuilder):
-    def _moved(self, op_class: type[TensorOp], *operands: SSAValue, **settings: Any) -> SSAValue:
-        op = self.insert(op_class.make(*operands, **settings))
-        self.follow_entries(op)
-        return op.result
-
     def as_type(self, x: SSAValue, type: Attribute) -> SSAValue:
         if x.type is type or x.type == type:
             return x
-        return self.declare(self._moved(hlo.ConvertOp, x, type=type), self.dims(x))
+        return self.declare(self(hlo.ConvertOp, x, type=type), self.dims(x))
 
     def convert(self, x: SSAValue, element: Attribute) -> SSAValue:
         return x if element_of(x) == element else self.as_type(x, with_element(x, element))
 
-    def reshape(self, x: SSAValue, dims: Sequence[Dim]) -> SSAValue:
+    def reshape(self, x: SSAValue, shape: Sequence[Any]) -> SSAValue:
+        dims: Sequence[Dim] = shape
         if self.dims(x) == tuple(dims):
             return x
         type = with_shape(x, shape := static_part(dims))
         counts = {shapes.count(shape), shapes.count(hlo.sizes_of(x))} - {None}
         require(len(counts) < 2, "has sizes that contradict each other")
         if is_static(shape):
-            return self._moved(hlo.ReshapeOp, x, type=type)
+            return self(hlo.ReshapeOp, x, type=type)
         if (regrouped := self._with_unit_axes(x, dims)) is not None:
             return regrouped
         return self.declare(self(hlo.DynamicReshapeOp, x, self.ints(dims), type=type), dims)
@@ -76,7 +72,7 @@ class HloBuilder(SizeBuilder):
     def concatenate(self, parts: Sequence[SSAValue], axis: int) -> SSAValue:
         if len(parts) == 1:
             return parts[0]
-        whole = self._moved(hlo.ConcatenateOp, *parts, dimension=axis)
+        whole = self(hlo.ConcatenateOp, *parts, dimension=axis)
         return self.declare(
             whole, [None if a == axis else n for a, n in enumerate(self.dims(parts[0]))]
         )
@@ -178,9 +174,7 @@ class HloBuilder(SizeBuilder):
         if dense and not any(starts) and tuple(limits) == self.dims(x):
             return x
         if is_static(static_part((*starts, *limits))):
-            return self._moved(
-                hlo.SliceOp, x, start_indices=starts, limit_indices=limits, strides=steps
-            )
+            return self(hlo.SliceOp, x, start_indices=starts, limit_indices=limits, strides=steps)
         axes = zip(starts, limits, steps, strict=True)
         dims = [ceil_quotient(limit - start, step) for start, limit, step in axes]
         if is_static(shape := static_part(dims)) and dense:

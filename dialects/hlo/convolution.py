@@ -1,15 +1,16 @@
 """HLO's one convolution, which also expresses both gradients."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import lru_cache
 from typing import Any, ClassVar
 
 from xdsl.dialects.builtin import ArrayAttr, DenseArrayBase, i1
-from xdsl.ir import Attribute
+from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import operand_def
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 
+from conv_opt.analysis.sizes import MAX_INTS
 from conv_opt.dialects.hlo import attributes
 from conv_opt.dialects.hlo.attributes import Dimensions, KeywordAttr, PrecisionAttr, parse_ints
 from conv_opt.dialects.hlo.base import SingleResultOp, require_one_element
@@ -21,11 +22,13 @@ from conv_opt.dialects.hlo.dimension_numbers import (
 from conv_opt.dialects.hlo.general_convolution import GeneralConvolution
 from conv_opt.dialects.hlo.syntax import CustomSyntax, parse_key, parse_operands
 from conv_opt.ir import properties
-from conv_opt.ir.constants import MAX_INTS
 from conv_opt.ir.constraints import TENSOR
 from conv_opt.ir.dense import DenseAttr, Elements, elements_of
 from conv_opt.ir.geometry import Pads
+from conv_opt.ir.layers import ConvolutionInterface
+from conv_opt.ir.layout import Layout
 from conv_opt.ir.op import define_op
+from conv_opt.ir.permuting import ImageInterface
 from conv_opt.ir.properties import Property, expect
 from conv_opt.ir.shapes import Shape, require
 from conv_opt.ir.tensors import dtype_of, element_of, is_tensor, scalar_in, shape_of
@@ -89,7 +92,7 @@ _WINDOW: dict[str, tuple[str, Callable[[Parser], object]]] = {
 """The fields of `window = {...}`, each with its property and its parser."""
 
 
-class Convolution(CustomSyntax, SingleResultOp):
+class Convolution(CustomSyntax, SingleResultOp, ConvolutionInterface, ImageInterface):
     """An absent window property reads as (). `general` fills in the defaults."""
 
     FLAGS: ClassVar[tuple[str, str]] = ("false", "true")
@@ -179,6 +182,12 @@ class Convolution(CustomSyntax, SingleResultOp):
         parse_key(parser, "window")
         parser.parse_comma_separated_list(parser.Delimiter.BRACES, parse_field)
         return operands, settings
+
+    def image_layouts(self) -> Iterable[tuple[SSAValue, Layout]]:
+        return [
+            (self.lhs, self.dimension_numbers.input),
+            (self.result, self.dimension_numbers.output),
+        ]
 
 
 @define_op

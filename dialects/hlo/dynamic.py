@@ -6,6 +6,7 @@ from typing import ClassVar
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import operand_def, var_operand_def
 
+from conv_opt.analysis.sizes import known_ints
 from conv_opt.dialects.hlo import movement
 from conv_opt.dialects.hlo.attributes import Dimensions
 from conv_opt.dialects.hlo.base import (
@@ -20,7 +21,6 @@ from conv_opt.dialects.hlo.kernels import as_indices
 from conv_opt.dialects.hlo.movement import Rearranging
 from conv_opt.dialects.hlo.syntax import CustomSyntax
 from conv_opt.ir import properties, shapes
-from conv_opt.ir.constants import known_ints
 from conv_opt.ir.constraints import INTEGER, TENSOR
 from conv_opt.ir.op import define_op
 from conv_opt.ir.shapes import Shape, Sizes, require
@@ -87,7 +87,7 @@ class DynamicBroadcastInDimOp(CustomSyntax, Rearranging):
 
 @define_op
 class DynamicIotaOp(CustomSyntax, SingleResultOp):
-    """`make` needs `type`."""
+    """its constructor needs `type`."""
 
     name = "stablehlo.dynamic_iota"
     KEYWORDS: ClassVar = {"dim": "iota_dimension"}

@@ -11,15 +11,16 @@ from xdsl.irdl import operand_def
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 
+from conv_opt.analysis.sizes import PartialDims, SizeAnalysis, combined
 from conv_opt.dialects.hlo import kernels
 from conv_opt.dialects.hlo.attributes import ComparisonDirectionAttr, ComparisonTypeAttr, keyword
 from conv_opt.dialects.hlo.base import SingleResultOp, require_one_element, sizes_of
 from conv_opt.dialects.hlo.syntax import CustomSyntax, parse_operands
 from conv_opt.ir import shapes
-from conv_opt.ir.constants import wrapped
 from conv_opt.ir.constraints import BOOL, FLOAT, INEXACT, NUMBER, TENSOR, Satisfies, tensor_of
-from conv_opt.ir.op import Known, define_op
-from conv_opt.ir.shapes import Shape, Sizes, require
+from conv_opt.ir.op import define_op
+from conv_opt.ir.permuting import ElementwiseInterface
+from conv_opt.ir.shapes import Shape, require
 from conv_opt.ir.tensors import dtype_of, element_of, rank_of, scalar_in, with_element
 from conv_opt.lazy import Array, np
 
@@ -27,7 +28,7 @@ _BITS = tensor_of("bool or integer", "bool", "int", "uint")
 _Types = tuple[Sequence[Attribute], Sequence[Attribute]]
 
 
-class ElementwiseOp(CustomSyntax, SingleResultOp):
+class ElementwiseOp(CustomSyntax, SingleResultOp, ElementwiseInterface):
     ONE_TYPE: ClassVar = True
     SCALARS: ClassVar[tuple[int, ...]] = ()
     """The operands that may be scalars, whatever the shape of the others."""
@@ -84,13 +85,11 @@ class BinaryOp(ElementwiseOp):
     lhs = operand_def(TENSOR)
     rhs = operand_def(TENSOR)
 
-    def infer_ints(self, index: int, known: Known) -> Sizes | None:
-        function = type(self).ON_INTS
-        if function is None or not (left := known(self.lhs)) or not (right := known(self.rhs)):
+    def infer_ints(self, index: int, sizes: SizeAnalysis) -> PartialDims | None:
+        if (function := type(self).ON_INTS) is None:
             return None
-        pairs = zip(left, right, strict=False)
-        ints = tuple(None if a is None or b is None else function(a, b) for a, b in pairs)
-        return wrapped(ints, self.result.type)
+        left, right = sizes.ints(self.lhs), sizes.ints(self.rhs)
+        return combined(function, left, right, self.result.type) if left and right else None
 
 
 class ExtremumOp(_Ordering, BinaryOp):
@@ -201,7 +200,7 @@ class ComplexOp(BinaryOp):
 
 @define_op
 class BitcastConvertOp(UnaryOp):
-    """Between elements of one width. `make` needs `type`."""
+    """Between elements of one width. Its constructor needs `type`."""
 
     name = "stablehlo.bitcast_convert"
     ONE_TYPE: ClassVar = False

@@ -1,6 +1,6 @@
 """Reading and updating slices at positions that a tensor of indices gives."""
 
-from typing import ClassVar, cast
+from typing import cast
 
 from xdsl.ir import Attribute
 from xdsl.irdl import operand_def, region_def
@@ -92,7 +92,6 @@ class IndexedOp(SingleResultOp):
 class GatheringOp(IndexedOp):
     """Starts are moved so that each slice lies inside the operand."""
 
-    REARRANGES: ClassVar = True
     operand = operand_def(TENSOR)
     start_indices = operand_def(INTEGER)
     dimension_numbers = record(GatherAttr)

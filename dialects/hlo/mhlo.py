@@ -2,13 +2,14 @@
 
 from typing import ClassVar
 
-from xdsl.ir import Attribute, Dialect, Operation
+from xdsl.ir import Dialect
 from xdsl.irdl import irdl_attr_definition
 
 from conv_opt.dialects.hlo.attributes import KeywordAttr
 from conv_opt.dialects.hlo.base import Constant, DenseDimensions
 from conv_opt.dialects.hlo.convolution import Convolution, flags, precisions
 from conv_opt.dialects.hlo.dimension_numbers import DimensionNumbersAttr, dimension_numbers
+from conv_opt.dialects.hlo.factory import HloFactory
 from conv_opt.dialects.hlo.movement import (
     Concatenate,
     Convert,
@@ -18,7 +19,6 @@ from conv_opt.dialects.hlo.movement import (
     Slice,
     Transpose,
 )
-from conv_opt.ir.dense import type_of_constant
 from conv_opt.ir.op import define_op, ops_in
 
 
@@ -34,8 +34,7 @@ class PrecisionAttr(KeywordAttr):
 
 
 class MhloOp(DenseDimensions):
-    def materialize(self, value: Attribute, type: Attribute) -> Operation | None:
-        return ConstantOp.make(value=value) if type_of_constant(value) == type else None
+    pass
 
 
 @define_op
@@ -91,4 +90,4 @@ class ConvertOp(MhloOp, Convert):
     name = "mhlo.convert"
 
 
-MHLO = Dialect("mhlo", ops_in(globals()), [ConvAttr, PrecisionAttr])
+MHLO = Dialect("mhlo", ops_in(globals()), [ConvAttr, PrecisionAttr], [HloFactory("mhlo")])

@@ -10,6 +10,7 @@ from xdsl.irdl import operand_def, var_operand_def
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 
+from conv_opt.analysis.sizes import PartialDims, SizeAnalysis, converted
 from conv_opt.dialects.hlo.attributes import Dimensions, Ints
 from conv_opt.dialects.hlo.base import (
     SingleResultOp,
@@ -20,24 +21,27 @@ from conv_opt.dialects.hlo.base import (
 )
 from conv_opt.dialects.hlo.syntax import CustomSyntax
 from conv_opt.ir import properties, shapes
-from conv_opt.ir.constants import wrapped
 from conv_opt.ir.constraints import TENSOR
+from conv_opt.ir.dense import Elements
 from conv_opt.ir.geometry import dilated
-from conv_opt.ir.layout import permute
-from conv_opt.ir.op import Known, define_op
+from conv_opt.ir.interfaces import RearrangeInterface, ReshapeInterface
+from conv_opt.ir.layout import Permutation, is_permutation, permute
+from conv_opt.ir.op import define_op
+from conv_opt.ir.permuting import SizeQueryInterface, TransposeInterface
 from conv_opt.ir.shapes import Shape, Size, Sizes, replaced, require, spell
 from conv_opt.ir.tensors import dtype_of, element_of, rank_of, shape_of
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.conversion import convert
 from conv_opt.numerics.windows import pad
+from conv_opt.rewrite.builder import Builder
 
 
-class Rearranging(SingleResultOp):
-    REARRANGES: ClassVar = True
+class Rearranging(SingleResultOp, RearrangeInterface):
+    pass
 
 
-class Reshape(CustomSyntax, Rearranging):
-    """The result's type says the shape, so `make` needs `type`."""
+class Reshape(CustomSyntax, Rearranging, ReshapeInterface):
+    """The result's type says the shape, so its constructor needs `type`."""
 
     operand = operand_def(TENSOR)
 
@@ -45,9 +49,6 @@ class Reshape(CustomSyntax, Rearranging):
         shape, count = static_result(self), shapes.count(sizes_of(self.operand))
         require(count in (None, shapes.count(shape)), "changes the number of elements")
         return shape
-
-    def infer_ints(self, index: int, known: Known) -> Sizes | None:
-        return known(self.operand)
 
     def evaluate(self, operand: Array) -> Array:
         return operand.reshape(static_result(self))
@@ -60,7 +61,7 @@ def static_result(op: SingleResultOp) -> Ints:
     return shape
 
 
-class Transpose(Rearranging):
+class Transpose(Rearranging, TransposeInterface):
     operand = operand_def(TENSOR)
     permutation = Dimensions()
 
@@ -71,6 +72,9 @@ class Transpose(Rearranging):
 
     def evaluate(self, operand: Array) -> Array:
         return operand.transpose(self.permutation)
+
+    def constant_permutation(self) -> Permutation | None:
+        return self.permutation if is_permutation(self.permutation) else None
 
 
 class Reverse(Rearranging):
@@ -142,8 +146,8 @@ class Slice(Rearranging):
     def infer_shape(self) -> Shape:
         return sliced_shape(sizes_of(self.operand), *self.bounds)
 
-    def infer_ints(self, index: int, known: Known) -> Sizes | None:
-        ints = known(self.operand) if rank_of(self.operand) == 1 else None
+    def infer_ints(self, index: int, sizes: SizeAnalysis) -> PartialDims | None:
+        ints = sizes.ints(self.operand) if rank_of(self.operand) == 1 else None
         return ints and ints[next(map(slice, *self.bounds))]
 
     def evaluate(self, operand: Array) -> Array:
@@ -184,8 +188,8 @@ class Concatenate(SingleResultOp):
         rest = reduce(shapes.merge, (replaced(part, axis, None) for part in parts), None)
         return replaced(rest or (), axis, shapes.total(part[axis] for part in parts))
 
-    def infer_ints(self, index: int, known: Known) -> Sizes | None:
-        parts = [known(value) if self.dimension == 0 else None for value in self.inputs]
+    def infer_ints(self, index: int, sizes: SizeAnalysis) -> PartialDims | None:
+        parts = [sizes.ints(value) if self.dimension == 0 else None for value in self.inputs]
         return None if None in parts else tuple(n for part in parts for n in part or ())
 
     def evaluate(self, *inputs: Array) -> Array:
@@ -193,7 +197,7 @@ class Concatenate(SingleResultOp):
 
 
 class Convert(CustomSyntax, SingleResultOp):
-    """It may also forget or add static sizes. `make` needs `type`."""
+    """It may also forget or add static sizes. Its constructor needs `type`."""
 
     ONE_TYPE: ClassVar = True
     operand = operand_def(TENSOR)
@@ -204,14 +208,14 @@ class Convert(CustomSyntax, SingleResultOp):
     def infer_element(self) -> Attribute:
         return element_of(self.result)
 
-    def infer_ints(self, index: int, known: Known) -> Sizes | None:
-        return wrapped(known(self.operand), self.result.type)
+    def infer_ints(self, index: int, sizes: SizeAnalysis) -> PartialDims | None:
+        return converted(sizes.ints(self.operand), self.result.type)
 
     def evaluate(self, operand: Array) -> Array:
         return convert(operand, dtype_of(self.result))
 
 
-class GetDimensionSize(SingleResultOp):
+class GetDimensionSize(SingleResultOp, SizeQueryInterface):
     operand = operand_def(TENSOR)
     dimension = properties.integer()
 
@@ -222,11 +226,15 @@ class GetDimensionSize(SingleResultOp):
     def infer_element(self) -> Attribute:
         return i32
 
-    def infer_ints(self, index: int, known: Known) -> Sizes | None:
-        return (shape_of(self.operand) or ())[self.dimension :][:1] or None
+    def infer_ints(self, index: int, sizes: SizeAnalysis) -> PartialDims | None:
+        dims = sizes.dims(self.operand) if rank_of(self.operand) else ()
+        return dims[self.dimension :][:1] or None
 
     def evaluate(self, operand: Array) -> int:
         return operand.shape[self.dimension]
+
+    def read_permuted(self, index: int, p: Permutation, build: Builder) -> None:
+        self.dimension = p.index(self.dimension)
 
 
 @define_op
@@ -304,7 +312,7 @@ class GetDimensionSizeOp(CustomSyntax, GetDimensionSize):
 
 @define_op
 class BroadcastInDimOp(CustomSyntax, Rearranging):
-    """Axis i of the operand becomes axis `broadcast_dimensions[i]`. `make` needs `type`."""
+    """Axis i of the operand becomes axis `broadcast_dimensions[i]`. It needs `type`."""
 
     name = "stablehlo.broadcast_in_dim"
     KEYWORDS: ClassVar = {"dims": "broadcast_dimensions"}
@@ -315,8 +323,8 @@ class BroadcastInDimOp(CustomSyntax, Rearranging):
         check_broadcast(sizes_of(self.operand), self.broadcast_dimensions, static_result(self))
         return static_result(self)
 
-    def infer_ints(self, index: int, known: Known) -> Sizes | None:
-        return known(self.operand) if shapes.count(shape_of(self.result)) == 1 else None
+    def infer_ints(self, index: int, sizes: SizeAnalysis) -> PartialDims | None:
+        return sizes.ints(self.operand) if shapes.count(shape_of(self.result)) == 1 else None
 
     def evaluate(self, operand: Array) -> Array:
         return broadcast(operand, self.broadcast_dimensions, static_result(self))
@@ -339,12 +347,11 @@ def broadcast(operand: Array, axes: Ints, shape: Ints) -> Array:
 
 @define_op
 class IotaOp(CustomSyntax, SingleResultOp):
-    """Counts along one axis. `make` needs `type`."""
+    """Counts along one axis. Its constructor needs `type`."""
 
     name = "stablehlo.iota"
     KEYWORDS: ClassVar = {"dim": "iota_dimension"}
     ONE_TYPE: ClassVar = True
-    FOLDS: ClassVar = False
     iota_dimension = properties.integer()
 
     def infer(self) -> Sequence[Attribute]:
@@ -353,6 +360,9 @@ class IotaOp(CustomSyntax, SingleResultOp):
 
     def evaluate(self) -> Array:
         return iota(self.iota_dimension, static_result(self))
+
+    def known_results(self) -> Sequence[Elements | None]:
+        return ()  # The op is smaller than its value.
 
 
 def iota(axis: int, shape: Ints) -> Array:

@@ -2,26 +2,26 @@
 
 import operator
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self, cast
+from typing import Any, Self, cast
 
 from xdsl.dialects.builtin import AnyFloat, ComplexType, IntegerType, i1
 from xdsl.ir import Attribute, Block, Region, SSAValue
 from xdsl.irdl import traits_def, var_operand_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
-from xdsl.traits import IsTerminator
+from xdsl.traits import IsTerminator, NoMemoryEffect, ReturnLike
 
 from conv_opt.dialects.hlo import elementwise
-from conv_opt.dialects.hlo.base import ConstantOp, HloOp, require_one_element
+from conv_opt.dialects.hlo.base import ConstantOp, require_one_element
 from conv_opt.dialects.hlo.movement import ConvertOp
 from conv_opt.dialects.hlo.syntax import CustomSyntax, parse_operands, parse_type_list
 from conv_opt.dialects.quant import UniformType
 from conv_opt.ir.constraints import TENSOR
-from conv_opt.ir.op import Checks, define_op
+from conv_opt.ir.op import define_op
 from conv_opt.ir.shapes import require
 from conv_opt.ir.tensors import dtype_of, element_of, rank_of, tensor_type
 from conv_opt.lazy import Array, np
-from conv_opt.numerics.interpreter import evaluate_op
+from conv_opt.numerics.evaluation import evaluate_op
 
 _NOT_ASSOCIATIVE = (
     elementwise.DivideOp,
@@ -32,12 +32,10 @@ _NOT_ASSOCIATIVE = (
 
 
 @define_op
-class ReturnOp(CustomSyntax, HloOp):
+class ReturnOp(CustomSyntax):
     name = "stablehlo.return"
-    PURE: ClassVar = False
-    CHECKS: ClassVar = Checks.NOTHING
     values = var_operand_def(TENSOR)
-    traits = traits_def(IsTerminator())
+    traits = traits_def(IsTerminator(), ReturnLike(), NoMemoryEffect())
 
     def infer(self) -> Sequence[Attribute]:
         return []
@@ -62,8 +60,8 @@ def body_applying(
 ) -> Region:
     """A region that gives the op's result on two scalars."""
     block = Block(arg_types=[tensor_type((), element)] * 2)
-    op = op_class.make(*block.args, **properties)
-    block.add_ops([op, ReturnOp.make(op.result)])
+    op = op_class(*block.args, **properties)
+    block.add_ops([op, ReturnOp(op.result)])
     return Region(block)
 
 

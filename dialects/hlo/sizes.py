@@ -1,27 +1,27 @@
 """Arithmetic on sizes that may only be known at run time.
 
-Sizes that must be equal are one object. That is how a residual add with a dynamic batch gets by
+`SizeAnalysis` tells which are equal. That is how a residual add with a dynamic batch gets by
 without a broadcast. Only ops that XLA can evaluate when it fixes the shapes are emitted.
 """
 
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 from math import prod
-from typing import Any
 
-from xdsl.dialects.builtin import LocationAttr, i32, i64
+from xdsl.dialects.builtin import i32, i64
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
+from conv_opt.analysis import sizes as analysis
+from conv_opt.analysis.sizes import SizeAnalysis, Symbol, static_part
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects.hlo import stablehlo as hlo
-from conv_opt.ir.constants import known_ints
 from conv_opt.ir.dense import DenseAttr, Elements
-from conv_opt.ir.geometry import Window, dilated
+from conv_opt.ir.geometry import Window, same_padding
 from conv_opt.ir.op import TensorOp
-from conv_opt.ir.shapes import Sizes, is_static
-from conv_opt.ir.tensors import element_of, scalar_in, shape_of, tensor_type
-from conv_opt.lazy import Array
+from conv_opt.ir.shapes import is_static
+from conv_opt.ir.tensors import element_of, rank_of, scalar_in, shape_of, tensor_type, with_shape
+from conv_opt.ir.walking import block_of
 from conv_opt.rewrite.builder import Builder
 
 MAX_SIZE = 2**31 - 1
@@ -30,23 +30,20 @@ MAX_STEP = 1 << 16
 """Adding a larger step to a size, to round a quotient up, might overflow."""
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True)
 class RuntimeSize:
     """An i32 scalar, whose ops are only inserted if it is used. `//` and `%` need it >= 0."""
 
-    build: "SizeBuilder"
-    source: SSAValue
-    axis: int | None = None
-    """The axis of `source` that it measures. None if `source` is the scalar itself."""
-    offset: int = 0
+    build: "SizeBuilder" = field(compare=False)
+    symbol: Symbol
 
     @property
     def is_measured(self) -> bool:
         """Whether it is the size of some tensor, and so not negative."""
-        return self.axis is not None and self.offset >= 0
+        return self.symbol.is_measured
 
     def shifted(self, offset: int) -> "RuntimeSize":
-        return self.build.runtime_size(self.source, self.axis, self.offset + offset)
+        return RuntimeSize(self.build, self.symbol.shifted(offset))
 
     def __add__(self, other: "Dim") -> "Dim":
         if isinstance(other, int):
@@ -56,8 +53,9 @@ class RuntimeSize:
     def __sub__(self, other: "Dim") -> "Dim":
         if isinstance(other, int):
             return self.shifted(-other)
-        if (self.source, self.axis) == (other.source, other.axis):
-            return self.offset - other.offset
+        difference = self.symbol.offset - other.symbol.offset
+        if other.shifted(difference) == self:
+            return difference
         return self.build.compute(hlo.SubtractOp, self, other)
 
     def __rsub__(self, other: int) -> "Dim":
@@ -88,10 +86,6 @@ Dim = int | RuntimeSize
 Dims = tuple[Dim, ...]
 
 
-def static_part(dims: Iterable[Dim]) -> Sizes:
-    return tuple([size if isinstance(size, int) else None for size in dims])
-
-
 def product(dims: Iterable[Dim]) -> Dim:
     dims = tuple(dims)
     total: Dim = prod(size for size in dims if isinstance(size, int))
@@ -104,7 +98,10 @@ def quotient(dividends: Iterable[Dim], divisors: Iterable[Dim]) -> Dim:
     """One product over another, where it divides exactly. Common factors cancel."""
     above, below = list(dividends), list[Dim]()
     for size in divisors:
-        above.remove(size) if size != 0 and size in above else below.append(size)
+        if size != 0 and size in above:
+            above.remove(size)
+        else:
+            below.append(size)
     factor, divisor = product(n for n in above if isinstance(n, int)), product(below)
     if divisor == 0:
         raise Declined("it divides a size by zero")
@@ -140,48 +137,42 @@ def _exceeds_i32(value: SSAValue) -> bool:
     return scalar is not None and scalar.bits - (scalar.kind == "int") > 31
 
 
+def _symbolic(size: Dim) -> analysis.Dim:
+    return size if isinstance(size, int) else size.symbol
+
+
+def _is_exact(entry: analysis.Dim) -> bool:
+    """Whether an element of an integer tensor is certain to fit in i32."""
+    if isinstance(entry, int):
+        return _fit([entry])
+    return entry.is_axis or not _exceeds_i32(entry.source)
+
+
 class SizeBuilder(Builder):
     """Builds constants and sizes, each only once. It may move on to later ops of its block."""
 
-    def __init__(self, place: Operation | Block, location: LocationAttr | None = None) -> None:
-        super().__init__(place, location)
-        self._shared: dict[Hashable, SSAValue] = {}
-        self._sizes: dict[Hashable, RuntimeSize] = {}
-        self._dims: dict[SSAValue, Dims] = {}
-        self._entries: dict[SSAValue, Dims] = {}
-        """The exact elements of integer tensors."""
-        self._clamped: dict[SSAValue, Dims] = {}
-        """The same for tensors whose elements may not fit in i32. Only good as sizes or bounds."""
-
-    def move_to(self, op: Operation) -> None:
-        self.place, self.location = op, op.location
-
-    def shared(self, op_class: type[TensorOp], *operands: SSAValue, **settings: Any) -> SSAValue:
-        """Like a call of the builder, but an op that it has inserted before is used again."""
-        key = (op_class, operands, *settings.items())
-        value = self._shared.get(key)
-        if value is None or value.owner.parent is None:
-            value = self._shared[key] = self(op_class, *operands, **settings)
-        return value
+    def __init__(self, place: Operation | Block, sizes: SizeAnalysis | None = None) -> None:
+        """The builders of nested blocks share `sizes`."""
+        super().__init__(place, dialect="stablehlo")
+        self.sizes = sizes or SizeAnalysis()
 
     def constant(self, elements: Elements) -> SSAValue:
         return self.shared(hlo.ConstantOp, value=DenseAttr(elements))
 
-    def array(self, array: Array, element: Attribute) -> SSAValue:
-        return self.constant(Elements.from_array(array, element))
-
     def scalar(self, value: "float | RuntimeSize", element: Attribute = i32) -> SSAValue:
         if not isinstance(value, RuntimeSize):
             return self.shared(hlo.ConstantOp, value=_scalar(repr(value), value, element))
-        scalar = value.source
-        if value.axis is not None:
-            scalar = self.shared(hlo.GetDimensionSizeOp, scalar, dimension=value.axis)
-        if value.offset:
-            scalar = self.shared(hlo.AddOp, scalar, self._size(value.offset))
+        symbol = value.symbol
+        if symbol.is_axis:
+            scalar = self.shared(hlo.GetDimensionSizeOp, symbol.source, dimension=symbol.index)
+        else:
+            scalar = self._element(symbol.source, symbol.index)
+        if symbol.offset:
+            scalar = self.shared(hlo.AddOp, scalar, self._size(symbol.offset))
         if element != i32:
             scalar = self.shared(hlo.ConvertOp, scalar, type=tensor_type((), element))
         if element in (i32, i64):
-            self._entries[scalar] = (value,)
+            self.sizes.declare_ints(scalar, [symbol])
         return scalar
 
     def count(self, dims: Iterable[Dim], element: Attribute) -> SSAValue:
@@ -200,8 +191,14 @@ class SizeBuilder(Builder):
         _require_fit(size)
         return self.scalar(size)
 
-    def ints(self, values: Sequence[Dim], element: Attribute = i32) -> SSAValue:
-        """A vector."""
+    def ints(
+        self, values: Sequence[Dim], element: Attribute = i32, shape: Sequence[int] | None = None
+    ) -> SSAValue:
+        """A vector, unless `shape` says otherwise."""
+        if shape is not None:
+            return self.shared(
+                hlo.ReshapeOp, self.ints(values, element), type=tensor_type(shape, element)
+            )
         known = static_part(values)
         if element == i32 or not is_static(known):
             _require_fit(*values)
@@ -216,31 +213,27 @@ class SizeBuilder(Builder):
         vector = self.shared(hlo.ConcatenateOp, *parts, dimension=0) if parts[1:] else parts[0]
         if element != i32:
             vector = self.shared(hlo.ConvertOp, vector, type=tensor_type((len(parts),), element))
-        self._entries[vector] = tuple(values)
+        if element in (i32, i64):
+            self.sizes.declare_ints(vector, list(map(_symbolic, values)))
         return vector
 
-    def runtime_size(
-        self, source: SSAValue, axis: int | None = None, offset: int = 0
-    ) -> RuntimeSize:
-        size = RuntimeSize(self, source, axis, offset)
-        return self._sizes.setdefault((source, axis, offset), size)
+    def runtime_size(self, scalar: SSAValue) -> RuntimeSize:
+        return RuntimeSize(self, Symbol(scalar, 0, is_axis=False))
+
+    def _dim(self, size: analysis.Dim) -> Dim:
+        return size if isinstance(size, int) else RuntimeSize(self, size)
 
     def dims(self, value: SSAValue) -> Dims:
         if is_static(shape := hlo.sizes_of(value)):
             return shape
-        if value not in self._dims:
-            self.declare(value, [None] * len(shape))
-        return self._dims[value]
+        return tuple(map(self._dim, self.sizes.dims(value)))
 
     def declare(self, value: SSAValue, dims: Sequence[Dim | None]) -> SSAValue:
         """Notes the sizes that a new value has, or None where they must be measured. Returns it."""
-        if not is_static(shape := hlo.sizes_of(value)):
-            self._dims[value] = tuple(
-                size if size is not None
-                else given if isinstance(given, RuntimeSize)
-                else self.runtime_size(value, axis)
-                for axis, (size, given) in enumerate(zip(shape, dims, strict=True))
-            )  # fmt: skip
+        # A value from an enclosing block must not come to depend on sizes from this one.
+        if not is_static(hlo.sizes_of(value)) and block_of(value) is self.block:
+            symbols = [size.symbol if isinstance(size, RuntimeSize) else None for size in dims]
+            self.sizes.declare_dims(value, symbols)
         return value
 
     def entries(self, value: SSAValue) -> Dims:
@@ -249,57 +242,43 @@ class SizeBuilder(Builder):
         Those that are only known at run time are clamped to i32, so no value may be computed from
         them unless the tensor `holds_sizes`.
         """
-        if (ints := known_ints(value)) is None:
+        if (ints := self.sizes.ints(value)) is None:
             raise Declined("the length of an operand that holds sizes is not known")
-        if is_static(ints):
-            return ints
-        exact = value in self._entries or not _exceeds_i32(value)
-        found = self._entries if exact else self._clamped
-        if value not in found:
-            found[value] = tuple(
-                self._element(value, index) if n is None else n for index, n in enumerate(ints)
-            )
-        return found[value]
+        return tuple(
+            self._dim(entry)
+            if isinstance(entry, int) or _is_exact(entry)
+            else self.runtime_size(self._element(value, index))
+            for index, entry in enumerate(ints)
+        )
 
-    def _element(self, value: SSAValue, index: int) -> RuntimeSize:
+    def _element(self, value: SSAValue, index: int) -> SSAValue:
+        """As an i32 scalar."""
         if shape_of(value) != ():
-            flat = tensor_type((len(known_ints(value) or ()),), element_of(value))
+            flat = with_shape(value, (len(self.sizes.ints(value) or ()),))
             value = value if value.type == flat else self.shared(hlo.ReshapeOp, value, type=flat)
             bounds = {"start_indices": (index,), "limit_indices": (index + 1,), "strides": (1,)}
-            value = self(hlo.SliceOp, value, **bounds)
-            value = self(hlo.ReshapeOp, value, type=tensor_type((), element_of(value)))
-        if element_of(value) != i32:
-            value = self(hlo.ConvertOp, self._saturated(value), type=tensor_type((), i32))
-        return self.runtime_size(value)
+            value = self.shared(hlo.SliceOp, value, **bounds)
+            value = self.shared(hlo.ReshapeOp, value, type=with_shape(value, ()))
+        if element_of(value) == i32:
+            return value
+        return self.shared(hlo.ConvertOp, self._saturated(value), type=tensor_type((), i32))
 
     def _saturated(self, value: SSAValue) -> SSAValue:
         """A slice may end at the largest i64, which must not wrap around."""
         if not _exceeds_i32(value):
             return value
         element, scalar = element_of(value), scalar_in(value)
-        value = self(hlo.MinimumOp, value, self.scalar(MAX_SIZE, element))
+        value = self.shared(hlo.MinimumOp, value, self.scalar(MAX_SIZE, element))
         if scalar and scalar.kind == "int":
-            value = self(hlo.MaximumOp, value, self.scalar(-MAX_SIZE, element))
+            value = self.shared(hlo.MaximumOp, value, self.scalar(-MAX_SIZE, element))
         return value
 
-    def follow_entries(self, op: TensorOp) -> None:
-        """Keeps track of measured sizes through an op that only moves or widens elements."""
-        if not any(value in self._entries for value in op.operands):
-            return
-        if isinstance(op, hlo.ConvertOp):
-            if element_of(op.result) in (i32, i64) and self.holds_sizes(op.operand):
-                self._entries[op.result] = self._entries[op.operand]
-            return
-        known: Any = self._known
-        if (moved := op.infer_ints(0, known)) is not None and is_static(moved):
-            self._entries[op.result] = moved
-
     def holds_sizes(self, value: SSAValue) -> bool:
-        """Whether its `entries` are known, exact, and all fit in i32."""
-        return value in self._entries and _fit(self._entries[value])
-
-    def _known(self, value: SSAValue) -> Dims | Sizes | None:
-        return self._entries.get(value) or known_ints(value)
+        """Whether it is made of sizes, and its `entries` are exact."""
+        ints = self.sizes.ints(value) or ()
+        symbols = [entry for entry in ints if isinstance(entry, Symbol)]
+        derived = any(symbol.is_axis or rank_of(symbol.source) == 0 for symbol in symbols)
+        return derived and all(map(_is_exact, ints))
 
     def compute(self, op_class: type[TensorOp], *sizes: Dim) -> Dim:
         return self.runtime_size(self.shared(op_class, *map(self._size, sizes)))
@@ -314,7 +293,7 @@ class SizeBuilder(Builder):
     def minimum(self, a: Dim, b: Dim) -> Dim:
         if isinstance(a, int) and isinstance(b, int):
             return min(a, b)
-        return a if a is b else self.compute(hlo.MinimumOp, a, b)
+        return a if a == b else self.compute(hlo.MinimumOp, a, b)
 
     def if_negative(self, size: Dim, then: Dim, otherwise: Dim) -> Dim:
         if isinstance(size, int):
@@ -331,16 +310,8 @@ class SizeBuilder(Builder):
     def window_pads(self, window: Window, sizes: Sequence[Dim]) -> list[tuple[Dim, Dim]]:
         """`Window.pads`, also where SAME padding with a stride meets a dynamic size."""
         pads = list[tuple[Dim, Dim]](window.pads(tuple(n or 0 for n in static_part(sizes))))
-        for axis, size in enumerate(sizes):
-            extent, stride = (
-                dilated(window.sizes[axis] or 0, window.dilations[axis]),
-                window.strides[axis],
-            )
-            if (
-                window.padding == "SAME"
-                and isinstance(size, RuntimeSize)
-                and min(extent, stride) > 1
-            ):
-                needed = self.maximum(extent - 1 - (size + (stride - 1)) % stride, 0)
-                pads[axis] = (needed // 2, needed - needed // 2)
+        for axis, size in enumerate(sizes if window.padding == "SAME" else ()):
+            extent, stride = window.extent(axis), window.strides[axis]
+            if isinstance(size, RuntimeSize) and min(extent, stride) > 1:
+                pads[axis] = same_padding(size, extent, stride, self.maximum)
         return pads

@@ -13,11 +13,15 @@ from .contraction import *
 from .convolution import ConvolutionOp as ConvolutionOp
 from .dynamic import *
 from .elementwise import *
+from .factory import HloFactory
 from .gather import *
 from .movement import *
 from .reductions import *
 from .regions import *
 
 STABLEHLO = Dialect(
-    "stablehlo", ops_in(globals()), [*attributes.ATTRIBUTES, *convolution.ATTRIBUTES]
+    "stablehlo",
+    ops_in(globals()),
+    [*attributes.ATTRIBUTES, *convolution.ATTRIBUTES],
+    [HloFactory("stablehlo")],
 )

@@ -2,25 +2,36 @@
 
 # ruff: noqa: F403
 
+from functools import partial
+
 from xdsl.ir import Dialect
 
 from conv_opt.ir.op import ops_in
+from conv_opt.rewrite.builder import Builder
 
 from .base import *
-from .builder import TFBuilder as TFBuilder
+from .bias import *
 from .calls import *
 from .convolution import *
+from .copies import *
 from .elementwise import *
+from .factory import TFFactory
+from .gathering import *
 from .image import *
 from .joining import *
 from .linear import *
 from .normalization import *
+from .padding import *
 from .pooling import *
 from .reductions import *
 from .reshaping import *
 from .selection import *
+from .shuffling import *
 from .sizes import *
 from .slicing import *
+from .variables import *
 from .xla import *
 
-TF = Dialect("tf", ops_in(globals()))
+TF = Dialect("tf", ops_in(globals()), [], [TFFactory()])
+
+TFBuilder = partial(Builder, dialect="tf")

@@ -3,19 +3,21 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from xdsl.ir import Attribute, Operation, SSAValue
-from xdsl.irdl import result_def
+from xdsl.ir import Attribute, SSAValue
+from xdsl.irdl import result_def, traits_def
 
+from conv_opt.analysis.sizes import known_ints
 from conv_opt.dialects.tf.checks import require_rank as require_rank
 from conv_opt.dialects.tf.checks import require_same_element as require_same_element
 from conv_opt.ir import properties
-from conv_opt.ir.constants import known_ints
+from conv_opt.ir.compatibility import same_element
 from conv_opt.ir.constraints import TENSOR, Satisfies, one_of
 from conv_opt.ir.dense import type_of_constant
-from conv_opt.ir.op import ConstantOp, Mismatch, TensorOp, define_op, same_element
+from conv_opt.ir.op import ConstantOp, Mismatch, PureOp, TensorOp, define_op
 from conv_opt.ir.shapes import Shape, ShapeError, broadcast, require
 from conv_opt.ir.tensors import shape_of
 from conv_opt.lazy import Array
+from conv_opt.rewrite.pattern import CanonicalizedBy
 
 T = TypeVar("T")
 Op = TypeVar("Op", bound=TensorOp)
@@ -61,11 +63,14 @@ def per_axis(rank: int) -> properties.Property[tuple[int, ...]]:
 
 
 class TFOp(TensorOp):
-    def materialize(self, value: Attribute, type: Attribute) -> Operation:
-        return ConstOp.make(value=value, type=type)
+    traits = traits_def(CanonicalizedBy("conv_opt.dialects.tf.canonicalization"))
 
 
-class SingleResultOp(TFOp):
+class PureTFOp(TFOp, PureOp):
+    pass
+
+
+class SingleResultOp(PureTFOp):
     output = result_def(TENSOR)
 
 

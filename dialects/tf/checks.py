@@ -6,9 +6,10 @@ from itertools import combinations
 
 from xdsl.ir import Operation, SSAValue
 
+from conv_opt.analysis.sizes import static_ints
 from conv_opt.ir import shapes
-from conv_opt.ir.constants import constant_of, static_ints
-from conv_opt.ir.op import same_element
+from conv_opt.ir.compatibility import same_element
+from conv_opt.ir.constants import constant_of
 from conv_opt.ir.shapes import Shape, ShapeError, Size, Sizes, require
 from conv_opt.ir.tensors import rank_of, shape_of
 

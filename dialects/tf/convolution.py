@@ -2,8 +2,10 @@
 
 from typing import ClassVar, cast
 
+from xdsl.ir import SSAValue
 from xdsl.irdl import operand_def
 
+from conv_opt.analysis.sizes import PartialDims, SizeAnalysis, known_ints
 from conv_opt.dialects.tf.base import (
     FLOATS,
     FORMATS_2D,
@@ -16,19 +18,20 @@ from conv_opt.dialects.tf.base import (
     to_ints,
 )
 from conv_opt.dialects.tf.checks import require_rank
+from conv_opt.dialects.tf.permuting import FormattedOp
 from conv_opt.ir import properties, shapes
-from conv_opt.ir.constants import known_ints
 from conv_opt.ir.constraints import FLOAT, INDEX, INT32, REAL, one_of
 from conv_opt.ir.geometry import Convolution, Padding, Window
+from conv_opt.ir.layers import ConvolutionInterface, LayerInterface, WeightAxes
 from conv_opt.ir.layout import Layout
 from conv_opt.ir.op import Checks
 from conv_opt.ir.shapes import Shape, ShapeError, Sizes, ranked, require, spell
-from conv_opt.ir.tensors import shape_of
+from conv_opt.ir.tensors import rank_of, shape_of
 from conv_opt.lazy import Array
 from conv_opt.numerics import convolution as kernels
 
 
-class ConvolutionOp(SingleResultOp):
+class ConvolutionOp(SingleResultOp, FormattedOp, ConvolutionInterface):
     """Any of the nine: 2-D, depthwise or 3-D, and forward or one of the two gradients."""
 
     RANK: ClassVar[int] = 4
@@ -100,8 +103,17 @@ class ConvolutionOp(SingleResultOp):
         conv = self.geometry
         return shapes.count((*conv.output_shape, *conv.grouped_filter_shape[:-1])) or 0
 
+    def filter_value(self) -> SSAValue:
+        return self.operands[1]
 
-class ForwardConvolutionOp(ConvolutionOp):
+    def output_channel_axis(self, rank: int) -> int:
+        return self.layout.channel
+
+    def _batch_of(self, image: SSAValue, sizes: SizeAnalysis) -> PartialDims:
+        return (sizes.dims(image)[0], *[None] * (self.RANK - 1)) if rank_of(image) else ()
+
+
+class ForwardConvolutionOp(ConvolutionOp, LayerInterface):
     input = operand_def(REAL)
     filter = operand_def(REAL)
 
@@ -136,11 +148,20 @@ class ForwardConvolutionOp(ConvolutionOp):
     def evaluate(self, input: Array, filter: Array) -> Array:
         return kernels.forward(self.checked(input.shape, filter.shape, None), input, filter)
 
+    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
+        return self._batch_of(self.input, sizes)
 
-class BackpropInputOp(ConvolutionOp):
+    def weight_axes(self, shape: tuple[int, ...], channels: int) -> WeightAxes:
+        require(len(shape) >= 2, "has weights of rank 0 or 1")
+        return WeightAxes(len(shape) - 2, span=2) if self.DEPTHWISE else WeightAxes(len(shape) - 1)
+
+
+class BackpropInputOp(ConvolutionOp, LayerInterface):
     """The gradient with respect to the input, also known as a transposed convolution."""
 
     MAIN: ClassVar = 2
+    IMAGES: ClassVar = (2,)
+    SIZES: ClassVar = 0
     input_sizes = operand_def(INDEX)
     filter = operand_def(REAL)
     out_backprop = operand_def(REAL)
@@ -179,8 +200,18 @@ class BackpropInputOp(ConvolutionOp):
         conv = self.checked(input, filter.shape, gradient.shape)
         return kernels.backprop_input(conv, filter, gradient)
 
+    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
+        return self._batch_of(self.out_backprop, sizes)
+
+    def weight_axes(self, shape: tuple[int, ...], channels: int) -> WeightAxes:
+        require(len(shape) >= 2, "has weights of rank 0 or 1")
+        groups = 1 if self.DEPTHWISE else max(channels // shape[-2], 1)
+        return WeightAxes(len(shape) - 2, groups=groups)
+
 
 class BackpropFilterOp(ConvolutionOp):
+    IMAGES: ClassVar = (0, 2)
+    IMAGE_RESULT: ClassVar = False
     input = operand_def(REAL)
     filter_sizes = operand_def(INDEX)
     out_backprop = operand_def(REAL)
@@ -195,6 +226,9 @@ class BackpropFilterOp(ConvolutionOp):
     def evaluate(self, input: Array, sizes: Array, gradient: Array) -> Array:
         conv = self.checked(input.shape, to_ints(sizes), gradient.shape)
         return kernels.backprop_filter(conv, input, gradient)
+
+    def filter_value(self) -> SSAValue:
+        return self.result
 
 
 class _Plain(ConvolutionOp):

@@ -1,15 +1,17 @@
-"""Element-wise ops: activations and their gradients, arithmetic, comparisons, copies."""
+"""Element-wise ops: activations and their gradients, arithmetic and comparisons."""
 
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import reduce
 from typing import Any, ClassVar, TypeVar, cast
 
 from xdsl.dialects.builtin import i1
 from xdsl.ir import Attribute
-from xdsl.irdl import operand_def, var_operand_def, var_result_def
+from xdsl.irdl import operand_def, traits_def, var_operand_def
+from xdsl.traits import Commutative
 
+from conv_opt.analysis.sizes import PartialDims, SizeAnalysis, combined
 from conv_opt.dialects.tf.base import (
     COMPLEX,
     FLOATS,
@@ -17,7 +19,6 @@ from conv_opt.dialects.tf.base import (
     SIGNED,
     UNSIGNED,
     SingleResultOp,
-    TFOp,
     define_typed,
 )
 from conv_opt.dialects.tf.checks import (
@@ -27,27 +28,17 @@ from conv_opt.dialects.tf.checks import (
     require_same_type,
 )
 from conv_opt.ir import properties, shapes
-from conv_opt.ir.constants import wrapped
-from conv_opt.ir.constraints import (
-    BOOL,
-    FLOAT,
-    INEXACT,
-    REAL,
-    TENSOR,
-    Satisfies,
-    one_of,
-)
-from conv_opt.ir.op import Known, define_op
-from conv_opt.ir.shapes import Shape, Sizes, require
-from conv_opt.ir.tensors import dtype_of, element_of, rank_of, scalar_in, shape_of
+from conv_opt.ir.constraints import BOOL, FLOAT, INEXACT, REAL, TENSOR, Satisfies, one_of
+from conv_opt.ir.layers import ActivationInterface, ArithmeticInterface
+from conv_opt.ir.permuting import ElementwiseInterface
+from conv_opt.ir.shapes import Shape, require
+from conv_opt.ir.tensors import dtype_of, rank_of, shape_of
 from conv_opt.lazy import Array, np
-from conv_opt.numerics.conversion import convert, fits_integer
 
 Kernel = Callable[..., Any]
 
 
-class ElementwiseOp(SingleResultOp):
-    ELEMENTWISE: ClassVar = True
+class ElementwiseOp(SingleResultOp, ElementwiseInterface):
     PREDICATE: ClassVar[bool] = False
     """The result is boolean, whatever the operands are."""
 
@@ -81,22 +72,20 @@ class BinaryOp(ElementwiseOp):
         if not (self.PREDICATE or self.MIXES):
             require_same_element(self.x, self.y, self.result)
 
-    def infer_ints(self, index: int, known: Known) -> Sizes | None:
+    def infer_ints(self, index: int, sizes: SizeAnalysis) -> PartialDims | None:
         function = type(self).ON_INTS
         if function is None or not {rank_of(self.x), rank_of(self.y)} <= {0, 1}:
             return None
-        if not (left := known(self.x)) or not (right := known(self.y)):
-            return None
-        left, right = (
-            left * (len(right) if len(left) == 1 else 1),
-            right * (len(left) if len(right) == 1 else 1),
-        )
-        divides = function is int.__floordiv__
-        results = (
-            None if a is None or b is None or (divides and b == 0) else function(a, b)
-            for a, b in zip(left, right, strict=False)
-        )
-        return wrapped(tuple(results), self.result.type)
+        left, right = sizes.ints(self.x), sizes.ints(self.y)
+        return combined(function, left, right, self.result.type) if left and right else None
+
+
+class ActivationOp(UnaryOp, ActivationInterface):
+    """An activation that joins its layer's composite."""
+
+
+class ArithmeticOp(BinaryOp, ArithmeticInterface):
+    pass
 
 
 class ActivationGradientOp(BinaryOp):
@@ -129,6 +118,18 @@ def _binary(
     name: str, accepts: Satisfies, kernel: Callable[[Array, Array], Any], **members: Any
 ) -> type[BinaryOp]:
     return _row(BinaryOp, name, accepts, kernel, **members)
+
+
+def _activation(
+    name: str, accepts: Satisfies, kernel: Callable[[Array], Any]
+) -> type[ActivationOp]:
+    return _row(ActivationOp, name, accepts, kernel, ACTIVATION=name.lower())
+
+
+def _arithmetic(
+    name: str, accepts: Satisfies, kernel: Callable[[Array, Array], Any], **members: Any
+) -> type[ArithmeticOp]:
+    return _row(ArithmeticOp, name, accepts, kernel, **members)
 
 
 def _gradient(
@@ -171,6 +172,7 @@ _DEFAULT_ALPHA = 0.20000000298023224  # 0.2 as an f32, also for f64 operands.
 SELU_SCALE = 1.0507009873554805
 SELU_ALPHA = 1.6732632423543772
 
+_COMMUTES = traits_def(Commutative())
 _SIGNED = one_of(f"{FLOATS} {COMPLEX} {SIGNED}")
 _ARITHMETIC = one_of(f"{FLOATS} {COMPLEX} {SIGNED} {UNSIGNED}")
 _ADDABLE = Satisfies(
@@ -179,14 +181,16 @@ _ADDABLE = Satisfies(
     "string values, but got '{}'",
 )
 
-ReluOp = _unary("Relu", one_of(f"{FLOATS} {SIGNED} {UNSIGNED} qi8"), lambda x: np.maximum(x, 0))
-Relu6Op = _unary("Relu6", REAL, lambda x: np.minimum(np.maximum(x, 0), 6))
-EluOp = _unary("Elu", FLOAT, lambda x: np.where(x < 0, np.expm1(x), x))
+ReluOp = _activation(
+    "Relu", one_of(f"{FLOATS} {SIGNED} {UNSIGNED} qi8"), lambda x: np.maximum(x, 0)
+)
+Relu6Op = _activation("Relu6", REAL, lambda x: np.minimum(np.maximum(x, 0), 6))
+EluOp = _activation("Elu", FLOAT, lambda x: np.where(x < 0, np.expm1(x), x))
 SeluOp = _unary("Selu", FLOAT, lambda x: SELU_SCALE * np.where(x < 0, SELU_ALPHA * np.expm1(x), x))
-SigmoidOp = _unary("Sigmoid", INEXACT, _sigmoid)
+SigmoidOp = _activation("Sigmoid", INEXACT, _sigmoid)
 SoftplusOp = _unary("Softplus", FLOAT, lambda x: np.logaddexp(x, 0))
 SoftsignOp = _unary("Softsign", FLOAT, lambda x: x / (1 + np.abs(x)))
-TanhOp = _unary("Tanh", INEXACT, lambda x: np.tanh(x))
+TanhOp = _activation("Tanh", INEXACT, lambda x: np.tanh(x))
 
 AbsOp = _unary("Abs", one_of(f"{FLOATS} {SIGNED}"), lambda x: np.abs(x))
 CeilOp = _unary("Ceil", FLOAT, lambda x: np.ceil(x))
@@ -216,13 +220,17 @@ IsFiniteOp = _unary("IsFinite", FLOAT, lambda x: np.isfinite(x), PREDICATE=True)
 IsInfOp = _unary("IsInf", FLOAT, lambda x: np.isinf(x), PREDICATE=True)
 IsNanOp = _unary("IsNan", FLOAT, lambda x: np.isnan(x), PREDICATE=True)
 
-AddOp = _binary("Add", _ADDABLE, operator.add, ON_INTS=operator.add)
-AddV2Op = _binary("AddV2", _ARITHMETIC, operator.add, ON_INTS=operator.add)
-SubOp = _binary("Sub", _ARITHMETIC, operator.sub, ON_INTS=operator.sub)
-MulOp = _binary("Mul", _ARITHMETIC, operator.mul, ON_INTS=operator.mul)
+AddOp = _arithmetic("Add", _ADDABLE, operator.add, ON_INTS=operator.add, OPERATOR="+")
+AddV2Op = _arithmetic(
+    "AddV2", _ARITHMETIC, operator.add, ON_INTS=operator.add, OPERATOR="+", traits=_COMMUTES
+)
+SubOp = _arithmetic("Sub", _ARITHMETIC, operator.sub, ON_INTS=operator.sub, OPERATOR="-")
+MulOp = _arithmetic(
+    "Mul", _ARITHMETIC, operator.mul, ON_INTS=operator.mul, OPERATOR="*", traits=_COMMUTES
+)
 MulNoNanOp = _binary("MulNoNan", INEXACT, _times, MIXES=True)
-DivOp = _binary("Div", _ARITHMETIC, divide)
-RealDivOp = _binary("RealDiv", _ARITHMETIC, divide, MIXES=True)
+DivOp = _arithmetic("Div", _ARITHMETIC, divide, OPERATOR="/")
+RealDivOp = _arithmetic("RealDiv", _ARITHMETIC, divide, MIXES=True, OPERATOR="/")
 DivNoNanOp = _binary("DivNoNan", INEXACT, lambda x, y: np.where(y == 0, 0, x / y))
 FloorModOp = _binary("FloorMod", REAL, _floor_modulo)
 MaximumOp = _binary("Maximum", REAL, lambda x, y: np.maximum(x, y), ON_INTS=max)
@@ -234,8 +242,8 @@ SquaredDifferenceOp = _binary(
     lambda x, y: (x - y) * np.conj(x - y),
     MIXES=True,
 )
-LogicalAndOp = _binary("LogicalAnd", BOOL, lambda x, y: x & y)
-LogicalOrOp = _binary("LogicalOr", BOOL, lambda x, y: x | y)
+LogicalAndOp = _binary("LogicalAnd", BOOL, lambda x, y: x & y, traits=_COMMUTES)
+LogicalOrOp = _binary("LogicalOr", BOOL, lambda x, y: x | y, traits=_COMMUTES)
 GreaterOp = _binary("Greater", REAL, operator.gt, PREDICATE=True)
 GreaterEqualOp = _binary("GreaterEqual", REAL, operator.ge, PREDICATE=True)
 LessOp = _binary("Less", REAL, operator.lt, PREDICATE=True)
@@ -272,8 +280,9 @@ class FloorDivOp(BinaryOp):
 
 
 @define_typed(FLOAT)
-class LeakyReluOp(UnaryOp):
+class LeakyReluOp(ActivationOp):
     name = "tf.LeakyRelu"
+    ACTIVATION: ClassVar = "leaky_relu"
     alpha = properties.real(_DEFAULT_ALPHA)
 
     def evaluate(self, x: Array) -> Array:
@@ -287,106 +296,6 @@ class LeakyReluGradOp(ActivationGradientOp):
 
     def evaluate(self, gradient: Array, x: Array) -> Array:
         return np.where(x > 0, gradient, gradient * self.alpha)
-
-
-class CopyOp(UnaryOp):
-    """An op whose result is its operand."""
-
-    REARRANGES: ClassVar = True
-
-    def infer_ints(self, index: int, known: Known) -> Sizes | None:
-        return known(self.x)
-
-    def evaluate(self, x: Array) -> Array:
-        return x
-
-
-@define_op
-class IdentityOp(CopyOp):
-    name = "tf.Identity"
-    FOLDS: ClassVar = False  # It marks an output or a device, so TensorFlow keeps it too.
-
-
-@define_op
-class StopGradientOp(CopyOp):
-    name = "tf.StopGradient"
-
-
-@define_op
-class SnapshotOp(CopyOp):
-    name = "tf.Snapshot"
-
-
-@define_op
-class PreventGradientOp(CopyOp):
-    name = "tf.PreventGradient"
-    message = properties.string("")
-
-
-@define_typed(FLOAT)
-class CheckNumericsOp(UnaryOp):
-    name = "tf.CheckNumerics"
-    PURE: ClassVar = False
-    message = properties.string()
-
-    def evaluate(self, x: Array) -> Array:
-        require(np.isfinite(x).all(), f"{self.message}: the tensor holds NaN or infinity")
-        return x
-
-
-@define_op
-class IdentityNOp(TFOp):
-    name = "tf.IdentityN"
-    FOLDS: ClassVar = False
-    inputs = var_operand_def(TENSOR)
-    outputs = var_result_def(TENSOR)
-
-    def infer(self) -> Sequence[Attribute]:
-        require(
-            len(self.inputs) == len(self.results) or self.parent is None,
-            "needs a result per operand",
-        )
-        return self.operand_types
-
-    def evaluate(self, *inputs: Array) -> Sequence[Array]:
-        return inputs
-
-
-@define_op
-class CastOp(UnaryOp):
-    """The result's type says what to cast to, so `make` needs `type`."""
-
-    name = "tf.Cast"
-    Truncate = properties.boolean(False)
-
-    def check(self) -> None:
-        require_same_shape(self.x, self.result)
-
-    def infer_element(self) -> Attribute:
-        return element_of(self.result)
-
-    def infer_ints(self, index: int, known: Known) -> Sizes | None:
-        return wrapped(known(self.x), self.result.type)
-
-    def evaluate(self, x: Array) -> Array:
-        source, target = scalar_in(self.x), scalar_in(self.result)
-        if source is None or target is None:
-            return x
-        if source.kind == "complex" and target.kind != "complex":
-            x = np.real(x)
-        if self.Truncate and x.dtype.kind == "f" and 0 < target.precision < source.precision:
-            fraction, exponent = np.frexp(x)
-            return np.ldexp(
-                np.trunc(np.ldexp(fraction, target.precision)), exponent - target.precision
-            )
-        return convert(x, target.dtype)
-
-    def check_foldable(self, *operands: Array) -> None:
-        # TensorFlow's kernels leave such a result to the processor, while XLA saturates.
-        source, target = scalar_in(self.x), scalar_in(self.result)
-        if source and target and target.is_integer and source.kind in ("float", "complex"):
-            fits = fits_integer(np.real(operands[0]), target.dtype).all()
-            require(fits, "casts a number that is out of its integer type's range")
 
 
 @define_typed(one_of(f"{FLOATS} {COMPLEX} {SIGNED} {UNSIGNED} {QUANTIZED} variant"))

@@ -8,23 +8,27 @@ from typing import ClassVar
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import operand_def, var_operand_def, var_result_def
 
-from conv_opt.dialects.tf.base import SingleResultOp, TFOp, to_ints
+from conv_opt.analysis.sizes import Dims, PartialDims, SizeAnalysis, known_ints, static_int
+from conv_opt.dialects.tf.base import PureTFOp, SingleResultOp, to_ints
 from conv_opt.dialects.tf.checks import has_rank, is_axis, literal_ints, require_joinable
+from conv_opt.dialects.tf.permuting import axis_move, expanding_move, with_new_axis
 from conv_opt.ir import properties, shapes
-from conv_opt.ir.constants import known_ints, static_int
 from conv_opt.ir.constraints import INDEX, INT32, TENSOR, one_of
-from conv_opt.ir.op import Checks, Known, define_op
+from conv_opt.ir.interfaces import RearrangeInterface
+from conv_opt.ir.layout import Permutation
+from conv_opt.ir.op import Checks, define_op
+from conv_opt.ir.permuting import Move, PermuteInterface, reducing_move, renamed_axes
 from conv_opt.ir.shapes import Shape, Size, Sizes, normal_axis, replaced, require
 from conv_opt.ir.tensors import rank_of, shape_of, with_shape
 from conv_opt.lazy import Array, np
 
 
-def _chained(parts: list[Sizes | None]) -> Sizes | None:
+def _chained(parts: list[Dims | None]) -> Dims | None:
     return None if None in parts else tuple(n for part in parts for n in part or ())
 
 
 @define_op
-class ConcatV2Op(SingleResultOp):
+class ConcatV2Op(SingleResultOp, PermuteInterface):
     name = "tf.ConcatV2"
     values = var_operand_def(TENSOR)
     axis = operand_def(INDEX)
@@ -46,15 +50,24 @@ class ConcatV2Op(SingleResultOp):
         rest: Shape = reduce(shapes.merge, (replaced(part, axis, None) for part in parts), None)
         return replaced(rest or (), axis, shapes.total(part[axis] for part in parts))
 
-    def infer_ints(self, index: int, known: Known) -> Sizes | None:
-        return _chained([known(v) if rank_of(v) == 1 else None for v in self.values])
+    def infer_ints(self, index: int, sizes: SizeAnalysis) -> PartialDims | None:
+        return _chained([sizes.ints(v) if rank_of(v) == 1 else None for v in self.values])
 
     def evaluate(self, *operands: Array) -> Array:
         return np.concatenate(operands[:-1], operands[-1].item())
 
+    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
+        first, axis = sizes.dims(self.values[0]), static_int(self.axis)
+        if axis is None:
+            return None
+        return [None if i == normal_axis(axis, len(first)) else n for i, n in enumerate(first)]
+
+    def permuted(self, p: Permutation) -> Move:
+        return axis_move(self, p, len(self.values), range(len(self.values)))
+
 
 @define_op
-class PackOp(SingleResultOp):
+class PackOp(SingleResultOp, PermuteInterface):
     name = "tf.Pack"
     values = var_operand_def(TENSOR)
     axis = properties.integer(0)
@@ -75,19 +88,25 @@ class PackOp(SingleResultOp):
         axis = normal_axis(self.axis, len(shape) + 1)
         return (*shape[:axis], len(self.values), *shape[axis:])
 
-    def infer_ints(self, index: int, known: Known) -> Sizes | None:
+    def infer_ints(self, index: int, sizes: SizeAnalysis) -> PartialDims | None:
         return _chained(
-            [known(v) if self.axis == 0 or rank_of(v) == 0 else None for v in self.values]
+            [sizes.ints(v) if self.axis == 0 or rank_of(v) == 0 else None for v in self.values]
         )
 
     def evaluate(self, *values: Array) -> Array:
         return np.stack(values, self.axis)
 
+    def permuted(self, p: Permutation) -> Move:
+        axis = normal_axis(self.axis, len(p))
+        return expanding_move(self, p, axis, len(self.values), properties={"axis": p.index(axis)})
 
-class SplittingOp(TFOp):
-    """The number of results is part of the op, so `make` needs `type`."""
+    def permuted_from_operand(self, p: Permutation) -> Move:
+        return self.permuted(with_new_axis(p, normal_axis(self.axis, len(p) + 1)))
 
-    REARRANGES: ClassVar = True
+
+class SplittingOp(PureTFOp, RearrangeInterface, PermuteInterface):
+    """The number of results is part of the op, so its constructor needs `type`."""
+
     outputs = var_result_def(TENSOR)
 
     def sizes(self, whole: Size, given: Sizes | None) -> Sizes:
@@ -137,6 +156,9 @@ class SplitOp(SplittingOp):
     def evaluate(self, axis: Array, value: Array) -> list[Array]:
         return self._split(value, axis)
 
+    def permuted(self, p: Permutation) -> Move:
+        return axis_move(self, p, 0, [1])
+
 
 @define_op
 class SplitVOp(SplittingOp):
@@ -181,6 +203,9 @@ class SplitVOp(SplittingOp):
     def evaluate(self, value: Array, sizes: Array, axis: Array) -> list[Array]:
         return self._split(value, axis, to_ints(sizes))
 
+    def permuted(self, p: Permutation) -> Move:
+        return axis_move(self, p, 2, [0])
+
 
 @define_op
 class UnpackOp(SplittingOp):
@@ -204,9 +229,13 @@ class UnpackOp(SplittingOp):
             shape = replaced(shape, axis)
         return [with_shape(self.value, shape)] * len(self.results)
 
-    def infer_ints(self, index: int, known: Known) -> Sizes | None:
-        ints = known(self.value) if rank_of(self.value) == 1 else None
+    def infer_ints(self, index: int, sizes: SizeAnalysis) -> PartialDims | None:
+        ints = sizes.ints(self.value) if rank_of(self.value) == 1 else None
         return ints and ints[index : index + 1]
 
     def evaluate(self, value: Array) -> list[Array]:
         return list(np.moveaxis(value, self.axis, 0))
+
+    def permuted(self, p: Permutation) -> Move:
+        (axis,) = renamed_axes([self.axis], p)
+        return reducing_move(self, p, [self.axis], properties={"axis": axis})

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from xdsl.ir import Attribute
 from xdsl.irdl import operand_def, var_operand_def
 
+from conv_opt.analysis.sizes import PartialDims, SizeAnalysis
+from conv_opt.diagnostics import Declined
 from conv_opt.dialects.tf.base import (
     COMPLEX,
     FLOATS,
@@ -16,13 +18,14 @@ from conv_opt.dialects.tf.base import (
 from conv_opt.dialects.tf.checks import broadcast_or_fail, require_same_element, same_size
 from conv_opt.ir import properties, shapes
 from conv_opt.ir.constraints import NUMBER, TENSOR, one_of
+from conv_opt.ir.layers import LayerInterface, WeightAxes
 from conv_opt.ir.op import define_op
 from conv_opt.ir.shapes import Shape, Size, Sizes, ranked, require
 from conv_opt.ir.tensors import dtype_of, element_of, is_tensor, rank_of, shape_of
 from conv_opt.lazy import Array, np
 
 
-class MatrixProductOp(SingleResultOp):
+class MatrixProductOp(SingleResultOp, LayerInterface):
     a = operand_def(NUMBER)
     b = operand_def(NUMBER)
 
@@ -51,6 +54,10 @@ class MatrixProductOp(SingleResultOp):
         inner = (shape_of(self.a) or (0, 0))[-2 if self.transposes[0] else -1]
         return shapes.count((*(self.infer_shape() or ()), inner)) or 0
 
+    def weight_axes(self, shape: tuple[int, ...], channels: int) -> WeightAxes:
+        require(len(shape) >= 2, "has weights of rank 0 or 1")
+        return WeightAxes(len(shape) - 1 - self.transposes[1])
+
 
 @define_typed(one_of(f"{FLOATS} {COMPLEX} {UNSIGNED} i32 i64"))
 class MatMulOp(MatrixProductOp):
@@ -73,6 +80,9 @@ class MatMulOp(MatrixProductOp):
     def evaluate(self, a: Array, b: Array) -> Array:
         self._product_shape(ranked(a.shape, 2), ranked(b.shape, 2))
         return (a.T if self.transpose_a else a) @ (b.T if self.transpose_b else b)
+
+    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
+        return None if self.transpose_a else (*sizes.dims(self.a)[:1], None)
 
 
 class BatchMatrixProductOp(MatrixProductOp):
@@ -161,7 +171,7 @@ class BatchMatMulV3Op(BatchMatrixProductOp):
 
 
 @define_op
-class EinsumOp(SingleResultOp):
+class EinsumOp(SingleResultOp, LayerInterface):
     name = "tf.Einsum"
     inputs = var_operand_def(TENSOR)
     equation = properties.string()
@@ -222,6 +232,12 @@ class EinsumOp(SingleResultOp):
         distinct = "".join(dict.fromkeys(right.replace("...", "."))).replace(".", "...")
         output = np.einsum(f"{left}->{distinct}", *inputs, optimize=True)
         return output if distinct == right else _on_diagonal(output, distinct, right)
+
+    def weight_axes(self, shape: tuple[int, ...], channels: int) -> WeightAxes:
+        operands, result = self.labels() or ([], [])
+        if not result or operands[1].count(result[-1]) != 1:
+            raise Declined("not folded: the layer's channels are not an axis of its weights")
+        return WeightAxes(operands[1].index(result[-1]))
 
 
 def _on_diagonal(array: Array, term: str, wider: str) -> Array:

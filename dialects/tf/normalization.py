@@ -1,108 +1,29 @@
-"""Per-channel ops: BiasAdd, fused batch norm, and their gradients."""
+"""Fused batch norm and its gradient, and local response normalisation."""
 
 from collections.abc import Sequence
 from typing import ClassVar
 
-from xdsl.ir import Attribute
+from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import operand_def, result_def
 
+from conv_opt.diagnostics import Declined
 from conv_opt.dialects.tf.base import (
     FORMATS_2D,
     FORMATS_3D,
     NARROW_FLOAT,
     SingleResultOp,
-    TFOp,
     define_typed,
 )
+from conv_opt.dialects.tf.bias import PerChannelOp, sum_exactly
 from conv_opt.dialects.tf.checks import has_rank
 from conv_opt.ir import properties
-from conv_opt.ir.constraints import FLOAT, FLOAT32, NUMBER, TENSOR, one_of
+from conv_opt.ir.constraints import FLOAT, FLOAT32, TENSOR, one_of
 from conv_opt.ir.geometry import Window
-from conv_opt.ir.layout import Layout
-from conv_opt.ir.op import define_op
+from conv_opt.ir.layers import Affine, AffineInterface, Channels, batch_norm_affine
 from conv_opt.ir.shapes import Shape, count, ranked, require
-from conv_opt.ir.tensors import is_tensor, rank_of, shape_of, with_shape
+from conv_opt.ir.tensors import is_tensor, shape_of, with_shape
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.pooling import reduce_window
-
-
-class PerChannelOp(TFOp):
-    """Its first operand is an image of any rank from 2."""
-
-    data_format = properties.string("NHWC", FORMATS_2D)
-
-    def channel_axis(self, rank: int) -> int:
-        require(rank >= 2, "needs an operand of rank 2 or more")
-        return Layout.named(self.data_format, rank).channel
-
-    def channels(self) -> int | None:
-        shape = shape_of(self.operands[0])
-        return None if shape is None else shape[self.channel_axis(len(shape))]
-
-    def _along_channels(self, vector: Array, image: Array) -> Array:
-        self._require_vectors(image, vector)
-        return vector.reshape(-1, *[1] * (image.ndim - self.channel_axis(image.ndim) - 1))
-
-    def _require_vectors(self, image: Array, *vectors: Array) -> None:
-        shape = (image.shape[self.channel_axis(image.ndim)],)
-        require(all(vector.shape == shape for vector in vectors), "needs one value per channel")
-
-    def _other_axes(self, image: Array) -> tuple[int, ...]:
-        return tuple(axis for axis in range(image.ndim) if axis != self.channel_axis(image.ndim))
-
-    def _check_rank(self, name: str) -> None:
-        least, spelled = (3, "three") if self.data_format == "NCHW" else (2, "two")
-        rank = rank_of(self.operands[0])
-        require(
-            rank is None or rank >= least,
-            f"requires {name} operand to have rank at least {spelled} with "
-            f"`{self.data_format}` data format",
-        )
-
-
-@define_op
-class BiasAddOp(PerChannelOp):
-    name = "tf.BiasAdd"
-    value = operand_def(NUMBER)
-    bias = operand_def(NUMBER)
-    output = result_def(NUMBER)
-
-    def infer_shape(self) -> Shape:
-        return shape_of(self.value)
-
-    def check(self) -> None:
-        self._check_rank("value")
-        require(rank_of(self.bias) in (None, 1), "requires bias operand to have rank exactly one")
-        channels, (length,) = self.channels(), shape_of(self.bias) or (None,)
-        require(
-            channels is None or length is None or channels == length,
-            "requires channel dimension and feature dimension to match; "
-            f"found {channels} and {length}, respectively",
-        )
-
-    def evaluate(self, value: Array, bias: Array) -> Array:
-        return value + self._along_channels(bias, value)
-
-
-@define_op
-class BiasAddGradOp(PerChannelOp):
-    name = "tf.BiasAddGrad"
-    out_backprop = operand_def(NUMBER)
-    output = result_def(NUMBER)
-
-    def infer_shape(self) -> Shape:
-        return (self.channels(),)
-
-    def check(self) -> None:
-        self._check_rank("out_backprop")
-
-    def evaluate(self, gradient: Array) -> Array:
-        return sum_exactly(gradient, self._other_axes(gradient))
-
-
-def sum_exactly(x: Array, axes: tuple[int, ...], keepdims: bool = False) -> Array:
-    """NumPy adds along outer axes one by one, which loses digits unless it is done in float64."""
-    return x.sum(axes, np.float64 if x.dtype.kind == "f" else x.dtype, keepdims=keepdims)
 
 
 class BatchNormFamilyOp(PerChannelOp):
@@ -128,7 +49,7 @@ class BatchNormFamilyOp(PerChannelOp):
         return (total / (image.size // max(total.size, 1))).astype(image.dtype)
 
 
-class BatchNormOp(BatchNormFamilyOp):
+class BatchNormOp(BatchNormFamilyOp, AffineInterface):
     VECTORS: ClassVar = 4
 
     x = operand_def(FLOAT)
@@ -163,11 +84,25 @@ class BatchNormOp(BatchNormFamilyOp):
         y = (x - self._along_channels(mean, x)) * gain + self._along_channels(offset, x)
         return self._with_scratch(y, *running, mean, variance)
 
+    def require_inference(self) -> None:
+        if self.is_training:
+            raise Declined("not folded: it is in training mode")
+        if any(result.first_use for result in self.results[1:]):
+            raise Declined("not folded: its mean, variance or reserve space is used")
+
+    def is_batch_norm(self) -> bool:
+        return True
+
+    def affine(self, x: SSAValue, channels: Channels) -> Affine:
+        self.require_inference()
+        return batch_norm_affine(self._vectors(x, channels), self.epsilon)
+
 
 class BatchNormGradientOp(BatchNormFamilyOp):
     """The reserve spaces hold the mean and the variance, as on TensorFlow's CPU and in XLA."""
 
     VECTORS: ClassVar = 2
+    IMAGES: ClassVar = (0, 1)
 
     y_backprop = operand_def(FLOAT)
     x = operand_def(FLOAT)

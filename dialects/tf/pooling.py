@@ -4,6 +4,7 @@ from typing import ClassVar, cast
 
 from xdsl.irdl import operand_def
 
+from conv_opt.analysis.sizes import PartialDims, SizeAnalysis, static_ints
 from conv_opt.dialects.tf.base import (
     FLOATS,
     FORMATS_2D,
@@ -18,8 +19,8 @@ from conv_opt.dialects.tf.base import (
     to_ints,
 )
 from conv_opt.dialects.tf.checks import has_rank
+from conv_opt.dialects.tf.permuting import FormattedOp
 from conv_opt.ir import properties, shapes
-from conv_opt.ir.constants import static_ints
 from conv_opt.ir.constraints import FLOAT, INDEX, INT32, REAL, one_of
 from conv_opt.ir.geometry import Padding, Window
 from conv_opt.ir.shapes import Shape, ranked, require
@@ -38,7 +39,7 @@ def _window(
     return Window(ksize, strides, (1,) * rank, padding)
 
 
-class PoolingOp(SingleResultOp):
+class PoolingOp(SingleResultOp, FormattedOp):
     RANK: ClassVar[int] = 4
 
     data_format = properties.string("NHWC", FORMATS_2D)
@@ -71,6 +72,12 @@ class PoolingOp(SingleResultOp):
         )
         return window
 
+    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
+        window = self.window
+        steps = zip(window.sizes, window.strides, window.pads((0,) * self.RANK), strict=True)
+        dims = zip(sizes.dims(self.operands[self.MAIN]), steps, strict=False)
+        return [size if step == (1, 1, (0, 0)) else None for size, step in dims]
+
 
 class MaxPoolingOp(PoolingOp):
     input = operand_def(REAL)
@@ -87,6 +94,7 @@ class AveragePoolingOp(PoolingOp):
 
 
 class MaxPoolingGradientOp(PoolingOp):
+    IMAGES: ClassVar = (0, 1, 2)
     orig_input = operand_def(REAL)
     orig_output = operand_def(REAL)
     grad = operand_def(REAL)
@@ -100,6 +108,8 @@ class MaxPoolingGradientOp(PoolingOp):
 
 class AveragePoolingGradientOp(PoolingOp):
     MAIN: ClassVar = 1
+    IMAGES: ClassVar = (1,)
+    SIZES: ClassVar = 0
     orig_input_shape = operand_def(INDEX)
     grad = operand_def(FLOAT)
 

@@ -7,16 +7,18 @@ from typing import Any, ClassVar, cast
 from xdsl.ir import Attribute
 from xdsl.irdl import operand_def, result_def
 
+from conv_opt.analysis.sizes import PartialDims, SizeAnalysis, converted, static_int, static_ints
 from conv_opt.dialects.tf.base import (
     FLOATS,
     QUANTIZED,
     SIGNED,
     UNSIGNED,
+    PureTFOp,
     SingleResultOp,
-    TFOp,
     define_typed,
     to_ints,
 )
+from conv_opt.dialects.tf.bias import sum_exactly
 from conv_opt.dialects.tf.checks import (
     broadcast_or_fail,
     has_rank,
@@ -25,11 +27,13 @@ from conv_opt.dialects.tf.checks import (
     require_same_type,
 )
 from conv_opt.dialects.tf.elementwise import divide
-from conv_opt.dialects.tf.normalization import sum_exactly
+from conv_opt.dialects.tf.permuting import known_amounts, known_axis
 from conv_opt.ir import properties, shapes
-from conv_opt.ir.constants import static_int, static_ints, wrapped
+from conv_opt.ir.compatibility import same_element
 from conv_opt.ir.constraints import BOOL, FLOAT, INDEX, INTEGER, NUMBER, TENSOR, Satisfies, one_of
-from conv_opt.ir.op import Checks, Known, define_op, same_element
+from conv_opt.ir.layout import Permutation
+from conv_opt.ir.op import Checks, define_op
+from conv_opt.ir.permuting import Move, PermuteInterface, reducing_move, renamed_axes, uniform_move
 from conv_opt.ir.shapes import Shape, Sizes, normal_axis, require
 from conv_opt.ir.tensors import element_of, rank_of, shape_of, with_shape
 from conv_opt.lazy import Array, np
@@ -38,7 +42,7 @@ from conv_opt.numerics.pooling import lowest
 Reduce = Callable[[Array, tuple[int, ...]], Array]
 
 
-class ReductionOp(SingleResultOp):
+class ReductionOp(SingleResultOp, PermuteInterface):
     REDUCE: ClassVar[Reduce]
 
     input = operand_def(TENSOR)
@@ -59,18 +63,29 @@ class ReductionOp(SingleResultOp):
             return tuple(1 if axis in axes else size for axis, size in enumerate(shape))
         return tuple(size for axis, size in enumerate(shape) if axis not in axes)
 
-    def infer_ints(self, index: int, known: Known) -> Sizes | None:
+    def infer_ints(self, index: int, sizes: SizeAnalysis) -> PartialDims | None:
         """Flattening multiplies sizes with a Prod."""
         if not isinstance(self, ProdOp) or rank_of(self.input) != 1:
             return None
-        if known(self.reduction_indices) not in ((0,), (-1,)):
+        if sizes.ints(self.reduction_indices) not in ((0,), (-1,)):
             return None
-        return wrapped((shapes.count(known(self.input)),), self.result.type)
+        return converted((shapes.count(sizes.static_ints(self.input)),), self.result.type)
 
     def evaluate(self, input: Array, indices: Array) -> Array:
         axes = _normal_axes(to_ints(indices), input.ndim)
         output = type(self).REDUCE(input, axes)
         return np.expand_dims(output, axes) if self.keep_dims else output
+
+    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
+        if (axes := self.axes) is None:
+            return None
+        dims = enumerate(sizes.dims(self.input))
+        return [1 if a in axes else n for a, n in dims if self.keep_dims or a not in axes]
+
+    def permuted(self, p: Permutation) -> Move:
+        reduced = known_amounts(self.reduction_indices)
+        dropped = () if self.keep_dims else reduced
+        return reducing_move(self, p, dropped, constants={1: renamed_axes(reduced, p)})
 
 
 def _normal_axes(axes: Sequence[int], rank: int) -> tuple[int, ...]:
@@ -117,8 +132,8 @@ AllOp = _reduction("All", BOOL, lambda x, axes: np.asarray(x.all(axes)))
 AnyOp = _reduction("Any", BOOL, lambda x, axes: np.asarray(x.any(axes)))
 
 
-class ArgReductionOp(SingleResultOp):
-    """The result's type says how wide the indices are, so `make` needs `type`."""
+class ArgReductionOp(SingleResultOp, PermuteInterface):
+    """The result's type says how wide the indices are, so its constructor needs `type`."""
 
     input = operand_def(TENSOR)
     dimension = operand_def(INTEGER)
@@ -131,6 +146,10 @@ class ArgReductionOp(SingleResultOp):
         if shape is None or axis is None:
             return None if shape is None else (None,) * (len(shape) - 1)
         return shapes.replaced(shape, normal_axis(axis, len(shape)))
+
+    def permuted(self, p: Permutation) -> Move:
+        axis = known_axis(self.dimension, len(p))
+        return reducing_move(self, p, [axis], constants={1: (p.index(axis),)})
 
 
 @define_typed(
@@ -156,7 +175,7 @@ def _log_softmax(logits: Array) -> Array:
     return shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
 
 
-class LastAxisOp(SingleResultOp):
+class LastAxisOp(SingleResultOp, PermuteInterface):
     logits = operand_def(FLOAT)
 
     def check(self) -> None:
@@ -165,6 +184,13 @@ class LastAxisOp(SingleResultOp):
     def infer_shape(self) -> Shape:
         require(rank_of(self.logits) != 0, "requires operand to have rank at least 1")
         return shape_of(self.logits)
+
+    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
+        return sizes.dims(self.logits)
+
+    def permuted(self, p: Permutation) -> Move:
+        obstacle = "" if p[-1] == len(p) - 1 else "works along the last axis"
+        return uniform_move(self, p, obstacle=obstacle)
 
 
 @define_typed(FLOAT)
@@ -185,7 +211,7 @@ class LogSoftmaxOp(LastAxisOp):
 
 
 @define_op
-class SoftmaxCrossEntropyWithLogitsOp(TFOp):
+class SoftmaxCrossEntropyWithLogitsOp(PureTFOp):
     name = "tf.SoftmaxCrossEntropyWithLogits"
     features = operand_def(FLOAT)
     labels = operand_def(FLOAT)
@@ -209,7 +235,7 @@ class SoftmaxCrossEntropyWithLogitsOp(TFOp):
 
 
 @define_op
-class SparseSoftmaxCrossEntropyWithLogitsOp(TFOp):
+class SparseSoftmaxCrossEntropyWithLogitsOp(PureTFOp):
     name = "tf.SparseSoftmaxCrossEntropyWithLogits"
     features = operand_def(FLOAT)
     labels = operand_def(INDEX)

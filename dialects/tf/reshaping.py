@@ -1,12 +1,21 @@
-"""Ops that rearrange, repeat or pad one tensor."""
+"""Ops that give a tensor's elements another shape or order."""
 
 from collections.abc import Sequence
-from math import prod
+from contextlib import suppress
 from typing import ClassVar
 
 from xdsl.ir import Attribute
 from xdsl.irdl import operand_def
 
+from conv_opt.analysis.sizes import (
+    PartialDims,
+    SizeAnalysis,
+    known_ints,
+    measured_dims,
+    reshaped_dims,
+    static_int,
+    static_ints,
+)
 from conv_opt.dialects.tf.base import (
     COMPLEX,
     FLOATS,
@@ -14,37 +23,48 @@ from conv_opt.dialects.tf.base import (
     UNSIGNED,
     SingleResultOp,
     define_typed,
-    pairs,
-    shape_in,
     to_ints,
 )
 from conv_opt.dialects.tf.checks import has_rank, is_axis, literal_ints, same_size
+from conv_opt.dialects.tf.permuting import (
+    axis_move,
+    expanding_move,
+    known_axis,
+    rows_move,
+    with_new_axis,
+)
 from conv_opt.dialects.tf_type import ShapeAttr
 from conv_opt.ir import properties, shapes
-from conv_opt.ir.constants import known_ints, static_int, static_ints
+from conv_opt.ir.compatibility import compatible
 from conv_opt.ir.constraints import INDEX, TENSOR, one_of
+from conv_opt.ir.interfaces import RearrangeInterface, ReshapeInterface
 from conv_opt.ir.layout import Permutation, is_permutation, permute
-from conv_opt.ir.op import Known, compatible, define_op
-from conv_opt.ir.shapes import Shape, Sizes, normal_axis, ranked, require, spell
+from conv_opt.ir.op import define_op
+from conv_opt.ir.permuting import (
+    Move,
+    PermuteInterface,
+    TransposeInterface,
+    matching_permutation,
+    ranked_shape,
+    reducing_move,
+    renamed_axes,
+)
+from conv_opt.ir.shapes import Shape, ShapeError, Sizes, normal_axis, ranked, require, spell
 from conv_opt.ir.tensors import rank_of, shape_of, with_shape
 from conv_opt.lazy import Array, np
-from conv_opt.numerics.interpreter import MAX_ELEMENTS
-from conv_opt.numerics.windows import pad
 
 
-class RearrangingOp(SingleResultOp):
-    REARRANGES: ClassVar = True
+class RearrangingOp(SingleResultOp, RearrangeInterface):
+    pass
 
 
-class ReshapingOp(RearrangingOp):
-    """The elements keep their order."""
-
-    def infer_ints(self, index: int, known: Known) -> Sizes | None:
-        return known(self.operands[0])
+class ReshapingOp(RearrangingOp, ReshapeInterface):
+    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
+        return reshaped_dims(sizes.dims(self.operands[0]), shape_of(self.result) or ())
 
 
 @define_op
-class TransposeOp(RearrangingOp):
+class TransposeOp(RearrangingOp, TransposeInterface):
     name = "tf.Transpose"
     x = operand_def(TENSOR)
     perm = operand_def(INDEX)
@@ -94,6 +114,15 @@ class TransposeOp(RearrangingOp):
     def evaluate(self, x: Array, perm: Array) -> Array:
         return x.transpose(_checked_permutation(to_ints(perm)))
 
+    def constant_permutation(self) -> Permutation | None:
+        with suppress(ShapeError):
+            return self.permutation
+        return None
+
+    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
+        dims, permutation = sizes.dims(self.x), self.permutation
+        return permute(dims, permutation) if permutation and len(permutation) == len(dims) else None
+
 
 def _checked_permutation(axes: Sequence[int]) -> Permutation:
     permutation = tuple(axis + len(axes) if axis < 0 else axis for axis in axes)
@@ -102,8 +131,9 @@ def _checked_permutation(axes: Sequence[int]) -> Permutation:
 
 
 @define_op
-class ReshapeOp(ReshapingOp):
+class ReshapeOp(ReshapingOp, PermuteInterface):
     name = "tf.Reshape"
+    TAKES_ANY_SHAPE: ClassVar = True
     tensor = operand_def(TENSOR)
     shape = operand_def(INDEX)
 
@@ -132,6 +162,30 @@ class ReshapeOp(ReshapingOp):
 
     def evaluate(self, tensor: Array, shape: Array) -> Array:
         return tensor.reshape([size or 0 for size in _resolved(to_ints(shape), tensor.size)])
+
+    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
+        """An entry that is no measured size may be -1 at run time."""
+        declared = shape_of(self.result) or ()
+        given = measured_dims(sizes.ints(self.shape), len(declared))
+        target = [
+            entry if size is None else size for size, entry in zip(declared, given, strict=True)
+        ]
+        return (
+            target
+            if rank_of(self.tensor) is None
+            else reshaped_dims(sizes.dims(self.tensor), target)
+        )
+
+    def permuted(self, p: Permutation) -> Move:
+        move, matching = (
+            rows_move(self, p, 1, operands=()),
+            matching_permutation(self.result, self.tensor, p),
+        )
+        return move if rank_of(self.tensor) is None else move._replace(operands={0: matching})
+
+    def permuted_from_operand(self, p: Permutation) -> Move:
+        ranked_shape(self.result)
+        return self.permuted(matching_permutation(self.tensor, self.result, p))
 
 
 def _resolved(sizes: Sizes, count: int | None) -> Sizes:
@@ -172,7 +226,7 @@ def _require_count(shape: Sizes, count: int | None) -> None:
 
 
 @define_op
-class SqueezeOp(ReshapingOp):
+class SqueezeOp(ReshapingOp, PermuteInterface):
     name = "tf.Squeeze"
     input = operand_def(TENSOR)
     squeeze_dims = properties.integers(())
@@ -197,9 +251,16 @@ class SqueezeOp(ReshapingOp):
     def evaluate(self, input: Array) -> Array:
         return input.reshape([size or 0 for size in self._squeezed(input.shape) or ()])
 
+    def permuted(self, p: Permutation) -> Move:
+        if self.squeeze_dims:
+            changed = {"squeeze_dims": sorted(renamed_axes(self.squeeze_dims, p))}
+            return reducing_move(self, p, self.squeeze_dims, properties=changed)
+        require(None not in (shape := ranked_shape(self.input)), "squeezes axes of a dynamic size")
+        return reducing_move(self, p, [axis for axis, size in enumerate(shape) if size == 1])
+
 
 @define_op
-class ExpandDimsOp(ReshapingOp):
+class ExpandDimsOp(ReshapingOp, PermuteInterface):
     name = "tf.ExpandDims"
     input = operand_def(TENSOR)
     dim = operand_def(INDEX)
@@ -213,6 +274,19 @@ class ExpandDimsOp(ReshapingOp):
 
     def evaluate(self, input: Array, dim: Array) -> Array:
         return np.expand_dims(input, dim.item())
+
+    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
+        if (axis := static_int(self.dim)) is None:
+            return None
+        axis = normal_axis(axis, len(dims := sizes.dims(self.input)) + 1)
+        return (*dims[:axis], 1, *dims[axis:])
+
+    def permuted(self, p: Permutation) -> Move:
+        axis = known_axis(self.dim, len(p))
+        return expanding_move(self, p, axis, 1, constants={1: (p.index(axis),)})
+
+    def permuted_from_operand(self, p: Permutation) -> Move:
+        return self.permuted(with_new_axis(p, known_axis(self.dim, len(p) + 1)))
 
 
 def _to_shape(attribute: Attribute) -> Shape:
@@ -234,7 +308,7 @@ class EnsureShapeOp(ReshapingOp):
 
 
 @define_typed(one_of(f"{FLOATS} {COMPLEX} {SIGNED} {UNSIGNED} i1 string"), axis=INDEX)
-class ReverseV2Op(RearrangingOp):
+class ReverseV2Op(RearrangingOp, PermuteInterface):
     name = "tf.ReverseV2"
     tensor = operand_def(TENSOR)
     axis = operand_def(INDEX)
@@ -245,150 +319,5 @@ class ReverseV2Op(RearrangingOp):
     def evaluate(self, tensor: Array, axis: Array) -> Array:
         return np.flip(tensor, to_ints(axis))
 
-
-@define_op
-class TileOp(RearrangingOp):
-    name = "tf.Tile"
-    input = operand_def(TENSOR)
-    multiples = operand_def(INDEX)
-
-    def check(self) -> None:
-        require(
-            has_rank(self.multiples, 1),
-            f"expected multiples to be rank 1, got rank = {rank_of(self.multiples)}",
-        )
-        input, output = shape_of(self.input), shape_of(self.result)
-        if input is None:
-            return
-        rank, length = len(input), shapes.count(shape_of(self.multiples))
-        require(
-            same_size(length, rank),
-            "expected size of multiples equal to rank of input, "
-            f"got multiples of size {length}, and input of rank {rank}",
-        )
-        if output is None:
-            return
-        require(
-            len(output) == rank,
-            "expected rank of input to equal to rank of output, "
-            f"got input of rank {rank}, and output of rank {len(output)}",
-        )
-        for i, times in enumerate((literal_ints(self.multiples) or ())[:rank]):
-            require(
-                times >= 0, f"expected multiples to be non-negative, got multiples[{i}] = {times}"
-            )
-            require(
-                same_size(shapes.count((input[i], times)), output[i]),
-                f"requires input.shape[{i}] ({input[i]}) * {times} "
-                f"to be equal to output.shape[{i}] ({output[i]})",
-            )
-
-    def infer_shape(self) -> Shape:
-        if (multiples := shape_in(self.multiples)) is None:
-            return None if (rank := rank_of(self.input)) is None else (None,) * rank
-        return tuple(
-            map(
-                shapes.count,
-                zip(ranked(shape_of(self.input), len(multiples)), multiples, strict=True),
-            )
-        )
-
-    def evaluate(self, input: Array, multiples: Array) -> Array:
-        require(multiples.shape == (input.ndim,), "needs one multiple per axis")
-        require(input.size * prod(to_ints(multiples)) <= MAX_ELEMENTS, "is too large to evaluate")
-        return np.tile(input, to_ints(multiples))
-
-
-@define_op
-class BroadcastToOp(RearrangingOp):
-    name = "tf.BroadcastTo"
-    input = operand_def(TENSOR)
-    shape = operand_def(INDEX)
-
-    def infer_shape(self) -> Shape:
-        shape, source = shape_in(self.shape), shape_of(self.input)
-        require(
-            shapes.compatible(shapes.broadcast(source, shape), shape),
-            "cannot broadcast its input to that shape",
-        )
-        return shape
-
-    def evaluate(self, input: Array, shape: Array) -> Array:
-        return np.broadcast_to(input, to_ints(shape))
-
-
-@define_op
-class FillOp(RearrangingOp):
-    name = "tf.Fill"
-    MAIN: ClassVar = 1
-    dims = operand_def(INDEX)
-    value = operand_def(TENSOR)
-
-    def check(self) -> None:
-        require(has_rank(self.dims, 1), "requires dims to be a 1D tensor")
-        require(rank_of(self.value) in (None, 0), "requires value to be a scalar")
-
-    def infer_shape(self) -> Shape:
-        return shape_in(self.dims)
-
-    def evaluate(self, dims: Array, value: Array) -> Array:
-        return np.broadcast_to(value.reshape(()), to_ints(dims))
-
-
-class PaddingOp(SingleResultOp):
-    input = operand_def(TENSOR)
-    paddings = operand_def(INDEX)
-
-    def check(self) -> None:
-        require(has_rank(self.paddings, 2), "failed to verify that operand 1 is 2-D")
-
-    @property
-    def pads(self) -> tuple[tuple[int, int], ...] | None:
-        flat = static_ints(self.paddings)
-        return None if flat is None else pairs(flat)
-
-    def infer_shape(self) -> Shape:
-        if (flat := shape_in(self.paddings)) is None:
-            return None if (rank := rank_of(self.input)) is None else (None,) * rank
-        amounts = pairs(flat)
-        shape = ranked(shape_of(self.input), len(amounts))
-        return tuple(shapes.total((size, *pair)) for size, pair in zip(shape, amounts, strict=True))
-
-    def _amounts(self, input: Array, paddings: Array) -> tuple[tuple[int, int], ...]:
-        require(paddings.shape == (input.ndim, 2), "needs two paddings per axis")
-        require((paddings >= 0).all(), "has negative paddings")
-        return pairs(to_ints(paddings))
-
-
-@define_op
-class PadOp(PaddingOp):
-    name = "tf.Pad"
-
-    def evaluate(self, input: Array, paddings: Array) -> Array:
-        return pad(input, self._amounts(input, paddings))
-
-
-@define_op
-class PadV2Op(PaddingOp):
-    name = "tf.PadV2"
-    input = operand_def(TENSOR)
-    paddings = operand_def(INDEX)
-    constant_values = operand_def(TENSOR)
-
-    def evaluate(self, input: Array, paddings: Array, value: Array) -> Array:
-        return pad(input, self._amounts(input, paddings), value.reshape(()))
-
-
-@define_op
-class MirrorPadOp(PaddingOp):
-    name = "tf.MirrorPad"
-    mode = properties.string(among=("REFLECT", "SYMMETRIC"))
-
-    def evaluate(self, input: Array, paddings: Array) -> Array:
-        amounts, reflects = self._amounts(input, paddings), self.mode == "REFLECT"
-        room = zip(amounts, input.shape, strict=True)
-        require(
-            all(max(pair) <= max(size - reflects, 0) for pair, size in room),
-            "pads by more than it can mirror",
-        )
-        return np.pad(input, amounts, "reflect" if reflects else "symmetric") if amounts else input
+    def permuted(self, p: Permutation) -> Move:
+        return axis_move(self, p, 1, [0])

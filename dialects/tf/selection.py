@@ -2,7 +2,8 @@
 
 from typing import Any, ClassVar
 
-from xdsl.irdl import operand_def
+from xdsl.irdl import operand_def, traits_def
+from xdsl.traits import Commutative
 
 from conv_opt.dialects.tf.base import (
     COMPLEX,
@@ -13,20 +14,14 @@ from conv_opt.dialects.tf.base import (
     SingleResultOp,
     define_typed,
 )
-from conv_opt.dialects.tf.checks import (
-    require_broadcast,
-    require_same_element,
-    same_size,
-)
+from conv_opt.dialects.tf.checks import require_broadcast, require_same_element, same_size
 from conv_opt.dialects.tf.elementwise import BinaryOp, ElementwiseOp
 from conv_opt.ir import properties, shapes
-from conv_opt.ir.constraints import (
-    BOOL,
-    NUMBER,
-    TENSOR,
-    one_of,
-)
-from conv_opt.ir.op import compatible, define_op
+from conv_opt.ir.compatibility import compatible
+from conv_opt.ir.constraints import BOOL, NUMBER, TENSOR, one_of
+from conv_opt.ir.layout import Permutation
+from conv_opt.ir.op import define_op
+from conv_opt.ir.permuting import Move, PermuteInterface, ranked_shape, uniform_move
 from conv_opt.ir.shapes import Shape, require
 from conv_opt.ir.tensors import shape_of
 from conv_opt.lazy import Array, np
@@ -37,6 +32,7 @@ class EqualityOp(BinaryOp):
 
     PREDICATE: ClassVar = True
     EQUAL: ClassVar[bool]
+    traits = traits_def(Commutative())
 
     incompatible_shape_error = properties.boolean(True)
 
@@ -103,7 +99,7 @@ class SelectV2Op(ElementwiseOp):
 
 
 @define_op
-class SelectOp(SingleResultOp):
+class SelectOp(SingleResultOp, PermuteInterface):
     """Not element-wise: a vector as the condition chooses along the first axis."""
 
     name = "tf.Select"
@@ -138,3 +134,8 @@ class SelectOp(SingleResultOp):
         require(fits and condition.shape in ((), shape[:1], shape), "has shapes that don't fit")
         trailing = (1,) * (then_value.ndim - condition.ndim)
         return np.where(condition.reshape(condition.shape + trailing), then_value, else_value)
+
+    def permuted(self, p: Permutation) -> Move:
+        rank = len(ranked_shape(self.condition))
+        require(rank != 1 or p[0] == 0, "chooses along the first axis")
+        return uniform_move(self, p, (1, 2) if rank <= 1 else (0, 1, 2))

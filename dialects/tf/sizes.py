@@ -7,7 +7,22 @@ from xdsl.dialects.builtin import i32
 from xdsl.ir import Attribute
 from xdsl.irdl import operand_def, result_def, var_operand_def, var_result_def
 
-from conv_opt.dialects.tf.base import FLOATS, SIGNED, SingleResultOp, TFOp, define_typed, to_ints
+from conv_opt.analysis.sizes import (
+    PartialDims,
+    SizeAnalysis,
+    converted,
+    static_int,
+    static_ints,
+    static_part,
+)
+from conv_opt.dialects.tf.base import (
+    FLOATS,
+    SIGNED,
+    PureTFOp,
+    SingleResultOp,
+    define_typed,
+    to_ints,
+)
 from conv_opt.dialects.tf.checks import (
     broadcast_or_fail,
     has_rank,
@@ -17,19 +32,24 @@ from conv_opt.dialects.tf.checks import (
     require_same_type,
     same_size,
 )
+from conv_opt.dialects.tf.gathering import GatherV2Op
 from conv_opt.ir import properties, shapes
-from conv_opt.ir.constants import static_int, static_ints, wrapped
+from conv_opt.ir.compatibility import same_element
 from conv_opt.ir.constraints import INDEX, INT32, REAL, TENSOR, one_of
-from conv_opt.ir.op import Known, define_op, same_element
-from conv_opt.ir.shapes import Shape, Sizes, require
+from conv_opt.ir.layout import Permutation, into_format, inverse, is_permutation
+from conv_opt.ir.op import define_op
+from conv_opt.ir.permuting import SizeQueryInterface
+from conv_opt.ir.shapes import Shape, require
 from conv_opt.ir.tensors import element_of, is_tensor, rank_of, shape_of, tensor_type, with_shape
 from conv_opt.lazy import Array, np
-from conv_opt.numerics.interpreter import MAX_ELEMENTS
+from conv_opt.numerics.evaluation import MAX_ELEMENTS
+from conv_opt.rewrite.builder import Builder
+from conv_opt.rewrite.editing import erase, replace_uses
 
 T = TypeVar("T")
 
 
-class ShapeQueryOp(TFOp):
+class ShapeQueryOp(PureTFOp, SizeQueryInterface):
     """It reads only the shapes of its operands. Results are i32 unless `type` says otherwise."""
 
     def infer_element(self) -> Attribute:
@@ -51,11 +71,28 @@ class ShapesOp(ShapeQueryOp):
     def infer(self) -> Sequence[Attribute]:
         return [tensor_type((rank_of(value),), self.infer_element()) for value in self.operands]
 
-    def infer_ints(self, index: int, known: Known) -> Sizes | None:
-        return shape_of(self.operands[index]) if index < len(self.operands) else None
+    def infer_ints(self, index: int, sizes: SizeAnalysis) -> PartialDims | None:
+        if index >= len(self.operands) or rank_of(self.operands[index]) is None:
+            return None
+        return sizes.dims(self.operands[index])
 
     def evaluate(self, *inputs: Array) -> list[Array]:
         return [np.array(input.shape, np.int64) for input in inputs]
+
+    def read_permuted(self, index: int, p: Permutation, build: Builder) -> None:
+        """Shape(x)    =>    GatherV2(Shape(x permuted), order)"""
+        shape, permute_sizes = self.results[index], build.factory.permute_rows
+        uses, restored = list(shape.uses), permute_sizes(build, shape, inverse(p))
+        for use in uses:
+            user = use.operation
+            user.operands[use.index] = restored
+            # An earlier switch may have left a permutation here, which this one can cancel.
+            if use.index == 0 and (again := vector_permutation(user, len(p))):
+                result = user.results[0]
+                replace_uses(
+                    result, build.as_type(permute_sizes(build, restored, again), result.type)
+                )
+                erase(user)
 
 
 @define_op
@@ -87,7 +124,7 @@ class SizeOp(ScalarQueryOp):
     def check(self) -> None:
         require(has_rank(self.result, 0), "requires scalar output")
 
-    def infer_ints(self, index: int, known: Known) -> Sizes | None:
+    def infer_ints(self, index: int, sizes: SizeAnalysis) -> PartialDims | None:
         return (shapes.count(shape_of(self.input)),)
 
     def evaluate(self, input: Array) -> int:
@@ -98,7 +135,7 @@ class SizeOp(ScalarQueryOp):
 class RankOp(ScalarQueryOp):
     name = "tf.Rank"
 
-    def infer_ints(self, index: int, known: Known) -> Sizes | None:
+    def infer_ints(self, index: int, sizes: SizeAnalysis) -> PartialDims | None:
         return (rank_of(self.input),)
 
     def evaluate(self, input: Array) -> int:
@@ -164,8 +201,8 @@ class DataFormatVecPermuteOp(SingleResultOp):
         )
         return tuple(values[source.index(axis)] for axis in target)
 
-    def infer_ints(self, index: int, known: Known) -> Sizes | None:
-        ints = known(self.x) if rank_of(self.x) == 1 else None
+    def infer_ints(self, index: int, sizes: SizeAnalysis) -> PartialDims | None:
+        ints = sizes.ints(self.x) if rank_of(self.x) == 1 else None
         return ints and self.permuted(ints)
 
     def evaluate(self, x: Array) -> Array:
@@ -173,7 +210,7 @@ class DataFormatVecPermuteOp(SingleResultOp):
 
 
 @define_op
-class ConcatOffsetOp(TFOp):
+class ConcatOffsetOp(PureTFOp):
     """Where tensors of these shapes begin in their concatenation."""
 
     name = "tf.ConcatOffset"
@@ -197,14 +234,14 @@ class ConcatOffsetOp(TFOp):
     def infer(self) -> Sequence[Attribute]:
         return [shape.type for shape in self.shape]
 
-    def infer_ints(self, index: int, known: Known) -> Sizes | None:
-        parts, axis = [known(shape) for shape in self.shape], static_int(self.concat_dim)
+    def infer_ints(self, index: int, sizes: SizeAnalysis) -> PartialDims | None:
+        parts, axis = [sizes.ints(shape) for shape in self.shape], static_int(self.concat_dim)
         if axis is None or any(part is None or len(part) != len(parts[0] or ()) for part in parts):
             return None
         if not is_axis(axis, rank := len(parts[0] or ())):
             return None
-        start = shapes.total(part[axis] for part in parts[:index] if part)
-        return wrapped(shapes.replaced((0,) * rank, axis % rank, start), self.offset[index].type)
+        start = shapes.total(static_part(part[axis] for part in parts[:index] if part))
+        return converted(shapes.replaced((0,) * rank, axis % rank, start), self.offset[index].type)
 
     def evaluate(self, axis: Array, *parts: Array) -> list[Array]:
         sizes = np.stack(parts)
@@ -215,7 +252,7 @@ class ConcatOffsetOp(TFOp):
 
 
 @define_op
-class BroadcastGradientArgsOp(TFOp):
+class BroadcastGradientArgsOp(PureTFOp):
     """The axes along which each of two shapes is broadcast."""
 
     name = "tf.BroadcastGradientArgs"
@@ -259,3 +296,14 @@ def _broadcast_axes(first: tuple[int, ...], second: tuple[int, ...]) -> list[lis
     rank = len(shapes.broadcast(first, second) or ())
     padded = ((1,) * (rank - len(shape)) + shape for shape in (first, second))
     return [[axis for axis, size in enumerate(shape) if size == 1] for shape in padded]
+
+
+def vector_permutation(op: object, length: int) -> Permutation | None:
+    """Of a GatherV2 that reorders a vector, or a DataFormatVecPermute between NHWC and NCHW."""
+    if isinstance(op, GatherV2Op) and shape_of(op.params) == shape_of(op.indices) == (length,):
+        order, plain = static_ints(op.indices), static_int(op.axis) == 0 and not op.batch_dims
+        return order if plain and order and is_permutation(order) else None
+    if not isinstance(op, DataFormatVecPermuteOp) or not shape_of(op.x) == (length,) == (4,):
+        return None
+    switches = {op.src_format, op.dst_format} == {"NHWC", "NCHW"}
+    return into_format(op.dst_format == "NCHW", 4) if switches else None

@@ -1,23 +1,30 @@
-"""Taking part of a tensor: Slice, StridedSlice and Gather."""
+"""Taking part of a tensor: Slice and StridedSlice."""
 
 from collections.abc import Sequence
 from itertools import zip_longest
 from math import prod
-from typing import ClassVar
+from typing import Any, ClassVar, cast
 
+from xdsl.ir import SSAValue
 from xdsl.irdl import operand_def
 
+from conv_opt.analysis.sizes import PartialDims, SizeAnalysis, known_ints, static_ints
 from conv_opt.dialects.tf.base import SingleResultOp, shape_in, to_ints
-from conv_opt.dialects.tf.checks import has_rank, is_axis, literal_ints, require_rank, same_size
+from conv_opt.dialects.tf.checks import has_rank, literal_ints, require_rank, same_size
+from conv_opt.dialects.tf.permuting import known_amounts, rows_move
 from conv_opt.dialects.tf.reshaping import RearrangingOp
 from conv_opt.ir import properties, shapes
-from conv_opt.ir.constants import known_ints, static_int, static_ints
-from conv_opt.ir.constraints import INDEX, INT32, TENSOR, one_of
-from conv_opt.ir.op import Known, define_op, same_element
-from conv_opt.ir.shapes import Shape, Size, Sizes, normal_axis, ranked, require
+from conv_opt.ir.axes import dropping
+from conv_opt.ir.compatibility import same_element
+from conv_opt.ir.constraints import INDEX, TENSOR, one_of
+from conv_opt.ir.layout import Permutation, permute
+from conv_opt.ir.op import declared_properties, define_op
+from conv_opt.ir.permuting import Move, PermuteInterface, reducing_move, require_ranks
+from conv_opt.ir.shapes import Shape, Size, ranked, require
 from conv_opt.ir.tensors import rank_of, shape_of
 from conv_opt.lazy import Array, np
-from conv_opt.numerics.interpreter import MAX_ELEMENTS
+from conv_opt.numerics.evaluation import MAX_ELEMENTS
+from conv_opt.rewrite.builder import Builder
 
 Index = list["slice[int | None, int | None, int] | int | None"]
 """A NumPy index with an entry per input axis, and None for each new axis."""
@@ -27,7 +34,7 @@ _OUTSIDE = "requires 0 <= begin[i] <= begin[i] + size[i] <= Di"
 
 
 @define_op
-class SliceOp(RearrangingOp):
+class SliceOp(RearrangingOp, PermuteInterface):
     name = "tf.Slice"
     input = operand_def(TENSOR)
     begin = operand_def(INDEX)
@@ -63,13 +70,15 @@ class SliceOp(RearrangingOp):
     def infer_shape(self) -> Shape:
         return _slice_sizes(shape_of(self.input), known_ints(self.begin), known_ints(self.size))
 
-    def infer_ints(self, index: int, known: Known) -> Sizes | None:
-        ints, begin, size = map(known, self.operands)
-        if rank_of(self.input) != 1 or ints is None or not begin or not size:
-            return None
-        if begin[0] is None or size[0] is None:
+    def infer_ints(self, index: int, sizes: SizeAnalysis) -> PartialDims | None:
+        ints = sizes.ints(self.input) if rank_of(self.input) == 1 else None
+        begin, size = sizes.static_ints(self.begin), sizes.static_ints(self.size)
+        if ints is None or not begin or not size:
             return None
         return ints[begin[0] :][: None if size[0] == -1 else size[0]]
+
+    def permuted(self, p: Permutation) -> Move:
+        return rows_move(self, p, 1, 2)
 
     def evaluate(self, input: Array, begin: Array, size: Array) -> Array:
         sizes = _slice_sizes(input.shape, to_ints(begin), to_ints(size)) or ()
@@ -111,7 +120,7 @@ def _slice_size(whole: Size, start: Size, size: Size) -> Size:
     return None if whole is None or start is None else whole - start
 
 
-class StridingOp(SingleResultOp):
+class StridingOp(SingleResultOp, PermuteInterface):
     """Operands 1 to 3 are the begins, the ends and the strides of a NumPy index."""
 
     begin_mask = properties.integer(0)
@@ -155,6 +164,35 @@ class StridingOp(SingleResultOp):
         at = len(index) if ellipsis is None else ellipsis
         return [*index[:at], *[slice(None, None, 1)] * missing, *index[at:]]
 
+    def _permuted_index(self, p: Permutation) -> tuple[list[int], dict[str, Any]]:
+        """The axes that the slice lacks, and the changes to the op's bounds and masks."""
+        require(not self.new_axis_mask, "adds axes")
+        if not self.ellipsis_mask and all(shape_of(b) == (len(p),) for b in self.operands[1:4]):
+            names = ("begin_mask", "end_mask", "shrink_axis_mask")
+            bits = {
+                name: [getattr(self, name) >> axis & 1 for axis in range(len(p))] for name in names
+            }
+            changes = {"per_axis": dict.fromkeys((1, 2, 3), p)}
+        else:
+            bounds, bits = self._spelled_out(len(p))
+            changes = {"constants": {1 + i: permute(row, p) for i, row in enumerate(bounds)}}
+        masks = {
+            name: sum(row[axis] << i for i, axis in enumerate(p)) for name, row in bits.items()
+        }
+        dropped = [axis for axis, bit in enumerate(bits["shrink_axis_mask"]) if bit]
+        return dropped, {"properties": {**masks, "ellipsis_mask": 0}, **changes}
+
+    def _spelled_out(self, rank: int) -> tuple[list[Any], dict[str, list[int]]]:
+        """The begins, ends and strides, and the masks' bits, with an entry for every axis."""
+        index = self.index_for(rank, *map(known_amounts, self.operands[1:4]))
+        slices = [e if isinstance(e, slice) else slice(e, (e or 0) + 1, 1) for e in index]
+        bounds = list(zip(*((s.start or 0, s.stop or 0, s.step) for s in slices), strict=True))
+        return bounds, {
+            "begin_mask": [s.start is None for s in slices],
+            "end_mask": [s.stop is None for s in slices],
+            "shrink_axis_mask": [isinstance(entry, int) for entry in index],
+        }
+
 
 @define_op
 class StridedSliceOp(StridingOp, RearrangingOp):
@@ -184,19 +222,42 @@ class StridedSliceOp(StridingOp, RearrangingOp):
                 shape.append(size if entry is None or size is None else len(range(size)[entry]))
         return tuple(shape)
 
-    def infer_ints(self, index: int, known: Known) -> Sizes | None:
-        ints, begin, end, strides = map(known, self.operands)
-        if rank_of(self.input) != 1 or ints is None:
+    def infer_ints(self, index: int, sizes: SizeAnalysis) -> PartialDims | None:
+        ints, shape = sizes.ints(self.input), shape_of(self.input)
+        begin, end, strides = map(sizes.static_ints, self.operands[1:])
+        if ints is None or not shape or begin is None or end is None or strides is None:
             return None
-        if not (shapes.is_static(begin) and shapes.is_static(end) and shapes.is_static(strides)):
+        shape = (len(ints),) if len(shape) == 1 else shape
+        if not shapes.is_static(shape) or prod(shape) != len(ints):
             return None
-        entry = next(e for e in self.index_for(1, begin, end, strides) if e is not None)
-        if isinstance(entry, int):
-            return (ints[entry],) if -len(ints) <= entry < len(ints) else None
-        return ints[entry]
+        entries = [e for e in self.index_for(len(shape), begin, end, strides) if e is not None]
+        return [ints[position] for position in _positions(shape, entries)] or None
+
+    def permuted(self, p: Permutation) -> Move:
+        require_ranks(p, self.input)
+        dropped, changes = self._permuted_index(p)
+        return reducing_move(self, p, dropped, **changes)
 
     def evaluate(self, input: Array, *bounds: Array) -> Array:
         return input[tuple(self.index_for(input.ndim, *map(to_ints, bounds)))]
+
+
+def _positions(shape: tuple[int, ...], index: Sequence[Any]) -> list[int]:
+    """Where the indexed elements stand in row-major order. Empty if an index is out of range."""
+    positions = [0]
+    for size, entry in zip(shape, index, strict=True):
+        if isinstance(entry, int):
+            taken = [entry % size] if -size <= entry < size else []
+        else:
+            taken = range(size)[cast(slice, entry)]
+        positions = [position * size + i for position in positions for i in taken]
+    return positions
+
+
+def strided_slice(build: Builder, x: SSAValue, *bounds: Sequence[int], **masks: int) -> SSAValue:
+    """With every mask spelled out. If one is missing, TensorFlow does not infer the shape."""
+    settings = dict.fromkeys(declared_properties(StridedSliceOp), 0) | masks
+    return build(StridedSliceOp, x, *map(build.ints, bounds), **settings)
 
 
 @define_op
@@ -228,116 +289,9 @@ class StridedSliceGradOp(StridingOp):
         output[index] = dy
         return output
 
-
-def _gathered_shape(params: Shape, indices: Shape, axis: int | None, batch_dims: int) -> Shape:
-    if params is None or indices is None or axis is None:
-        return None
-    axis, batch_dims = normal_axis(axis, len(params)), batch_dims + len(indices) * (batch_dims < 0)
-    require(0 <= batch_dims <= min(axis, len(indices)), "requires batch_dims to be at most axis")
-    batch = shapes.merge(params[:batch_dims], indices[:batch_dims]) or ()
-    return (*batch, *params[batch_dims:axis], *indices[batch_dims:], *params[axis + 1 :])
-
-
-def _gather(params: Array, indices: Array, axis: int, batch_dims: int) -> Array:
-    shape = _gathered_shape(params.shape, indices.shape, axis, batch_dims) or ()
-    axis, batch_dims = axis % params.ndim, batch_dims + indices.ndim * (batch_dims < 0)
-    require(
-        ((indices >= 0) & (indices < params.shape[axis])).all(), "has an index that is out of range"
-    )
-    output = np.empty([size or 0 for size in shape], params.dtype)
-    for batch in np.ndindex(params.shape[:batch_dims]):
-        output[batch] = params[batch].take(indices[batch], axis - batch_dims)
-    return output
-
-
-@define_op
-class GatherV2Op(RearrangingOp):
-    name = "tf.GatherV2"
-    params = operand_def(TENSOR)
-    indices = operand_def(_POSITIONS)
-    axis = operand_def(INDEX)
-    batch_dims = properties.integer(0)
-
-    def check(self) -> None:
-        batch_dims = self.batch_dims
-        if (rank := rank_of(self.indices)) is not None:
-            require(
-                abs(batch_dims) <= rank,
-                f"batch_dims ({batch_dims}) must be in range [{-rank}, {rank + 1})",
-            )
-            batch_dims += rank * (batch_dims < 0)
-        require(has_rank(self.axis, 0, 1), "requires axis to have rank at most 1")
-        for axis in (literal_ints(self.axis) or ())[:1]:
-            if (rank := rank_of(self.params)) is not None:
-                require(is_axis(axis, rank), f"axis ({axis}) must be in range [{-rank}, {rank})")
-                axis %= rank
-            require(
-                not 0 <= axis < batch_dims,
-                f"requires axis ({axis}) to be greater than or equal to batch_dims ({batch_dims})",
-            )
-
-    def infer_shape(self) -> Shape:
-        axis = static_int(self.axis)
-        return _gathered_shape(shape_of(self.params), shape_of(self.indices), axis, self.batch_dims)
-
-    def infer_ints(self, index: int, known: Known) -> Sizes | None:
-        ints, indices = known(self.params), known(self.indices)
-        if rank_of(self.params) != 1 or ints is None or indices is None:
-            return None
-        return tuple(ints[i] if i is not None and 0 <= i < len(ints) else None for i in indices)
-
-    def evaluate(self, params: Array, indices: Array, axis: Array) -> Array:
-        return _gather(params, indices, axis.item(), self.batch_dims)
-
-
-@define_op
-class GatherOp(RearrangingOp):
-    name = "tf.Gather"
-    params = operand_def(TENSOR)
-    indices = operand_def(INDEX)
-    validate_indices = properties.boolean(True)
-
-    def infer_shape(self) -> Shape:
-        return _gathered_shape(shape_of(self.params), shape_of(self.indices), 0, 0)
-
-    def evaluate(self, params: Array, indices: Array) -> Array:
-        return _gather(params, indices, 0, 0)
-
-
-@define_op
-class OneHotOp(SingleResultOp):
-    """An index that is out of range gives `off_value` everywhere."""
-
-    name = "tf.OneHot"
-    MAIN: ClassVar = 2
-    indices = operand_def(one_of("i8 i32 i64 ui8"))
-    depth = operand_def(INT32)
-    on_value = operand_def(TENSOR)
-    off_value = operand_def(TENSOR)
-    axis = properties.integer(-1)
-
-    def check(self) -> None:
-        rank = rank_of(self.indices)
-        require(
-            self.axis >= -1 and (rank is None or self.axis <= rank),
-            f"expected axis ({self.axis}) to be -1 or between [0, {'n' if rank is None else rank}]",
-        )
-        for name in ("depth", "on_value", "off_value"):
-            require(has_rank(getattr(self, name), 0), f"requires {name} to be a scalar")
-        for depth in literal_ints(self.depth) or ():
-            require(depth >= 0, f"depth must be non-negative, got: {depth}")
-
-    def _shape_for(self, indices: Sizes, depth: Size) -> Sizes:
-        require((depth or 0) >= 0, "has a negative depth")
-        axis = normal_axis(self.axis, len(indices) + 1)
-        return (*indices[:axis], depth, *indices[axis:])
-
-    def infer_shape(self) -> Shape:
-        shape = shape_of(self.indices)
-        return None if shape is None else self._shape_for(shape, static_int(self.depth))
-
-    def evaluate(self, indices: Array, depth: Array, on: Array, off: Array) -> Array:
-        self._shape_for(indices.shape, depth.item())
-        require(max(indices.size, 1) * depth.item() <= MAX_ELEMENTS, "is too large to evaluate")
-        hot = np.moveaxis(np.equal(indices[..., None], np.arange(int(depth.item()))), -1, self.axis)
-        return np.where(hot, on.reshape(()), off.reshape(()))
+    def permuted(self, p: Permutation) -> Move:
+        whole = rows_move(self, p, 0, operands=())
+        dropped, changes = self._permuted_index(p)
+        require_ranks(rest := dropping(p, dropped), self.dy)
+        move = Move({4: rest}, whole.results, **changes)
+        return move._replace(per_axis={**whole.per_axis, **move.per_axis})

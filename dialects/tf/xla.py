@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from xdsl.ir import Attribute
 from xdsl.irdl import operand_def
 
+from conv_opt.analysis.sizes import static_ints
 from conv_opt.dialects.tf.base import SingleResultOp, pairs, require_rank, to_ints
 from conv_opt.ir import properties
-from conv_opt.ir.constants import static_ints
 from conv_opt.ir.constraints import INDEX, NUMBER
 from conv_opt.ir.layout import Layout, is_permutation
 from conv_opt.ir.op import define_op
@@ -30,7 +30,7 @@ _NUMBER, _LIST = 0, 2
 
 @define_op
 class XlaConvV2Op(SingleResultOp):
-    """The result's type says what to sum in, so `make` needs `type`."""
+    """The result's type says what to sum in, so its constructor needs `type`."""
 
     name = "tf.XlaConvV2"
     lhs = operand_def(NUMBER)

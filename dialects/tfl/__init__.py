@@ -7,7 +7,8 @@ from xdsl.ir import Dialect
 from conv_opt.ir.op import ops_in
 
 from .base import *
+from .base import TFLFactory
 from .convolution import *
 from .neighbours import *
 
-TFL = Dialect("tfl", ops_in(globals()))
+TFL = Dialect("tfl", ops_in(globals()), [], [TFLFactory()])

@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from xdsl.dialects.builtin import NoneType, UnitAttr
+from xdsl.dialects.builtin import NoneType
 from xdsl.ir import Attribute, Operation, SSAValue
-from xdsl.irdl import result_def
+from xdsl.irdl import result_def, traits_def
+from xdsl.traits import Pure
 
-from conv_opt.dialects import tf
+from conv_opt.dialects.tf.factory import TFFactory
 from conv_opt.ir import properties
 from conv_opt.ir.constraints import TENSOR
-from conv_opt.ir.dense import DenseAttr, Elements, as_stock, type_of_constant
-from conv_opt.ir.op import Checks, ConstantOp, TensorOp, define_op
+from conv_opt.ir.dense import DenseAttr, as_stock, type_of_constant
+from conv_opt.ir.op import Checks, ConstantOp, PureOp, TensorOp, define_op
 from conv_opt.ir.shapes import ShapeError, require
 from conv_opt.lazy import Array, np
 
@@ -41,21 +42,17 @@ def arith_constant(value: Attribute) -> Operation:
     return arith.ConstantOp.create(properties={"value": value}, result_types=[type])
 
 
-class TFLBuilder(tf.TFBuilder):
-    def constant(self, elements: Elements) -> SSAValue:
-        return self.insert(arith_constant(DenseAttr(elements))).results[0]
+class TFLFactory(TFFactory):
+    """Only its constants are not the tf dialect's, as TFLite's passes write them."""
 
-    def no_value(self) -> SSAValue:
-        return self(NoValueOp, value=UnitAttr())
-
-
-class TFLOp(TensorOp):
-    output = result_def(TENSOR)
-
-    def materialize(self, value: Attribute, type: Attribute) -> Operation:
+    def materialize_constant(self, value: Attribute, type: Attribute) -> Operation | None:
         if type_of_constant(value) == type:
             return arith_constant(value)
-        return PseudoConstOp.make(value=value, type=type)
+        return PseudoConstOp(value=value, type=type)
+
+
+class TFLOp(PureOp):
+    output = result_def(TENSOR)
 
 
 class FusingOp(TFLOp):
@@ -84,7 +81,7 @@ class NoValueOp(TensorOp):
     """Stands for an operand that is left out."""
 
     name = "tfl.no_value"
-    FOLDS: ClassVar = False
+    traits = traits_def(Pure())
     none = result_def(NoneType)
     value = properties.attribute(None)
 

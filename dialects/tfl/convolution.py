@@ -1,8 +1,10 @@
 """TFLite's three convolutions. Images are NHWC, and each op adds a bias and an activation."""
 
+from collections.abc import Iterable
 from typing import ClassVar, cast
 
 from xdsl.dialects.builtin import NoneType
+from xdsl.ir import SSAValue
 from xdsl.irdl import operand_def
 
 from conv_opt.dialects.tf.base import shape_in, to_ints
@@ -10,8 +12,10 @@ from conv_opt.dialects.tfl.base import FusingOp, activate
 from conv_opt.ir import properties, shapes
 from conv_opt.ir.constraints import REAL, Satisfies, tensor_of
 from conv_opt.ir.geometry import Convolution, Padding, Window
-from conv_opt.ir.layout import NHWC, Permutation, inverse
+from conv_opt.ir.layers import ConvolutionInterface
+from conv_opt.ir.layout import NHWC, Layout, Permutation, inverse
 from conv_opt.ir.op import Checks, define_op
+from conv_opt.ir.permuting import ImageInterface
 from conv_opt.ir.shapes import Shape, ranked, require
 from conv_opt.ir.tensors import shape_of
 from conv_opt.lazy import Array
@@ -23,7 +27,7 @@ _BIAS = Satisfies(
 )
 
 
-class ConvolutionOp(FusingOp):
+class ConvolutionOp(FusingOp, ConvolutionInterface, ImageInterface):
     FILTER_ORDER: ClassVar[Permutation]
     """The transpose that makes the filter from TensorFlow's, in its grouped shape."""
     CHANNEL_AXIS: ClassVar[int] = 0
@@ -55,6 +59,9 @@ class ConvolutionOp(FusingOp):
             require(bias.size == image.shape[-1], "needs one bias per channel")
             image = image + bias.reshape(-1)
         return activate(self.fused_activation_function, image)
+
+    def image_layouts(self) -> Iterable[tuple[SSAValue, Layout]]:
+        return [(self.operands[self.MAIN], NHWC), (self.result, NHWC)]
 
 
 class ForwardConvolutionOp(ConvolutionOp):

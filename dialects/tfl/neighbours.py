@@ -8,10 +8,14 @@ from xdsl.irdl import operand_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
+from conv_opt.analysis.sizes import static_ints
 from conv_opt.dialects import tf
 from conv_opt.dialects.tfl.base import FusingOp, TFLOp, activate
 from conv_opt.ir.constraints import INDEX, REAL, TENSOR
+from conv_opt.ir.interfaces import RearrangeInterface, ReshapeInterface
+from conv_opt.ir.layout import Permutation, is_permutation
 from conv_opt.ir.op import Checks, TensorOp, declared_properties, define_op
+from conv_opt.ir.permuting import ElementwiseInterface, TransposeInterface
 from conv_opt.ir.shapes import Shape
 from conv_opt.ir.tensors import shape_of
 from conv_opt.lazy import Array
@@ -26,7 +30,7 @@ class TwinOp(TFLOp):
     @contextmanager
     def twin(self) -> Generator[TensorOp]:
         """That op on the same operands, outside any block, for as long as the `with` lasts."""
-        twin = self.TWIN.make(*self.operands)
+        twin = self.TWIN(*self.operands)
         try:
             yield twin
         finally:
@@ -40,13 +44,12 @@ class TwinOp(TFLOp):
         return self.TWIN.create().evaluate(*operands)
 
 
-class ArithmeticOp(TwinOp, FusingOp):
+class ArithmeticOp(TwinOp, FusingOp, ElementwiseInterface):
     """Where all types are equal, the syntax is `tfl.add %x, %y {...} : type`.
 
     Otherwise it is the generic one, without the quotes.
     """
 
-    ELEMENTWISE: ClassVar = True
     lhs = operand_def(TENSOR)
     rhs = operand_def(TENSOR)
 
@@ -121,8 +124,7 @@ class DivOp(ArithmeticOp):
     TWIN: ClassVar = tf.DivOp
 
 
-class ActivationOp(TFLOp):
-    ELEMENTWISE: ClassVar = True
+class ActivationOp(TFLOp, ElementwiseInterface):
     CHECKS: ClassVar = Checks.RESULTS
     FUSED: ClassVar[str]
     """Its name as a `fused_activation_function`."""
@@ -155,19 +157,21 @@ class Relu1Op(ActivationOp):
 
 
 @define_op
-class TransposeOp(TwinOp):
+class TransposeOp(TwinOp, RearrangeInterface, TransposeInterface):
     name = "tfl.transpose"
     TWIN: ClassVar = tf.TransposeOp
-    REARRANGES: ClassVar = True
     input = operand_def(TENSOR)
     perm = operand_def(INDEX)
 
+    def constant_permutation(self) -> Permutation | None:
+        axes = static_ints(self.perm)
+        return axes if axes and is_permutation(axes) else None
+
 
 @define_op
-class ReshapeOp(TwinOp):
+class ReshapeOp(TwinOp, ReshapeInterface):
     name = "tfl.reshape"
     TWIN: ClassVar = tf.ReshapeOp
-    REARRANGES: ClassVar = True
     input = operand_def(TENSOR)
     shape = operand_def(INDEX)
 

@@ -5,92 +5,96 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import SSAValue
 
 from conv_opt.diagnostics import Declined, declining, remark
 from conv_opt.dialects import tf
 from conv_opt.ir import shapes
+from conv_opt.ir.compatibility import compatible
 from conv_opt.ir.dense import Elements
-from conv_opt.ir.op import compatible
-from conv_opt.ir.tensors import element_of, rank_of, scalar_in, shape_of
-from conv_opt.lazy import np
-from conv_opt.passes.fusion.per_channel import (
+from conv_opt.ir.layers import (
     Affine,
+    AffineInterface,
     Channels,
+    LayerInterface,
     affine_of,
-    is_scale_or_shift,
-    require_inference,
+    may_be_affine,
 )
+from conv_opt.ir.tensors import element_of, rank_of, scalar_in, shape_of
+from conv_opt.ir.walking import ops_of, sole_user
+from conv_opt.lazy import np
 from conv_opt.passes.fusion.rearranged import channels_after, rearrangement_after
 from conv_opt.passes.fusion.weights import (
-    LAYERS,
     output_channels,
     require_finite,
     require_harmless_bias,
     scale_weights,
 )
-from conv_opt.passes.lifting.chains import channels_first, sole_user
-from conv_opt.rewrite.builder import erase_if_dead, ops_of, retype
+from conv_opt.rewrite.builder import Builder
+from conv_opt.rewrite.editing import replace_value, retype
+from conv_opt.rewrite.pattern import Pattern, apply_patterns
 
 
 class _Step(NamedTuple):
-    op: Operation
+    op: AffineInterface
     total: Affine
     """Of all steps up to this one."""
 
 
 def fold_batch_norms(function: FuncOp) -> None:
+    for op in ops_of(function):
+        if isinstance(op, AffineInterface) and op.is_batch_norm():
+            remark(op, "not folded: it does not follow a convolution or matrix product")
+    apply_patterns(function, FoldIntoLayer())
+
+
+class FoldIntoLayer(Pattern):
     """AddV2(Mul(BiasAdd(Conv2D(x, w), b), s), t)  =>  BiasAdd(Conv2D(x, w * s), b * s + t)
 
     All steps are combined first, so each filter is decoded and copied once.
     """
-    ops = ops_of(function)
-    for op in ops:
-        if _looks_like_batch_norm(op):
-            remark(op, "not folded: it does not follow a convolution or matrix product")
-    for op in ops:
-        if isinstance(op, LAYERS) and len(op.operands) > 1 and op.parent is not None:
-            _fold_into(op)
+
+    ROOT = LayerInterface
+
+    def rewrite(self, op: LayerInterface, build: Builder) -> None:
+        rearrangement = rearrangement_after(op)
+        value = (rearrangement or op).results[0]
+        if len(op.operands) < 2 or not (followers := _candidates(value)):
+            return
+        with declining(followers[0]):
+            channels = output_channels(op)
+            if rearrangement is not None:
+                channels = channels_after(rearrangement, channels)
+            steps = _steps(value, followers, channels)
+            _replace(value, _scale_layer(op, steps, channels), channels)
 
 
-def _looks_like_batch_norm(op: Operation) -> bool:
-    if isinstance(op, tf.MulOp) and is_scale_or_shift(op):
-        return 0 not in map(rank_of, op.operands)
-    return isinstance(op, tf.BatchNormOp)
+def _scale_layer(layer: LayerInterface, steps: list[_Step], channels: Channels) -> list[_Step]:
+    """Puts the steps' scale into the weights. Returns the steps that need no more than a bias."""
+    if not steps or not (total := steps[-1].total).scales or total.scale is None:
+        return steps
+    try:
+        scale_weights(layer, total.scale, channels.size)
+    except (Declined, shapes.ShapeError) as reason:
+        first = next(index for index, step in enumerate(steps) if step.total.scales)
+        remark(steps[first].op, str(reason))
+        return steps[:first]
+    return steps
 
 
-def _fold_into(layer: tf.SingleResultOp) -> None:
-    rearrangement = rearrangement_after(layer)
-    value = (rearrangement or layer).result
-    if not (ops := _candidates(value)):
-        return
-    with declining(ops[0]):
-        channels = output_channels(layer)
-        if rearrangement is not None:
-            channels = channels_after(rearrangement, channels)
-        steps = _steps(value, ops, channels)
-        if steps and (total := steps[-1].total).scales and total.scale is not None:
-            try:
-                scale_weights(layer, total.scale, channels.size)
-            except (Declined, shapes.ShapeError) as reason:
-                first = next(index for index, step in enumerate(steps) if step.total.scales)
-                remark(steps[first].op, str(reason))
-                del steps[first:]
-        _replace(value, steps, channels)
-
-
-def merge_biases(function: FuncOp) -> None:
+class MergeBiases(Pattern):
     """AddV2(BiasAdd(x, b), c)  =>  BiasAdd(x, b + c), whatever x is"""
-    for op in ops_of(function):
-        if not isinstance(op, tf.BiasAddOp) or op.parent is None:
-            continue
+
+    ROOT = tf.BiasAddOp
+
+    def rewrite(self, op: tf.BiasAddOp, build: Builder) -> None:
         rank, sizes = rank_of(op.value), shape_of(op.bias)
         # Counted from the end, the last axis needs no rank.
-        if not shapes.is_static(sizes) or (rank is None and channels_first(op)):
-            continue
-        ops: list[Operation] = [op]
-        while isinstance(user := sole_user(ops[-1].results[0]), tf.AddV2Op) and is_scale_or_shift(
-            user
+        if not shapes.is_static(sizes) or (rank is None and op.has_format(channels_first=True)):
+            return
+        ops: list[AffineInterface] = [op]
+        while (
+            isinstance(user := sole_user(ops[-1].results[0]), tf.AddV2Op) and user.may_be_affine()
         ):
             ops.append(user)
         if len(ops) > 1:
@@ -98,20 +102,20 @@ def merge_biases(function: FuncOp) -> None:
             _replace(op.value, _steps(op.value, ops, channels), channels)
 
 
-def _candidates(value: SSAValue) -> list[Operation]:
+def _candidates(value: SSAValue) -> list[AffineInterface]:
     """The row of scales and shifts after `value`. Empty if a lone BiasAdd is all there is."""
-    ops: list[Operation] = []
-    while (user := sole_user(value)) is not None and is_scale_or_shift(user):
+    ops: list[AffineInterface] = []
+    while may_be_affine(user := sole_user(value)):
         ops.append(user)
         value = user.results[0]
     if user is None:
         for use in value.uses:
-            if is_scale_or_shift(use.operation):
+            if may_be_affine(use.operation):
                 remark(use.operation, "not folded: its input is shared")
-    return [] if len(ops) == 1 and isinstance(ops[0], tf.BiasAddOp) else ops
+    return [] if len(ops) == 1 and ops[0].is_bias() else ops
 
 
-def _steps(value: SSAValue, ops: list[Operation], channels: Channels) -> list[_Step]:
+def _steps(value: SSAValue, ops: list[AffineInterface], channels: Channels) -> list[_Step]:
     """As many of the ops as can be combined. The first that cannot gets the reason."""
     steps: list[_Step] = []
     start, total = value, Affine()
@@ -140,51 +144,43 @@ def _check(before: Affine, step: Affine, start: SSAValue, end: SSAValue) -> None
 
 
 def _replace(value: SSAValue, steps: list[_Step], channels: Channels) -> None:
-    """Puts one BiasAdd, or nothing, in place of steps whose scale is already in `value`."""
-    if not steps or (len(steps) == 1 and isinstance(steps[0].op, tf.BiasAddOp)):
+    """Puts one bias, or nothing, in place of steps whose scale is already in `value`."""
+    if not steps or (len(steps) == 1 and steps[0].op.is_bias()):
         return
     last, shift = steps[-1].op, steps[-1].total.shift
     result = last.results[0]
     if shift is None:
-        value = retype(value, result.type)
-    else:
-        build = tf.TFBuilder(last)
-        bias = Elements.from_array(np.asarray(shift), element_of(value)).reshaped((channels.size,))
-        data_format = "NHWC" if channels.are_last else "NCHW"
-        operands = value, build.constant(bias)
-        add = build.insert(tf.BiasAddOp.make(*operands, type=result.type, data_format=data_format))
-        if getattr(last.attributes.get("device"), "data", ""):
-            add.attributes["device"] = last.attributes["device"]
-        value = add.result
-    result.replace_all_uses_with(value)
-    erase_if_dead([result])
+        replace_value(result, retype(value, result.type))
+        return
+    build, axis = Builder(last), -1 if channels.are_last else channels.axis
+    bias = Elements.from_array(np.asarray(shift), element_of(value)).reshaped((channels.size,))
+    total = build.factory.add_bias(build, value, build.constant(bias), axis, result.type)
+    if getattr(last.attributes.get("device"), "data", ""):
+        build.inserted[-1].attributes["device"] = last.attributes["device"]
+    replace_value(result, total)
 
 
-def decompose_batch_norm(op: tf.BatchNormOp) -> None:
+class DecomposeBatchNorm(Pattern):
     """FusedBatchNormV3(x, gamma, beta, mean, variance)  =>  x * scale + (beta - mean * scale)
 
     with scale = gamma * rsqrt(variance + epsilon)
     """
-    require_inference(op)
-    element = element_of(op.x)
-    scalar = scalar_in(op.x)
-    if scalar is not None and scalar.bits <= 16:
-        raise Declined("not folded: spelled out in 16 bits, it could overflow or lose digits")
-    if scalar is None or any(element_of(value) != element for value in op.operands):
-        raise Declined("not folded: its input has another element type than its statistics")
-    shapes.require(all(rank_of(v) in (1, None) for v in op.operands[1:]), "needs vectors")
-    shapes.ranked(shape_of(op.x), len(op.data_format))
-    build = tf.TFBuilder(op)
-    try:
+
+    ROOT = tf.BatchNormOp
+
+    def rewrite(self, op: tf.BatchNormOp, build: Builder) -> SSAValue:
+        op.require_inference()
+        element, scalar = element_of(op.x), scalar_in(op.x)
+        if scalar is not None and scalar.bits <= 16:
+            raise Declined("not folded: spelled out in 16 bits, it could overflow or lose digits")
+        if scalar is None or any(element_of(value) != element for value in op.operands):
+            raise Declined("not folded: its input has another element type than its statistics")
+        shapes.require(all(rank_of(v) in (1, None) for v in op.operands[1:]), "needs vectors")
+        shapes.ranked(shape_of(op.x), len(op.data_format))
         spread = build(tf.AddV2Op, op.variance, build.scalar(op.epsilon, element))
         scale = build(tf.MulOp, op.scale, build(tf.RsqrtOp, spread))
         shift = build(tf.SubOp, op.offset, build(tf.MulOp, op.mean, scale))
-        if channels_first(op):
+        if op.has_format(channels_first=True):
             shape = (None, *[1] * (len(op.data_format) - 2))
             scale, shift = build.reshape(scale, shape), build.reshape(shift, shape)
-        result = build(tf.AddV2Op, build(tf.MulOp, op.x, scale), shift, type=op.y.type)
-    except shapes.ShapeError:
-        build.undo()
-        raise
-    op.y.replace_all_uses_with(result)
-    erase_if_dead([op.y])
+        return build(tf.AddV2Op, build(tf.MulOp, op.x, scale), shift, type=op.y.type)

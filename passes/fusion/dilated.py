@@ -6,18 +6,19 @@ from typing import NamedTuple, TypeVar, cast
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
-from conv_opt.diagnostics import Declined, declining, remark
+from conv_opt.analysis.sizes import SizeAnalysis, Symbol, static_int, static_ints
+from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
 from conv_opt.ir import shapes
-from conv_opt.ir.constants import static_int, static_ints
 from conv_opt.ir.geometry import Pads, Window
 from conv_opt.ir.shapes import Sizes, require
 from conv_opt.ir.tensors import is_float, rank_of, shape_of, with_shape
+from conv_opt.ir.walking import sole_user
 from conv_opt.passes.base import FunctionPass
-from conv_opt.passes.fusion.offsets import Term, terms_of
 from conv_opt.passes.general.canonicalize import canonicalize
-from conv_opt.passes.lifting.chains import sole_user
-from conv_opt.rewrite.builder import Builder, erase_if_dead, ops_of, retype
+from conv_opt.rewrite.builder import Builder
+from conv_opt.rewrite.editing import attempt, replace_value, retype
+from conv_opt.rewrite.pattern import Pattern, apply_patterns
 
 T = TypeVar("T")
 _NONE = (0, 0)
@@ -33,22 +34,29 @@ class IdentifyDilatedConv(FunctionPass):
 
     def apply_to_function(self, function: FuncOp) -> None:
         canonicalize(function)
-        identify_dilated_convs(function, for_tflite=True)
+        apply_patterns(function, MergeDilation(for_tflite=True))
         canonicalize(function)
 
 
-def identify_dilated_convs(function: FuncOp, *, for_tflite: bool = False) -> None:
+@dataclass
+class MergeDilation(Pattern):
     """BatchToSpaceND(Conv2D(SpaceToBatchND(x, d, paddings), w), d, crops)
-      =>  Conv2D(x, w) {dilations = d}, padded by paddings - crops
-
-    `for_tflite` keeps to what TensorFlow's pass takes: 2-D, floats, and static sizes.
+    =>  Conv2D(x, w) {dilations = d}, padded by paddings - crops
     """
-    for op in ops_of(function):
+
+    ROOT = (tf.SpaceToBatchNDOp, tf.ForwardConvolutionOp)
+
+    for_tflite: bool = False
+    """Keeps to what TensorFlow's pass takes: 2-D, floats, and static sizes."""
+
+    def rewrite(self, op: tf.SpaceToBatchNDOp | tf.ForwardConvolutionOp, build: Builder) -> None:
         if isinstance(op, tf.SpaceToBatchNDOp):
-            remark(op, "not a dilation: no lone convolution stands between it and BatchToSpaceND")
-        elif isinstance(op, tf.ForwardConvolutionOp) and (found := _sandwich_around(op)):
-            with declining(found.split):
-                if for_tflite:
+            raise Declined(
+                "not a dilation: no lone convolution stands between it and BatchToSpaceND"
+            )
+        if found := _sandwich_around(op):
+            with attempt(found.split):
+                if self.for_tflite:
                     _check_for_tflite(found)
                 _rewrite(found)
 
@@ -74,7 +82,7 @@ def _sandwich_around(conv: tf.ForwardConvolutionOp) -> _Sandwich | None:
     row: list[Operation] = [conv]
     while not isinstance(last := row[-1], tf.BatchToSpaceNDOp):
         user = sole_user(last.results[0])
-        if not isinstance(user, _FOLLOWERS) or user.operands[0].owner is not last or not user.PURE:
+        if not isinstance(user, _FOLLOWERS) or user.operands[0].owner is not last:
             return None
         row.append(user)
     between = row[1:-1]
@@ -113,8 +121,7 @@ def _rewrite(found: _Sandwich) -> None:
     for op in (squeeze, *between):
         if op is not None and not isinstance(op, tf.PadOp):
             value = _copy_onto(build, op, value, joined)
-    join.result.replace_all_uses_with(retype(value, join.result.type))
-    erase_if_dead(join.results)
+    replace_value(join.result, retype(value, join.result.type))
 
 
 def _inserted(values: tuple[T, ...], axis: int, value: T) -> tuple[T, ...]:
@@ -142,15 +149,18 @@ class _Blocks(NamedTuple):
 
     @staticmethod
     def of(op: tf.BatchShuffleOp, rank: int) -> "_Blocks":
-        block, terms = static_ints(op.block_shape), terms_of(op.amounts)
-        if block is None or terms is None:
+        """For images of any size, TensorFlow pads by `base + extra` and crops by `extra`."""
+        block = static_ints(op.block_shape)
+        amounts = SizeAnalysis(follows_tensors=False).ints(op.amounts)
+        if block is None or amounts is None:
             raise Declined(_UNKNOWN)
         rest = rank - 1 - len(block)
-        fits = rest >= 0 and len(terms) == 2 * len(block) and rank_of(op.input) in (rank, None)
-        fits = fits and all(term.unknown or term.offset >= 0 for term in terms)
+        fits = rest >= 0 and len(amounts) == 2 * len(block) and rank_of(op.input) in (rank, None)
+        fits = fits and all(isinstance(n, Symbol) or n >= 0 for n in amounts)
         require(fits, "has paddings or crops that don't fit")
-        terms = (*[Term(0)] * 2, *terms, *[Term(0)] * 2 * rest)
-        offsets, unknowns = [term.offset for term in terms], [term.unknown for term in terms]
+        amounts = (0, 0, *amounts, *[0, 0] * rest)
+        offsets = [n if isinstance(n, int) else n.offset for n in amounts]
+        unknowns = [None if isinstance(n, int) else n.shifted(-n.offset) for n in amounts]
         return _Blocks((1, *block, *[1] * rest), tf.pairs(offsets), tf.pairs(unknowns))
 
     def leaves_alone(self, axis: int) -> bool:
@@ -216,8 +226,7 @@ def _dilated_window(
 
 
 def _copy_onto(build: Builder, op: Operation, value: SSAValue, shape: Sizes) -> SSAValue:
-    copy = build.insert(op.clone({op.operands[0]: value}))
-    copy.location = op.location
+    copy = build.copy(op, {op.operands[0]: value})
     return retype(copy.results[0], with_shape(op.results[0], shape))
 
 

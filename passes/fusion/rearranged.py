@@ -3,24 +3,26 @@
 Keras writes 1-D convolutions, dense layers on images, and some channels-first layers this way.
 """
 
-from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
 from conv_opt.diagnostics import Declined, declining
 from conv_opt.dialects import tf
 from conv_opt.ir import shapes
+from conv_opt.ir.layers import ActivationInterface, Channels
 from conv_opt.ir.tensors import shape_of
-from conv_opt.passes.fusion.per_channel import Channels
+from conv_opt.ir.walking import sole_user
 from conv_opt.passes.fusion.weights import output_channels
-from conv_opt.passes.lifting.chains import ACTIVATIONS, sole_user
-from conv_opt.rewrite.builder import Builder, erase_if_dead, ops_of, retype
+from conv_opt.rewrite.builder import Builder
+from conv_opt.rewrite.editing import replace_value, retype
+from conv_opt.rewrite.pattern import Pattern
 
+Layer = tf.ForwardConvolutionOp | tf.BackpropInputOp
 Rearrangement = tf.ReshapingOp | tf.TransposeOp
 
 
-def rearrangement_after(layer: tf.SingleResultOp) -> Rearrangement | None:
-    user = sole_user(layer.result)
-    return user if isinstance(user, Rearrangement) and user.operands[0] is layer.result else None
+def rearrangement_after(layer: Operation) -> Rearrangement | None:
+    user = sole_user(layer.results[0])
+    return user if isinstance(user, Rearrangement) and user.operands[0].owner is layer else None
 
 
 def channels_after(op: Rearrangement, channels: Channels) -> Channels:
@@ -38,26 +40,29 @@ def channels_after(op: Rearrangement, channels: Channels) -> Channels:
     return Channels(len(shape), axis or 0, channels.size)
 
 
-def delay_rearrangements(function: FuncOp) -> None:
+class DelayRearrangement(Pattern):
     """Relu(BiasAdd(Squeeze(Conv2D(x, w)), b))  =>  Squeeze(Relu(BiasAdd(Conv2D(x, w), b)))"""
-    for layer in ops_of(function):
-        if not isinstance(layer, tf.ForwardConvolutionOp | tf.BackpropInputOp):
-            continue
-        if (op := rearrangement_after(layer)) and (tail := _bias_and_activation(op)):
+
+    ROOT = Layer
+
+    def rewrite(self, op: Layer, build: Builder) -> None:
+        if (rearrangement := rearrangement_after(op)) and (
+            tail := _bias_and_activation(rearrangement)
+        ):
             with declining(tail[0]):
-                _delay(layer, op, tail)
+                _delay(op, rearrangement, tail)
 
 
 def _bias_and_activation(op: Operation) -> list[Operation]:
     tail: list[Operation] = []
-    for names in (("tf.BiasAdd",), ACTIVATIONS):
+    for kind in (tf.BiasAddOp, ActivationInterface):
         user = sole_user(op.results[0])
-        if user is not None and user.name in names and user.operands[0].owner is op:
+        if isinstance(user, kind) and user.operands[0].owner is op:
             tail.append(op := user)
     return tail
 
 
-def _delay(layer: tf.ConvolutionOp, op: Rearrangement, tail: list[Operation]) -> None:
+def _delay(layer: Layer, op: Rearrangement, tail: list[Operation]) -> None:
     if isinstance(bias := tail[0], tf.BiasAddOp):
         after = channels_after(op, output_channels(layer))
         fits = shapes.compatible(shape_of(bias.bias), (after.size,))
@@ -68,11 +73,8 @@ def _delay(layer: tf.ConvolutionOp, op: Rearrangement, tail: list[Operation]) ->
         raise Declined("not in its layer's composite: it changes the type")
     build, value = Builder(tail[-1]), layer.result
     for old in tail:
-        new = build.insert(old.clone({old.operands[0]: value}))
-        new.location, value = old.location, retype(new.results[0], layer.result.type)
+        new = build.copy(old, {old.operands[0]: value})
+        value = retype(new.results[0], layer.result.type)
         if isinstance(new, tf.BiasAddOp):
             new.data_format = "NCHW" if layer.layout.channel == 1 else "NHWC"
-    moved = build.insert(op.clone({layer.result: value}))
-    moved.location = op.location
-    end.replace_all_uses_with(moved.result)
-    erase_if_dead([end])
+    replace_value(end, build.copy(op, {layer.result: value}).result)

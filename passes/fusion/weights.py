@@ -5,18 +5,18 @@ from __future__ import annotations
 from math import prod
 from typing import NamedTuple
 
-from xdsl.ir import Operation
-
 from conv_opt.diagnostics import Declined
-from conv_opt.dialects import quantization, tf
+from conv_opt.dialects import quantization
 from conv_opt.ir import shapes
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.dense import Elements
+from conv_opt.ir.layers import Affine, Channels, LayerInterface, peak
+from conv_opt.ir.op import TensorOp
 from conv_opt.ir.scalars import Scalar
 from conv_opt.ir.tensors import element_of, shape_of, with_element
 from conv_opt.lazy import Array, np
-from conv_opt.passes.fusion.per_channel import Affine, Channels, peak
-from conv_opt.rewrite.builder import erase_if_dead
+from conv_opt.rewrite.builder import Builder
+from conv_opt.rewrite.editing import erase_if_dead
 
 MAX_EXPANDED = 1 << 22
 """A splat filter may become an ordinary one of up to this many elements."""
@@ -24,9 +24,6 @@ MAX_EXPANDED = 1 << 22
 _MAX_CANCELLATION = 16
 """A 16-bit bias may be this many times the results that it helps to make, which costs 4 bits."""
 _MAX_RANGE_SHARE = 1 / 64
-
-LAYERS = (tf.ForwardConvolutionOp, tf.BackpropInputOp, tf.MatrixProductOp, tf.EinsumOp)
-"""These are linear in their operand 1, the weights."""
 
 
 class _Split(NamedTuple):
@@ -43,19 +40,21 @@ class _Split(NamedTuple):
         return per_channel.reshape(self.groups, self.per_group).T[:, :, None]
 
 
-def output_channels(layer: tf.SingleResultOp) -> Channels:
+def output_channels(layer: LayerInterface) -> Channels:
     """Raises Declined or ShapeError if they are not known."""
-    declared = shape_of(layer.result)
-    for shape in (declared, None if shapes.is_static(declared) else layer.infer_shape()):
+    candidates = [shape_of(layer.results[0])]
+    if isinstance(layer, TensorOp) and not shapes.is_static(candidates[0]):
+        candidates.append(layer.infer_shape())
+    for shape in candidates:
         if shape is None or len(shape) < 2:
             continue
-        axis = layer.layout.channel if isinstance(layer, tf.ConvolutionOp) else len(shape) - 1
+        axis = layer.output_channel_axis(len(shape))
         if axis < len(shape) and (size := shape[axis]):
             return Channels(len(shape), axis, size)
     raise Declined("not folded: the layer's rank or number of channels is not known")
 
 
-def scale_weights(layer: Operation, scale: Array, channels: int) -> None:
+def scale_weights(layer: LayerInterface, scale: Array, channels: int) -> None:
     """Gives the layer new weights, with which each channel of its result is `scale` times as large.
 
     The old ones stay as they are for their other users. Raises Declined before any change.
@@ -68,7 +67,7 @@ def scale_weights(layer: Operation, scale: Array, channels: int) -> None:
         raise Declined("not folded: the layer's weights are empty or not floating-point numbers")
     axis, split = _locate_channels(layer, elements.shape, channels)
     scaled = _scaled(elements, split, split.spread(scale))
-    build = tf.TFBuilder(layer)
+    build = Builder(layer)
     if quantizer is None:
         layer.operands[1] = build.constant(scaled)
     else:
@@ -89,30 +88,15 @@ def scaled_along(elements: Elements, axis: int, scale: Array) -> Elements:
     return _scaled(elements, split, split.spread(scale))
 
 
-def _locate_channels(layer: Operation, shape: tuple[int, ...], size: int) -> tuple[int, _Split]:
+def _locate_channels(
+    layer: LayerInterface, shape: tuple[int, ...], size: int
+) -> tuple[int, _Split]:
     """The axis of the weights that follows the output channels, and the split around it."""
-    shapes.require(len(shape) >= 2 or isinstance(layer, tf.EinsumOp), "has weights of rank 0 or 1")
-    axis, width, groups = len(shape) - 1, 1, 1
-    if isinstance(layer, tf.EinsumOp):
-        axis = _einsum_axis(layer)
-    elif isinstance(layer, tf.MatrixProductOp):
-        axis -= layer.transposes[1]
-    elif isinstance(layer, tf.BackpropInputOp):
-        axis -= 1
-        groups = 1 if layer.DEPTHWISE else max(size // shape[axis], 1)
-    elif isinstance(layer, tf.ConvolutionOp) and layer.DEPTHWISE:
-        axis, width = axis - 1, 2
-    per_group, rest = prod(shape[axis : axis + width]), prod(shape[axis + width :])
+    axis, span, groups = layer.weight_axes(shape, size)
+    per_group, rest = prod(shape[axis : axis + span]), prod(shape[axis + span :])
     if per_group * groups != size or rest % groups:
         raise Declined("not folded: the layer's weights are for another number of channels")
     return axis, _Split(prod(shape[:axis]), per_group, groups, rest // groups)
-
-
-def _einsum_axis(layer: tf.EinsumOp) -> int:
-    operands, result = layer.labels() or ([], [])
-    if not result or operands[1].count(result[-1]) != 1:
-        raise Declined("not folded: the layer's channels are not an axis of its weights")
-    return operands[1].index(result[-1])
 
 
 def _scaled(elements: Elements, split: _Split, scale: Array) -> Elements:

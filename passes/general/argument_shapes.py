@@ -13,7 +13,8 @@ from conv_opt.ir.op import TensorOp
 from conv_opt.ir.shapes import Shape, ShapeError
 from conv_opt.ir.symbols import body_of, references
 from conv_opt.ir.tensors import is_tensor, rank_of, shape_of, with_shape
-from conv_opt.rewrite.builder import retype
+from conv_opt.rewrite.builder import Builder
+from conv_opt.rewrite.editing import retype
 
 _OldTypes = dict[SSAValue, Attribute]
 
@@ -82,7 +83,7 @@ def _restore_operands(op: Operation, old_types: _OldTypes) -> None:
             advice = "; run -inline first" if list(references(op)) else ""
             raise op_error(op, f"needs {old}, but input-arg-shapes gives it {value.type}{advice}")
         if old != value.type:
-            op.operands[index] = tf.TFBuilder(op).as_type(value, old)
+            op.operands[index] = Builder(op, dialect="tf").as_type(value, old)
 
 
 def _infer_anew(op: Operation) -> _OldTypes:

@@ -1,45 +1,54 @@
 """-cse"""
 
-from collections import ChainMap
-from collections.abc import Hashable, MutableMapping
 from dataclasses import dataclass
 
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Block, Operation, Region
+from xdsl.ir import Block, Operation
+from xdsl.traits import Commutative, IsTerminator
+from xdsl.transforms.common_subexpression_elimination import KnownOps
 
+from conv_opt.ir.control_flow import ControlFlowInterface
 from conv_opt.ir.dense import is_stock_elided
+from conv_opt.ir.effects import is_pure, may_write
+from conv_opt.ir.walking import is_transparent
 from conv_opt.passes.base import FunctionPass
-from conv_opt.passes.general.simplify import commutes
-from conv_opt.rewrite.builder import erase_dead_ops, is_pure, replace
+from conv_opt.rewrite.editing import erase_dead_ops, replace
 
 
 @dataclass(frozen=True)
 class CommonSubexpressions(FunctionPass):
-    """Merge ops that have no side effects and compute the same value."""
+    """Merge ops that compute the same value, and reads of a variable with no write between."""
 
     name = "cse"
 
     def apply_to_function(self, function: FuncOp) -> None:
+        # Unlike xDSL's driver, this knows commutativity and keeps out of unknown ops' regions.
         entry, *others = function.body.blocks
-        in_entry: dict[Hashable, Operation] = {}
-        _merge_in(entry, in_entry)
+        _merge_in(entry, in_entry := KnownOps())
         for block in others:
-            _merge_in(block, ChainMap({}, in_entry))
+            _merge_in(block, KnownOps(in_entry))
         erase_dead_ops(function)
 
 
-def _merge_in(block: Block, known: MutableMapping[Hashable, Operation]) -> None:
-    for op in filter(is_pure, list(block.ops)):
-        first = known.setdefault(_key(op), op)
-        if first is not op and all(
-            map(Region.is_structurally_equivalent, first.regions, op.regions)
-        ):
-            replace(op, first.results)
+def _merge_in(block: Block, known: KnownOps) -> None:
+    reads = KnownOps()
+    for op in list(block.ops):
+        for region in op.regions if is_transparent(op) else ():
+            for inner in region.blocks:
+                _merge_in(inner, KnownOps(known if isinstance(op, ControlFlowInterface) else None))
+        if may_write(op):
+            reads = KnownOps()
+        elif not op.has_trait(IsTerminator) and not is_stock_elided(op.properties.get("value")):
+            _merge(op, known if is_pure(op) else reads)
 
 
-def _key(op: Operation) -> Hashable:
-    if is_stock_elided(op.properties.get("value")):
-        return op
-    operands = frozenset(op.operands) if commutes(op) else tuple(op.operands)
-    settings = frozenset(op.properties.items()), frozenset(op.attributes.items())
-    return type(op), operands, settings, op.result_types, len(op.regions)
+def _merge(op: Operation, known: KnownOps) -> None:
+    first = known.get(op)
+    if first is None and op.has_trait(Commutative):
+        op.operands = op.operands[::-1]
+        first = known.get(op)
+        op.operands = op.operands[::-1]
+    if first is None:
+        known[op] = op
+    else:
+        replace(op, first.results)

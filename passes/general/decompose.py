@@ -9,11 +9,13 @@ from xdsl.passes import ModulePass
 
 from conv_opt.context import DEFINED_OPS
 from conv_opt.diagnostics import op_error
-from conv_opt.dialects import tf
 from conv_opt.dialects.composite.op import CompositeOp
 from conv_opt.ir.constants import constant_attr
+from conv_opt.ir.effects import is_dead
 from conv_opt.ir.shapes import ShapeError
-from conv_opt.rewrite.builder import all_ops, erase, is_dead, replace, retype
+from conv_opt.ir.walking import all_ops
+from conv_opt.rewrite.builder import Builder
+from conv_opt.rewrite.editing import erase, erase_unused, replace, retype
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ def decompose_composites(module: ModuleOp) -> None:
 
 def decompose(op: CompositeOp) -> None:
     """%y = "tf.Swish"(%x)    =>    %s = "tf.Sigmoid"(%x) ; %y = "tf.Mul"(%x, %s)"""
-    build = tf.TFBuilder(op)
+    build = Builder(op)
     results = expand(op, build)
     alone = [results.count(value) == 1 for value in results]
     for index, (value, type) in enumerate(zip(results, op.result_types, strict=True)):
@@ -51,14 +53,14 @@ def decompose(op: CompositeOp) -> None:
             new.attributes["device"] = device
 
 
-def expand(op: CompositeOp, build: tf.TFBuilder) -> list[SSAValue]:
+def expand(op: CompositeOp, build: Builder) -> list[SSAValue]:
     try:
         return op.expand(build)
     except ShapeError as error:
-        build.undo()
+        erase_unused(build.inserted)
         raise op_error(op, str(error)) from None
 
 
-def _is_fresh(value: SSAValue, build: tf.TFBuilder) -> bool:
+def _is_fresh(value: SSAValue, build: Builder) -> bool:
     """Whether the value can take the type that the composite op declared, and so spare a Cast."""
     return not value.first_use and value.owner in build.inserted and constant_attr(value) is None

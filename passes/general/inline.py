@@ -1,7 +1,6 @@
 """-inline"""
 
 from dataclasses import dataclass
-from graphlib import CycleError, TopologicalSorter
 from itertools import chain
 
 from xdsl.context import Context
@@ -10,26 +9,18 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 
+from conv_opt.analysis.calls import MAX_EXPANDED_OPS, CallGraph, calls_in, functions_run_by
 from conv_opt.diagnostics import CompileError, Declined, declining, op_error, op_name
-from conv_opt.dialects import tf
 from conv_opt.ir import locations
-from conv_opt.ir.op import all_compatible
-from conv_opt.ir.symbols import (
-    MAX_EXPANDED_OPS,
-    all_functions,
-    all_modules,
-    body_of,
-    callee_of,
-    calls_in,
-    functions_of,
-    is_public,
-    ops_behind_calls,
-)
+from conv_opt.ir.compatibility import all_compatible
+from conv_opt.ir.symbols import all_functions, all_modules, body_of, callee_of, is_public
+from conv_opt.ir.walking import all_ops, is_transparent, ops_of
 from conv_opt.options import option
 from conv_opt.passes.base import FunctionPass
 from conv_opt.passes.general.symbol_dce import erase_unreachable_functions, reachable_functions
 from conv_opt.pipeline import parse_pipeline
-from conv_opt.rewrite.builder import all_ops, replace
+from conv_opt.rewrite.builder import Builder
+from conv_opt.rewrite.editing import replace
 
 _MAX_CALL_SITES = 32
 
@@ -62,12 +53,12 @@ class Inline(ModulePass):
         for function in all_functions(op):
             _run(pipeline, function)
         for module in all_modules(op):
-            functions = functions_of(module)
-            _refuse_recursion(functions)
-            _check_growth(functions)
+            calls = CallGraph(module)
+            _refuse_recursion(calls)
+            _check_growth(calls)
             # From the top down: filling functions that are about to go would take quadratic time.
             for function in reachable_functions(module):
-                if _inline_into(function, functions, self.inlining_threshold):
+                if _inline_into(function, calls.functions, self.inlining_threshold):
                     _run(pipeline, function)
             erase_unreachable_functions(module)
 
@@ -77,21 +68,18 @@ def _run(pipeline: list[FunctionPass], function: FuncOp) -> None:
         step.apply_to_function(function)
 
 
-def _refuse_recursion(functions: dict[str, FuncOp]) -> None:
-    callees = {name: [callee for _, callee in calls_in(f)] for name, f in functions.items()}
-    try:
-        TopologicalSorter(callees).prepare()
-    except CycleError as error:
-        callee, caller = error.args[1][:2]
-        call = next(op for op, name in calls_in(functions[caller]) if name == callee)
-        raise op_error(call, f"cannot be inlined: @{callee} is recursive") from None
+def _refuse_recursion(calls: CallGraph) -> None:
+    for callee, caller in calls.recursive.items():
+        name = callee.sym_name.data
+        call = next(op for op in ops_of(caller) if name in functions_run_by(op))
+        raise op_error(call, f"cannot be inlined: @{name} is recursive")
 
 
-def _check_growth(functions: dict[str, FuncOp]) -> None:
-    behind, growth = ops_behind_calls(functions), 0
-    for name, function in functions.items():
-        growth += behind[name] if is_public(function) else 0
-        if max(growth, behind[name]) > MAX_EXPANDED_OPS:
+def _check_growth(calls: CallGraph) -> None:
+    growth = 0
+    for function, behind in calls.ops_behind_calls.items():
+        growth += behind if is_public(function) else 0
+        if max(growth, behind) > MAX_EXPANDED_OPS:
             raise op_error(function, f"would add over {MAX_EXPANDED_OPS} ops after inlining")
 
 
@@ -106,7 +94,13 @@ def _inline_into(function: FuncOp, functions: dict[str, FuncOp], threshold: int)
             if threshold >= 0 and not _is_small(functions[name], size, threshold):
                 raise Declined("not inlined: its function is over inlining-threshold")
             copies = inline_call(call, functions[name])
-            pending += ((op, callee) for op in copies if (callee := callee_of(op)) is not None)
+            inner = (
+                op
+                for copy in copies
+                for op in (copy, *ops_of(copy))
+                if op is copy or is_transparent(copy)
+            )
+            pending += ((op, callee) for op in inner if (callee := callee_of(op)) is not None)
     return True
 
 
@@ -120,7 +114,7 @@ def inline_call(call: Operation, callee: FuncOp) -> list[Operation]:
     Returns the new ops. Those of TensorFlow that have no device get the call's.
     """
     body = _inlinable_body(call, callee)
-    build = tf.TFBuilder(call)
+    build = Builder(call)
     arguments = map(build.as_type, call.operands, body.arg_types)
     values: dict[SSAValue, SSAValue] = dict(zip(body.args, arguments, strict=True))
     *ops, terminator = body.ops

@@ -10,7 +10,8 @@ from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from conv_opt.ir.symbols import all_modules, functions_of, references
-from conv_opt.rewrite.builder import all_ops, erase
+from conv_opt.ir.walking import all_ops
+from conv_opt.rewrite.editing import erase
 
 
 @dataclass(frozen=True)

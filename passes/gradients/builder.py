@@ -1,24 +1,25 @@
 """What gradient rules are written with."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
 from xdsl.dialects.builtin import i32
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
+from conv_opt.analysis.sizes import SizeAnalysis, known_ints
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
 from conv_opt.ir import shapes
-from conv_opt.ir.constants import known_ints
+from conv_opt.ir.dense import DenseAttr, Elements
 from conv_opt.ir.op import TensorOp, declared_properties
 from conv_opt.ir.shapes import Sizes
 from conv_opt.ir.tensors import element_of, rank_of, shape_of, tensor_type, with_element
-from conv_opt.passes.gradients.batch import Batches
+from conv_opt.rewrite.builder import Builder
 
 Extent = int | SSAValue
 """A size: a number, or an i32 scalar where it is only known at run time."""
-Term = float | SSAValue
+Operand = float | SSAValue
 Gradients = Sequence[SSAValue | None]
 """None stands for zeros."""
 
@@ -29,19 +30,20 @@ def ranked_shape(value: SSAValue) -> Sizes:
     return shape
 
 
-class GradientBuilder(tf.TFBuilder):
+class GradientBuilder(Builder):
     """Appends to the forward ops. Asked twice for one op, it builds it once."""
 
     def __init__(self, block: Block) -> None:
         super().__init__(block)
-        self._batches = Batches(block.ops)
-        self._built: dict[Hashable, SSAValue] = {}
+        self._sizes = SizeAnalysis()
+        for op in block.ops:  # In order, so that it follows a batch size to any depth.
+            if op.results and rank_of(op.results[0]):
+                self._sizes.dims(op.results[0])
 
-    def __call__(self, op_class: type[TensorOp], *operands: SSAValue, **settings: Any) -> SSAValue:
-        key = (op_class, operands, *settings.items())
-        if key not in self._built:
-            self._built[key] = super().__call__(op_class, *operands, **settings)
-        return self._built[key]
+    def __call__(
+        self, op_class: Callable[..., Operation], *operands: SSAValue, **settings: Any
+    ) -> SSAValue:
+        return self.shared(op_class, *operands, **settings)
 
     def like(self, op: Operation, op_class: type[TensorOp], *operands: SSAValue) -> SSAValue:
         """Another op with the strides, padding and other properties of `op`."""
@@ -49,26 +51,26 @@ class GradientBuilder(tf.TFBuilder):
 
     # Arithmetic. A number takes the element type of the tensor beside it.
 
-    def binary(self, op_class: type[TensorOp], x: Term, y: Term) -> SSAValue:
+    def binary(self, op_class: type[TensorOp], x: Operand, y: Operand) -> SSAValue:
         return self(op_class, *self._tensors(x, y))
 
-    def _tensors(self, *terms: Term) -> list[SSAValue]:
+    def _tensors(self, *terms: Operand) -> list[SSAValue]:
         element = next(element_of(term) for term in terms if isinstance(term, SSAValue))
         return [self._tensor(term, element) for term in terms]
 
-    def _tensor(self, term: Term, element: Attribute) -> SSAValue:
+    def _tensor(self, term: Operand, element: Attribute) -> SSAValue:
         return term if isinstance(term, SSAValue) else self.scalar(term, element)
 
-    def add(self, x: Term, y: Term) -> SSAValue:
+    def add(self, x: Operand, y: Operand) -> SSAValue:
         return self.binary(tf.AddV2Op, x, y)
 
-    def sub(self, x: Term, y: Term) -> SSAValue:
+    def sub(self, x: Operand, y: Operand) -> SSAValue:
         return self.binary(tf.SubOp, x, y)
 
-    def mul(self, x: Term, y: Term) -> SSAValue:
+    def mul(self, x: Operand, y: Operand) -> SSAValue:
         return self.binary(tf.MulOp, x, y)
 
-    def div(self, x: Term, y: Term) -> SSAValue:
+    def div(self, x: Operand, y: Operand) -> SSAValue:
         return self.binary(tf.RealDivOp, x, y)
 
     def neg(self, x: SSAValue) -> SSAValue:
@@ -77,10 +79,10 @@ class GradientBuilder(tf.TFBuilder):
     def zeros_like(self, x: SSAValue) -> SSAValue:
         return self(tf.ZerosLikeOp, x)
 
-    def where(self, condition: SSAValue, x: Term, y: Term) -> SSAValue:
+    def where(self, condition: SSAValue, x: Operand, y: Operand) -> SSAValue:
         return self(tf.SelectV2Op, condition, *self._tensors(x, y))
 
-    def cast(self, term: Term, element: Attribute) -> SSAValue:
+    def cast(self, term: Operand, element: Attribute) -> SSAValue:
         value = self._tensor(term, element)
         return self.as_type(value, with_element(value, element))
 
@@ -105,7 +107,7 @@ class GradientBuilder(tf.TFBuilder):
         if all(shapes.is_static(shape_of(value)) for value in values):
             return list(map(self.shape, values))
         types = [tensor_type((rank_of(value),), i32) for value in values]
-        queried = self.insert(tf.ShapeNOp.make(*values, type=types)).results
+        queried = self.insert(tf.ShapeNOp(*values, type=types)).results
         static = [shapes.is_static(shape_of(value)) for value in values]
         return [self.shape(v) if s else q for v, s, q in zip(values, static, queried, strict=True)]
 
@@ -122,7 +124,7 @@ class GradientBuilder(tf.TFBuilder):
         return [self._entry(flat, i) if n is None else n for i, n in enumerate(known)]
 
     def _entry(self, vector: SSAValue, index: int) -> SSAValue:
-        return self.strided_slice(vector, [index], [index + 1], [1], shrink_axis_mask=1)
+        return tf.strided_slice(self, vector, [index], [index + 1], [1], shrink_axis_mask=1)
 
     def compute(self, op_class: type[tf.BinaryOp], *extents: Extent) -> Extent:
         """`compute(tf.SubOp, a, b, c)` is a - b - c."""
@@ -195,7 +197,7 @@ class GradientBuilder(tf.TFBuilder):
         there = axis + len(against) - len(shape)
         if shape[axis] is not None or there < 0 or against[there] == 1:
             return False
-        return not (axis == there == 0 and self._batches.same(x, other))
+        return self._sizes.dims(x)[axis] != self._sizes.dims(other)[there]
 
     def _sum_where_stretched(self, gradient: SSAValue, x: SSAValue, axes: list[int]) -> SSAValue:
         """An axis of n, where `x` has 1 or n, becomes [n, 1] or [1, n], and the first is summed.
@@ -209,6 +211,9 @@ class GradientBuilder(tf.TFBuilder):
             split.append(own)
         copies = [axis + before for before, axis in enumerate(axes)]
         return self.sum(self(tf.ReshapeOp, gradient, self.vector(split)), copies)
+
+    def constant(self, elements: Elements) -> SSAValue:
+        return self.shared(tf.ConstOp, value=DenseAttr(elements))
 
 
 _NEUTRAL: dict[type[TensorOp], int] = {tf.AddV2Op: 0, tf.SubOp: 0, tf.MulOp: 1}

@@ -1,6 +1,6 @@
 """--gradients"""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 from xdsl.context import Context
@@ -9,19 +9,23 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 
+from conv_opt.analysis.aliases import UNIQUE_ID, may_alias, variables_of
+from conv_opt.analysis.calls import CallGraph
 from conv_opt.diagnostics import CompileError, Declined, Diagnostic, op_error
 from conv_opt.dialects import tf
+from conv_opt.ir.effects import may_write
 from conv_opt.ir.locations import position_of
 from conv_opt.ir.op import TensorOp
 from conv_opt.ir.shapes import ShapeError
+from conv_opt.ir.signatures import attribute_dictionaries, set_attribute_dictionaries
 from conv_opt.ir.symbols import all_modules, callee_of, functions_of, is_public
 from conv_opt.ir.tensors import element_of, is_float, is_tensor, refined, scalar_in
-from conv_opt.numerics.interpreter import is_resource
+from conv_opt.ir.walking import inputs_of
 from conv_opt.options import option, suggestion
 from conv_opt.passes.gradients import elementwise, layers, movement, reductions
 from conv_opt.passes.gradients.builder import GradientBuilder
 from conv_opt.passes.gradients.forward import Flattener, at_least
-from conv_opt.rewrite.builder import all_ops, erase, is_pure
+from conv_opt.rewrite.editing import erase
 
 RULES = elementwise.RULES | layers.RULES | movement.RULES | reductions.RULES
 
@@ -42,7 +46,7 @@ class Gradients(ModulePass):
         names: list[str] = []
         for module in all_modules(op):
             functions = functions_of(module)
-            flattener, names = Flattener(functions), names + list(functions)
+            flattener, names = Flattener(CallGraph(module)), names + list(functions)
             symbols = {getattr(o.get_attr_or_prop("sym_name"), "data", None) for o in module.ops}
             for name, function in functions.items():
                 if name == chosen if chosen else is_public(function):
@@ -62,6 +66,10 @@ def gradient_function(function: FuncOp, flattener: Flattener) -> FuncOp:
     block = Block(arg_types=(*inputs, *outputs))
     arguments, incoming = block.args[: len(inputs)], block.args[len(inputs) :]
     floats = [argument for argument in arguments if is_float(argument)]
+    signature = (block.arg_types, [argument.type for argument in floats])
+    gradient = FuncOp(f"{function.sym_name.data}_grad", signature, Region(block))
+    gradient.location = function.location
+    _copy_aliasing(function, gradient)
     if not all(map(is_tensor, floats)):
         raise op_error(function, "cannot be differentiated: a float argument is not a tensor")
     results = flattener.copy(function, block, arguments)
@@ -77,10 +85,16 @@ def gradient_function(function: FuncOp, flattener: Flattener) -> FuncOp:
     b.insert(ReturnOp(*gradients))
     _keep_needed_ops(block)
 
-    signature = (block.arg_types, [gradient.type for gradient in gradients])
-    gradient = FuncOp(f"{function.sym_name.data}_grad", signature, Region(block))
-    gradient.location = function.location
     return gradient
+
+
+def _copy_aliasing(function: FuncOp, gradient: FuncOp) -> None:
+    """Arguments that name one variable still do."""
+    copies = attribute_dictionaries(gradient, "arg_attrs")
+    for copy, given in zip(copies, attribute_dictionaries(function, "arg_attrs"), strict=False):
+        if UNIQUE_ID in given:
+            copy[UNIQUE_ID] = given[UNIQUE_ID]
+    set_attribute_dictionaries(gradient, "arg_attrs", copies)
 
 
 class _Sweep:
@@ -137,24 +151,19 @@ class _Sweep:
                     raise Declined("its result has another element type than its operands give")
 
 
-def _inputs(op: Operation) -> Sequence[SSAValue]:
-    """Its operands, and all that its regions use."""
-    if not op.regions:
-        return op.operands
-    return [value for each in (op, *all_ops(op)) for value in each.operands]
-
-
 def _varied(ops: Sequence[Operation], sources: Sequence[SSAValue]) -> set[SSAValue]:
     """The values that change when the sources change a little.
 
     Integers and booleans don't. Anything else may, so that a path through a complex number, a
     list or a variable ends in an error and not in a gradient of zero.
     """
-    varied = set(sources)
+    varied, written = set(sources), set[Hashable | None]()
     for op in ops:
-        if not isinstance(op, elementwise.CONSTANT) and not varied.isdisjoint(_inputs(op)):
+        variables = variables_of(op)
+        depends = not varied.isdisjoint(inputs_of(op)) or may_alias(variables, written)
+        if depends and not isinstance(op, elementwise.CONSTANT):
             varied.update(result for result in op.results if not _is_discrete(result))
-            varied.update(_variables(op))
+            written |= variables if may_write(op) else set()
     return varied
 
 
@@ -162,23 +171,18 @@ def _is_discrete(value: SSAValue) -> bool:
     return (scalar := scalar_in(value)) is not None and scalar.kind not in ("float", "complex")
 
 
-def _variables(op: Operation) -> list[SSAValue]:
-    return [] if is_pure(op) else [value for value in _inputs(op) if is_resource(value.type)]
-
-
 def _keep_needed_ops(block: Block) -> None:
     """Side effects go too: a gradient must not update a moving mean a second time."""
     needed: set[SSAValue] = set()
-    readers: dict[SSAValue | None, Operation] = {}
+    readers: dict[Hashable | None, Operation] = {}
     for op in reversed(list(block.ops)):
-        # Handles that are not arguments may all name one variable.
-        variables = [v if v.owner is block else None for v in _variables(op)]
+        variables = variables_of(op)
         if isinstance(op, ReturnOp) or not needed.isdisjoint(op.results):
-            needed.update(_inputs(op))
+            needed.update(inputs_of(op))
             readers |= dict.fromkeys(variables, op)
             continue
-        for variable in () if isinstance(op, tf.ReadVariableOp) else variables:
-            if reader := readers.get(variable):
-                reason = "the gradient needs it, and it reads a variable that the function writes"
-                raise op_error(reader, f"cannot be run again: {reason}")
+        if may_write(op) and may_alias(variables, readers):
+            reader = next(op for name, op in readers.items() if may_alias(variables, [name]))
+            reason = "the gradient needs it, and it reads a variable that the function writes"
+            raise op_error(reader, f"cannot be run again: {reason}")
         erase(op)

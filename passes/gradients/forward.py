@@ -1,23 +1,26 @@
 """The forward half of a gradient function: a flat copy of the function that it differentiates."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
+from conv_opt.analysis.calls import MAX_EXPANDED_OPS, CallGraph
 from conv_opt.diagnostics import CompileError, Diagnostic, op_error
 from conv_opt.dialects import tf
 from conv_opt.dialects.composite.op import CompositeOp
 from conv_opt.ir import shapes
+from conv_opt.ir.compatibility import all_compatible
 from conv_opt.ir.locations import position_of
-from conv_opt.ir.op import TensorOp, all_compatible
+from conv_opt.ir.op import TensorOp
 from conv_opt.ir.shapes import ShapeError
-from conv_opt.ir.symbols import MAX_EXPANDED_OPS, body_of, callee_of
+from conv_opt.ir.symbols import body_of
 from conv_opt.ir.tensors import refined, shape_of
 from conv_opt.numerics.interpreter import MAX_CALL_DEPTH
 from conv_opt.passes.general.decompose import expand
-from conv_opt.rewrite.builder import erase, retype
+from conv_opt.rewrite.builder import Builder
+from conv_opt.rewrite.editing import erase, retype
 
 _COPIES = (tf.IdentityOp, tf.IdentityNOp, tf.SnapshotOp)
 
@@ -29,47 +32,29 @@ class Flattener:
     A call that cannot be expanded stays, and is an error only if a gradient reaches it.
     """
 
-    def __init__(self, functions: Mapping[str, FuncOp]) -> None:
-        self._functions = functions
-        self._sizes: dict[FuncOp, int] = {}
-        self._recursive: set[FuncOp] = set()
+    def __init__(self, graph: CallGraph) -> None:
+        self._graph = graph
 
     def copy(self, function: FuncOp, block: Block, arguments: Sequence[SSAValue]) -> list[SSAValue]:
         """Appends to `block`, and returns what the function returns."""
         if (body := body_of(function)) is None:
             raise op_error(function, "cannot be differentiated: it has no body, or has branches")
-        if self._size(function, ()) > max(MAX_EXPANDED_OPS, len(body.ops)):
+        if self._graph.depths[function] >= MAX_CALL_DEPTH:
+            raise op_error(function, f"has calls that nest over {MAX_CALL_DEPTH} deep")
+        if self._graph.ops_behind_calls[function] > MAX_EXPANDED_OPS:
             raise op_error(
                 function, f"would have over {MAX_EXPANDED_OPS} ops with its calls expanded"
             )
-        return self._copy(body, tf.TFBuilder(block), arguments)
-
-    def _size(self, function: FuncOp, callers: tuple[FuncOp, ...]) -> int:
-        """Also finds a function on each cycle of calls."""
-        if function in callers:
-            self._recursive.add(function)
-            return 0
-        if len(callers) >= MAX_CALL_DEPTH:
-            raise op_error(callers[0], f"has calls that nest over {MAX_CALL_DEPTH} deep")
-        if function not in self._sizes:
-            callees = [self._callee(op) for op in (body_of(function) or Block()).ops]
-            sizes = (self._size(f, (*callers, function)) if f else 0 for f in callees)
-            self._sizes[function] = len(callees) + sum(sizes)
-        return self._sizes[function]
-
-    def _callee(self, op: Operation) -> FuncOp | None:
-        return self._functions.get(callee_of(op) or "")
+        return self._copy(body, Builder(block), arguments)
 
     def _expandable_body(self, call: Operation) -> Block | None:
-        if (callee := self._callee(call)) is None or callee in self._recursive:
+        if (callee := self._graph.callee(call)) is None or callee in self._graph.recursive:
             return None
         given, signature = (*call.operand_types, *call.result_types), callee.function_type
         fits = all_compatible(given, (*signature.inputs, *signature.outputs))
         return body_of(callee) if fits else None
 
-    def _copy(
-        self, body: Block, build: tf.TFBuilder, arguments: Sequence[SSAValue]
-    ) -> list[SSAValue]:
+    def _copy(self, body: Block, build: Builder, arguments: Sequence[SSAValue]) -> list[SSAValue]:
         values: dict[SSAValue, SSAValue] = {}
         for argument, value in zip(body.args, arguments, strict=True):
             values[argument] = at_least(build, value, argument.type)
@@ -82,7 +67,7 @@ class Flattener:
         return [values[value] for value in terminator.operands]
 
     def _copy_op(
-        self, op: Operation, build: tf.TFBuilder, values: dict[SSAValue, SSAValue]
+        self, op: Operation, build: Builder, values: dict[SSAValue, SSAValue]
     ) -> Sequence[SSAValue]:
         operands = [values[value] for value in op.operands]
         if isinstance(op, _COPIES) and len(operands) == len(op.results):
@@ -97,7 +82,7 @@ class Flattener:
         build.insert(copy)
         if not isinstance(copy, CompositeOp):
             return _sharpened(copy)
-        results = expand(copy, tf.TFBuilder(copy))
+        results = expand(copy, Builder(copy))
         erase(copy)
         return results
 
@@ -111,7 +96,7 @@ def _sharpened(op: TensorOp) -> Sequence[SSAValue]:
     return op.results
 
 
-def at_least(build: tf.TFBuilder, value: SSAValue, type: Attribute) -> SSAValue:
+def at_least(build: Builder, value: SSAValue, type: Attribute) -> SSAValue:
     """The value, through a Cast if `type` has sizes that its own lacks."""
     try:
         return build.as_type(value, refined(value.type, type))

@@ -124,7 +124,7 @@ def _normalized(
     moments = op.results[3:5] if op.is_training else (op.mean, op.variance)
     types = [op.x.type, op.scale.type, op.offset.type, *[with_shape(op.scale, (0,))] * 2]
     operands = (dy, op.x, op.scale, *moments, *op.results[5:])
-    made = gradient.make(*operands, type=types, **shared_properties(op, gradient))
+    made = gradient(*operands, type=types, **shared_properties(op, gradient))
     dx, dscale, doffset = b.insert(made).results[:3]
     if op.is_training:
         return [dx, dscale, doffset, None, None]

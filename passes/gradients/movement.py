@@ -6,9 +6,9 @@ from string import ascii_lowercase
 from xdsl.dialects.builtin import i32
 from xdsl.ir import Operation, SSAValue
 
+from conv_opt.analysis.sizes import static_int
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
-from conv_opt.ir.constants import static_int
 from conv_opt.ir.layout import inverse
 from conv_opt.ir.op import TensorOp
 from conv_opt.ir.shapes import normal_axis
@@ -161,7 +161,7 @@ def _concat(
 
 
 def _pack(b: GradientBuilder, op: tf.PackOp, dys: Gradients, wanted: Sequence[bool]) -> Gradients:
-    return b.insert(tf.UnpackOp.make(only(dys), axis=op.axis, type=op.operand_types)).results
+    return b.insert(tf.UnpackOp(only(dys), axis=op.axis, type=op.operand_types)).results
 
 
 def _joined(b: GradientBuilder, op: tf.SplittingOp, dys: Gradients) -> list[SSAValue]:

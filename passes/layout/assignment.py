@@ -5,17 +5,19 @@ from typing import Literal
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, i64
-from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
-from conv_opt.diagnostics import declining
 from conv_opt.dialects import tf
-from conv_opt.ir.layout import inverse
+from conv_opt.dialects.tf.factory import permute_at_run_time
+from conv_opt.dialects.tf.permuting import FormattedOp
+from conv_opt.ir.layout import Permutation, into_format, inverse
 from conv_opt.ir.symbols import all_modules, functions_of
 from conv_opt.options import option
-from conv_opt.passes.layout import editing, rules
+from conv_opt.passes.layout import editing
 from conv_opt.passes.layout.devices import Devices
-from conv_opt.rewrite.builder import ops_of
+from conv_opt.passes.layout.single_ops import transpose_back, transposed
+from conv_opt.rewrite.builder import Builder
+from conv_opt.rewrite.pattern import Pattern, apply_patterns
 
 DataFormat = Literal["", "NHWC", "NCHW"]
 FORCE_HELP = "The format for every op. By default each gets the best one for the module's devices"
@@ -43,33 +45,40 @@ class LayoutAssignment(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for module in all_modules(op):
-            devices = Devices.of(module)
-            ops = [each for f in functions_of(module).values() for each in ops_of(f)]
-            for each in ops:
-                if not isinstance(each, _SWITCHED):
-                    continue
-                data_format = self.force_data_format or devices.best_format(each)
-                if data_format and data_format != each.data_format:
-                    with declining(each):
-                        _switch(each, data_format)
+            pattern = SwitchFormat(self.force_data_format, Devices.of(module))
+            for function in functions_of(module).values():
+                apply_patterns(function, pattern)
 
 
-def _switch(op: Operation, data_format: str) -> None:
+@dataclass
+class SwitchFormat(Pattern):
     """Op(x)    =>    Transpose(Op(Transpose(x)))"""
-    move = rules.switch(op, data_format)
+
+    ROOT = _SWITCHED
+
+    forced: DataFormat
+    devices: Devices
+
+    def rewrite(self, op: FormattedOp, build: Builder) -> None:
+        data_format = self.forced or self.devices.best_format(op)
+        if data_format and data_format != op.format_name:
+            _switch(op, into_format(data_format == "NCHW", 4), build)
+
+
+def _switch(op: FormattedOp, p: Permutation, build: Builder) -> None:
+    move = op.permuted(p)
     editing.check_types(op, move)
-    build = tf.TFBuilder(op)
     for index, permutation in move.per_axis.items():
-        op.operands[index] = editing.permute_at_run_time(build, op.operands[index], permutation)
+        op.operands[index] = permute_at_run_time(build, op.operands[index], permutation)
     editing.edit(op, move._replace(per_axis={}), build)
     # TensorFlow prints these defaults once it has switched an op.
     for name in ("dilations", "explicit_paddings"):
         if hasattr(op, name):
             setattr(op, name, getattr(op, name))
-    there = build.ints(rules.INTO[data_format], i64)
+    there = build.ints(p, i64)
     for index in move.operands:
-        op.operands[index] = editing.transposed(build, op.operands[index], there)
-    build = editing.builder_after(op)
-    back = build.ints(inverse(rules.INTO[data_format]), i64)
+        op.operands[index] = transposed(build, op.operands[index], there)
+    build.move_after(op)
+    back = build.ints(inverse(p), i64)
     for index, permutation in move.results.items():
-        editing.transpose_back(build, op.results[index], permutation, back)
+        transpose_back(build, op.results[index], permutation, back)

@@ -10,17 +10,18 @@ from xdsl.passes import ModulePass
 
 from conv_opt.diagnostics import remark
 from conv_opt.dialects import tf
+from conv_opt.dialects.tf.planes import ResizeWholeImages
+from conv_opt.ir.permuting import LayoutSensitiveInterface
 from conv_opt.ir.symbols import all_modules, callee_of, functions_of
 from conv_opt.ir.tensors import rank_of
+from conv_opt.ir.walking import ops_of
 from conv_opt.options import option
 from conv_opt.passes.general.shape_inference import infer_shapes
 from conv_opt.passes.layout.costs import choose
 from conv_opt.passes.layout.graph import Graph
-from conv_opt.passes.layout.planes import resize_images
 from conv_opt.passes.layout.rewriting import rewrite
-from conv_opt.passes.layout.rules import data_format_of
 from conv_opt.passes.layout.spreading import find_choices
-from conv_opt.rewrite.builder import ops_of
+from conv_opt.rewrite.pattern import apply_patterns
 
 _MAX_ROUNDS = 3
 """A cut chooses between two orders of the axes. A network's own transposes can bring in a third,
@@ -29,7 +30,7 @@ and then another cut may find more to save."""
 
 @dataclass(frozen=True)
 class _Conversion(ModulePass):
-    DATA_FORMAT: ClassVar[str]
+    CHANNELS_FIRST: ClassVar[bool]
 
     signature: bool = option(
         False, "Change the image arguments and results of public functions too"
@@ -43,10 +44,9 @@ class _Conversion(ModulePass):
         ops = [op for function in functions_of(module).values() for op in ops_of(function)]
         if any(map(_hides_shape, ops)):
             infer_shapes(module)
-        if self.DATA_FORMAT == "NHWC":
-            for op in ops:
-                if isinstance(op, tf.ResizeOp) and op.parent is not None:
-                    resize_images(op)
+        if not self.CHANNELS_FIRST and any(isinstance(op, tf.ResizeOp) for op in ops):
+            for function in functions_of(module).values():
+                apply_patterns(function, ResizeWholeImages())
         for round in range(_MAX_ROUNDS):
             graph = self._cut(module, signature=self.signature and round == 0)
             moved = any(choice.moves for choice in graph.choices.values())
@@ -55,12 +55,12 @@ class _Conversion(ModulePass):
 
     def _cut(self, module: ModuleOp, signature: bool) -> Graph:
         graph = Graph(module)
-        find_choices(graph, self.DATA_FORMAT, signature)
+        find_choices(graph, self.CHANNELS_FIRST, signature)
         choose(graph)
         rewrite(graph)
-        for op in graph.dense_biases:
-            if data_format_of(op) != self.DATA_FORMAT:
-                remark(op, "not switched: it belongs to a dense layer on the last axis")
+        for op, reason in graph.optional.items():
+            if reason and not op.has_format(self.CHANNELS_FIRST):
+                remark(op, f"not switched: {reason}")
         return graph
 
 
@@ -69,7 +69,7 @@ class ToNCHW(_Conversion):
     """Switch convolutions, pooling and batch norm to NCHW, with the fewest transposes."""
 
     name = "to-nchw"
-    DATA_FORMAT: ClassVar = "NCHW"
+    CHANNELS_FIRST: ClassVar = True
 
 
 @dataclass(frozen=True)
@@ -77,14 +77,15 @@ class ToNHWC(_Conversion):
     """Switch convolutions, pooling and batch norm to NHWC, with the fewest transposes."""
 
     name = "to-nhwc"
-    DATA_FORMAT: ClassVar = "NHWC"
+    CHANNELS_FIRST: ClassVar = False
 
 
 def _hides_shape(op: Operation) -> bool:
     """Whether shape inference may find an image, or its sizes. If not, types stay as written."""
     if isinstance(op, tf.BackpropInputOp) and op.hides_sizes:
         return True
+    sensitive = isinstance(op, LayoutSensitiveInterface)
     if not op.results or rank_of(op.results[0]) is not None:
-        return data_format_of(op) is not None and rank_of(op.operands[0]) is None
+        return sensitive and rank_of(op.operands[0]) is None
     ranks = list(map(rank_of, op.operands))
-    return bool(data_format_of(op) or callee_of(op)) or (4 in ranks and None not in ranks)
+    return sensitive or bool(callee_of(op)) or (4 in ranks and None not in ranks)

@@ -8,8 +8,8 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from math import prod
 
-from conv_opt.passes.layout import axes
-from conv_opt.passes.layout.axes import View
+from conv_opt.ir import axes
+from conv_opt.ir.axes import View
 from conv_opt.passes.layout.graph import Choice, End, Graph, Tensor
 from conv_opt.passes.layout.mincut import SINK, SOURCE, FlowNetwork
 
@@ -35,7 +35,7 @@ class _Cut:
         self.vertices: dict[Choice | None, int] = {}
         for choice in choices:
             vertex = self.vertices[choice] = self.network.add_vertex()
-            if choice.reluctant:
+            if choice.only_to_save:
                 self._charge(vertex, choice.prefers_moving, _NEEDLESS_MOVE)
 
     def decide(self) -> None:

@@ -6,10 +6,10 @@ from xdsl.dialects import func
 from xdsl.ir import Block, Operation
 
 from conv_opt.diagnostics import op_name
+from conv_opt.ir import axes
 from conv_opt.ir.op import TensorOp
 from conv_opt.ir.symbols import callee_of
 from conv_opt.ir.tensors import rank_of
-from conv_opt.passes.layout import axes
 from conv_opt.passes.layout.graph import Choice, End, Graph
 
 
@@ -34,7 +34,7 @@ class Culprits:
             choice = end.choice
             if choice is None:
                 found = end if end.form != end.tensor.preferred else None
-            elif choice.moves == choice.prefers_moving and not choice.reluctant:
+            elif choice.moves == choice.prefers_moving and not choice.only_to_save:
                 continue
             elif not choice.free:
                 found = end

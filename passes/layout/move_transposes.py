@@ -11,13 +11,16 @@ from conv_opt.diagnostics import declining
 from conv_opt.dialects import tf
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.layout import Permutation, inverse, is_identity, permute
+from conv_opt.ir.permuting import PermuteInterface, permutation_of
 from conv_opt.ir.shapes import require
 from conv_opt.ir.tensors import rank_of
+from conv_opt.ir.walking import enclosing_function, ops_of
 from conv_opt.options import option
 from conv_opt.passes.base import FunctionPass
-from conv_opt.passes.layout import editing, rules
-from conv_opt.passes.layout.editing import permutation_of
-from conv_opt.rewrite.builder import erase, ops_of, retype
+from conv_opt.passes.layout import editing
+from conv_opt.passes.layout.single_ops import transpose_back, transposed
+from conv_opt.rewrite.builder import Builder
+from conv_opt.rewrite.editing import erase, retype
 
 # The ops that TensorFlow moves transposes across: both ways, and only towards the end.
 _UNARY = (tf.ReluOp, tf.TanhOp)
@@ -44,7 +47,7 @@ class MoveTransposes(FunctionPass):
         runs = _Runs()
         while pending:
             op = pending.pop()
-            if isinstance(op, crossed) and op.parent_op() is function:
+            if isinstance(op, crossed) and enclosing_function(op) is function:
                 with declining(op):
                     pending += step(op)
                 if step is _sink:
@@ -109,8 +112,9 @@ def _shared_permutation(op: Operation, neighbours: Sequence[object]) -> Permutat
 
 def _to_front(perm: SSAValue, op: Operation) -> None:
     """Moves the constant to the front of the function, where every op can see it."""
-    constant, region = cast(Operation, perm.owner), op.parent_region()
-    assert region is not None
+    constant, function = cast(Operation, perm.owner), enclosing_function(op)
+    assert function is not None
+    region = function.body
     if (first := region.blocks[0].first_op) and first is not constant:
         constant.detach()
         region.blocks[0].insert_op_before(constant, first)
@@ -121,16 +125,16 @@ def _hoist(op: Operation) -> list[Operation]:
     users = _users(op.results)
     if (permutation := _shared_permutation(op, users)) is None:
         return []
-    move = rules.move_for(op, permutation)
+    move = cast(PermuteInterface, op).permuted(permutation)
     editing.check_types(op, move)
     require(len(set(map(rank_of, op.operands))) == 1, "has operands of different ranks")
     types = {user.results[0].type for user in users}
     require(len(types) == 1, "is transposed to different types")
     perm, producers = users[0].operands[1], _producers(op.operands)
     _to_front(perm, op)
-    build, result = tf.TFBuilder(op), retype(op.results[0], types.pop())
+    build, result = Builder(op), retype(op.results[0], types.pop())
     for index, operand in enumerate(op.operands):
-        op.operands[index] = editing.transposed(build, operand, perm)
+        op.operands[index] = transposed(build, operand, perm)
     for user in users:
         user.results[0].replace_all_uses_with(result)
         erase(user)
@@ -144,21 +148,21 @@ def _sink(op: Operation) -> list[Operation]:
     if (permutation := _shared_permutation(op, transposes)) is None:
         return []
     require(not (isinstance(op, tf.BatchNormOp) and op.is_training), "is in training mode")
-    move = rules.move_for(op, inverse(permutation))
+    move = cast(PermuteInterface, op).permuted(inverse(permutation))
     editing.check_types(op, move)
     require(all(rank_of(each.x) is not None for each in transposes), "has an unranked operand")
     perm, users = transposes[0].perm, _users(op.results[:1])
     unused = [each for each in transposes if each.result.has_one_use()]
     _to_front(perm, op)
-    editing.edit(op, move, tf.TFBuilder(op))
+    editing.edit(op, move, Builder(op))
     for index, transpose in enumerate(transposes):
         op.operands[index] = transpose.x
     # A mean drops axes, and those that remain may already be in order.
-    rest, build = move.results[0], editing.builder_after(op)
+    rest, build = move.results[0], Builder.after(op)
     if len(rest) == len(permutation):
-        editing.transpose_back(build, op.results[0], rest, perm)
+        transpose_back(build, op.results[0], rest, perm)
     elif not is_identity(rest):
-        editing.transpose_back(build, op.results[0], rest, build.ints(inverse(rest)))
+        transpose_back(build, op.results[0], rest, build.ints(inverse(rest)))
     _inherit([each for each in build.inserted if isinstance(each, tf.TransposeOp)], unused)
     for each in unused:
         erase(each)
@@ -185,6 +189,6 @@ def _fold(op: tf.TransposeOp) -> None:
         same = cast(tf.TransposeOp, op.x.owner).x
     elif elements and len(elements.shape) == len(permutation):
         folded = editing.viewed_constant(elements, permutation)
-        same = tf.TFBuilder(op).constant(folded) if folded.type == op.result.type else None
+        same = Builder(op).constant(folded) if folded.type == op.result.type else None
     if same is not None and same.type == op.result.type:
         op.result.replace_all_uses_with(same)

@@ -6,19 +6,22 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
 from conv_opt.diagnostics import remark
-from conv_opt.dialects import tf
+from conv_opt.ir import axes
+from conv_opt.ir.axes import View
+from conv_opt.ir.control_flow import ControlFlowInterface, LoopInterface
+from conv_opt.ir.interfaces import ReshapeInterface
 from conv_opt.ir.layout import Permutation, is_identity
-from conv_opt.ir.symbols import is_public, note_signature_transposes, signature_transposes
+from conv_opt.ir.permuting import Move, SizeQueryInterface, TransposeInterface
+from conv_opt.ir.signatures import note_transposed
+from conv_opt.ir.symbols import is_public
 from conv_opt.ir.tensors import shape_of, with_shape
-from conv_opt.passes.general.simplify import simplify
-from conv_opt.passes.layout import axes, editing
-from conv_opt.passes.layout.axes import View
+from conv_opt.passes.general.canonicalize import simplify
+from conv_opt.passes.layout import editing
 from conv_opt.passes.layout.culprits import Culprits
-from conv_opt.passes.layout.editing import PoolingBuilder, viewed_type
-from conv_opt.passes.layout.graph import End, Graph, Passage, Tensor
-from conv_opt.passes.layout.planes import resize_planes
-from conv_opt.passes.layout.rules import Move
-from conv_opt.rewrite.builder import erase_if_dead, retype
+from conv_opt.passes.layout.editing import viewed_type
+from conv_opt.passes.layout.graph import Boundary, End, Graph, Tensor
+from conv_opt.rewrite.builder import Builder, Pool
+from conv_opt.rewrite.editing import erase_if_dead, retype
 
 
 def rewrite(graph: Graph) -> None:
@@ -36,19 +39,19 @@ def rewrite(graph: Graph) -> None:
 
 
 def _update_signatures(graph: Graph) -> None:
-    changed: dict[FuncOp, None] = {}
-    for passage, choice in graph.choices.items():
-        if choice.moves and isinstance(passage, Passage) and isinstance(passage.owner, FuncOp):
-            changed[passage.owner] = None
-            if is_public(passage.owner):
-                end, record = choice.ends[0], signature_transposes(passage.owner)
-                side = record.arguments if passage.is_argument else record.results
-                earlier = side.get(passage.index, axes.identity(len(end.form)))
-                side[passage.index] = axes.without_new_axes(axes.then(earlier, _own_view(end)))
-                note_signature_transposes(passage.owner, record)
-    for function in changed:
+    moved = [
+        (key.owner, key, choice)
+        for key, choice in graph.choices.items()
+        if choice.moves and isinstance(key, Boundary) and isinstance(key.owner, FuncOp)
+    ]
+    for function in dict.fromkeys(function for function, _, _ in moved):
         function.update_function_type()
         function.attributes.pop("tf._input_shapes", None)
+    for function, boundary, choice in moved:
+        if is_public(function):
+            prefix = "arg" if boundary.is_argument else "out"
+            permutation = axes.without_new_axes(_own_view(choice.ends[0]))
+            note_transposed(function, f"{prefix}{boundary.index}", permutation)
 
 
 def _own_view(end: End) -> View:
@@ -60,14 +63,28 @@ class _Rewriter:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self._culprits = Culprits(graph)
-        self._pool: editing.Pool = {}
+        self._pool: Pool = {}
         self._replaced: list[SSAValue] = []
         self._queries: list[tuple[End, SSAValue, Permutation]] = []
         self._handed_up: list[tuple[Operation, int, Permutation]] = []
         self._reshapes: dict[Operation, None] = {}
 
-    def _builder(self, op: Operation) -> PoolingBuilder:
-        return PoolingBuilder(self._graph.anchor(op), self._pool)
+    def _builder(self, op: Operation, place: Operation | None = None) -> Builder:
+        """For what `op` needs, which goes right before it unless `place` is further out."""
+        place = place or self._graph.anchor(op)
+        return Builder(place, dialect=self._graph.dialect_at(op), pool=self._pool)
+
+    def _place_for(self, end: End) -> Operation:
+        """Outside every loop that the tensor is not computed in, so as not to run on each turn."""
+        place = outermost = self._graph.anchor(cast(Operation, end.owner))
+        definition = end.tensor.ends[0].owner
+        home = definition if isinstance(definition, Block) else definition.parent
+        while outermost.parent is not home and isinstance(
+            parent := outermost.parent_op(), ControlFlowInterface
+        ):
+            outermost = parent
+            place = parent if isinstance(parent, LoopInterface) else place
+        return place
 
     def connect(self, tensor: Tensor) -> None:
         definition, *uses = tensor.ends
@@ -82,24 +99,25 @@ class _Rewriter:
         forms: dict[Block | None, dict[View, SSAValue]] = {}
         for end in uses:
             op = cast(Operation, end.owner)
-            available = forms.setdefault(graph.anchor(op).parent, {form: root})
-            value = self._supply(end, available)
+            place = self._place_for(end)
+            available = forms.setdefault(place.parent, {form: root})
+            value = self._supply(end, available, place)
             if not end.takes_any_shape:
                 value = self._builder(op).as_type(value, viewed_type(end.value, _own_view(end)))
             elif value is not end.value:
                 self._reshapes[op] = None
             op.operands[end.index] = value
-        self._replaced += [transpose.result for transpose in tensor.transposes]
+        self._replaced += [transpose.results[0] for transpose in tensor.transposes]
         if tensor.constant and uses:
             self._replaced.append(root)
 
-    def _supply(self, end: End, available: dict[View, SSAValue]) -> SSAValue:
+    def _supply(self, end: End, available: dict[View, SSAValue], place: Operation) -> SSAValue:
         """The tensor in the end's form. `available` begins with the form of its definition."""
         tensor, form = end.tensor, end.final_form
         if form in available:
             return available[form]
         build, order = (
-            self._builder(cast(Operation, end.owner)),
+            self._builder(cast(Operation, end.owner), place),
             axes.memory_order(tensor.shape, form),
         )
         if tensor.constant:
@@ -113,14 +131,12 @@ class _Rewriter:
         if end.takes_any_shape:
             return value
         old, new = axes.viewed(tensor.shape, source), axes.viewed(tensor.shape, form)
-        reshaped = editing.reshape_ones(build, value, old, new)
-        if reshaped is not value:
-            self._reshapes[cast(Operation, reshaped.owner)] = None
-        return available.setdefault(form, reshaped)
+        if old != new:
+            value = build.factory.reshape_ones(build, value, old, new)
+            self._reshapes[cast(Operation, value.owner)] = None
+        return available.setdefault(form, value)
 
-    def _transpose(
-        self, end: End, root: SSAValue, given: Permutation, build: PoolingBuilder
-    ) -> SSAValue:
+    def _transpose(self, end: End, root: SSAValue, given: Permutation, build: Builder) -> SSAValue:
         tensor, form = end.tensor, axes.without_new_axes(end.final_form)
         order = axes.memory_order(tensor.shape, form)
         users = [
@@ -128,7 +144,11 @@ class _Rewriter:
         ]
         culprit, reason = self._culprits.explain([*users, tensor.ends[0]])
         old = end.value.owner
-        is_direct = isinstance(old, tf.TransposeOp) and old.x is root
+        is_direct = (
+            isinstance(old, TransposeInterface)
+            and old.operands[0] is root
+            and old.parent is build.block
+        )
         if is_direct and is_identity(given) and form == end.form:
             value = end.value
         else:
@@ -145,36 +165,23 @@ class _Rewriter:
             self._connect_query(*query)
 
     def _connect_query(self, end: End, root: SSAValue, form: Permutation) -> None:
-        """Shape(x)    =>    GatherV2(Shape(x in any form), order)"""
-        op = cast(Operation, end.owner)
+        op = cast(SizeQueryInterface, end.owner)
         op.operands[end.index] = root
-        if not isinstance(op, tf.ShapesOp) or form == end.form or op.next_op is None:
-            return
-        sizes, build = op.results[end.index], PoolingBuilder(op.next_op, self._pool)
-        back, uses = axes.without_new_axes(axes.relative(form, end.form)), list(sizes.uses)
-        restored = editing.permuted_rows(build, sizes, back)
-        self._replaced += [restored, sizes]
-        for use in uses:
-            user = use.operation
-            user.operands[use.index] = restored
-            if use.index == 0 and (again := editing.vector_permutation(user, len(back))):
-                result = user.results[0]
-                direct = editing.permuted_rows(self._builder(user), restored, again)
-                result.replace_all_uses_with(self._builder(user).as_type(direct, result.type))
-                self._replaced.append(result)
+        if form != end.form and op.next_op is not None:
+            build = self._builder(op, op.next_op)
+            op.read_permuted(end.index, axes.without_new_axes(axes.relative(end.form, form)), build)
+            self._replaced += (value for new in (op, *build.inserted) for value in new.results)
 
     def edit(self, op: Operation, move: Move) -> None:
         op.attributes.pop("_output_shapes", None)
         if move.per_axis:
             own = {i: p for i, p in move.per_axis.items() if not self._hand_up(op.operands[i], p)}
             move = move._replace(per_axis=own)
-        if move.properties or move.constants or move.per_axis:
+        if move.properties or move.constants or move.per_axis or move.finish:
             self._replaced += [op.operands[index] for index in (*move.constants, *move.per_axis)]
             editing.edit(op, move, self._builder(op))
-        if isinstance(op, tf.ReshapeOp):
+        if isinstance(op, ReshapeInterface) and op.TAKES_ANY_SHAPE:
             self._reshapes[op] = None
-        elif isinstance(op, tf.ResizeOp):
-            resize_planes(op, self._builder(op))
 
     def _hand_up(self, sizes: SSAValue, permutation: Permutation) -> bool:
         """Leaves it to the callers to permute an argument, since for them it is often constant."""
@@ -196,10 +203,9 @@ class _Rewriter:
         for call, index, permutation in self._handed_up:
             old, build = call.operands[index], self._builder(call)
             call.operands[index] = build.as_type(
-                editing.permuted_rows(build, old, permutation), old.type
+                build.factory.permute_rows(build, old, permutation), old.type
             )
             self._replaced.append(old)
         erase_if_dead(self._replaced)
         for op in self._reshapes:
-            if op.parent is not None:
-                simplify(op)
+            simplify(op)

@@ -12,16 +12,21 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
 from conv_opt.diagnostics import Declined, remark
-from conv_opt.dialects import tf
-from conv_opt.ir.layout import Permutation
+from conv_opt.ir import axes
+from conv_opt.ir.axes import View
+from conv_opt.ir.interfaces import ReshapeInterface
+from conv_opt.ir.layout import Permutation, into_format
+from conv_opt.ir.permuting import (
+    LayoutSensitiveInterface,
+    Move,
+    PermuteInterface,
+    TransposeInterface,
+)
 from conv_opt.ir.shapes import ShapeError
-from conv_opt.ir.symbols import callee_of, is_public
+from conv_opt.ir.symbols import is_public
 from conv_opt.ir.tensors import rank_of
-from conv_opt.passes.layout import axes, rules
-from conv_opt.passes.layout.axes import View
 from conv_opt.passes.layout.editing import can_permute, check_types
-from conv_opt.passes.layout.graph import Choice, End, Graph, Passage, Tensor
-from conv_opt.passes.layout.rules import INTO, Move
+from conv_opt.passes.layout.graph import Boundary, Choice, End, Graph, Tensor
 
 
 class _Offer(NamedTuple):
@@ -32,46 +37,44 @@ class _Offer(NamedTuple):
 
 # An op takes the first offer that it can, so the surest ones go first.
 _DIRECT, _RESHAPED, _REORDERED = range(3)
-_BIASES = (tf.BiasAddOp, tf.BiasAddGradOp)
 
 
-def find_choices(graph: Graph, data_format: str, signature: bool) -> None:
-    spreader = _Spreader(graph, data_format, signature)
+def find_choices(graph: Graph, channels_first: bool, signature: bool) -> None:
+    spreader = _Spreader(graph, channels_first, signature)
     for op in graph.position:
-        if rules.data_format_of(op):
+        if isinstance(op, LayoutSensitiveInterface):
             spreader.start_at_sensitive(op)
     spreader.run()
-    spreader.reluctant = True
+    spreader.only_to_save = True
     for op in graph.position:
         if graph.permutation(op):
             spreader.start_at_transpose(op)
             spreader.run()
-        elif type(op) is tf.TransposeOp:
+        elif isinstance(op, TransposeInterface):
             remark(op, "its permutation is not constant, or its type may depend on its axes")
 
 
 class _Spreader:
-    def __init__(self, graph: Graph, data_format: str, signature: bool) -> None:
+    def __init__(self, graph: Graph, channels_first: bool, signature: bool) -> None:
         self.graph = graph
-        self.data_format = data_format
+        self.channels_first = channels_first
         self.signature = signature
-        self.reluctant = False
+        self.only_to_save = False
         self._offers: list[deque[_Offer]] = [deque(), deque(), deque()]
         self._offered: set[tuple[Tensor, Permutation, Permutation]] = set()
         self._refused: set[tuple[object, Permutation]] = set()
 
-    def start_at_sensitive(self, op: Operation) -> None:
-        moves = rules.data_format_of(op) != self.data_format
-        if moves and _belongs_to_dense_layer(op):
-            self.graph.dense_biases.append(op)
+    def start_at_sensitive(self, op: LayoutSensitiveInterface) -> None:
+        moves = not op.has_format(self.channels_first)
+        if (reason := op.reason_to_stay()) is not None and (moves or not reason):
+            self.graph.optional[op] = reason
             return
-        other = next(name for name in INTO if name != rules.data_format_of(op))
         try:
-            choice = self._add_move(op, rules.switch(op, other), moves)
-        except (Declined, ShapeError) as reason:
-            self.graph.obstacles[op] = str(reason)
-            if moves and not (isinstance(op, _BIASES) and rank_of(op.operands[0]) not in (None, 4)):
-                remark(op, f"not switched: it {reason}")
+            choice = self._add_move(op, op.switched(self.channels_first == moves), moves)
+        except (Declined, ShapeError) as error:
+            self.graph.obstacles[op] = str(error)
+            if moves:
+                remark(op, f"not switched: it {error}")
             return
         choice.free, choice.moves = False, moves
         self._spread(choice, _DIRECT)
@@ -96,7 +99,7 @@ class _Spreader:
         if preferred == other or tensor.constant or (tensor, preferred, other) in self._offered:
             return
         self._offered.add((tensor, preferred, other))
-        if tensor.preferred is None and not self.reluctant:
+        if tensor.preferred is None and not self.only_to_save:
             tensor.preferred = preferred
         for end in tensor.ends:
             if end.choice is None:
@@ -118,22 +121,24 @@ class _Spreader:
         permutation = axes.without_new_axes(axes.relative(end.form, wanted))
         if chooser is None or chooser in self.graph.choices:
             return
-        if isinstance(chooser, Passage):
-            self._consider_passage(chooser, permutation, prefers_moving)
+        if isinstance(chooser, Boundary):
+            self._consider_boundary(chooser, permutation, prefers_moving)
         elif move := self._move(chooser, end, permutation):
             self._consider_move(chooser, move, prefers_moving)
 
     def _move(self, op: Operation, end: End, permutation: Permutation) -> Move | None:
         """The op's move that permutes this end so."""
+        if isinstance(op, LayoutSensitiveInterface) and op.has_format(self.channels_first):
+            return None
         try:
-            move = (rules.move_from_operand if end.is_use else rules.move_for)(op, permutation)
+            if not isinstance(op, PermuteInterface):
+                raise Declined("depends on the order of its axes")
+            move = (op.permuted_from_operand if end.is_use else op.permuted)(permutation)
         except (Declined, ShapeError) as reason:
             self.graph.obstacles.setdefault(op, str(reason))
             return None
         view = (move.operands if end.is_use else move.results).get(end.index)
         if view is None or (view != permutation and not end.takes_any_shape):
-            return None
-        if move.properties.get("data_format", self.data_format) != self.data_format:
             return None
         idle = all(
             p == axes.identity(len(p)) for p in (*move.operands.values(), *move.results.values())
@@ -148,7 +153,7 @@ class _Spreader:
             return
         if move.obstacle:
             choice.free, self.graph.obstacles[op] = False, move.obstacle
-        reshapes = isinstance(op, tf.ReshapingOp | tf.PackOp)
+        reshapes = isinstance(op, ReshapeInterface) or _adds_axis(op)
         self._spread(choice, _RESHAPED if reshapes else _DIRECT)
 
     def _add_move(self, op: Operation, move: Move, prefers_moving: bool) -> Choice:
@@ -162,56 +167,35 @@ class _Spreader:
         choice.op, choice.move = op, move
         return choice
 
-    def _consider_passage(self, passage: Passage, p: Permutation, prefers_moving: bool) -> None:
-        public = isinstance(passage.owner, FuncOp) and is_public(passage.owner)
-        is_image = prefers_moving and p == INTO[self.data_format] and not self.reluctant
-        if (public and not (self.signature and is_image)) or (passage, p) in self._refused:
+    def _consider_boundary(self, boundary: Boundary, p: Permutation, prefers_moving: bool) -> None:
+        public = isinstance(boundary.owner, FuncOp) and is_public(boundary.owner)
+        is_image = (
+            prefers_moving
+            and len(p) > 2
+            and p == into_format(self.channels_first, len(p))
+            and not self.only_to_save
+        )
+        if (public and not (self.signature and is_image)) or (boundary, p) in self._refused:
             return
-        ends = self.graph.ends_of(passage)
+        ends = self.graph.ends_of(boundary)
         if not all(can_permute(end.value) and rank_of(end.value) == len(p) for end in ends):
-            self._refused.add((passage, p))
+            self._refused.add((boundary, p))
             return
-        choice = self._add(passage, ends, [p] * len(ends), prefers_moving)
+        choice = self._add(boundary, ends, [p] * len(ends), prefers_moving)
         choice.free, choice.moves = not public, public
         self._spread(choice, _DIRECT)
 
     def _add(
         self, key: object, ends: Sequence[End], views: list[View], prefers_moving: bool
     ) -> Choice:
-        choice = Choice(list(ends), prefers_moving, reluctant=self.reluctant)
+        choice = Choice(list(ends), prefers_moving, only_to_save=self.only_to_save)
         self.graph.choices[key] = choice
         for end, view in zip(ends, views, strict=True):
             end.choice, end.moved_form = choice, axes.then(end.form, view)
         return choice
 
 
-def _belongs_to_dense_layer(op: Operation) -> bool:
-    """The bias of a dense layer on the last axis, or its gradient, is free like any addition.
-
-    Switching it regardless would put two transposes between every pair of such layers.
-    """
-    if not isinstance(op, _BIASES) or op.data_format != "NHWC":
-        return False
-    if rank_of(value := op.operands[0]) != 4:
-        return False
-    if isinstance(op, tf.BiasAddOp):
-        if isinstance(source := value.owner, tf.ReshapeOp):
-            return _is_dense(source.tensor.owner, flat=True)
-        return _is_dense(source, flat=False)
-    users = [use.operation for use in value.uses]
-    flattened = [
-        use.operation
-        for user in users
-        if isinstance(user, tf.ReshapeOp)
-        for use in user.result.uses
-    ]
-    return any(_is_dense(user, flat=False) for user in users) or any(
-        _is_dense(user, flat=True) for user in flattened
-    )
-
-
-def _is_dense(op: object, flat: bool) -> bool:
-    """A call on a flattened image is taken for a lifted MatMul."""
-    if isinstance(op, tf.MatrixProductOp | tf.EinsumOp):
-        return True
-    return flat and isinstance(op, Operation) and callee_of(op) is not None
+def _adds_axis(op: Operation) -> bool:
+    """Where such an op puts its new axis is a guess, as with a reshape."""
+    rank = rank_of(op.operands[0]) if op.operands else None
+    return rank is not None and rank > 1 and rank_of(op.results[0]) == rank + 1

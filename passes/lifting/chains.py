@@ -11,8 +11,10 @@ from xdsl.ir import Operation, SSAValue
 from conv_opt.diagnostics import Declined, declining, op_name, remark
 from conv_opt.dialects import tf
 from conv_opt.ir.constants import constant_attr
+from conv_opt.ir.effects import is_pure
+from conv_opt.ir.layers import ConvolutionInterface
 from conv_opt.ir.op import TensorOp
-from conv_opt.rewrite.builder import ops_of
+from conv_opt.ir.walking import ops_of, sole_user
 
 
 @dataclass(frozen=True)
@@ -143,15 +145,9 @@ class Table:
                     _check_head(op)
                     if match := _longest(op, node, taken):
                         taken |= dict.fromkeys(match.ops, match)
-            elif isinstance(op, tf.ConvolutionOp):
+            elif isinstance(op, ConvolutionInterface):
                 remark(op, "not lifted: this pass has no composite for it")
         return [taken[op] for op in ops if op in taken and taken[op].ops[-1] is op]
-
-
-def sole_user(value: SSAValue) -> Operation | None:
-    """The op with the only use of an op's result, if it stands in the same block."""
-    user = value.get_user_of_unique_use()
-    return user if user is not None and user.parent is value.owner.parent else None
 
 
 def channels_first(op: Operation) -> bool:
@@ -186,7 +182,7 @@ def _continues(head: Operation, value: SSAValue, op: Operation) -> bool:
 
 def _is_movable(op: Operation) -> bool:
     """Whoever names an op that we don't define in a chain vouches that it has no side effects."""
-    pure = op.PURE if isinstance(op, TensorOp) else True
+    pure = is_pure(op) or not isinstance(op, TensorOp)
     return pure and len(op.results) == 1 and not op.regions
 
 

@@ -6,42 +6,41 @@ from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
 from conv_opt.ir import shapes
 from conv_opt.ir.layout import is_identity
-from conv_opt.ir.shapes import ShapeError
 from conv_opt.ir.tensors import element_of, scalar_in, shape_of
-from conv_opt.rewrite.builder import erase_if_dead, retype
+from conv_opt.rewrite.builder import Builder
+from conv_opt.rewrite.editing import retype
+from conv_opt.rewrite.pattern import Pattern
 
 Labels = list[str]
 
 
-def lower_einsum(op: tf.EinsumOp) -> None:
+class LowerEinsum(Pattern):
     """Einsum(a, b) {"bij,bkj->bik"}  =>  BatchMatMulV2(a, Transpose(b, [0, 2, 1]))"""
-    if (labels := op.labels()) is None or scalar_in(op.result) is None:
-        raise Declined("not lowered: the ranks of its operands are not known")
-    if any(element_of(value) != element_of(op.result) for value in op.operands):
-        raise Declined("not lowered: it has mixed element types")
-    shapes.merge(op.infer_shape(), shape_of(op.result))
-    operands, result = labels
-    for index, own in enumerate(operands):
-        others = {label for i, other in enumerate(operands) if i != index for label in other}
-        if len(set(own)) < len(own) or not set(own) <= others | set(result):
-            raise Declined("not lowered: it takes a diagonal, or sums over one operand alone")
-    shapes.require(len(set(result)) == len(result), "repeats a label in its result")
-    build = tf.TFBuilder(op)
-    try:
+
+    ROOT = tf.EinsumOp
+
+    def rewrite(self, op: tf.EinsumOp, build: Builder) -> SSAValue:
+        if (labels := op.labels()) is None or scalar_in(op.result) is None:
+            raise Declined("not lowered: the ranks of its operands are not known")
+        if any(element_of(value) != element_of(op.result) for value in op.operands):
+            raise Declined("not lowered: it has mixed element types")
+        shapes.merge(op.infer_shape(), shape_of(op.result))
+        operands, result = labels
+        for index, own in enumerate(operands):
+            others = {label for i, other in enumerate(operands) if i != index for label in other}
+            if len(set(own)) < len(own) or not set(own) <= others | set(result):
+                raise Declined("not lowered: it takes a diagonal, or sums over one operand alone")
+        shapes.require(len(set(result)) == len(result), "repeats a label in its result")
         value, order = op.inputs[0], operands[0]
         if len(operands) == 2:
             value, order = _product(build, op, operands[0], operands[1], result)
         value = _arranged(build, value, order, result)
-    except (Declined, ShapeError):
-        build.undo()
-        raise
-    convert = retype if build.inserted else build.as_type
-    op.result.replace_all_uses_with(convert(value, op.result.type))
-    erase_if_dead(op.results)
+        convert = retype if build.inserted else build.as_type
+        return convert(value, op.result.type)
 
 
 def _product(
-    build: tf.TFBuilder, op: tf.EinsumOp, left: Labels, right: Labels, result: Labels
+    build: Builder, op: tf.EinsumOp, left: Labels, right: Labels, result: Labels
 ) -> tuple[SSAValue, Labels]:
     """The product, and the labels of its axes."""
     batch = [label for label in left if label in right and label in result]
@@ -67,7 +66,7 @@ def _product(
     return product, order
 
 
-def _matrices(build: tf.TFBuilder, value: SSAValue, batch: int, rows: int) -> SSAValue:
+def _matrices(build: Builder, value: SSAValue, batch: int, rows: int) -> SSAValue:
     """Keeps `batch` axes, and merges the next `rows` into one and the rest into another."""
     shape, end = shape_of(value) or (), batch + rows
     merged = shapes.count(shape[batch:end]), shapes.count(shape[end:])
@@ -78,12 +77,12 @@ def _matrices(build: tf.TFBuilder, value: SSAValue, batch: int, rows: int) -> SS
     )
 
 
-def _reshaped(build: tf.TFBuilder, value: SSAValue, shape: list[int | None]) -> SSAValue:
+def _reshaped(build: Builder, value: SSAValue, shape: list[int | None]) -> SSAValue:
     if shape.count(None) > (0 not in shape):
         raise Declined("not lowered: it needs a reshape with several dynamic sizes")
     return build.reshape(value, shape)
 
 
-def _arranged(build: tf.TFBuilder, value: SSAValue, labels: Labels, wanted: Labels) -> SSAValue:
+def _arranged(build: Builder, value: SSAValue, labels: Labels, wanted: Labels) -> SSAValue:
     order = [labels.index(label) for label in wanted]
     return value if is_identity(order) else build(tf.TransposeOp, value, build.ints(order))

@@ -12,10 +12,11 @@ from conv_opt.dialects import tf
 from conv_opt.ir.shapes import ShapeError
 from conv_opt.ir.symbols import NameSupply, all_modules
 from conv_opt.ir.tensors import refined
+from conv_opt.ir.walking import ops_of
 from conv_opt.passes.fusion.batch_norm import fold_batch_norms
 from conv_opt.passes.fusion.cleanup import clean_up
-from conv_opt.passes.fusion.dilated import identify_dilated_convs
-from conv_opt.passes.fusion.rearranged import delay_rearrangements
+from conv_opt.passes.fusion.dilated import MergeDilation
+from conv_opt.passes.fusion.rearranged import DelayRearrangement
 from conv_opt.passes.general.canonicalize import canonicalize
 from conv_opt.passes.general.shape_inference import infer_shapes
 from conv_opt.passes.lifting.chains import ALL_CHAINS, Chain, Table
@@ -27,7 +28,7 @@ from conv_opt.passes.lifting.outlining import (
     unlifted_functions,
 )
 from conv_opt.passes.lifting.wrappers import unwrap_convolutions
-from conv_opt.rewrite.builder import ops_of
+from conv_opt.rewrite.pattern import apply_patterns
 
 
 @dataclass(frozen=True)
@@ -78,9 +79,9 @@ def _lift_convs(top: ModuleOp, table: Table) -> None:
         names = NameSupply(module)
         for function in unlifted_functions(module):
             clean_up(function, (tf.IdentityOp, tf.IdentityNOp))
-            identify_dilated_convs(function)
+            apply_patterns(function, MergeDilation())
             fold_batch_norms(function)
-            delay_rearrangements(function)
+            apply_patterns(function, DelayRearrangement())
             canonicalize(function)
             last = function
             for match in table.matches(function):

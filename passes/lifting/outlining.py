@@ -24,7 +24,7 @@ def unlifted_functions(module: ModuleOp) -> list[FuncOp]:
 
 def outline(
     match: Match, names: NameSupply, after: FuncOp, location: LocationAttr
-) -> tuple[tf.PartitionedCallOp, FuncOp]:
+) -> tuple[Operation, FuncOp]:
     """Returns the call, and the new function, which it puts behind `after`.
 
     %y = Relu(BiasAdd(Conv2D(%x, %w), %b))
@@ -33,11 +33,9 @@ def outline(
     name, result = names.numbered(f"composite_{match.name}_fn"), match.ops[-1].results[0]
     slots = _argument_slots(match)
     inputs = [op.operands[index] for op, index in slots]
-    call = tf.PartitionedCallOp.make(
-        *inputs, type=result.type, f=name, config="", config_proto="", executor_type=""
-    )
-    Builder(match.ops[-1], location).insert(call)
-    result.replace_all_uses_with(call.result)
+    build = Builder(match.ops[-1], location)
+    call = build.insert(build.factory.call(name, inputs, [result.type]))
+    result.replace_all_uses_with(call.results[0])
     if MUST_COMPILE in match.head.attributes:
         call.attributes[MUST_COMPILE] = match.head.attributes.pop(MUST_COMPILE)
 

@@ -19,13 +19,7 @@ from conv_opt.ir.symbols import NameSupply, all_modules
 from conv_opt.ir.tensors import shape_of
 from conv_opt.options import option
 from conv_opt.passes.general.canonicalize import canonicalize
-from conv_opt.passes.lifting.chains import (
-    HEADS,
-    TENSORFLOW_CHAINS,
-    Match,
-    Table,
-    channels_first,
-)
+from conv_opt.passes.lifting.chains import HEADS, TENSORFLOW_CHAINS, Match, Table, channels_first
 from conv_opt.passes.lifting.outlining import (
     is_f32,
     map_attributes,

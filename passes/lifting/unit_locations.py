@@ -2,22 +2,15 @@
 
 from dataclasses import dataclass
 
-from xdsl.dialects.builtin import (
-    CallSiteLoc,
-    FusedLoc,
-    LocationAttr,
-    NameLoc,
-    NoneAttr,
-    StringAttr,
-)
+from xdsl.dialects.builtin import CallSiteLoc, FusedLoc, LocationAttr, NameLoc, NoneAttr, StringAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Operation
 
 from conv_opt.ir import locations
+from conv_opt.ir.walking import ops_of
 from conv_opt.passes.base import FunctionPass
 from conv_opt.passes.general.canonicalize import canonicalize
 from conv_opt.passes.lifting.chains import TENSORFLOW_CHAINS
-from conv_opt.rewrite.builder import ops_of
 
 _PREFIX = "QuantizationUnit("
 _UNITS = {chain.ops[0] for chain in TENSORFLOW_CHAINS} | {"tf.Gather"}

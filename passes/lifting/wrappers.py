@@ -4,12 +4,14 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
+from conv_opt.analysis.calls import CallGraph
 from conv_opt.diagnostics import declining
 from conv_opt.dialects import tf
-from conv_opt.ir.symbols import callee_of, is_public, users_by_symbol
+from conv_opt.ir.symbols import callee_of, is_public
+from conv_opt.ir.walking import enclosing_function, ops_of
 from conv_opt.passes.general.inline import inline_call
 from conv_opt.passes.lifting.outlining import MUST_COMPILE, unlifted_functions
-from conv_opt.rewrite.builder import erase, ops_of
+from conv_opt.rewrite.editing import erase
 
 _MARK = f"tf.{MUST_COMPILE}"
 
@@ -22,12 +24,11 @@ def unwrap_convolutions(module: ModuleOp) -> None:
     """
     functions = unlifted_functions(module)
     wrappers = {function: conv for function in functions if (conv := _wrapped_in(function))}
-    users = users_by_symbol(module) if wrappers else {}
-    callers = set(functions)
+    calls, callers = CallGraph(module), set(functions)
     for function, conv in wrappers.items():
         name = function.sym_name.data
-        call, *others = users.get(name, [module])
-        if others or callee_of(call) != name or call.parent_op() not in callers:
+        call, *others = calls.users(function) or [module]
+        if others or callee_of(call) != name or enclosing_function(call) not in callers:
             continue
         conv.attributes[MUST_COMPILE] = function.attributes[_MARK]
         # TensorFlow forbids inlining only so that the mark is not lost.

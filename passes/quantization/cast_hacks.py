@@ -16,11 +16,12 @@ from xdsl.dialects.builtin import i8, i32
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from conv_opt.diagnostics import Declined, declining
+from conv_opt.analysis.sizes import static_ints
+from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
 from conv_opt.dialects.tf.xla import XlaConvV2Op, encode_dimension_numbers
 from conv_opt.ir import shapes
-from conv_opt.ir.constants import constant_of, static_ints
+from conv_opt.ir.constants import constant_of
 from conv_opt.ir.dense import Elements
 from conv_opt.ir.geometry import Convolution
 from conv_opt.ir.scalars import scalar_of
@@ -28,7 +29,9 @@ from conv_opt.ir.tensors import element_of, is_float, shape_of, with_element
 from conv_opt.lazy import Array, np
 from conv_opt.passes.base import FunctionPass
 from conv_opt.passes.general.folding import hoist_constants
-from conv_opt.rewrite.builder import erase_if_dead, ops_of
+from conv_opt.rewrite.builder import Builder
+from conv_opt.rewrite.editing import erase_if_dead, replace_uses
+from conv_opt.rewrite.pattern import Pattern, apply_patterns
 
 _LOWEST, _HIGHEST = -128, 127
 _MAX_STEPS = 8
@@ -44,43 +47,40 @@ class ReplaceCastHacks(FunctionPass):
     name = "quant-replace-cast-hacks-with-tf-xla-ops"
 
     def apply_to_function(self, function: FuncOp) -> None:
-        changed = False
-        for op in ops_of(function):
-            if isinstance(op, tf.Conv2DOp | tf.DepthwiseConv2dNativeOp) and op.parent is not None:
-                with declining(op):
-                    _rewrite(op)
-                    changed = True
-        if changed:
+        if apply_patterns(function, UseIntegerConvolution()):
             hoist_constants(function)
 
 
-def _rewrite(op: tf.ForwardConvolutionOp) -> None:
+class UseIntegerConvolution(Pattern):
     """Conv2D(Cast(x) - z, Cast(w))  =>  XlaConvV2(PadV2(x, z), w) - z * sum(w)"""
-    conv, input = op.geometry, _trace(op.input, until=lambda value: element_of(value) == i8)
-    if input is None:
-        raise Declined("its input is not int8 less one constant zero point")
-    input.check_exact(_LOWEST, _HIGHEST)
-    if conv.groups is None or not shapes.is_static(conv.filter_shape):
-        raise Declined("its channels or its filter's sizes are dynamic")
-    shapes.merge(shape_of(input.source), conv.input_shape)
-    weights, results = _int8_filter(op.filter, conv.filter_shape), _integer_results(op)
-    if is_float(op.result):
-        reach = max(abs(_LOWEST - input.zero_point), abs(_HIGHEST - input.zero_point))
-        largest = reach * int(_channel_sums(conv, weights, np.abs).max())
-        if not all(_holds(type, -largest, largest) for type in (element_of(op.result), i32)):
-            raise Declined("its float sums can round or exceed i32, unlike sums of integers")
-    if input.zero_point and _is_padded(conv) and not _LOWEST <= input.zero_point <= _HIGHEST:
-        raise Declined("its zero point is not an int8 value, so it cannot pad")
 
-    build = tf.TFBuilder(op)
-    total = _integer_convolution(build, conv, input, weights, with_element(op.result, i32))
-    for result in results:
-        result.replace_all_uses_with(build.as_type(total, result.type))
-    erase_if_dead([*results, total])
+    ROOT = (tf.Conv2DOp, tf.DepthwiseConv2dNativeOp)
+
+    def rewrite(self, op: tf.ForwardConvolutionOp, build: Builder) -> None:
+        conv, input = op.geometry, _trace(op.input, until=lambda value: element_of(value) == i8)
+        if input is None:
+            raise Declined("its input is not int8 less one constant zero point")
+        input.check_exact(_LOWEST, _HIGHEST)
+        if conv.groups is None or not shapes.is_static(conv.filter_shape):
+            raise Declined("its channels or its filter's sizes are dynamic")
+        shapes.merge(shape_of(input.source), conv.input_shape)
+        weights, results = _int8_filter(op.filter, conv.filter_shape), _integer_results(op)
+        if is_float(op.result):
+            reach = max(abs(_LOWEST - input.zero_point), abs(_HIGHEST - input.zero_point))
+            largest = reach * int(_channel_sums(conv, weights, np.abs).max())
+            if not all(_holds(type, -largest, largest) for type in (element_of(op.result), i32)):
+                raise Declined("its float sums can round or exceed i32, unlike sums of integers")
+        if input.zero_point and _is_padded(conv) and not _LOWEST <= input.zero_point <= _HIGHEST:
+            raise Declined("its zero point is not an int8 value, so it cannot pad")
+
+        total = _integer_convolution(build, conv, input, weights, with_element(op.result, i32))
+        for result in results:
+            replace_uses(result, build.as_type(total, result.type))
+        erase_if_dead([*results, total])
 
 
 def _integer_convolution(
-    build: tf.TFBuilder, conv: Convolution, input: "_Widened", weights: Elements, type: Attribute
+    build: Builder, conv: Convolution, input: "_Widened", weights: Elements, type: Attribute
 ) -> SSAValue:
     x, pads, layout = input.source, conv.pads, conv.layout
     if input.zero_point and _is_padded(conv):

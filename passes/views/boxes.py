@@ -7,17 +7,14 @@ from typing import NamedTuple
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Operation, SSAValue
 
-from conv_opt.diagnostics import op_name
-from conv_opt.dialects.hlo.elementwise import ElementwiseOp
 from conv_opt.ir.constants import is_constant
+from conv_opt.ir.effects import is_pure
+from conv_opt.ir.layers import AffineInterface
+from conv_opt.ir.permuting import ElementwiseInterface, SizeQueryInterface
 from conv_opt.ir.symbols import callee_of
 from conv_opt.ir.tensors import shape_of
+from conv_opt.ir.walking import all_ops, ops_of
 from conv_opt.passes.views import kinds
-from conv_opt.rewrite.builder import all_ops, is_pure, ops_of
-
-_SIZE_OPS = {"tf.Shape", "tf.ShapeN", "tf.Size", "tf.Rank"} | {
-    f"{dialect}.get_dimension_size" for dialect in ("mhlo", "stablehlo")
-}
 
 
 @dataclass(eq=False)
@@ -45,7 +42,7 @@ class Diagram:
         arguments = (argument for block in function.body.blocks for argument in block.args)
         for index, argument in enumerate(arguments):
             self._box_of[argument] = self._add(Box(argument, name=f"%arg{index}"))
-        for op in ops_of(function):
+        for op in (op for block in function.body.blocks for op in block.ops):
             if isinstance(op, ReturnOp):
                 for index, value in enumerate(op.operands):
                     self._inputs.append((value, self._add(Box(value, name=f"result {index}"))))
@@ -86,8 +83,9 @@ class Diagram:
 
 
 def _is_elementwise(op: Operation) -> bool:
-    marked = getattr(op, "ELEMENTWISE", False) or isinstance(op, ElementwiseOp)
-    return marked or op.name in ("tf.BiasAdd", "tf.Identity")
+    return isinstance(op, ElementwiseInterface) or (
+        isinstance(op, AffineInterface) and op.is_bias()
+    )
 
 
 def _is_returned(op: Operation) -> bool:
@@ -100,6 +98,6 @@ def _folded_values(function: FuncOp) -> set[SSAValue]:
     for op in ops_of(function):
         derived = is_pure(op) and all(value in folded for value in op.operands)
         counted = kinds.is_transpose(op) or kinds.is_convolution(op) or kinds.composite_kind(op)
-        if is_constant(op) or op_name(op) in _SIZE_OPS or (derived and not counted):
+        if is_constant(op) or isinstance(op, SizeQueryInterface) or (derived and not counted):
             folded.update(op.results)
     return folded

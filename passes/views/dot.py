@@ -9,16 +9,17 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
-from conv_opt.analysis.axis_order import axis_orders, permutation_of
+from conv_opt.analysis.axis_order import axis_orders
 from conv_opt.diagnostics import clipped, op_name, printable
 from conv_opt.ir.locations import layer_name
+from conv_opt.ir.permuting import permutation_of
 from conv_opt.ir.shapes import is_static, spell
 from conv_opt.ir.symbols import callee_of, is_public
 from conv_opt.ir.tensors import element_of, is_tensor, shape_of
+from conv_opt.ir.walking import ops_of
 from conv_opt.passes.views import kinds
 from conv_opt.passes.views.boxes import Box, Diagram
 from conv_opt.passes.views.naming import named_functions
-from conv_opt.rewrite.builder import ops_of
 
 
 class Colours(NamedTuple):

@@ -12,9 +12,9 @@ from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from conv_opt.diagnostics import op_name, printable
+from conv_opt.ir.walking import all_ops
 from conv_opt.options import option
 from conv_opt.passes.views.naming import named_functions
-from conv_opt.rewrite.builder import all_ops
 
 Histogram = dict[str, int]
 

@@ -1,14 +1,14 @@
 """Records TensorFlow's results for a few cases of each op, for tests that run without it.
 
-Run it after changing tests/op_cases.py:
+Run it after changing tests/support/op_cases.py:
 
     PYTHONPATH=tests python tests/data/make_op_results.py
 """
 
 import numpy as np
-import tensorflow_ops
-from op_cases import TABLE
-from test_ops import RECORDED, flattened, recorded_cases
+from support import tensorflow_ops
+from support.op_cases import TABLE
+from support.recorded import RECORDED, flattened, recorded_cases
 
 results = {op: flattened(map(tensorflow_ops.run, recorded_cases(op))) for op in TABLE}
 np.savez_compressed(RECORDED, **results)

@@ -20,8 +20,8 @@ from xdsl.dialects.func import FuncOp
 from conv_opt.diagnostics import CompileError
 from conv_opt.ir import locations
 from conv_opt.ir.symbols import callee_of, functions_of, is_public
+from conv_opt.ir.walking import all_ops
 from conv_opt.pipeline import run_passes
-from conv_opt.rewrite.builder import all_ops
 from conv_opt.text.parser import parse
 from conv_opt.tools.importing import frameworks, weights
 from conv_opt.tools.importing.frameworks import Refusal

@@ -8,9 +8,10 @@ from typing import Any
 
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp
 
-from conv_opt.dialects import tf
 from conv_opt.ir.dense import Elements
-from conv_opt.rewrite.builder import all_ops, replace
+from conv_opt.ir.walking import all_ops
+from conv_opt.rewrite.builder import Builder
+from conv_opt.rewrite.editing import replace
 from conv_opt.tools.importing import frameworks
 
 # Smaller constants and integers may be sizes or scales, which TensorFlow's passes must see.
@@ -40,4 +41,4 @@ def put_back(module: ModuleOp, weights: list[bytes]) -> None:
     for op in all_ops(module):
         if isinstance(index := op.attributes.get(_INDEX), IntegerAttr):
             elements = Elements(op.results[0].type, weights[index.value.data])
-            replace(op, [tf.TFBuilder(op).constant(elements)])
+            replace(op, [Builder(op).constant(elements)])

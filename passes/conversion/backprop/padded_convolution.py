@@ -13,11 +13,12 @@ from conv_opt.ir.geometry import Convolution, Pads
 from conv_opt.ir.layout import Layout, is_identity, permute
 from conv_opt.ir.shapes import ShapeError, Sizes, ranked
 from conv_opt.ir.tensors import shape_of
+from conv_opt.rewrite.builder import Builder
 
 _NONE = (0, 0)
 
 
-def convolve(build: tf.TFBuilder, conv: Convolution, image: SSAValue, filter: SSAValue) -> SSAValue:
+def convolve(build: Builder, conv: Convolution, image: SSAValue, filter: SSAValue) -> SSAValue:
     """pad = [[-1, 2], [0, 0]]  =>  Conv2D(Slice(image), filter), padded by [[0, 2], [0, 0]]"""
     layout, pads = conv.layout, conv.pads
     grown = tuple((max(before, 0), max(after, 0)) for before, after in pads)
@@ -69,14 +70,14 @@ def _flat(layout: Layout, pads: Pads) -> list[int]:
     return [amount for pair in layout.arrange(_NONE, pads, _NONE) for amount in pair]
 
 
-def pad(build: tf.TFBuilder, image: SSAValue, layout: Layout, pads: Pads) -> SSAValue:
+def pad(build: Builder, image: SSAValue, layout: Layout, pads: Pads) -> SSAValue:
     if not any(map(any, pads)):
         return image
     return build(tf.PadOp, image, build.ints(_flat(layout, pads), shape=(layout.rank, 2)))
 
 
 def crop(
-    build: tf.TFBuilder,
+    build: Builder,
     image: SSAValue,
     layout: Layout,
     amounts: Pads,
@@ -93,11 +94,11 @@ def crop(
         sizes = [-1 if size is None else size - sum(cut) for size, cut in axes]
         return build(tf.SliceOp, image, build.ints(begin, i64), build.ints(sizes, i64))
     to_the_end = sum(1 << axis for axis, stop in enumerate(end) if not stop)
-    return build.strided_slice(image, begin, end, strides, end_mask=to_the_end)
+    return tf.strided_slice(build, image, begin, end, strides, end_mask=to_the_end)
 
 
 def regroup(
-    build: tf.TFBuilder, value: SSAValue, split: Sizes, order: Sequence[int], merged: Sizes
+    build: Builder, value: SSAValue, split: Sizes, order: Sequence[int], merged: Sizes
 ) -> SSAValue:
     """Reshape, Transpose, Reshape. Axes of size 1 stay out, since runtimes limit the rank."""
     kept = [axis for axis, size in enumerate(split) if size != 1]

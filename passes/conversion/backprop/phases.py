@@ -26,6 +26,7 @@ from conv_opt.passes.conversion.backprop.requirements import (
     padding_is_static,
     uncropped,
 )
+from conv_opt.rewrite.builder import Builder
 
 MAX_PHASES = 1 << 12
 _FEW_PHASES = 16
@@ -51,7 +52,7 @@ class Axis:
     """What the interleaved phases hold before and after the result."""
 
 
-def lower_to_phases(build: tf.TFBuilder, op: tf.BackpropInputOp) -> SSAValue:
+def lower_to_phases(build: Builder, op: tf.BackpropInputOp) -> SSAValue:
     """Inserts tf ops before `op` and returns the value that stands for its result."""
     conv = checked_geometry(op)
     if padding_is_static(op, conv):
@@ -63,7 +64,7 @@ def lower_to_phases(build: tf.TFBuilder, op: tf.BackpropInputOp) -> SSAValue:
 
 
 def split_into_phases(
-    build: tf.TFBuilder, conv: Convolution, filter: SSAValue, gradient: SSAValue
+    build: Builder, conv: Convolution, filter: SSAValue, gradient: SSAValue
 ) -> SSAValue:
     """The gradient of the input of `conv`, whose filter and channels must be static.
 
@@ -124,7 +125,7 @@ def _one_convolution_is_better(conv: Convolution, axes: list[Axis], aligned: lis
     return phases > _FEW_PHASES or shared <= each * _CHEAP_MARGIN
 
 
-def _reversed_filter(build: tf.TFBuilder, conv: Convolution, filter: SSAValue) -> SSAValue:
+def _reversed_filter(build: Builder, conv: Convolution, filter: SSAValue) -> SSAValue:
     """[taps..., inputs, groups * outputs]  =>  [reversed taps..., outputs, groups * inputs]"""
     *sizes, inputs, outputs = cast(tuple[int, ...], conv.grouped_filter_shape)
     groups, rank = cast(int, conv.groups), len(sizes)
@@ -139,7 +140,7 @@ def _reversed_filter(build: tf.TFBuilder, conv: Convolution, filter: SSAValue) -
     return regroup(build, filter, split, order, (*sizes, outputs // groups, groups * inputs))
 
 
-def _stacked_filter(build: tf.TFBuilder, conv: Convolution, filter: SSAValue) -> SSAValue:
+def _stacked_filter(build: Builder, conv: Convolution, filter: SSAValue) -> SSAValue:
     """[taps * stride..., inputs, outputs]  =>  [reversed taps..., outputs, phases * inputs]"""
     *sizes, inputs, outputs = cast(tuple[int, ...], conv.filter_shape)
     strides, rank = conv.window.strides, len(sizes)
@@ -156,7 +157,7 @@ def _stays_depthwise(conv: Convolution) -> bool:
 
 
 def _convolve_each(
-    build: tf.TFBuilder, conv: Convolution, axes: list[Axis], gradient: SSAValue, filter: SSAValue
+    build: Builder, conv: Convolution, axes: list[Axis], gradient: SSAValue, filter: SSAValue
 ) -> SSAValue:
     """One convolution per phase, joined along the channels. A phase without taps is zero."""
     parts: list[SSAValue | None] = []
@@ -174,15 +175,15 @@ def _convolve_each(
     return build(tf.ConcatV2Op, *values, build.scalar(conv.layout.channel))
 
 
-def _select_taps(build: tf.TFBuilder, filter: SSAValue, taps: Sequence[range]) -> SSAValue:
+def _select_taps(build: Builder, filter: SSAValue, taps: Sequence[range]) -> SSAValue:
     if tuple(map(len, taps)) == (shape_of(filter) or ())[:-2]:
         return filter
     bounds = zip(*((used.start, used.stop, used.step) for used in taps), strict=True)
-    return build.strided_slice(filter, *bounds)
+    return tf.strided_slice(build, filter, *bounds)
 
 
 def _convolve(
-    build: tf.TFBuilder,
+    build: Builder,
     conv: Convolution,
     phases: Sequence[Phase],
     gradient: SSAValue,
@@ -209,9 +210,7 @@ def _fits_depth_to_space(conv: Convolution) -> bool:
     return len(strides) == 2 and strides[0] == strides[1]
 
 
-def _interleave(
-    build: tf.TFBuilder, conv: Convolution, axes: list[Axis], joined: SSAValue
-) -> SSAValue:
+def _interleave(build: Builder, conv: Convolution, axes: list[Axis], joined: SSAValue) -> SSAValue:
     """[batch, length..., phases * channels]  =>  [batch, length * stride..., channels]"""
     layout, strides = conv.layout, conv.window.strides
     if max(strides) == 1:
@@ -233,7 +232,7 @@ def _interleave(
 
 
 def _crop_at_run_time(
-    build: tf.TFBuilder, conv: Convolution, padded: SSAValue, input_sizes: SSAValue
+    build: Builder, conv: Convolution, padded: SSAValue, input_sizes: SSAValue
 ) -> SSAValue:
     """From the gradient of the largest padded input to that of the input."""
     layout, window = conv.layout, conv.window

@@ -11,15 +11,17 @@ from xdsl.dialects.builtin import i32, i64
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
-from conv_opt.diagnostics import Declined, declining, op_name
+from conv_opt.diagnostics import Declined, op_name
 from conv_opt.dialects import tf
 from conv_opt.dialects.hlo import base, convolution, movement
 from conv_opt.ir import shapes
 from conv_opt.ir.dense import DenseAttr, Elements, as_stock
+from conv_opt.ir.effects import is_dead
 from conv_opt.ir.geometry import Convolution, Window, dilated
 from conv_opt.ir.layout import NHWC, Permutation, is_identity
 from conv_opt.ir.shapes import ShapeError
 from conv_opt.ir.tensors import element_of, is_float, shape_of
+from conv_opt.ir.walking import ops_of
 from conv_opt.passes.base import FunctionPass
 from conv_opt.passes.conversion.backprop.padded_convolution import (
     convolve,
@@ -29,7 +31,9 @@ from conv_opt.passes.conversion.backprop.padded_convolution import (
 )
 from conv_opt.passes.conversion.backprop.phases import split_into_phases
 from conv_opt.passes.conversion.backprop.to_conv import fold_filters
-from conv_opt.rewrite.builder import erase, erase_if_dead, is_dead, ops_of, replace, retype
+from conv_opt.rewrite.builder import Builder
+from conv_opt.rewrite.editing import erase, replace, retype
+from conv_opt.rewrite.pattern import Pattern, apply_patterns
 
 _ELEMENTS = (builtin.f16, builtin.bf16, builtin.f32, builtin.f64, i32)
 """What Conv2D takes."""
@@ -42,31 +46,24 @@ class LegalizeHlo(FunctionPass):
     name = "tf-legalize-hlo"
 
     def apply_to_function(self, function: FuncOp) -> None:
-        original = ops_of(function)
-        for op in original:
-            if isinstance(op, convolution.Convolution) and op.parent is not None:
-                with declining(op):
-                    _raise_convolution(op)
-        for op in reversed(ops_of(function)):
-            if isinstance(op, _COMPANIONS):
-                _raise_companion(op)
-        old = set(original)
-        fold_filters([op for op in ops_of(function) if op not in old])
+        original = set(ops_of(function))
+        apply_patterns(function, RaiseConvolution())
+        apply_patterns(function, RaiseCompanion(), reverse=True)
+        fold_filters([op for op in ops_of(function) if op not in original])
 
 
-def _raise_convolution(op: convolution.Convolution) -> None:
+class RaiseConvolution(Pattern):
     """convolution(x, w)  =>  Transpose(Conv2D(Transpose(x), Transpose(w))), in NHWC"""
-    _check(op)
-    build, numbers, operands = tf.TFBuilder(op), op.dimension_numbers, tuple(op.operands)
-    try:
+
+    ROOT = convolution.Convolution
+    DIALECT = "tf"
+
+    def rewrite(self, op: convolution.Convolution, build: Builder) -> SSAValue:
+        _check(op)
+        numbers = op.dimension_numbers
         image = _transpose(build, op.lhs, numbers.input.to_channels_last)
         value = (_forward if max(op.general.lhs_dilation) == 1 else _transposed)(build, op, image)
-    except (Declined, ShapeError):
-        build.undo()
-        raise
-    value = _transpose(build, value, NHWC.permutation_to(numbers.output))
-    replace(op, [retype(value, op.result.type)])
-    erase_if_dead(operands)
+        return retype(_transpose(build, value, NHWC.permutation_to(numbers.output)), op.result.type)
 
 
 def _check(op: convolution.Convolution) -> None:
@@ -88,7 +85,7 @@ def _window(op: convolution.Convolution) -> Window:
     return op.general.window(shapes.ranked(shape_of(op.rhs), 4))
 
 
-def _forward(build: tf.TFBuilder, op: convolution.Convolution, image: SSAValue) -> SSAValue:
+def _forward(build: Builder, op: convolution.Convolution, image: SSAValue) -> SSAValue:
     kernel, groups = op.dimension_numbers.kernel, op.feature_group_count
     filter = _filter(build, op, (*kernel.spatial, kernel.channel, kernel.batch), ())
     *sizes, inputs, outputs = shape = cast(tuple[int, ...], shape_of(filter))
@@ -103,7 +100,7 @@ def _forward(build: tf.TFBuilder, op: convolution.Convolution, image: SSAValue) 
     return convolve(build, conv, image, filter)
 
 
-def _transposed(build: tf.TFBuilder, op: convolution.Convolution, gradient: SSAValue) -> SSAValue:
+def _transposed(build: Builder, op: convolution.Convolution, gradient: SSAValue) -> SSAValue:
     """convolution(g, w), lhs_dilate = s  =>  Conv2DBackpropInput(sizes, ReverseV2(w), g)"""
     kernel, groups = op.dimension_numbers.kernel, op.feature_group_count
     window = _window(op)
@@ -158,15 +155,15 @@ def _as_tensorflow_states_it(conv: Convolution) -> Convolution | None:
     return None
 
 
-def _input_sizes(build: tf.TFBuilder, conv: Convolution, gradient: SSAValue) -> SSAValue:
+def _input_sizes(build: Builder, conv: Convolution, gradient: SSAValue) -> SSAValue:
     if shapes.is_static(conv.input_shape):
         return build.ints(conv.input_shape)
-    batch = build.strided_slice(build(tf.ShapeOp, gradient), [0], [1], [1], shrink_axis_mask=1)
+    batch = tf.strided_slice(build, build(tf.ShapeOp, gradient), [0], [1], [1], shrink_axis_mask=1)
     return build(tf.PackOp, batch, *map(build.scalar, cast(tuple[int, ...], conv.input_shape[1:])))
 
 
 def _filter(
-    build: tf.TFBuilder, op: convolution.Convolution, order: Permutation, flipped: Collection[int]
+    build: Builder, op: convolution.Convolution, order: Permutation, flipped: Collection[int]
 ) -> SSAValue:
     """The kernel as the op reads it, reversed along `flipped` and with its axes put in `order`."""
     filter, axes = op.rhs, set(flipped) ^ set(op.reversed_axes)
@@ -178,31 +175,35 @@ def _filter(
     return build(tf.ReverseV2Op, filter, build.ints(moved, i64)) if moved else filter
 
 
-def _transpose(build: tf.TFBuilder, value: SSAValue, permutation: Permutation) -> SSAValue:
+def _transpose(build: Builder, value: SSAValue, permutation: Permutation) -> SSAValue:
     return value if is_identity(permutation) else build.transpose(value, permutation)
 
 
-def _arith_constant(build: tf.TFBuilder, values: tuple[int, ...]) -> SSAValue:
+def _arith_constant(build: Builder, values: tuple[int, ...]) -> SSAValue:
     """TensorFlow writes a depthwise filter's shape this way, and its suites expect that."""
     value: Any = as_stock(DenseAttr(Elements.from_values(values, (len(values),), i64)))
     return build.insert(arith.ConstantOp(value)).result
 
 
-_COMPANIONS = (base.Constant, movement.Reshape, movement.Reverse, movement.Transpose)
-
-
-def _raise_companion(op: Operation) -> None:
+class RaiseCompanion(Pattern):
     """Raises what prepares the operand of a tf op, so that the other passes see through it."""
-    build, type = tf.TFBuilder(op), op.results[0].type
-    if is_dead(op):
-        erase(op)
-    elif not any(op_name(use.operation).startswith("tf.") for use in op.results[0].uses):
-        return
-    elif isinstance(op, base.Constant):
-        replace(op, [build(tf.ConstOp, value=op.value, type=type)])
-    elif isinstance(op, movement.Reverse):
-        replace(op, [build(tf.ReverseV2Op, op.operand, build.ints(op.dimensions, i64), type=type)])
-    elif isinstance(op, movement.Transpose):
-        replace(op, [retype(build.transpose(op.operand, op.permutation), type)])
-    else:
-        replace(op, [build.reshape(op.operands[0], movement.static_result(cast(Any, op)))])
+
+    ROOT = (base.Constant, movement.Reshape, movement.Reverse, movement.Transpose)
+    DIALECT = "tf"
+
+    def rewrite(self, op: Operation, build: Builder) -> None:
+        type = op.results[0].type
+        if is_dead(op):
+            erase(op)
+        elif not any(op_name(use.operation).startswith("tf.") for use in op.results[0].uses):
+            return
+        elif isinstance(op, base.Constant):
+            replace(op, [build(tf.ConstOp, value=op.value, type=type)])
+        elif isinstance(op, movement.Reverse):
+            replace(
+                op, [build(tf.ReverseV2Op, op.operand, build.ints(op.dimensions, i64), type=type)]
+            )
+        elif isinstance(op, movement.Transpose):
+            replace(op, [retype(build.transpose(op.operand, op.permutation), type)])
+        else:
+            replace(op, [build.reshape(op.operands[0], movement.static_result(cast(Any, op)))])

@@ -12,7 +12,7 @@ from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.ir.dense import elements_of
 from conv_opt.ir.symbols import COMPOSITE
 from conv_opt.ir.tensors import element_of, has_encoding, is_tensor
-from conv_opt.rewrite.builder import all_ops
+from conv_opt.ir.walking import all_ops
 
 LIFTED = "conv_opt.lifted"
 """Takes the place of TensorFlow's mark, a unit attribute, so that a later run still finds it."""

@@ -2,16 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, Literal, cast
 
 from xdsl.ir import SSAValue
 
-from conv_opt import registry
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
 from conv_opt.dialects.hlo.builder import HloBuilder
 from conv_opt.dialects.hlo.dimension_numbers import DimensionNumbers, filter_layout
+from conv_opt.dialects.hlo.factory import hlo_ops
 from conv_opt.dialects.hlo.sizes import Dim
 from conv_opt.ir.geometry import Convolution, dilated
 from conv_opt.ir.layout import Layout
@@ -26,13 +25,6 @@ from conv_opt.passes.conversion.backprop.requirements import (
 )
 
 Target = Literal["stablehlo", "mhlo"]
-
-
-@cache
-def hlo_ops(target: Target) -> Mapping[str, type[TensorOp]]:
-    """A dialect's ops, by their names without the prefix."""
-    dialect = registry.factories("dialects", registry.DIALECTS)[target]()
-    return {op.name.partition(".")[2]: op for op in dialect.operations}
 
 
 def lower_convolution(

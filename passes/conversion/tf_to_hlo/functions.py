@@ -1,48 +1,30 @@
 """What lowering does to functions and calls."""
 
 import re
-from graphlib import CycleError, TopologicalSorter
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import DictionaryAttr, ModuleOp, StringAttr, SymbolRefAttr, i32, i64
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
+from conv_opt.analysis.calls import CallGraph
+from conv_opt.analysis.sizes import static_ints
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.dialects.hlo.builder import HloBuilder
-from conv_opt.ir.constants import static_ints
-from conv_opt.ir.op import all_compatible
+from conv_opt.ir.compatibility import all_compatible
+from conv_opt.ir.permuting import ElementwiseInterface
 from conv_opt.ir.shapes import count, is_static
-from conv_opt.ir.symbols import (
-    NameSupply,
-    body_of,
-    callee_of,
-    functions_of,
-    is_public,
-    users_by_symbol,
-)
+from conv_opt.ir.symbols import NameSupply, body_of, callee_of, functions_of, is_public
 from conv_opt.ir.tensors import element_of, is_tensor, rank_of, shape_of
+from conv_opt.ir.walking import ops_of
 from conv_opt.passes.conversion.tf_to_hlo import attributes
-from conv_opt.rewrite.builder import ops_of
+from conv_opt.rewrite.builder import Builder
 
 MAX_COPIES = 10_000
 """Each level of calls can double their number."""
 _MAX_SIZES = 16
 """A longer argument is data."""
-
-
-def callees_first(module: ModuleOp) -> list[func.FuncOp]:
-    """The functions that have a body. Recursion leaves them in the module's order."""
-    functions = {name: f for name, f in functions_of(module).items() if not f.is_declaration}
-    callees = {
-        name: [callee for op in ops_of(function) if (callee := callee_of(op)) in functions]
-        for name, function in functions.items()
-    }
-    try:
-        return [functions[name or ""] for name in TopologicalSorter(callees).static_order()]
-    except CycleError:
-        return list(functions.values())
 
 
 def has_unknown_rank(value: SSAValue | Attribute) -> bool:
@@ -53,7 +35,7 @@ def copy_unranked_callees(module: ModuleOp) -> None:
     """Gives each call of a function with unranked arguments a copy of its own, from which shape
     inference can learn the ranks."""
     functions, names, called = functions_of(module), NameSupply(module), set[str]()
-    pending = callees_first(module)
+    pending = CallGraph(module).callees_first
     while pending and len(functions) < MAX_COPIES:
         for call in ops_of(pending.pop()):
             name = callee_of(call) or ""
@@ -78,15 +60,13 @@ def pass_constant_sizes(module: ModuleOp) -> bool:
     """
     if len(functions_of(module)) < 2:
         return False
-    users, changed = users_by_symbol(module), False
-    for function in reversed(callees_first(module)):
-        name, body = function.sym_name.data, body_of(function)
-        calls = users.get(name, [])
+    graph, changed = CallGraph(module), False
+    for function in reversed(graph.callees_first):
+        body, calls = body_of(function), graph.only_calls(function)
         if body is None or is_public(function) or not calls:
             continue
-        if all(callee_of(call) == name and len(call.operands) == len(body.args) for call in calls):
-            for index, argument in enumerate(body.args):
-                changed |= _use_constant(argument, [call.operands[index] for call in calls], body)
+        for index, argument in enumerate(body.args):
+            changed |= _use_constant(argument, [call.operands[index] for call in calls], body)
     return changed
 
 
@@ -94,7 +74,8 @@ def _use_constant(argument: SSAValue, passed: list[SSAValue], body: Block) -> bo
     uses = [
         use
         for use in argument.uses
-        if isinstance(use.operation, tf.TFOp) and not use.operation.ELEMENTWISE
+        if isinstance(use.operation, tf.TFOp)
+        and not isinstance(use.operation, ElementwiseInterface)
     ]
     shape = shape_of(passed[0])
     if not uses or not is_static(shape) or element_of(argument) not in (i32, i64):
@@ -105,7 +86,7 @@ def _use_constant(argument: SSAValue, passed: list[SSAValue], body: Block) -> bo
         return False
     if any(value.type != passed[0].type or static_ints(value) != ints for value in passed[1:]):
         return False
-    constant = tf.TFBuilder(body.first_op or body).ints(ints, element_of(argument), shape)
+    constant = Builder(body.first_op or body, dialect="tf").ints(ints, element_of(argument), shape)
     for use in uses:
         use.operation.operands[use.index] = constant
     return True

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from xdsl.dialects.func import FuncOp
 
-from conv_opt.diagnostics import declining
 from conv_opt.dialects import tf
 from conv_opt.dialects.hlo import mhlo
 from conv_opt.ir.dense import type_of_constant
@@ -12,7 +11,9 @@ from conv_opt.ir.tensors import scalar_in
 from conv_opt.options import option, unsupported
 from conv_opt.passes.base import FunctionPass
 from conv_opt.passes.conversion.tf_to_hlo.convolution import lower_convolution
-from conv_opt.rewrite.builder import Builder, ops_of, replace
+from conv_opt.rewrite.builder import Builder
+from conv_opt.rewrite.editing import replace
+from conv_opt.rewrite.pattern import Pattern, apply_patterns
 
 _NO_KERNELS = "TensorFlow's tf2xla kernels are never used"
 
@@ -29,14 +30,20 @@ class XlaLegalizeTF(FunctionPass):
     device_type: str = option("INVALID_DEVICE_TYPE", "Matters only to the tf2xla kernels")
 
     def apply_to_function(self, function: FuncOp) -> None:
+        apply_patterns(function, LowerToMhlo())
+
+
+class LowerToMhlo(Pattern):
+    """Conv2D(x, w)    =>    mhlo.convolution(x, w)"""
+
+    ROOT = (tf.ConvolutionOp, tf.ConstOp)
+
+    def rewrite(self, op: tf.ConvolutionOp | tf.ConstOp, build: Builder) -> None:
         # As in TensorFlow, nothing is folded, and sizes that are no longer used stay.
-        for op in ops_of(function):
-            if isinstance(op, tf.ConvolutionOp):
-                with declining(op):
-                    value = lower_convolution(op, "mhlo")
-                    replace(op, [tf.TFBuilder(op).as_type(value, op.result.type)])
-            elif isinstance(op, tf.ConstOp) and _fits_mhlo(op):
-                replace(op, [Builder(op)(mhlo.ConstantOp, value=op.value)])
+        if isinstance(op, tf.ConvolutionOp):
+            replace(op, [build.as_type(lower_convolution(op, "mhlo"), op.result.type)])
+        elif _fits_mhlo(op):
+            replace(op, [build(mhlo.ConstantOp, value=op.value)])
 
 
 def _fits_mhlo(op: tf.ConstOp) -> bool:

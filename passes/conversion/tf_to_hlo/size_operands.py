@@ -13,16 +13,18 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 
+from conv_opt.analysis.calls import CallGraph
+from conv_opt.analysis.sizes import static_ints
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.dialects.hlo.builder import HloBuilder
 from conv_opt.ir import shapes
-from conv_opt.ir.constants import static_ints
 from conv_opt.ir.op import TensorOp
-from conv_opt.ir.symbols import body_of, callee_of, functions_of, users_by_symbol
+from conv_opt.ir.symbols import body_of, callee_of
 from conv_opt.ir.tensors import rank_of, scalar_in, shape_of
+from conv_opt.ir.walking import ops_of
 from conv_opt.lazy import Array, np
 from conv_opt.passes.conversion.tf_to_hlo.rules.terms import Term
-from conv_opt.rewrite.builder import erase_if_dead, ops_of, replace
+from conv_opt.rewrite.editing import erase_if_dead, replace
 
 _MAX_ELEMENTS = 64
 """Larger tensors are data, and spelling them out would take too many ops."""
@@ -52,15 +54,14 @@ def spell_out_sizes(module: ModuleOp) -> None:
 
 def _size_arithmetic(module: ModuleOp) -> list[TensorOp]:
     """The ops on small integer tensors that lead to a size operand, through calls too."""
-    functions = functions_of(module)
+    graph = CallGraph(module)
     pending = [
         value
-        for function in functions.values()
+        for function in graph.functions.values()
         for op in ops_of(function)
         if type(op) in _FIRST_SIZE_OPERAND
         for value in op.operands[_FIRST_SIZE_OPERAND[type(op)] :]
     ]
-    users = users_by_symbol(module) if pending else {}
     seen, found = set[SSAValue](), list[TensorOp]()
     while pending:
         if (value := pending.pop()) in seen or not _is_small(value):
@@ -69,9 +70,9 @@ def _size_arithmetic(module: ModuleOp) -> list[TensorOp]:
         op = value.owner
         if isinstance(value, BlockArgument):
             if isinstance(function := value.block.parent_op(), FuncOp):
-                calls = filter(callee_of, users.get(function.sym_name.data, ()))
+                calls = filter(callee_of, graph.users(function))
                 pending += [v for call in calls for v in call.operands[value.index :][:1]]
-        elif callee := functions.get(callee_of(cast(Operation, op)) or ""):
+        elif callee := graph.callee(cast(Operation, op)):
             if (body := body_of(callee)) and body.last_op:
                 pending += body.last_op.operands[cast(OpResult, value).index :][:1]
         elif isinstance(op, TensorOp) and not isinstance(op, hlo.GetDimensionSizeOp):

@@ -1,25 +1,28 @@
 """-tfl-optimize"""
 
 from dataclasses import dataclass
+from typing import cast
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
-from conv_opt.diagnostics import Declined, declining
+from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tfl
 from conv_opt.ir import shapes
 from conv_opt.ir.constants import constant_attr, constant_of
 from conv_opt.ir.dense import Elements
+from conv_opt.ir.layers import Affine, AffineInterface, Channels, affine_of
 from conv_opt.ir.tensors import element_of, is_float, refined, shape_of
 from conv_opt.lazy import Array, np
 from conv_opt.options import option, unsupported
 from conv_opt.passes.base import FunctionPass
-from conv_opt.passes.conversion.tf_to_tfl.sweep import tidy_constants
-from conv_opt.passes.fusion.per_channel import Affine, Channels, affine_of
+from conv_opt.passes.conversion.tf_to_tfl.base import tidy_constants
 from conv_opt.passes.fusion.weights import require_finite, require_harmless_bias, scaled_along
-from conv_opt.passes.general.folding import fold
-from conv_opt.passes.general.simplify import simplify
-from conv_opt.rewrite.builder import erase_if_dead, ops_of, replace, retype
+from conv_opt.passes.general.canonicalize import canonicalization_patterns
+from conv_opt.passes.general.folding import FoldConstants
+from conv_opt.rewrite.builder import Builder
+from conv_opt.rewrite.editing import erase_if_dead, move, replace, retype, set_operand
+from conv_opt.rewrite.pattern import Pattern, apply_patterns
 
 _FILTER = 1
 """Its place among the operands of all three convolutions. The bias comes last."""
@@ -39,48 +42,50 @@ class Optimize(FunctionPass):
     list_patterns: bool = unsupported(False, "no list is printed")
 
     def apply_to_function(self, function: FuncOp) -> None:
-        for op in ops_of(function):
-            if op.parent is None or fold(op):
-                continue
-            with declining(op):
-                if isinstance(op, tfl.ActivationOp):
-                    _fuse_activation(op)
-                elif isinstance(op, tfl.ArithmeticOp):
-                    _fuse_arithmetic(op)
-                elif self.enable_canonicalization:
-                    simplify(op)
+        identities = [canonicalization_patterns] if self.enable_canonicalization else []
+        apply_patterns(function, FoldConstants(), FuseActivation(), FuseArithmetic(), *identities)
         tidy_constants(function)
 
 
-def _fuse_activation(op: tfl.ActivationOp) -> None:
+class FuseActivation(Pattern):
     """relu(conv_2d(x, w, b))  =>  conv_2d(x, w, b) {RELU}, and likewise after add and its kin"""
-    if isinstance(producer := op.x.owner, tfl.FusingOp):
-        _check_fusable(producer, op)
-        _absorb(producer, op, op.FUSED)
+
+    ROOT = tfl.ActivationOp
+
+    def rewrite(self, op: tfl.ActivationOp, build: Builder) -> None:
+        if isinstance(producer := op.x.owner, tfl.FusingOp):
+            _check_fusable(producer, op)
+            _absorb(producer, op, op.FUSED)
 
 
-def _fuse_arithmetic(op: tfl.ArithmeticOp) -> None:
+class FuseArithmetic(Pattern):
     """add(conv_2d(x, w, b), c) {RELU}  =>  conv_2d(x, w, b + c) {RELU}
     mul(conv_2d(x, w, b), c)         =>  conv_2d(x, w * c, b * c)
     """
-    for value, other in ((op.lhs, op.rhs), (op.rhs, op.lhs)):
-        if not isinstance(conv := value.owner, tfl.ConvolutionOp):
-            continue
-        is_constant, channels = constant_attr(other) is not None, _channels(conv)
-        if is_constant or (isinstance(op, tfl.AddOp) and shape_of(other) == (channels,)):
-            _check_fusable(conv, op)
-            if op.fused_activation_function not in ("NONE", *tfl.CLAMPS):
-                raise Declined("not fused: the runtime ignores its activation")
-            if channels is None:
-                raise Declined("not fused: the convolution has a dynamic number of channels")
-            if is_constant:
-                with op.twin() as twin:
-                    affine = affine_of(twin, value, Channels(4, 3, channels))
-                _fold_into_weights(conv, affine, channels)
-            else:
-                _take_as_bias(conv, op, other, channels)
-            _absorb(conv, op, op.fused_activation_function)
-            return
+
+    ROOT = tfl.ArithmeticOp
+
+    def rewrite(self, op: tfl.ArithmeticOp, build: Builder) -> None:
+        for value, other in ((op.lhs, op.rhs), (op.rhs, op.lhs)):
+            if not isinstance(conv := value.owner, tfl.ConvolutionOp):
+                continue
+            is_constant, channels = constant_attr(other) is not None, _channels(conv)
+            if is_constant or (isinstance(op, tfl.AddOp) and shape_of(other) == (channels,)):
+                _check_fusable(conv, op)
+                if op.fused_activation_function not in ("NONE", *tfl.CLAMPS):
+                    raise Declined("not fused: the runtime ignores its activation")
+                if channels is None:
+                    raise Declined("not fused: the convolution has a dynamic number of channels")
+                if is_constant:
+                    with op.twin() as twin:
+                        affine = affine_of(
+                            cast(AffineInterface, twin), value, Channels(4, 3, channels)
+                        )
+                    _fold_into_weights(conv, affine, channels)
+                else:
+                    _take_as_bias(conv, op, other, channels)
+                _absorb(conv, op, op.fused_activation_function)
+                return
 
 
 def _channels(conv: tfl.ConvolutionOp) -> int | None:
@@ -111,9 +116,8 @@ def _take_as_bias(conv: tfl.ConvolutionOp, add: Operation, bias: SSAValue, chann
     """add(conv_2d(x, w, zeros), b)  =>  conv_2d(x, w, b), for a b that comes at run time"""
     if (old := _constant_bias(conv, channels)) is not None and old.any():
         raise Declined("not fused: it is not a constant, and the convolution has a bias already")
-    conv.detach()
-    tfl.TFLBuilder(add, conv.location).insert(conv)
-    _set_operand(conv, len(conv.operands) - 1, bias)
+    move(conv, add)
+    set_operand(conv, len(conv.operands) - 1, bias)
 
 
 def _fold_into_weights(conv: tfl.ConvolutionOp, affine: Affine, channels: int) -> None:
@@ -132,7 +136,7 @@ def _fold_into_weights(conv: tfl.ConvolutionOp, affine: Affine, channels: int) -
         require_harmless_bias(before, affine, bias.scalar)
         folded[len(conv.operands) - 1] = bias.reshaped((channels,))
     for index, elements in folded.items():
-        _set_operand(conv, index, tfl.TFLBuilder(conv).constant(elements))
+        set_operand(conv, index, Builder(conv, dialect="tfl").constant(elements))
 
 
 def _constant_bias(conv: tfl.ConvolutionOp, channels: int) -> Array | None:
@@ -150,8 +154,3 @@ def _float_constant(conv: tfl.ConvolutionOp, value: SSAValue, what: str) -> Elem
     if elements is None or not elements.count or element_of(value) != element_of(conv.result):
         raise Declined(f"not fused: the convolution's {what} is not a float constant")
     return elements
-
-
-def _set_operand(conv: tfl.ConvolutionOp, index: int, value: SSAValue) -> None:
-    old, conv.operands[index] = conv.operands[index], value
-    erase_if_dead([old])

@@ -1,22 +1,20 @@
 """-tfl-prepare-tf"""
 
 from dataclasses import dataclass
-from functools import partial
 
 from xdsl.dialects.builtin import bf16, f16, f32
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Operation
 
-from conv_opt.diagnostics import declining
 from conv_opt.dialects import tf
 from conv_opt.options import option, unsupported
 from conv_opt.passes.base import FunctionPass
-from conv_opt.passes.conversion.tf_to_tfl.convolutions import lower_forward
-from conv_opt.passes.conversion.tf_to_tfl.sweep import Rule, apply_rules
-from conv_opt.passes.fusion.batch_norm import decompose_batch_norm
+from conv_opt.passes.conversion.tf_to_tfl.base import tidy_constants
+from conv_opt.passes.conversion.tf_to_tfl.convolutions import LowerForwardConvolution
+from conv_opt.passes.fusion.batch_norm import DecomposeBatchNorm
 from conv_opt.passes.fusion.cleanup import clean_up
-from conv_opt.passes.fusion.dilated import identify_dilated_convs
-from conv_opt.rewrite.builder import ops_of
+from conv_opt.passes.fusion.dilated import MergeDilation
+from conv_opt.passes.general.folding import FoldConstants
+from conv_opt.rewrite.pattern import apply_patterns
 
 _COPIES = (tf.IdentityOp, tf.IdentityNOp, tf.SnapshotOp, tf.StopGradientOp, tf.PreventGradientOp)
 
@@ -33,13 +31,8 @@ class PrepareTF(FunctionPass):
 
     def apply_to_function(self, function: FuncOp) -> None:
         clean_up(function, _COPIES)
-        identify_dilated_convs(function)
-        for op in ops_of(function):
-            if isinstance(op, tf.BatchNormOp):
-                with declining(op):
-                    decompose_batch_norm(op)
+        apply_patterns(function, MergeDilation())
+        apply_patterns(function, DecomposeBatchNorm())
         elements = (f32, f16, bf16) if self.allow_bf16_and_f16_type_legalization else (f32,)
-        rules: dict[type[Operation], Rule] = dict.fromkeys(
-            (tf.Conv2DOp, tf.DepthwiseConv2dNativeOp), partial(lower_forward, elements=elements)
-        )
-        apply_rules(function, rules)
+        apply_patterns(function, FoldConstants(), LowerForwardConvolution(elements))
+        tidy_constants(function)

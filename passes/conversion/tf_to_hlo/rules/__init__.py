@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 from xdsl.ir import Operation, SSAValue
 
+from conv_opt.analysis.sizes import static_ints
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects.hlo.builder import HloBuilder
-from conv_opt.ir.constants import static_ints
 
 Rule = Callable[[HloBuilder, Any], SSAValue | Sequence[SSAValue]]
 R = TypeVar("R", bound=Rule)

@@ -214,7 +214,7 @@ def copy(build: HloBuilder, op: TensorOp) -> Sequence[SSAValue]:
 def cast(build: HloBuilder, op: tf.CastOp) -> SSAValue:
     x, target = Term(build, op.x), Term(build, op.result).scalar
     if x.scalar.kind == "complex" and target.kind != "complex":
-        return x.compare("NE", 0).value if target.kind == "bool" else x.apply(hlo.RealOp).value
+        x = x.apply(hlo.RealOp)
     if op.Truncate and x.scalar.kind == "float" and 0 < target.precision < x.scalar.precision:
         x = _truncated(x, x.scalar.precision - target.precision)
     return build.convert(x.value, element_of(op.result))

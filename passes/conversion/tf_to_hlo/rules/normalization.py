@@ -2,10 +2,10 @@
 
 from xdsl.ir import SSAValue
 
+from conv_opt.analysis.sizes import static_part
 from conv_opt.dialects import tf
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.dialects.hlo.builder import HloBuilder
-from conv_opt.dialects.hlo.sizes import static_part
 from conv_opt.ir import shapes
 from conv_opt.ir.tensors import element_of, shape_of
 from conv_opt.passes.conversion.tf_to_hlo.rules import lowers

@@ -10,11 +10,12 @@ from typing import Any, cast
 
 from xdsl.ir import SSAValue
 
+from conv_opt.analysis.sizes import static_part
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.dialects.hlo.builder import HloBuilder
-from conv_opt.dialects.hlo.sizes import Dim, Dims, static_part
+from conv_opt.dialects.hlo.sizes import Dim, Dims
 from conv_opt.ir import shapes
 from conv_opt.ir.geometry import Window
 from conv_opt.passes.conversion.tf_to_hlo.rules import lowers

@@ -5,11 +5,12 @@ from itertools import accumulate
 
 from xdsl.ir import SSAValue
 
+from conv_opt.analysis.sizes import static_part
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.dialects.hlo.builder import HloBuilder
-from conv_opt.dialects.hlo.sizes import Dim, Dims, product, quotient, static_part
+from conv_opt.dialects.hlo.sizes import Dim, Dims, product, quotient
 from conv_opt.ir.shapes import is_static, normal_axis, require
 from conv_opt.ir.tensors import shape_of
 from conv_opt.passes.conversion.tf_to_hlo.rules import constant_ints, lowers

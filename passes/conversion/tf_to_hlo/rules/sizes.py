@@ -6,12 +6,13 @@ from typing import cast
 from xdsl.dialects.builtin import IntegerType, Signedness, i32
 from xdsl.ir import SSAValue
 
+from conv_opt.analysis.sizes import static_int, static_part
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.dialects.hlo.builder import HloBuilder
-from conv_opt.dialects.hlo.sizes import MAX_SIZE, Dim, Dims, RuntimeSize, ceil_quotient, static_part
-from conv_opt.ir.constants import constant_of, static_int
+from conv_opt.dialects.hlo.sizes import MAX_SIZE, Dim, Dims, RuntimeSize, ceil_quotient
+from conv_opt.ir.constants import constant_of
 from conv_opt.ir.shapes import is_static, normal_axis, ranked, require
 from conv_opt.ir.tensors import element_of, is_integer, shape_of
 from conv_opt.lazy import np

@@ -4,10 +4,10 @@ from typing import Any, cast
 
 from xdsl.ir import SSAValue
 
+from conv_opt.analysis.sizes import static_ints
 from conv_opt.dialects import tf
 from conv_opt.dialects.hlo.builder import HloBuilder
 from conv_opt.dialects.hlo.sizes import MAX_SIZE, Dim
-from conv_opt.ir.constants import static_ints
 from conv_opt.ir.shapes import require
 from conv_opt.ir.tensors import element_of, rank_of
 from conv_opt.passes.conversion.tf_to_hlo.rules import constant_ints, lowers

@@ -7,10 +7,11 @@ from typing import Any
 from xdsl.dialects.builtin import f32
 from xdsl.ir import Attribute, SSAValue
 
+from conv_opt.analysis.sizes import static_part
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.dialects.hlo.builder import HloBuilder
-from conv_opt.dialects.hlo.sizes import Dims, RuntimeSize, product, static_part
+from conv_opt.dialects.hlo.sizes import Dims, RuntimeSize, product
 from conv_opt.ir.dense import Elements
 from conv_opt.ir.op import TensorOp
 from conv_opt.ir.scalars import Scalar
@@ -70,7 +71,7 @@ class Term:
         """An element-wise op on this term and the others."""
         build, terms = self.build, [self, *map(self.like, others)]
         dims = build.common_dims(*(term.dims for term in terms))
-        op = op_class.make(*(build.broadcast_to(term.value, dims) for term in terms), **settings)
+        op = op_class(*(build.broadcast_to(term.value, dims) for term in terms), **settings)
         build.insert(op).check()
         return self.of(build.declare(op.result, dims))
 

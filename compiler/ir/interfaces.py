@@ -1,0 +1,64 @@
+"""What an op of any dialect can say about its value.
+
+As in `xdsl.interfaces`, an op implements an interface by deriving from it. `permuting`, `layers`
+and `control_flow` have those about axes, layers and regions.
+"""
+
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from xdsl.ir import Operation
+
+if TYPE_CHECKING:
+    from conv_opt.analysis.sizes import PartialDims, SizeAnalysis
+
+
+class EvaluateInterface(Operation):
+    """An op that the interpreters can run."""
+
+    def evaluate(self, *args: Any, **kwargs: Any) -> Any:
+        """Takes an array per operand, and returns an array or a sequence of them.
+
+        16-bit floats arrive as float32, and results are converted to their declared element type
+        afterwards. Operands must not be written to. Raises ValueError for bad operands.
+        """
+        raise ValueError("cannot be evaluated")
+
+
+class SizeInterface(Operation):
+    """An op that tells more about sizes than its types do. See `analysis.sizes`."""
+
+    def infer_ints(self, index: int, sizes: "SizeAnalysis") -> "PartialDims | None":
+        """The elements of a result that is a small integer tensor, in row-major order."""
+        return None
+
+    def infer_dims(self, sizes: "SizeAnalysis") -> "PartialDims | None":
+        """The sizes of the first result, where they follow from those of the operands."""
+        return None
+
+
+class RearrangeInterface(Operation):
+    """Each element of its results is a copy of an element of its main operand."""
+
+
+class ReshapeInterface(SizeInterface, RearrangeInterface):
+    """Its result has the elements of its first operand, in their order."""
+
+    TAKES_ANY_SHAPE: ClassVar[bool] = False
+    """Whether the result is the same for any shape of that operand."""
+
+    def infer_ints(self, index: int, sizes: "SizeAnalysis") -> "PartialDims | None":
+        return sizes.ints(self.operands[0])
+
+
+class CopyInterface(SizeInterface, RearrangeInterface):
+    """Each result is the operand with the same index."""
+
+    def infer_ints(self, index: int, sizes: "SizeAnalysis") -> "PartialDims | None":
+        return sizes.ints(self.operands[index]) if index < len(self.operands) else None
+
+
+class CallInterface(Operation):
+    """An op that runs a function of the module on its operands."""
+
+    def callee_name(self) -> str:
+        raise NotImplementedError

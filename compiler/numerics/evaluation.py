@@ -1,0 +1,116 @@
+"""Runs one op on NumPy arrays, for both interpreters and for folding."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, cast
+
+from xdsl.dialects.builtin import FloatAttr, IntegerAttr
+from xdsl.ir import Attribute, Operation
+
+from conv_opt.diagnostics import op_error
+from conv_opt.ir import shapes
+from conv_opt.ir.constants import is_constant
+from conv_opt.ir.control_flow import ControlFlowInterface, RunBody
+from conv_opt.ir.dense import elements_of
+from conv_opt.ir.interfaces import EvaluateInterface, RearrangeInterface
+from conv_opt.ir.tensors import dtype_of, shape_of
+from conv_opt.lazy import Array, np
+
+MAX_ELEMENTS = 1 << 30
+
+
+@dataclass
+class Variable:
+    """The value of a `!tf_type.resource`."""
+
+    array: Array
+
+
+def evaluate_op(op: Operation, operands: Sequence[Any], whole: bool = True) -> list[Any]:
+    """One op's results, in their declared types. Raises a CompileError that names the op.
+
+    Without `whole`, an element-wise op is given just some elements, and shapes are not checked.
+    """
+    try:
+        for type in op.result_types if whole else ():
+            _check_size(shape_of(type))
+        results = [_constant(op)] if is_constant(op) else _computed(op, operands)
+        shapes.require(len(results) == len(op.results), f"it has {len(results)} results")
+        for result in results:
+            _check_size(getattr(result, "shape", ()))
+        results = list(map(_rounded, results, op.result_types))
+        return conformed(op, results, op.result_types) if whole else results
+    except MemoryError:
+        raise op_error(op, "is too large to evaluate: out of memory") from None
+    except (ValueError, IndexError, TypeError, ArithmeticError) as error:
+        cause = str(error)
+        raise op_error(
+            op, cause if cause.startswith(("is ", "cannot be")) else f"cannot be evaluated: {cause}"
+        ) from None
+
+
+def execute_op(op: ControlFlowInterface, run: RunBody, operands: Sequence[Any]) -> list[Any]:
+    """The results of a branch or a loop."""
+    try:
+        return conformed(op, op.execute(run, operands), op.result_types)
+    except ValueError as error:
+        raise op_error(op, str(error)) from None
+
+
+def _computed(op: Operation, operands: Sequence[Any]) -> list[Any]:
+    if not isinstance(op, EvaluateInterface):
+        raise ValueError("cannot be evaluated: conv-opt does not define it")
+    only_copies = isinstance(op, RearrangeInterface)
+    results = op.evaluate(*(operands if only_copies else map(_widened, operands)))
+    return list(cast(Sequence[Any], results)) if isinstance(results, list | tuple) else [results]
+
+
+def _constant(op: Operation) -> Array:
+    value = op.properties["value"]
+    if isinstance(value, IntegerAttr | FloatAttr):
+        return np.asarray(value.value.data)
+    if (elements := elements_of(value)) is None:
+        raise ValueError("its value is elided, or is not made of numbers")
+    return elements.array()
+
+
+def _check_size(shape: shapes.Shape) -> None:
+    if (shapes.count(shape) or 0) > MAX_ELEMENTS:
+        limit = f"the limit of {MAX_ELEMENTS} elements"
+        raise ValueError(f"is too large to evaluate: {shapes.spell(shape)} is over {limit}")
+
+
+def _widened(value: Array | Variable | None) -> Array | Variable | None:
+    if isinstance(value, Variable | None) or value.itemsize != 2 or value.dtype.kind in "iu":
+        return value
+    return value.astype(np.float32)
+
+
+def _rounded(value: Any, type: Attribute) -> Any:
+    if isinstance(value, Variable) or value is None:
+        return value
+    return np.asarray(value).astype(dtype_of(type), copy=False)
+
+
+def conformed(
+    op: Operation, values: list[Any], types: Sequence[Attribute], noun: str = "result"
+) -> list[Any]:
+    if len(values) != len(types):
+        raise op_error(op, f"has {len(values)} {noun}s where its type has {len(types)}")
+    for index, (value, type) in enumerate(zip(values, types, strict=True)):
+        if isinstance(value, np.ndarray) and not has_type(array := cast(Array, value), type):
+            raise op_error(
+                op, f"{noun} #{index} is {describe_array(array)}, but its type is {type}"
+            )
+    return values
+
+
+def has_type(array: Array, type: Attribute) -> bool:
+    try:
+        return array.dtype == dtype_of(type) and shapes.compatible(array.shape, shape_of(type))
+    except ValueError:
+        return False
+
+
+def describe_array(array: Array) -> str:
+    return f"{array.dtype}{shapes.spell(array.shape)}"

@@ -1,0 +1,1 @@
+"""Modules that have moved, under the names that published examples import them by."""

@@ -1,0 +1,1 @@
+from conv_opt.ir.constraints import FLOAT as FLOAT

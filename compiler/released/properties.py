@@ -1,0 +1,1 @@
+from conv_opt.ir.properties import real as real

@@ -1,0 +1,60 @@
+"""How each dialect writes the few ops that dialect-neutral passes insert."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import TYPE_CHECKING
+
+from xdsl.dialect_interfaces.constant_materialization import ConstantMaterializationInterface
+from xdsl.ir import Attribute, Operation, SSAValue
+
+from conv_opt import registry
+from conv_opt.ir.layout import Permutation
+from conv_opt.ir.shapes import Size, Sizes
+
+if TYPE_CHECKING:
+    from conv_opt.rewrite.builder import Builder
+
+DEFAULT_DIALECT = "tf"
+"""For what is inserted beside the ops of a dialect that has no factory."""
+
+
+class OpFactory(ConstantMaterializationInterface):
+    """A dialect interface. xDSL's folder gets its constants from it too."""
+
+    def transpose(self, build: "Builder", x: SSAValue, permutation: Sequence[int]) -> SSAValue:
+        raise NotImplementedError
+
+    def reshape(self, build: "Builder", x: SSAValue, shape: Sequence[Size]) -> SSAValue:
+        """At most one size may be dynamic."""
+        raise NotImplementedError
+
+    def reshape_ones(self, build: "Builder", x: SSAValue, old: Sizes, new: Sizes) -> SSAValue:
+        """Between two shapes that differ only in their axes of size 1."""
+        raise NotImplementedError
+
+    def cast(self, build: "Builder", x: SSAValue, type: Attribute) -> SSAValue:
+        """To another element type, or to a type that tells more or fewer sizes."""
+        raise NotImplementedError
+
+    def permute_rows(self, build: "Builder", rows: SSAValue, permutation: Permutation) -> SSAValue:
+        """Of an integer tensor with a row per axis, such as a shape."""
+        raise NotImplementedError
+
+    def add_bias(
+        self, build: "Builder", x: SSAValue, bias: SSAValue, axis: int, type: Attribute
+    ) -> SSAValue:
+        """Adds a vector along one axis, where -1 is the last. The sum has this type."""
+        raise NotImplementedError
+
+    def call(
+        self, name: str, operands: Sequence[SSAValue], types: Sequence[Attribute]
+    ) -> Operation:
+        """Of a function without side effects."""
+        raise NotImplementedError
+
+
+@cache
+def factory_of(dialect: str) -> OpFactory:
+    ours = registry.load_dialect(dialect) if dialect in registry.DIALECTS else None
+    factory = ours.get_interface(OpFactory) if ours else None
+    return factory or factory_of(DEFAULT_DIALECT)

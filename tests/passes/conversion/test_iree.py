@@ -1,0 +1,53 @@
+"""IREE compiles and runs what --to-stablehlo prints."""
+
+import numpy as np
+import pytest
+from support.commands import EXAMPLES
+
+import conv_opt
+from conv_opt.ir.symbols import functions_of, is_public
+
+compiler = pytest.importorskip("iree.compiler")
+runtime = pytest.importorskip("iree.runtime")
+
+
+def run_on_iree(text, pipeline, *inputs):
+    module = conv_opt.run_passes(conv_opt.parse(text), pipeline)
+    (entry,) = (name for name, function in functions_of(module).items() if is_public(function))
+    program = compiler.compile_str(
+        conv_opt.to_text(module),
+        input_type="stablehlo",
+        target_backends=["llvm-cpu"],
+        extra_args=["--iree-llvmcpu-target-cpu=generic"],
+    )
+    return runtime.load_vm_flatbuffer(program, driver="local-task")[entry](*inputs).to_host().copy()
+
+
+@pytest.mark.parametrize(
+    "pipeline", ["to-stablehlo", "lift-convs,to-nchw,to-stablehlo{composites=true}"]
+)
+def test_the_example_network_gives_the_result_of_keras(pipeline):
+    with np.load(EXAMPLES / "unet.npz") as arrays:
+        image, expected = arrays["arg0"], arrays["out0"]
+    result = run_on_iree((EXAMPLES / "unet.mlir").read_text(), pipeline, image)
+    np.testing.assert_allclose(result, expected, atol=1e-4 * np.abs(expected).max())
+
+
+def test_the_forms_chosen_for_a_dynamic_batch():
+    """Padded NCHW pooling, its overlapping gradient, and axes of size 1."""
+    text = """!image = tensor<?x2x5x6xf32>
+    !pooled = tensor<?x2x3x3xf32>
+    func.func @main(%x: !image) -> tensor<?x2xf32> {
+      %axes = "tf.Const"() {value = dense<[2, 3]> : tensor<2xi32>} : () -> tensor<2xi32>
+      %0 = "tf.MaxPool"(%x) {WINDOW} : (!image) -> !pooled
+      %1 = "tf.MaxPoolGrad"(%x, %0, %0) {WINDOW} : (!image, !pooled, !pooled) -> !image
+      %2 = "tf.Max"(%1, %axes) {keep_dims = true} : (!image, tensor<2xi32>) -> tensor<?x2x1x1xf32>
+      %3 = "tf.Squeeze"(%2) {squeeze_dims = [2, 3]} : (tensor<?x2x1x1xf32>) -> tensor<?x2xf32>
+      return %3 : tensor<?x2xf32>
+    }""".replace(
+        "WINDOW",
+        'data_format = "NCHW", ksize = [1, 1, 3, 2], padding = "SAME", strides = [1, 1, 2, 2]',
+    )
+    image = np.random.default_rng(0).normal(size=(3, 2, 5, 6)).astype(np.float32)
+    (expected,) = conv_opt.evaluate(conv_opt.parse(text), image)
+    np.testing.assert_allclose(run_on_iree(text, "to-stablehlo", image), expected, rtol=1e-5)

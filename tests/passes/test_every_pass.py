@@ -1,0 +1,48 @@
+"""What holds for all passes: results stay, and IR from xDSL's own parser does as well as ours."""
+
+import re
+from collections import Counter
+
+import pytest
+from hypothesis import settings
+from support.commands import EXAMPLES
+from support.networks import assert_same_results
+from support.pipelines import PASSES, VIEWS, input_for
+from xdsl.context import Context
+from xdsl.parser import Parser
+
+import conv_opt
+
+
+def census(module):
+    """What the module is made of, whatever the order of its ops."""
+    text = conv_opt.to_text(module, debuginfo=True, local_scope=True)
+    return Counter(re.sub(r"%[\w#]+", "%", text).splitlines())
+
+
+@pytest.mark.parametrize("pipeline", [name for name in PASSES if name not in VIEWS])
+def test_results_stay(pipeline):
+    changed = 0
+    for seed in range(settings().max_examples // 2):
+        text = input_for(pipeline, seed)
+        assert_same_results(text, pipeline)
+        before = conv_opt.parse(text)
+        changed += census(before) != census(conv_opt.run_passes(before.clone(), pipeline))
+    assert changed >= 2
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_a_view_changes_nothing(view):
+    text = input_for(view, 0)
+    assert conv_opt.to_text(conv_opt.run_passes(conv_opt.parse(text), view)) == text
+
+
+@pytest.mark.parametrize("pipeline", PASSES)
+def test_on_xdsls_own_ir(pipeline):
+    text = (EXAMPLES / "dcgan.mlir").read_text()
+    ctx = conv_opt.register(Context())
+    module = conv_opt.run_passes(Parser(ctx, text).parse_module(), pipeline, ctx=ctx)
+    module.verify()
+    printed = str(module)
+    Parser(conv_opt.register(Context()), printed).parse_module().verify()
+    assert all(conv_opt.compare(conv_opt.parse(text), conv_opt.parse(printed)))

@@ -1,0 +1,91 @@
+"""Every pass, with the options and the inputs under which it has work to do."""
+
+import re
+
+from xdsl.dialects.builtin import bf16, f32
+
+import conv_opt
+from conv_opt import registry
+from conv_opt.dialects import tf
+from conv_opt.ir.tensors import tensor_type, with_element
+from support.atrous import atrous
+from support.functions import Function
+from support.int8_layers import quantized_layer
+from support.networks import network
+
+OPTIONS = {
+    "tf-layout-assignment": "{force-data-format=NCHW}",
+    "tf-layout-optimization": "{force-data-format=NCHW}",
+}
+PASSES = [name + OPTIONS.get(name, "") for name in registry.PASSES]
+VIEWS = ["print-op-stats", "view-op-graph"]
+
+
+def after(pipeline, source=network):
+    return lambda seed: conv_opt.to_text(
+        conv_opt.run_passes(conv_opt.parse(source(seed)), pipeline)
+    )
+
+
+def any_network(seed):
+    return network(seed, 3 + seed % 7, dynamic_batch=seed % 3 == 0)
+
+
+def on_gpu(seed):
+    devices = 'module attributes {tf.devices = {"/device:GPU:0"}} {'
+    return any_network(seed).replace("module {", devices, 1)
+
+
+def vague_result(seed):
+    f = Function(seed)
+    x = f(tf.MatMulOp, f.argument(3, 4), f.random(4, f.pick(2, 5)), type=tensor_type(None, f32))
+    return f.text(f(f.pick(tf.ReluOp, tf.TanhOp), x))
+
+
+def in_bf16(seed):
+    """Its sums are exact in either type."""
+    f = Function(seed)
+    x = f.as_type(f(tf.SignOp, x := f.argument(3, 4)), with_element(x, bf16))
+    y = f(tf.MatMulOp, x, f.array(f.rng.integers(-4, 5, (4, 2)), bf16))
+    return f.text(f.as_type(y, with_element(y, f32)))
+
+
+def transposed_sum(seed):
+    f = Function(seed)
+    x, y = (f(f.pick(tf.ReluOp, tf.TanhOp, tf.AbsOp), f.argument(3, 3, 3, 3)) for _ in range(2))
+    return f.text(f.transpose(f(tf.AddV2Op, x, y), f.rng.permutation(4).tolist()))
+
+
+def dilated(seed):
+    f = Function(seed)
+    return f.text(atrous(f, exact=True))
+
+
+def with_composite(seed):
+    def leaky_square(tf, x):
+        return x * tf.LeakyRelu(x)
+
+    conv_opt.composite("LeakySquare", inputs=["x: float"], outputs=["y: float"])(leaky_square)
+    return re.sub(r'"tf\.(Relu|Relu6|Tanh|Sigmoid|Elu)"', '"tf.LeakySquare"', network(seed))
+
+
+INPUTS = {
+    "canonicalize": any_network,
+    "decompose-composites": with_composite,
+    "hlo-legalize-to-stablehlo": after("xla-legalize-tf"),
+    "inline": after("lift-convs"),
+    "quant-cast-bf16-ops-to-f32": in_bf16,
+    "quant-replace-cast-hacks-with-tf-xla-ops": lambda seed: quantized_layer(seed)[0],
+    "symbol-dce": lambda seed: network(seed).replace("{", "{ func.func private @unused()", 1),
+    "tf-layout-assignment": on_gpu,
+    "tf-layout-optimization": on_gpu,
+    "tf-legalize-hlo": after("xla-legalize-tf"),
+    "tf-move-transposes": transposed_sum,
+    "tf-shape-inference": vague_result,
+    "tfl-identify-dilated-conv": dilated,
+    "tfl-optimize": after("tfl-prepare-tf,tfl-legalize-tf"),
+}
+
+
+def input_for(pipeline, seed):
+    return INPUTS.get(pipeline.partition("{")[0], any_network)(seed)
