@@ -3,11 +3,9 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, Region, SSAValue
-from xdsl.passes import ModulePass
 
 from conv_opt.analysis.aliases import UNIQUE_ID, may_alias, variables_of
 from conv_opt.analysis.calls import CallGraph
@@ -25,13 +23,14 @@ from conv_opt.options import option, suggestion
 from conv_opt.passes.gradients import elementwise, layers, movement, reductions
 from conv_opt.passes.gradients.builder import GradientBuilder
 from conv_opt.passes.gradients.forward import Flattener, at_least
+from conv_opt.passes.job import Job
 from conv_opt.rewrite.editing import erase
 
 RULES = elementwise.RULES | layers.RULES | movement.RULES | reductions.RULES
 
 
 @dataclass(frozen=True)
-class Gradients(ModulePass):
+class Gradients(Job):
     """Add @NAME_grad beside each public function: the gradients of its float arguments.
 
     @f(%x) -> %y    =>    @f_grad(%x, %dy) -> %dx
@@ -41,10 +40,10 @@ class Gradients(ModulePass):
 
     function: str = option("", "Differentiate only this function, which may be private")
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
+    def run(self, top: ModuleOp) -> None:
         chosen, made = self.function.removeprefix("@"), dict[FuncOp, FuncOp]()
         names: list[str] = []
-        for module in all_modules(op):
+        for module in all_modules(top):
             functions = functions_of(module)
             flattener, names = Flattener(CallGraph(module)), names + list(functions)
             symbols = {getattr(o.get_attr_or_prop("sym_name"), "data", None) for o in module.ops}
@@ -55,7 +54,7 @@ class Gradients(ModulePass):
                     made[function] = gradient_function(function, flattener)
         if chosen and not made:
             message = f"the module has no function @{chosen}{suggestion(chosen, names, '@')}"
-            raise CompileError(Diagnostic(message, position_of(op.location)))
+            raise CompileError(Diagnostic(message, position_of(top.location)))
         for function, gradient in made.items():
             assert function.parent is not None
             function.parent.insert_op_after(gradient, function)

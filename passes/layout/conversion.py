@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
-from xdsl.passes import ModulePass
 
 from conv_opt.diagnostics import remark
 from conv_opt.dialects import tf
@@ -17,6 +15,7 @@ from conv_opt.ir.tensors import rank_of
 from conv_opt.ir.walking import ops_of
 from conv_opt.options import option
 from conv_opt.passes.general.shape_inference import infer_shapes
+from conv_opt.passes.job import Job
 from conv_opt.passes.layout.costs import choose
 from conv_opt.passes.layout.graph import Graph
 from conv_opt.passes.layout.rewriting import rewrite
@@ -29,15 +28,15 @@ and then another cut may find more to save."""
 
 
 @dataclass(frozen=True)
-class _Conversion(ModulePass):
+class _Conversion(Job):
     CHANNELS_FIRST: ClassVar[bool]
 
     signature: bool = option(
         False, "Change the image arguments and results of public functions too"
     )
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for module in all_modules(op):
+    def run(self, top: ModuleOp) -> None:
+        for module in all_modules(top):
             self._convert(module)
 
     def _convert(self, module: ModuleOp) -> None:

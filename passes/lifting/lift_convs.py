@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import cast
 
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
@@ -19,6 +18,7 @@ from conv_opt.passes.fusion.dilated import MergeDilation
 from conv_opt.passes.fusion.rearranged import DelayRearrangement
 from conv_opt.passes.general.canonicalize import canonicalize
 from conv_opt.passes.general.shape_inference import infer_shapes
+from conv_opt.passes.job import Job
 from conv_opt.passes.lifting.chains import ALL_CHAINS, Chain, Table
 from conv_opt.passes.lifting.outlining import (
     is_f32,
@@ -32,7 +32,7 @@ from conv_opt.rewrite.pattern import apply_patterns
 
 
 @dataclass(frozen=True)
-class LiftConvs(ModulePass):
+class LiftConvs(Job):
     """Fold batch norms, and lift each layer with its bias and activation into a function."""
 
     name = "lift-convs"
@@ -42,18 +42,18 @@ class LiftConvs(ModulePass):
         """This pass, with more rows in its table. The longest chain that matches is taken."""
         return _LiftOwnChains(chains)
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        _lift_convs(op, Table(ALL_CHAINS))
+    def run(self, top: ModuleOp) -> None:
+        _lift_convs(top, Table(ALL_CHAINS))
 
 
 @dataclass(frozen=True)
-class _LiftOwnChains(ModulePass):
+class _LiftOwnChains(Job):
     name = LiftConvs.name
 
     chains: tuple[Chain, ...]
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        _lift_convs(op, Table((*ALL_CHAINS, *self.chains)))
+    def run(self, top: ModuleOp) -> None:
+        _lift_convs(top, Table((*ALL_CHAINS, *self.chains)))
 
 
 def _hides_sizes(op: Operation) -> bool:

@@ -1,6 +1,6 @@
 """Records TensorFlow's results for a few cases of each op, for tests that run without it.
 
-Run it after changing tests/support/op_cases.py:
+Run it after changing tests/support/op_cases/:
 
     PYTHONPATH=tests python tests/data/make_op_results.py
 """

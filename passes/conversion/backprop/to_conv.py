@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
 from conv_opt.dialects import tf
@@ -19,18 +17,18 @@ from conv_opt.ir.symbols import all_functions
 from conv_opt.ir.tensors import shape_of
 from conv_opt.ir.walking import ops_of
 from conv_opt.options import option
-from conv_opt.passes.base import FunctionPass
 from conv_opt.passes.conversion.backprop.phases import lower_to_phases
 from conv_opt.passes.conversion.tf_to_hlo.convolution import lower_convolution
 from conv_opt.passes.general.folding import fold
 from conv_opt.passes.general.shape_inference import infer_shapes
+from conv_opt.passes.job import Job
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import retype, set_operand
 from conv_opt.rewrite.pattern import Pattern, apply_patterns
 
 
 @dataclass(frozen=True)
-class BackpropToConv(FunctionPass):
+class BackpropToConv(Job):
     """Rewrite transposed convolutions (the BackpropInput ops) as ordinary convolutions."""
 
     name = "backprop-to-conv"
@@ -39,15 +37,13 @@ class BackpropToConv(FunctionPass):
         "stablehlo", "the dialect to write; tf splits the filter so that no zeros are inserted"
     )
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if any(_lacks_sizes(each) for function in all_functions(op) for each in ops_of(function)):
-            infer_shapes(op)
-        super().apply(ctx, op)
-
-    def apply_to_function(self, function: FuncOp) -> None:
-        pattern = RewriteBackprop(self.target, [])
-        apply_patterns(function, pattern)
-        fold_filters(pattern.inserted)
+    def run(self, top: ModuleOp) -> None:
+        if any(_lacks_sizes(each) for function in all_functions(top) for each in ops_of(function)):
+            infer_shapes(top)
+        for function in all_functions(top):
+            pattern = RewriteBackprop(self.target, [])
+            apply_patterns(function, pattern)
+            fold_filters(pattern.inserted)
 
 
 @dataclass

@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 
-from xdsl.context import Context
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
-from xdsl.passes import ModulePass
 
 from conv_opt.analysis.calls import CallGraph
 from conv_opt.diagnostics import CompileError, about, remark
@@ -27,12 +25,13 @@ from conv_opt.passes.conversion.tf_to_hlo.patterns import (
 from conv_opt.passes.conversion.tf_to_hlo.size_operands import spell_out_sizes
 from conv_opt.passes.general.decompose import decompose_composites
 from conv_opt.passes.general.shape_inference import drop_casts, infer_shapes
+from conv_opt.passes.job import Job
 from conv_opt.rewrite.editing import erase_dead_ops
 from conv_opt.rewrite.pattern import apply_patterns
 
 
 @dataclass(frozen=True)
-class ToStableHLO(ModulePass):
+class ToStableHLO(Job):
     """Lower the whole module to func and stablehlo ops, for XLA, IREE and other back ends."""
 
     name = "to-stablehlo"
@@ -40,19 +39,19 @@ class ToStableHLO(ModulePass):
     composites: bool = option(False, "Turn calls of lifted functions into stablehlo.composite")
     partial: bool = option(False, "Leave ops that cannot be lowered in place, and do not fail")
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        decompose_composites(op)
+    def run(self, top: ModuleOp) -> None:
+        decompose_composites(top)
         reasons: dict[Operation, str] = {}
-        for module in all_modules(op):
+        for module in all_modules(top):
             reasons |= _lower_module(module, self.composites)
-        left = [inner for inner in all_ops(op) if not is_lowered(inner)]
+        left = [inner for inner in all_ops(top) if not is_lowered(inner)]
         for inner in left:
             remark(inner, reasons.setdefault(inner, no_rule(inner)))
         if left and not self.partial:
             listed = filter(_is_outermost, left)
             raise CompileError(*(about(o, f"cannot be lowered: {reasons[o]}") for o in listed))
         if not left:
-            attributes.make_portable(op)
+            attributes.make_portable(top)
 
 
 def _is_outermost(op: Operation) -> bool:
