@@ -71,9 +71,13 @@ class Names:
 
     def _name_region(self, region: Region, scope: _Scope) -> list[Region]:
         nested: list[Region] = []
+        hint = None if self._generic else getattr(region.parent, "ARGUMENT_NAME", None)
         for index, block in enumerate(region.blocks):
             self.blocks[block] = f"^bb{index}"
             for argument in block.args:
+                if hint and not index:
+                    self.values[argument] = scope.unique(hint)
+                    continue
                 self.values[argument] = scope.number() if index else f"%arg{scope.argument}"
                 scope.argument += not index
             for op in block.ops:

@@ -54,7 +54,7 @@ class ModulePrinter(AttributePrinter):
     def print_op(self, op: Operation) -> None:
         if op.results:
             self.parts.append(self._names.definitions[op] + " = ")
-        if self._options.generic or not _has_custom_syntax(type(op)):
+        if self._options.generic or not _has_custom_syntax(type(op)) or _needs_generic_form(op):
             self._print_generic(op)
         elif isinstance(op, func.FuncOp):
             self._print_function(op)
@@ -201,6 +201,11 @@ class ModulePrinter(AttributePrinter):
 @cache
 def _has_custom_syntax(op_class: type[Operation]) -> bool:
     return op_class.print is not Operation.print
+
+
+def _needs_generic_form(op: Any) -> bool:
+    """An op may have more to say than its custom syntax has room for."""
+    return hasattr(op, "needs_generic_form") and op.needs_generic_form()
 
 
 def _entries(dictionaries: Any, index: int) -> Mapping[str, Attribute]:

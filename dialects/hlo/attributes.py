@@ -106,10 +106,34 @@ class ComparisonTypeAttr(KeywordAttr):
     CHOICES: ClassVar = ("NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED")
 
 
+@irdl_attr_definition
+class FftTypeAttr(KeywordAttr):
+    name = "stablehlo.fft_type"
+    CHOICES: ClassVar = ("FFT", "IFFT", "RFFT", "IRFFT")
+
+
+@irdl_attr_definition
+class RngDistributionAttr(KeywordAttr):
+    name = "stablehlo.rng_distribution"
+    CHOICES: ClassVar = ("UNIFORM", "NORMAL")
+
+
+@irdl_attr_definition
+class RngAlgorithmAttr(KeywordAttr):
+    name = "stablehlo.rng_algorithm"
+    CHOICES: ClassVar = ("DEFAULT", "THREE_FRY", "PHILOX")
+
+
+class Keyword(Property[str]):
+    def __init__(self, kind: type[KeywordAttr], default: str = REQUIRED) -> None:
+        encode = {choice: kind(choice) for choice in kind.CHOICES}.__getitem__
+        description = f"one of {', '.join(kind.CHOICES)}"
+        super().__init__(description, lambda a: expect(a, kind).data, encode, default)
+        self.kind = kind
+
+
 def keyword(kind: type[KeywordAttr], default: str = REQUIRED) -> Property[str]:
-    attributes = {choice: kind(choice) for choice in kind.CHOICES}
-    description = f"one of {', '.join(kind.CHOICES)}"
-    return Property(description, lambda a: expect(a, kind).data, attributes.__getitem__, default)
+    return Keyword(kind, default)
 
 
 class RecordAttr(Data[tuple[Ints, ...]]):
@@ -238,6 +262,9 @@ ATTRIBUTES: list[type[Attribute]] = [
     ComparisonTypeAttr,
     DotAlgorithmAttr,
     DotAttr,
+    FftTypeAttr,
     GatherAttr,
+    RngAlgorithmAttr,
+    RngDistributionAttr,
     ScatterAttr,
 ]

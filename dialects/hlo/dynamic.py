@@ -159,3 +159,30 @@ class DynamicSliceOp(CustomSyntax, Rearranging):
         sizes = np.array(self.slice_sizes, np.int64)
         first = np.clip(as_indices(np.array(starts)), 0, operand.shape - sizes)
         return movement.sliced(operand, ints_in(first), ints_in(first + sizes), (1,) * len(sizes))
+
+
+@define_op
+class DynamicUpdateSliceOp(CustomSyntax, SingleResultOp):
+    """Starts are moved so that the update lies inside the operand."""
+
+    name = "stablehlo.dynamic_update_slice"
+    operand = operand_def(TENSOR)
+    update = operand_def(TENSOR)
+    start_indices = var_operand_def(INTEGER)
+
+    def infer_shape(self) -> Shape:
+        shape, sizes = sizes_of(self.operand), sizes_of(self.update)
+        require_per_axis(len(shape), "a start and a size", self.start_indices, sizes)
+        require(all(rank_of(start) == 0 for start in self.start_indices), "needs scalar starts")
+        require_one_element(*self.start_indices)
+        require_one_element(self.operand, self.update)
+        movement.sliced_shape(shape, (0,) * len(shape), sizes, (1,) * len(shape))
+        return shape
+
+    def evaluate(self, operand: Array, update: Array, *starts: Array) -> Array:
+        room = np.subtract(operand.shape, update.shape).astype(np.int64)
+        require((room >= 0).all(), "has an update that is larger than the operand")
+        first = ints_in(np.clip(as_indices(np.array(starts)), 0, room))
+        output = operand.copy()
+        output[tuple(slice(a, a + n) for a, n in zip(first, update.shape, strict=True))] = update
+        return output

@@ -17,7 +17,16 @@ from conv_opt.dialects.hlo.attributes import ComparisonDirectionAttr, Comparison
 from conv_opt.dialects.hlo.base import SingleResultOp, require_one_element, sizes_of
 from conv_opt.dialects.hlo.syntax import CustomSyntax, parse_operands
 from conv_opt.ir import shapes
-from conv_opt.ir.constraints import BOOL, FLOAT, INEXACT, NUMBER, TENSOR, Satisfies, tensor_of
+from conv_opt.ir.constraints import (
+    BOOL,
+    FLOAT,
+    INEXACT,
+    INTEGER,
+    NUMBER,
+    TENSOR,
+    Satisfies,
+    tensor_of,
+)
 from conv_opt.ir.op import define_op
 from conv_opt.ir.permuting import ElementwiseInterface
 from conv_opt.ir.shapes import Shape, require
@@ -122,8 +131,10 @@ def _row(
 
 
 AbsOp = _row(_RealValued, "abs", tensor_of("signed number", "int", "float", "complex"), "abs")
+CbrtOp = _row(UnaryOp, "cbrt", INEXACT, "cbrt")
 CeilOp = _row(UnaryOp, "ceil", FLOAT, "ceil")
 CosineOp = _row(UnaryOp, "cosine", INEXACT, "cos")
+CountLeadingZerosOp = _row(UnaryOp, "count_leading_zeros", INTEGER, kernels.leading_zeros)
 ExponentialOp = _row(UnaryOp, "exponential", INEXACT, "exp")
 ExponentialMinusOneOp = _row(UnaryOp, "exponential_minus_one", INEXACT, "expm1")
 FloorOp = _row(UnaryOp, "floor", FLOAT, "floor")
@@ -134,6 +145,7 @@ LogPlusOneOp = _row(UnaryOp, "log_plus_one", INEXACT, "log1p")
 LogisticOp = _row(UnaryOp, "logistic", INEXACT, kernels.logistic)
 NegateOp = _row(UnaryOp, "negate", NUMBER, "negative")
 NotOp = _row(UnaryOp, "not", _BITS, "invert")
+PopcntOp = _row(UnaryOp, "popcnt", INTEGER, kernels.count_ones)
 RealOp = _row(_RealValued, "real", INEXACT, "real")
 RoundNearestAfzOp = _row(UnaryOp, "round_nearest_afz", FLOAT, kernels.round_away)
 RoundNearestEvenOp = _row(UnaryOp, "round_nearest_even", FLOAT, "rint")
@@ -141,9 +153,11 @@ RsqrtOp = _row(UnaryOp, "rsqrt", INEXACT, kernels.rsqrt)
 SignOp = _row(UnaryOp, "sign", tensor_of("signed number", "int", "float", "complex"), kernels.sign)
 SineOp = _row(UnaryOp, "sine", INEXACT, "sin")
 SqrtOp = _row(UnaryOp, "sqrt", INEXACT, "sqrt")
+TanOp = _row(UnaryOp, "tan", INEXACT, "tan")
 TanhOp = _row(UnaryOp, "tanh", INEXACT, "tanh")
 
 AddOp = _row(BinaryOp, "add", TENSOR, "add", ON_INTS=operator.add)
+Atan2Op = _row(BinaryOp, "atan2", INEXACT, kernels.atan2)
 AndOp = _row(BinaryOp, "and", _BITS, "bitwise_and")
 DivideOp = _row(_Quotient, "divide", NUMBER, kernels.divide)
 MaximumOp = _row(ExtremumOp, "maximum", TENSOR, kernels.maximum, ON_INTS=max)
@@ -151,6 +165,9 @@ MinimumOp = _row(ExtremumOp, "minimum", TENSOR, kernels.minimum, ON_INTS=min)
 MultiplyOp = _row(BinaryOp, "multiply", TENSOR, "multiply", ON_INTS=operator.mul)
 OrOp = _row(BinaryOp, "or", _BITS, "bitwise_or")
 RemainderOp = _row(BinaryOp, "remainder", NUMBER, kernels.remainder)
+ShiftLeftOp = _row(BinaryOp, "shift_left", INTEGER, kernels.shift_left)
+ShiftRightArithmeticOp = _row(BinaryOp, "shift_right_arithmetic", INTEGER, kernels.shift_signed)
+ShiftRightLogicalOp = _row(BinaryOp, "shift_right_logical", INTEGER, kernels.shift_unsigned)
 SubtractOp = _row(BinaryOp, "subtract", NUMBER, "subtract", ON_INTS=operator.sub)
 XorOp = _row(BinaryOp, "xor", _BITS, "bitwise_xor")
 

@@ -79,3 +79,38 @@ def summing_dtype(result: "np.dtype[Any]", *operands: Array) -> "np.dtype[Any]":
         return result  # Integers wrap around alike before and after the sum.
     narrow_float = result.itemsize == 2 and result.kind not in "iu"
     return np.result_type(*(x.dtype for x in operands), np.float32 if narrow_float else result)
+
+
+def atan2(y: Array, x: Array) -> Array:
+    if y.dtype.kind != "c":
+        return np.arctan2(y, x)
+    return -1j * np.log((x + 1j * y) / np.sqrt(x * x + y * y))
+
+
+def _unsigned(x: Array) -> Array:
+    return x.view(f"uint{8 * x.itemsize}")
+
+
+def shift_left(x: Array, count: Array) -> Array:
+    """In all shifts the count is unsigned, and may exceed the width. So it is in NumPy."""
+    return np.left_shift(_unsigned(x), _unsigned(count)).view(x.dtype)
+
+
+def shift_unsigned(x: Array, count: Array) -> Array:
+    return np.right_shift(_unsigned(x), _unsigned(count)).view(x.dtype)
+
+
+def shift_signed(x: Array, count: Array) -> Array:
+    signed = f"int{8 * x.itemsize}"
+    count = np.minimum(_unsigned(count), 8 * x.itemsize - 1).astype(signed)
+    return np.right_shift(x.view(signed), count).view(x.dtype)
+
+
+def count_ones(x: Array) -> Array:
+    octets = np.ascontiguousarray(x).view(np.uint8).reshape(*x.shape, x.itemsize)
+    return np.unpackbits(octets, -1).sum(-1)
+
+
+def leading_zeros(x: Array) -> Array:
+    bits, width = _unsigned(x), 8 * x.itemsize
+    return np.sum([bits >> shift == 0 for shift in range(width)], 0)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Self, cast
 
 from xdsl.dialects.builtin import AnyFloat, ComplexType, IntegerType, i1
-from xdsl.ir import Attribute, Block, Region, SSAValue
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.irdl import traits_def, var_operand_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
@@ -16,7 +16,7 @@ from conv_opt.dialects.hlo.base import ConstantOp, require_one_element
 from conv_opt.dialects.hlo.movement import ConvertOp
 from conv_opt.dialects.hlo.syntax import CustomSyntax, parse_operands, parse_type_list
 from conv_opt.dialects.quant import UniformType
-from conv_opt.ir.constraints import TENSOR
+from conv_opt.ir.constants import is_constant
 from conv_opt.ir.op import define_op
 from conv_opt.ir.shapes import require
 from conv_opt.ir.tensors import dtype_of, element_of, rank_of, tensor_type
@@ -34,7 +34,7 @@ _NOT_ASSOCIATIVE = (
 @define_op
 class ReturnOp(CustomSyntax):
     name = "stablehlo.return"
-    values = var_operand_def(TENSOR)
+    values = var_operand_def()
     traits = traits_def(IsTerminator(), ReturnLike(), NoMemoryEffect())
 
     def infer(self) -> Sequence[Attribute]:
@@ -65,11 +65,16 @@ def body_applying(
     return Region(block)
 
 
-def check_body(body: Region, inputs: Sequence[SSAValue], predicate: bool = False) -> None:
-    """The region may compute in wider types than those of the inputs, unless it is a predicate."""
+def returned_types(body: Region) -> Sequence[Attribute]:
     block = body.blocks.first
     last = block.last_op if block and not block.next_block else None
     require(isinstance(last, ReturnOp), "needs a region of one block that ends in a return")
+    return last.operand_types if last else ()
+
+
+def check_body(body: Region, inputs: Sequence[SSAValue], predicate: bool = False) -> None:
+    """The region may compute in wider types than those of the inputs, unless it is a predicate."""
+    returned = returned_types(body)
     scalars = tuple(body.block.arg_types[: len(inputs)])
     paired = len(scalars) == len(inputs) and body.block.arg_types == scalars * 2
     fits = operator.eq if predicate else _is_promotable
@@ -79,7 +84,7 @@ def check_body(body: Region, inputs: Sequence[SSAValue], predicate: bool = False
         "needs a region that takes two scalars each",
     )
     results = (tensor_type((), i1),) if predicate else scalars
-    require(last and last.operand_types == results, "has a region that returns the wrong types")
+    require(returned == results, "has a region that returns the wrong types")
 
 
 def check_initial(body: Region, inputs: Sequence[SSAValue], values: Sequence[SSAValue]) -> None:
@@ -129,6 +134,14 @@ def run_body(body: Region, arguments: Sequence[Array]) -> list[Array]:
     *ops, terminator = body.block.ops
     for op in (*ops, terminator):
         plain = isinstance(op, elementwise.ElementwiseOp | ConvertOp | ConstantOp | ReturnOp)
+        for value in op.operands:
+            # Canonicalizers move a region's constants out of it.
+            if (
+                value not in values
+                and isinstance(value.owner, Operation)
+                and is_constant(value.owner)
+            ):
+                values[value] = np.broadcast_to(evaluate_op(value.owner, [])[0], arguments[0].shape)
         closed = all(value in values for value in op.operands)
         require(plain and closed, "its region is not just element-wise ops on its arguments")
         if op is not terminator:

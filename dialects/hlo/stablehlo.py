@@ -10,14 +10,18 @@ from . import attributes, convolution
 from .base import *
 from .composite import *
 from .contraction import *
+from .control_flow import *
 from .convolution import ConvolutionOp as ConvolutionOp
 from .dynamic import *
 from .elementwise import *
 from .factory import HloFactory
+from .fourier import *
 from .gather import *
 from .movement import *
 from .reductions import *
 from .regions import *
+from .rng import *
+from .sorting import *
 
 STABLEHLO = Dialect(
     "stablehlo",

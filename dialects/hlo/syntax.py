@@ -10,7 +10,7 @@ from xdsl.ir import Attribute, Region
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 
-from conv_opt.dialects.hlo.attributes import Dimensions, parse_ints, spell_ints
+from conv_opt.dialects.hlo.attributes import Dimensions, Keyword, parse_ints, spell_ints
 from conv_opt.ir.op import TensorOp, declared_properties
 
 
@@ -36,7 +36,7 @@ class CustomSyntax(TensorOp):
             separator = ", "
         for keyword, key in self.KEYWORDS.items():
             value: Any = getattr(self, key)
-            text = value if isinstance(value, int) else spell_ints(value)
+            text = value if isinstance(value, int | str) else spell_ints(value)
             printer.print_string(f"{separator}{keyword} = {text}")
             separator = ", "
         return self.KEYWORDS.values()
@@ -68,8 +68,7 @@ class CustomSyntax(TensorOp):
             if properties:
                 parser.parse_punctuation(",")
             parse_key(parser, keyword)
-            listed = isinstance(declared_properties(cls)[key], Dimensions)
-            properties[key] = parse_ints(parser) if listed else parser.parse_integer()
+            properties[key] = _parse_value(parser, declared_properties(cls)[key])
         return operands, properties
 
     @classmethod
@@ -119,6 +118,12 @@ class CustomSyntax(TensorOp):
             attributes={key: value for key, value in entries.items() if key not in declared},
             regions=regions,
         )
+
+
+def _parse_value(parser: Parser, field: object) -> object:
+    if isinstance(field, Keyword):
+        return field.kind.parse_parameter(parser)
+    return parse_ints(parser) if isinstance(field, Dimensions) else parser.parse_integer()
 
 
 def parse_operands(parser: Parser) -> list[UnresolvedOperand]:
