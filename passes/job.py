@@ -6,6 +6,10 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from conv_opt.dialects import tf
+from conv_opt.ir.symbols import all_modules
+from conv_opt.ir.walking import all_ops
+
 
 @dataclass(frozen=True)
 class Job(ModulePass):
@@ -19,3 +23,10 @@ class Job(ModulePass):
 
 def to_plain_form(top: ModuleOp) -> None:
     """Rewrites the other forms in which TensorFlow prints a model. Most modules need nothing."""
+
+    for module in all_modules(top):
+        if any(isinstance(op, tf.ControlFlowOp | tf.TensorListOp) for op in all_ops(module)):
+            # Imported late, as most modules have none.
+            from conv_opt.passes.control_flow.to_regions import use_regions
+
+            use_regions(module)

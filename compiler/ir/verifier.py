@@ -11,8 +11,10 @@ from xdsl.utils.exceptions import DiagnosticException
 
 from conv_opt.analysis.sizes import known_ints
 from conv_opt.diagnostics import CompileError, in_our_style, op_error
+from conv_opt.ir.control_flow import ControlFlowInterface, signature_of
 from conv_opt.ir.dense import type_of_constant
 from conv_opt.ir.op import CallOp, Mismatch, TensorOp
+from conv_opt.ir.shapes import ShapeError
 from conv_opt.ir.symbols import callee_of, functions_of, is_public
 from conv_opt.ir.tensors import is_integer
 from conv_opt.ir.walking import all_ops
@@ -48,7 +50,7 @@ class _Verifier:
             functions = functions_of(op)
         if key not in self._passed:
             _check_constraints(op, functions)
-            if key and not isinstance(op, CallOp):
+            if key and not isinstance(op, CallOp | ControlFlowInterface):
                 self._passed.add(key)
         if op.regions:
             isolated = op.has_trait(IsolatedFromAbove, value_if_unregistered=False)
@@ -143,6 +145,8 @@ def _check_constraints(op: Operation, functions: dict[str, func.FuncOp]) -> None
         _check_function(op)
     elif isinstance(op, CallOp):
         _check_callee(op, functions)
+    elif isinstance(op, ControlFlowInterface):
+        _check_bodies(op, functions)
     if op.next_op and op.has_trait(IsTerminator, value_if_unregistered=False):
         raise op_error(op, "must be the last operation in the parent block")
 
@@ -156,6 +160,19 @@ def _check_callee(op: CallOp, functions: dict[str, func.FuncOp]) -> None:
             f"argument count mismatch: 'args' has {len(op.operands)} arguments, "
             f"but '@{name}' expects {count}",
         )
+
+
+def _check_bodies(op: ControlFlowInterface, functions: dict[str, func.FuncOp]) -> None:
+    for body in op.bodies():
+        if isinstance(body, str) and body not in functions:
+            raise op_error(op, f"refers to an undefined function: @{body}")
+        if isinstance(body, Region) and not (len(body.blocks) == 1 and body.block.last_op):
+            raise op_error(op, "needs regions of one block, with a terminator")
+    bodies = [functions[body] if isinstance(body, str) else body for body in op.bodies()]
+    try:
+        op.check_bodies(list(map(signature_of, bodies)))
+    except ShapeError as error:
+        raise op_error(op, str(error)) from None
 
 
 def _check_call(op: func.CallOp, functions: dict[str, func.FuncOp]) -> None:

@@ -19,8 +19,12 @@ from conv_opt.lazy import Array, np
 MAX_ELEMENTS = 1 << 30
 
 
+class Opaque:
+    """A value that is no array, such as a variable or a list."""
+
+
 @dataclass
-class Variable:
+class Variable(Opaque):
     """The value of a `!tf_type.resource`."""
 
     array: Array
@@ -80,14 +84,14 @@ def _check_size(shape: shapes.Shape) -> None:
         raise ValueError(f"is too large to evaluate: {shapes.spell(shape)} is over {limit}")
 
 
-def _widened(value: Array | Variable | None) -> Array | Variable | None:
-    if isinstance(value, Variable | None) or value.itemsize != 2 or value.dtype.kind in "iu":
+def _widened(value: Array | Opaque | None) -> Array | Opaque | None:
+    if isinstance(value, Opaque | None) or value.itemsize != 2 or value.dtype.kind in "iu":
         return value
     return value.astype(np.float32)
 
 
 def _rounded(value: Any, type: Attribute) -> Any:
-    if isinstance(value, Variable) or value is None:
+    if isinstance(value, Opaque) or value is None:
         return value
     return np.asarray(value).astype(dtype_of(type), copy=False)
 

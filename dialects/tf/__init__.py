@@ -12,6 +12,7 @@ from conv_opt.rewrite.builder import Builder
 from .base import *
 from .bias import *
 from .calls import *
+from .control_flow import *
 from .convolution import *
 from .copies import *
 from .elementwise import *
@@ -29,6 +30,7 @@ from .selection import *
 from .shuffling import *
 from .sizes import *
 from .slicing import *
+from .tensor_lists import *
 from .variables import *
 from .xla import *
 

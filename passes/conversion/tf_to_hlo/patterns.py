@@ -37,7 +37,7 @@ from conv_opt.rewrite.pattern import Pattern
 
 # Importing a family enters its rules.
 for _family in (
-    "convolutions", "elementwise", "image", "linear", "normalization", "pooling", "reductions",
+    "control_flow", "convolutions", "elementwise", "image", "linear", "normalization", "pooling", "reductions",
     "reshaping", "resize", "sizes", "slicing", "xla_ops",
 ):  # fmt: skip
     import_module(f"{rules.__name__}.{_family}")

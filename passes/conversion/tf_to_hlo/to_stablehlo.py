@@ -16,6 +16,7 @@ from conv_opt.ir.tensors import shape_of
 from conv_opt.ir.walking import all_ops
 from conv_opt.options import option
 from conv_opt.passes.conversion.tf_to_hlo import attributes, functions
+from conv_opt.passes.conversion.tf_to_hlo.control_flow import LowerControlFlow
 from conv_opt.passes.conversion.tf_to_hlo.patterns import (
     LowerConstant,
     LowerOp,
@@ -67,6 +68,7 @@ def _lower_module(module: ModuleOp, composites: bool) -> dict[Operation, str]:
     for function in graph.callees_first:
         erase_dead_ops(function)
         apply_patterns(function, LowerOp(reasons, graph, composites))
+        apply_patterns(function, LowerControlFlow(reasons))
         _rank_results(function, graph)
         erase_dead_ops(function)
         # Constants come last, once those that only held axes or sizes are gone.
