@@ -9,6 +9,7 @@ from typing import Any
 DIALECTS = {
     "tf": "tf:TF",
     "tf_type": "tf_type:TF_TYPE",
+    "tf_executor": "tf_executor:TF_EXECUTOR",
     "quant": "quant:QUANT",
     "quantization": "quantization:QUANTIZATION",
     "mhlo": "hlo.mhlo:MHLO",
@@ -29,6 +30,8 @@ JOBS = {
 
 TENSORFLOW_PASSES = {
     "tf-shape-inference": "general.shape_inference:ShapeInference",
+    "tf-executor-graph-pruning": "forms.executor:GraphPruning",
+    "tf-executor-to-functional-conversion": "forms.executor:ToFunctional",
     "tf-layout-assignment": "layout.assignment:LayoutAssignment",
     "tf-move-transposes": "layout.move_transposes:MoveTransposes",
     "tf-layout-optimization": "layout.optimization:LayoutOptimization",
@@ -73,6 +76,11 @@ def factories(package: str, entries: dict[str, str]) -> dict[str, Callable[[], A
 
 def load_pass(name: str) -> Any:
     return _load("passes", PASSES[name])
+
+
+def load_make_plain() -> Any:
+    """What rewrites a module for which `ir.forms.is_plain` does not hold."""
+    return _load("passes", "forms.plain:make_plain")
 
 
 def is_our_dialect(name: str) -> bool:

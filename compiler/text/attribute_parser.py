@@ -271,11 +271,6 @@ class AttributeParser(ConstantParser):
 
 
 def unknown_dialect(what: str, dialect: str) -> str:
-    if dialect == "tf_executor":
-        return (
-            "this module is in tf_executor form; get plain tf ops with conv-import, or with "
-            "tf-opt -tf-standard-pipeline"
-        )
     return f"'{what}' is from the unknown dialect '{dialect}'; pass -allow-unregistered-dialect"
 
 

@@ -1,6 +1,7 @@
 """The names that MLIR gives values and blocks when it prints them."""
 
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import cast
 
 from xdsl.dialects.builtin import IndexType, IntegerAttr, UnregisteredOp
@@ -8,6 +9,7 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 
 from conv_opt.diagnostics import op_name
 from conv_opt.ir.op import TensorOp
+from conv_opt.ir.wrapping import WrapperInterface
 
 # TensorFlow names the results of ops that have several. These are the ones that we don't define
 # but that exported networks often hold.
@@ -82,7 +84,10 @@ class Names:
                 scope.argument += not index
             for op in block.ops:
                 self._name_results(op, scope)
-                nested += op.regions
+                if op.regions:
+                    # The short form of a wrapper names nothing but what the wrapped op holds.
+                    short = isinstance(op, WrapperInterface) and not self._generic and op.wrapped()
+                    nested += op.regions if not short or short.regions else ()
         return nested
 
     def _name_results(self, op: Operation, scope: _Scope) -> None:
@@ -90,7 +95,9 @@ class Names:
         if not results:
             return
         hints = () if self._generic else _hints(op)
-        if len(hints) == len(results):
+        if len(hints) == len(results) > 1 and hints[0] == hints[1]:
+            self._name_groups(op, hints, scope)
+        elif len(hints) == len(results):
             names = [scope.unique(hint) for hint in hints]
             self.values.update(zip(results, names, strict=True))
             self.definitions[op] = ", ".join(names)
@@ -100,6 +107,17 @@ class Names:
             number = scope.number()
             self.values.update((result, f"{number}#{result.index}") for result in results)
             self.definitions[op] = f"{number}:{len(results)}"
+
+    def _name_groups(self, op: Operation, hints: tuple[str, ...], scope: _Scope) -> None:
+        """Neighbours with one hint share a name, as in `%outputs:2, %control`."""
+        definitions: list[str] = []
+        for hint, group in groupby(op.results, lambda result: hints[result.index]):
+            name, results = scope.unique(hint), list(group)
+            several = len(results) > 1
+            for index, result in enumerate(results):
+                self.values[result] = f"{name}#{index}" if several else name
+            definitions.append(f"{name}:{len(results)}" if several else name)
+        self.definitions[op] = ", ".join(definitions)
 
 
 def _hints(op: Operation) -> tuple[str, ...]:

@@ -24,6 +24,7 @@ from conv_opt.diagnostics import CompileError, in_our_style
 from conv_opt.ir import verifier
 from conv_opt.ir.dense import DenseAttr, as_stock, type_of_constant
 from conv_opt.ir.locations import READ_AT
+from conv_opt.ir.wrapping import WrapperInterface
 from conv_opt.registry import is_our_dialect
 from conv_opt.text.attribute_parser import AttributeParser, unknown_dialect
 from conv_opt.text.constant_parser import is_repeatable
@@ -32,8 +33,14 @@ from conv_opt.text.source import Source, to_utf8
 
 A = TypeVar("A", bound=Attribute)
 
+_USE = rf"%{SUFFIX}(?:#[0-9]{{1,3}}+)?"
 _OP_LINE = re.compile(
-    rf'(?:%({SUFFIX}) = )?("[\w.]++")\(((?:%{SUFFIX}(?:, %{SUFFIX})*+)?)\)([^\r\n]{{0,1000}}+)',
+    rf'(?:%({SUFFIX}) = )?("[\w.]++")\(((?:{_USE}(?:, {_USE})*+)?)\)([^\r\n]{{0,1000}}+)',
+    re.ASCII,
+)
+_WRAPPER_HEAD = re.compile(
+    rf"(?:%({SUFFIX})(?::([1-9][0-9]?))?, )?%({SUFFIX}) = ([a-z_]++\.[a-z_]++)"
+    rf"(?:\((%{SUFFIX}(?:, %{SUFFIX})*+)\))? wraps (?=\")",
     re.ASCII,
 )
 
@@ -59,6 +66,8 @@ class ModuleParser(AttributeParser):
     def __init__(self, ctx: Context, source: Source, *, memoise: bool = True) -> None:
         super().__init__(ctx, source, memoise=memoise)
         self._tails: dict[tuple[str, str], _Tail] = {}
+        self._wrappers: dict[str, tuple[type[WrapperInterface], Attribute]] = {}
+        """By name, with the type of the last result, which their operands have too."""
         self._file = builtin.StringAttr(source.name)
         self._first_uses: dict[str, Span] = {}
 
@@ -82,9 +91,9 @@ class ModuleParser(AttributeParser):
     def parse_operation(self) -> Operation:
         line = self.memoise and _OP_LINE.match(self.text, self.pos)
         if not line:
-            return self._parse_operation_in_full(None)
-        key = (line[2], line[4].partition(" loc(")[0])
-        end = line.start(4) + len(key[1])
+            head = self._wrappers and _WRAPPER_HEAD.match(self.text, self.pos)
+            return (head and self._repeat_wrapper(head)) or self._parse_operation_in_full(None)
+        key, end = _key_of(line)
         if (tail := self._tails.get(key)) and (op := self._repeat(tail, line, end)):
             return op
         # Nothing can continue a tail that ends in a bracket, except a location.
@@ -93,22 +102,62 @@ class ModuleParser(AttributeParser):
 
     def _repeat(self, tail: _Tail, line: re.Match[str], end: int) -> Operation | None:
         """Builds the op from a known tail. Whatever is unusual is left to the full parser."""
-        result, values = line[1], self.ssa_values
-        names = line[3][1:].split(", %") if line[3] else []
-        if len(names) != len(tail.operand_types) or len(tail.result_types) != bool(result):
+        result = line[1]
+        if (result and len(tail.result_types) != 1) or not self._is_new(result):
             return None
-        if result in values or result in self.forward_ssa_references:
+        if (operands := self._look_up(line[3], tail.operand_types)) is None:
             return None
-        operands: list[SSAValue] = []
-        for name, type in zip(names, tail.operand_types, strict=True):
-            if name not in values or values[name][0].type is not type:
-                return None
-            operands.append(values[name][0])
         self._resume_from(end)
         op = _create(tail, operands, self._parse_trailing_location(line.start(2)))
         if result:
-            values[result] = op.results
+            self.ssa_values[result] = op.results
         return op
+
+    def _repeat_wrapper(self, head: re.Match[str]) -> Operation | None:
+        """The same for an op that wraps one with a known tail."""
+        outputs, count, last, name, waits = head.groups("")
+        line = _OP_LINE.match(self.text, head.end())
+        if name not in self._wrappers or not line or outputs == last:
+            return None
+        (key, end), (wrapper, last_type) = _key_of(line), self._wrappers[name]
+        tail = self._tails.get(key)
+        if not tail or len(tail.result_types) != int(count or bool(outputs)):
+            return None
+        controls = self._look_up(waits, [last_type] * waits.count("%"))
+        if controls is None or not (self._is_new(outputs) and self._is_new(last)):
+            return None
+        if not (inner := self._repeat(tail, line, end)):
+            return None
+        op = wrapper.wrapping(inner, controls)
+        self._finish_wrapper(op, head.start(4))
+        if outputs:
+            self.ssa_values[outputs] = op.results[:-1]
+        self.ssa_values[last] = op.results[-1:]
+        return op
+
+    def _is_new(self, name: str) -> bool:
+        return name not in self.ssa_values and name not in self.forward_ssa_references
+
+    def _look_up(self, text: str, types: Sequence[Attribute]) -> list[SSAValue] | None:
+        """The values in `%a, %b#1`, if they are defined and have these types."""
+        uses = text[1:].split(", %") if text else []
+        if len(uses) != len(types):
+            return None
+        found: list[SSAValue] = []
+        for use, type in zip(uses, types, strict=True):
+            name, _, number = use.partition("#")
+            values, index = self.ssa_values.get(name, ()), int(number) if number else 0
+            if index >= len(values) or values[index].type is not type:
+                return None
+            found.append(values[index])
+        return found
+
+    def _finish_wrapper(self, op: Operation, offset: int) -> None:
+        """It has the location of the op that it wraps, unless another follows."""
+        if self._current_token.kind is Kind.L_BRACE:
+            op.attributes.update(self.parse_optional_attr_dict())
+        if self.text.startswith("loc", self.pos):
+            op.location = self._parse_trailing_location(offset)
 
     def _parse_operation_in_full(self, memo: tuple[tuple[str, str], int] | None) -> Operation:
         start = self.pos
@@ -118,7 +167,12 @@ class ModuleParser(AttributeParser):
             op = self._parse_custom_op()
         else:
             op = self._parse_generic_op(memo)
-        op.location = self._parse_trailing_location(name_offset)
+        if isinstance(op, WrapperInterface) and _shares_location(op):
+            self._finish_wrapper(op, name_offset)
+            if self.memoise:
+                self._wrappers[op.name] = type(op), op.results[-1].type
+        else:
+            op.location = self._parse_trailing_location(name_offset)
         bound = sum(count for _, count in results)
         if results and (bound != len(op.results) or not all(count for _, count in results)):
             self.raise_error(f"the op has {len(op.results)} results, but {bound} are named", start)
@@ -134,8 +188,6 @@ class ModuleParser(AttributeParser):
         op_class = next(filter(None, map(self._defined_op, names)), None)
         if op_class is None:
             message = f"custom op '{token.text}' is unknown; write it in the generic form"
-            if token.text.startswith("tf_executor."):
-                message = unknown_dialect(token.text, "tf_executor")
             self.raise_error(message, token.span)
         if op_class is func.FuncOp:
             return self._parse_function()
@@ -185,9 +237,9 @@ class ModuleParser(AttributeParser):
     def _unknown_op(self, name: str, offset: int) -> type[Operation]:
         dialect = name.partition(".")[0]
         allowed = self.ctx.allow_unregistered or is_our_dialect(dialect)
-        if not name or dialect in ("func", "builtin"):
+        if not name or dialect in ("func", "builtin", "tf_executor"):
             self.raise_error(f"'{name}' is not an op", offset)
-        if dialect == "tf_executor" or not allowed:
+        if not allowed:
             self.raise_error(unknown_dialect(name, dialect), offset)
         return unknown_op(name)
 
@@ -282,6 +334,19 @@ class ModuleParser(AttributeParser):
             self.Delimiter.PAREN, self._parse_type_and_attributes
         )
         return [(self.parse_type(), {})] if results is None else results
+
+
+def _key_of(line: re.Match[str]) -> tuple[tuple[str, str], int]:
+    """The op's name and tail, and where that ends."""
+    tail = line[4].partition(" loc(")[0]
+    return (line[2], tail), line.start(4) + len(tail)
+
+
+def _shares_location(op: Operation) -> bool:
+    """With its first op, as only the short form of a wrapper does."""
+    block = op.regions[0].first_block if op.regions else None
+    inner = block.first_op if block else None
+    return inner is not None and inner.location is op.location and inner.next_op is not None
 
 
 def _dictionaries(entries: list[dict[str, Attribute]]) -> ArrayAttr[DictionaryAttr] | None:

@@ -12,6 +12,7 @@ from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
 from xdsl.traits import IsTerminator
 
 from conv_opt.ir.dense import Elements
+from conv_opt.ir.wrapping import WrapperInterface
 from conv_opt.text import literals
 from conv_opt.text.attribute_printer import HOLE, AttributePrinter
 from conv_opt.text.file_slice import in_chunks
@@ -60,6 +61,10 @@ class ModulePrinter(AttributePrinter):
             self._print_function(op)
         elif isinstance(op, builtin.ModuleOp):
             self._print_module(op)
+        elif isinstance(op, WrapperInterface) and (inner := op.wrapped()):
+            operands = f"({', '.join(map(self._name, op._operands))})" if op._operands else ""
+            self.parts.append(f"{op.name}{operands} wraps ")
+            self._print_generic(inner)
         else:
             self._print_custom(op)
         if self._aliases:

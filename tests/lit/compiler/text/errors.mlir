@@ -40,9 +40,8 @@ func.func @f() {
 // -----
 
 func.func @f() {
-  tf_executor.graph {
-  // expected-error @above {{tf_executor form; get plain tf ops with conv-import}}
-  }
+  "tf_executor.node"() : () -> ()
+  // expected-error @above {{'tf_executor.node' is not an op}}
   return
 }
 

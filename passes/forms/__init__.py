@@ -1,0 +1,1 @@
+"""The other forms in which TensorFlow prints a model, and their way to plain functions."""
