@@ -7,8 +7,10 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from conv_opt.dialects import tf
+from conv_opt.ir.forms import is_plain
 from conv_opt.ir.symbols import all_modules
 from conv_opt.ir.walking import all_ops
+from conv_opt.registry import load_make_plain
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class Job(ModulePass):
 
 def to_plain_form(top: ModuleOp) -> None:
     """Rewrites the other forms in which TensorFlow prints a model. Most modules need nothing."""
+    if not is_plain(top):
+        load_make_plain()(top)
 
     for module in all_modules(top):
         if any(isinstance(op, tf.ControlFlowOp | tf.TensorListOp) for op in all_ops(module)):

@@ -75,7 +75,7 @@ _REGION_TRAITS = (RecursiveMemoryEffect(), CanonicalizedBy("conv_opt.rewrite.con
 
 
 class TwoWayOp(ControlFlowOp, BranchInterface):
-    cond = operand_def(TENSOR)
+    """Each op declares `cond` itself, as IRDL puts inherited operands last."""
 
     def choose(self, selector: Array) -> int:
         return 0 if is_true(selector) else 1
@@ -84,6 +84,7 @@ class TwoWayOp(ControlFlowOp, BranchInterface):
 @define_op
 class StatelessIfOp(TwoWayOp):
     name = "tf.StatelessIf"
+    cond = operand_def(TENSOR)
     inputs = var_operand_def(TENSOR)
 
     def bodies(self) -> Sequence[str]:
@@ -93,6 +94,7 @@ class StatelessIfOp(TwoWayOp):
 @define_op
 class IfOp(TwoWayOp):
     name = "tf.If"
+    cond = operand_def(TENSOR)
     inputs = var_operand_def(TENSOR)
     then_branch = properties.symbol()
     else_branch = properties.symbol()
@@ -106,6 +108,7 @@ class IfOp(TwoWayOp):
 class IfRegionOp(TwoWayOp):
     name = "tf.IfRegion"
     traits = traits_def(*_REGION_TRAITS)
+    cond = operand_def(TENSOR)
     then_branch = region_def()
     else_branch = region_def()
     is_stateless = properties.boolean(False)
@@ -116,11 +119,9 @@ class IfRegionOp(TwoWayOp):
 class ManyWayOp(ControlFlowOp, BranchInterface):
     """An index that is out of range chooses the last branch."""
 
-    branch_index = operand_def(one_of("i32"))
-
     def check(self) -> None:
         super().check()
-        require(rank_of(self.branch_index) in (0, None), "expects 'branch_index' to be a scalar")
+        require(rank_of(self.operands[0]) in (0, None), "expects 'branch_index' to be a scalar")
 
     def choose(self, selector: Array) -> int:
         index, count = int(selector.item()), len(self.bodies())
@@ -130,6 +131,7 @@ class ManyWayOp(ControlFlowOp, BranchInterface):
 @define_op
 class StatelessCaseOp(ManyWayOp):
     name = "tf.StatelessCase"
+    branch_index = operand_def(one_of("i32"))
     inputs = var_operand_def(TENSOR)
 
     def bodies(self) -> Sequence[str]:
@@ -139,6 +141,7 @@ class StatelessCaseOp(ManyWayOp):
 @define_op
 class CaseOp(ManyWayOp):
     name = "tf.Case"
+    branch_index = operand_def(one_of("i32"))
     inputs = var_operand_def(TENSOR)
     branches = properties.attribute()
     is_stateless = properties.boolean(False)
@@ -151,6 +154,7 @@ class CaseOp(ManyWayOp):
 class CaseRegionOp(ManyWayOp):
     name = "tf.CaseRegion"
     traits = traits_def(*_REGION_TRAITS)
+    branch_index = operand_def(one_of("i32"))
     branches = var_region_def()
     is_stateless = properties.boolean(False)
 

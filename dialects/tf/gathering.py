@@ -86,6 +86,13 @@ class GatherV2Op(SingleResultOp, PermuteInterface):
         require(rank <= 1 and not self.batch_dims, "has indices with several axes")
         return reducing_move(self, p, [] if rank else [axis], constants={2: (p.index(axis),)})
 
+    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
+        params, axis = sizes.dims(self.params), static_int(self.axis)
+        if axis is None or self.batch_dims:
+            return None
+        axis = normal_axis(axis, len(params))
+        return (*params[:axis], *sizes.dims(self.indices), *params[axis + 1 :])
+
 
 @define_op
 class GatherOp(SingleResultOp):

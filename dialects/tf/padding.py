@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from xdsl.irdl import operand_def
 
-from conv_opt.analysis.sizes import PartialDims, SizeAnalysis, static_ints
+from conv_opt.analysis.sizes import PartialDims, SizeAnalysis, measured_dims, static_ints
 from conv_opt.dialects.tf.base import SingleResultOp, pairs, shape_in, to_ints
 from conv_opt.dialects.tf.checks import has_rank, literal_ints, same_size
 from conv_opt.dialects.tf.permuting import rows_move
@@ -126,6 +126,9 @@ class FillOp(RearrangingOp, PermuteInterface):
 
     def permuted(self, p: Permutation) -> Move:
         return rows_move(self, p, 0, operands=())
+
+    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
+        return measured_dims(sizes.ints(self.dims), len(sizes.dims(self.result)))
 
 
 class PaddingOp(SingleResultOp, PermuteInterface):

@@ -1,5 +1,6 @@
 """Carries out a graph's choices: moves the ops, and gives every use the form that it needs."""
 
+from collections.abc import Sequence
 from typing import cast
 
 from xdsl.dialects.func import FuncOp
@@ -15,6 +16,7 @@ from conv_opt.ir.permuting import Move, SizeQueryInterface, TransposeInterface
 from conv_opt.ir.signatures import note_transposed
 from conv_opt.ir.symbols import is_public
 from conv_opt.ir.tensors import shape_of, with_shape
+from conv_opt.ir.walking import block_of
 from conv_opt.passes.general.canonicalize import simplify
 from conv_opt.passes.layout import editing
 from conv_opt.passes.layout.culprits import Culprits
@@ -74,16 +76,26 @@ class _Rewriter:
         place = place or self._graph.anchor(op)
         return Builder(place, dialect=self._graph.dialect_at(op), pool=self._pool)
 
-    def _place_for(self, end: End) -> Operation:
-        """Outside every loop that the tensor is not computed in, so as not to run on each turn."""
+    def _places_for(self, uses: Sequence[End]) -> list[Operation]:
+        """Where each use gets its form. What several blocks need is made once, outside them."""
+        places = [self._place_for(end, LoopInterface) for end in uses]
+        blocks: dict[View, set[Block | None]] = {}
+        for end, place in zip(uses, places, strict=True):
+            blocks.setdefault(end.final_form, set()).add(place.parent)
+        return [
+            self._place_for(end, ControlFlowInterface) if len(blocks[end.final_form]) > 1 else place
+            for end, place in zip(uses, places, strict=True)
+        ]
+
+    def _place_for(self, end: End, leaves: type[Operation]) -> Operation:
+        """Outside every such op that the tensor is not computed in: a loop repeats its work."""
         place = outermost = self._graph.anchor(cast(Operation, end.owner))
-        definition = end.tensor.ends[0].owner
-        home = definition if isinstance(definition, Block) else definition.parent
+        home = block_of(end.tensor.ends[0].value)
         while outermost.parent is not home and isinstance(
             parent := outermost.parent_op(), ControlFlowInterface
         ):
             outermost = parent
-            place = parent if isinstance(parent, LoopInterface) else place
+            place = parent if isinstance(parent, leaves) else place
         return place
 
     def connect(self, tensor: Tensor) -> None:
@@ -97,9 +109,8 @@ class _Rewriter:
         graph = self._graph
         uses.sort(key=lambda end: graph.position[graph.anchor(cast(Operation, end.owner))])
         forms: dict[Block | None, dict[View, SSAValue]] = {}
-        for end in uses:
+        for end, place in zip(uses, self._places_for(uses), strict=True):
             op = cast(Operation, end.owner)
-            place = self._place_for(end)
             available = forms.setdefault(place.parent, {form: root})
             value = self._supply(end, available, place)
             if not end.takes_any_shape:
