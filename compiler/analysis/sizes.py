@@ -95,9 +95,10 @@ class SizeAnalysis:
 
     def _inferred_dims(self, value: SSAValue, rank: int) -> PartialDims:
         op, dims = value.owner, None
-        if self._follows_tensors and isinstance(op, SizeInterface) and value is op.results[0]:
+        if self._follows_tensors and isinstance(op, SizeInterface):
+            is_described = op.RESULTS_SHARE_DIMS or value is op.results[0]
             with suppress(ShapeError):
-                dims = self._ask(op.infer_dims)
+                dims = self._ask(op.infer_dims) if is_described else None
         return dims if dims is not None and len(dims) == rank else (None,) * rank
 
     def _inferred_ints(self, value: SSAValue) -> Dims | None:

@@ -27,6 +27,9 @@ class EvaluateInterface(Operation):
 class SizeInterface(Operation):
     """An op that tells more about sizes than its types do. See `analysis.sizes`."""
 
+    RESULTS_SHARE_DIMS: ClassVar[bool] = False
+    """Whether what `infer_dims` says holds for every result."""
+
     def infer_ints(self, index: int, sizes: "SizeAnalysis") -> "PartialDims | None":
         """The elements of a result that is a small integer tensor, in row-major order."""
         return None

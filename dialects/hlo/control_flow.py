@@ -26,6 +26,9 @@ from conv_opt.ir.op import Checks, TensorOp, define_op
 from conv_opt.ir.shapes import require
 from conv_opt.ir.tensors import rank_of, tensor_type
 from conv_opt.lazy import Array
+from conv_opt.rewrite.pattern import CanonicalizedBy
+
+_TRAITS = (RecursiveMemoryEffect(), CanonicalizedBy("conv_opt.rewrite.control_flow"))
 
 
 @define_op
@@ -39,7 +42,7 @@ class WhileOp(TensorOp, LoopInterface):
     outputs = var_result_def()
     cond = region_def()
     body = region_def()
-    traits = traits_def(RecursiveMemoryEffect())
+    traits = traits_def(*_TRAITS)
 
     def infer(self) -> Sequence[Attribute]:
         return self.operand_types
@@ -102,7 +105,7 @@ class WhileOp(TensorOp, LoopInterface):
 
 class _Branching(TensorOp, BranchInterface):
     outputs = var_result_def()
-    traits = traits_def(RecursiveMemoryEffect())
+    traits = traits_def(*_TRAITS)
 
     def infer(self) -> Sequence[Attribute]:
         """A branch may know sizes that another does not, so declared types stay."""

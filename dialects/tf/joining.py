@@ -107,6 +107,7 @@ class PackOp(SingleResultOp, PermuteInterface):
 class SplittingOp(PureTFOp, RearrangeInterface, PermuteInterface):
     """The number of results is part of the op, so its constructor needs `type`."""
 
+    RESULTS_SHARE_DIMS: ClassVar = True
     outputs = var_result_def(TENSOR)
 
     def sizes(self, whole: Size, given: Sizes | None) -> Sizes:
@@ -129,6 +130,12 @@ class SplittingOp(PureTFOp, RearrangeInterface, PermuteInterface):
             return [with_shape(value, shape and (None,) * len(shape))] * len(self.results)
         axis = normal_axis(axis, len(shape))
         return [with_shape(value, replaced(shape, axis, n)) for n in self.sizes(shape[axis], given)]
+
+    def _part_dims(self, split_dim: SSAValue, sizes: SizeAnalysis) -> PartialDims | None:
+        dims, axis = sizes.dims(self.operands[self.MAIN]), static_int(split_dim)
+        if axis is None:
+            return None
+        return [None if a == normal_axis(axis, len(dims)) else size for a, size in enumerate(dims)]
 
     def _split(self, value: Array, axis: Array, given: Sizes | None = None) -> list[Array]:
         sizes = self.sizes(value.shape[axis.item()], given)
@@ -155,6 +162,9 @@ class SplitOp(SplittingOp):
 
     def evaluate(self, axis: Array, value: Array) -> list[Array]:
         return self._split(value, axis)
+
+    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
+        return self._part_dims(self.split_dim, sizes)
 
     def permuted(self, p: Permutation) -> Move:
         return axis_move(self, p, 0, [1])
@@ -203,6 +213,9 @@ class SplitVOp(SplittingOp):
     def evaluate(self, value: Array, sizes: Array, axis: Array) -> list[Array]:
         return self._split(value, axis, to_ints(sizes))
 
+    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
+        return self._part_dims(self.split_dim, sizes)
+
     def permuted(self, p: Permutation) -> Move:
         return axis_move(self, p, 2, [0])
 
@@ -232,6 +245,10 @@ class UnpackOp(SplittingOp):
     def infer_ints(self, index: int, sizes: SizeAnalysis) -> PartialDims | None:
         ints = sizes.ints(self.value) if rank_of(self.value) == 1 else None
         return ints and ints[index : index + 1]
+
+    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
+        axis = normal_axis(self.axis, len(dims := sizes.dims(self.value)))
+        return dims[:axis] + dims[axis + 1 :]
 
     def evaluate(self, value: Array) -> list[Array]:
         return list(np.moveaxis(value, self.axis, 0))

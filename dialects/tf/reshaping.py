@@ -248,6 +248,11 @@ class SqueezeOp(ReshapingOp, PermuteInterface):
     def infer_shape(self) -> Shape:
         return self._squeezed(shape_of(self.input))
 
+    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
+        dims = sizes.dims(self.input)
+        axes = {normal_axis(axis, len(dims)) for axis in self.squeeze_dims}
+        return [size for axis, size in enumerate(dims) if axis not in axes] if axes else None
+
     def evaluate(self, input: Array) -> Array:
         return input.reshape([size or 0 for size in self._squeezed(input.shape) or ()])
 

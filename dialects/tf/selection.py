@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 from xdsl.irdl import operand_def, traits_def
 from xdsl.traits import Commutative
 
+from conv_opt.analysis.sizes import PartialDims, SizeAnalysis
 from conv_opt.dialects.tf.base import (
     COMPLEX,
     FLOATS,
@@ -127,6 +128,9 @@ class SelectOp(SingleResultOp, PermuteInterface):
 
     def infer_shape(self) -> Shape:
         return shapes.merge(shape_of(self.then_value), shape_of(self.else_value))
+
+    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
+        return sizes.dims(self.then_value)
 
     def evaluate(self, condition: Array, then_value: Array, else_value: Array) -> Array:
         fits = then_value.shape == else_value.shape

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, cast
 from xdsl.ir import SSAValue
 from xdsl.irdl import operand_def
 
-from conv_opt.analysis.sizes import PartialDims, SizeAnalysis, known_ints, static_ints
+from conv_opt.analysis.sizes import Dim, PartialDims, SizeAnalysis, known_ints, static_ints
 from conv_opt.dialects.tf.base import SingleResultOp, shape_in, to_ints
 from conv_opt.dialects.tf.checks import has_rank, literal_ints, require_rank, same_size
 from conv_opt.dialects.tf.permuting import known_amounts, rows_move
@@ -232,6 +232,14 @@ class StridedSliceOp(StridingOp, RearrangingOp):
             return None
         entries = [e for e in self.index_for(len(shape), begin, end, strides) if e is not None]
         return [ints[position] for position in _positions(shape, entries)] or None
+
+    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
+        source, dims = iter(sizes.dims(self.input)), list[Dim | None]()
+        for entry in self.index or ():
+            size = 1 if entry is None else next(source)
+            if not isinstance(entry, int):
+                dims.append(size if entry in (None, slice(None, None, 1)) else None)
+        return dims
 
     def permuted(self, p: Permutation) -> Move:
         require_ranks(p, self.input)
