@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 class EvaluateInterface(Operation):
     """An op that the interpreters can run."""
 
+    READS_BITS: ClassVar[bool] = False
+    """Whether `evaluate` needs 16-bit floats as they are."""
+
     def evaluate(self, *args: Any, **kwargs: Any) -> Any:
         """Takes an array per operand, and returns an array or a sequence of them.
 

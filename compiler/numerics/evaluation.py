@@ -64,8 +64,8 @@ def execute_op(op: ControlFlowInterface, run: RunBody, operands: Sequence[Any]) 
 def _computed(op: Operation, operands: Sequence[Any]) -> list[Any]:
     if not isinstance(op, EvaluateInterface):
         raise ValueError("cannot be evaluated: conv-opt does not define it")
-    only_copies = isinstance(op, RearrangeInterface)
-    results = op.evaluate(*(operands if only_copies else map(_widened, operands)))
+    as_they_are = op.READS_BITS or isinstance(op, RearrangeInterface)
+    results = op.evaluate(*(operands if as_they_are else map(_widened, operands)))
     return list(cast(Sequence[Any], results)) if isinstance(results, list | tuple) else [results]
 
 

@@ -14,15 +14,11 @@ from conv_opt.ir.wrapping import WrapperInterface
 # TensorFlow names the results of ops that have several. These are the ones that we don't define
 # but that exported networks often hold.
 _RESULT_NAMES = {
-    "tf.CombinedNonMaxSuppression": "nmsed_boxes nmsed_scores nmsed_classes valid_detections",
     "tf.ListDiff": "out idx",
     "tf.MaxPoolWithArgmax": "output argmax",
-    "tf.NonMaxSuppressionV4": "selected_indices valid_outputs",
-    "tf.NonMaxSuppressionV5": "selected_indices selected_scores valid_outputs",
     "tf.SparseSoftmaxCrossEntropyWithLogits": "loss backprop",
     "tf.StatelessRandomGetKeyCounter": "key counter",
     "tf.TensorListPopBack": "output_handle tensor",
-    "tf.TopKV2": "values indices",
     "tf.Unique": "y idx",
 }
 

@@ -11,6 +11,7 @@ from conv_opt.rewrite.builder import Builder
 
 from .base import *
 from .bias import *
+from .bitwise import *
 from .calls import *
 from .control_flow import *
 from .convolution import *
@@ -26,10 +27,13 @@ from .padding import *
 from .pooling import *
 from .reductions import *
 from .reshaping import *
+from .scattering import *
 from .selection import *
+from .sequences import *
 from .shuffling import *
 from .sizes import *
 from .slicing import *
+from .suppression import *
 from .tensor_lists import *
 from .variables import *
 from .xla import *

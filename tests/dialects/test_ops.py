@@ -19,6 +19,7 @@ from conv_opt.ir.tensors import element_of, shape_of
 
 DEFINED = {op.name.removeprefix("tf.") for op in tf.TF.operations}
 ARITHMETIC = [op.name[3:] for op in tf.TF.operations if op.infer_ints is not TensorOp.infer_ints]
+SIZED_BY_DATA = "Call|Range|Where|^NonMaxSuppression(V2|V3)?$"
 each_op = pytest.mark.parametrize("op", TABLE)
 
 
@@ -52,7 +53,7 @@ def test_inferred_types_describe_the_results(op):
             assert list(map(element_of, inferred)) == list(map(element_of, node.results))
             for type, result in zip(inferred, case.results, strict=False):
                 assert shapes.compatible(shape_of(type), result.shape), variant.text(form)
-                if variant is case and form == "static" and not re.search("Call|Range", op):
+                if variant is case and form == "static" and not re.search(SIZED_BY_DATA, op):
                     assert shape_of(type) == result.shape, case.text()
 
 

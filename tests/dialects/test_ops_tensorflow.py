@@ -32,6 +32,7 @@ UNSETTLED = {
 # Where the verifiers differ on purpose, or TensorFlow's crashes.
 DIFFERENT = r"(Resize(Area|Bicubic)|Pack) one |BatchToSpaceND operand 1 (rank - 1|scalar)"
 DIFFERENT += "|Transpose operand 1 (ends|first|last|rank - 1)|Slice operand 0 (dynamic|unranked)"
+DIFFERENT += "|(NonMaxSuppression(V2)?|CombinedNonMaxSuppression) "
 
 
 def assert_close(actual, expected, case):

@@ -14,7 +14,12 @@ from support.op_cases import TABLE
 SYNTAX = LIT / "dialects" / "stablehlo.mlir"
 
 
+ONLY_EVALUATED = (tf.WhereOp, tf.CombinedNonMaxSuppressionOp, tf.NonMaxSuppressionOp)
+ONLY_EVALUATED += (tf.NonMaxSuppressionV2Op, tf.NonMaxSuppressionV3Op, tf.NonMaxSuppressionV5Op)
+
+
 PURE = [op for op in tf.TF.operations if issubclass(op, PureOp) and not issubclass(op, ConstantOp)]
+PURE = [op for op in PURE if op not in ONLY_EVALUATED]
 
 
 NAMES = [name for op in PURE if (name := op.name.removeprefix("tf.")) in TABLE]

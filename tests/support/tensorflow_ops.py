@@ -15,7 +15,7 @@ from tensorflow.python.framework import op_def_registry
 
 from support.op_case import DTYPES, Operand
 
-RESULT_TYPE_ATTRIBUTES = ("DstT", "out_type", "output_type", "Tout", "dtype")
+RESULT_TYPE_ATTRIBUTES = ("DstT", "out_type", "output_type", "Tout", "dtype", "type")
 RENAMED = {"squeeze_dims": "axis"}
 RESULT_COUNT_ATTRIBUTES = ("num_split", "num")
 
@@ -39,7 +39,8 @@ def raw(case):
     tensors = [v.handle for v in variables]
     tensors += [tf.constant(o.array) for o in case.operands if o.kind != "resource"]
     arguments = {RENAMED.get(k, k): _attribute(v) for k, v in case.attributes.items()}
-    spare = len(tensors) - len(definition.input_arg)
+    lists = sum(bool(a.number_attr or a.type_list_attr) for a in definition.input_arg)
+    spare = (len(tensors) - len(definition.input_arg)) // max(lists, 1)
     for name, argument in zip(signature(function).parameters, definition.input_arg, strict=False):
         many = argument.number_attr or argument.type_list_attr
         taken = [tensors.pop(0) for _ in range(1 + spare if many else 1)]

@@ -39,6 +39,7 @@ from conv_opt.rewrite.pattern import Pattern
 for _family in (
     "control_flow", "convolutions", "elementwise", "image", "linear", "normalization", "pooling", "reductions",
     "reshaping", "resize", "sizes", "slicing", "xla_ops",
+    "bitwise", "scattering", "sequences", "suppression",
 ):  # fmt: skip
     import_module(f"{rules.__name__}.{_family}")
 

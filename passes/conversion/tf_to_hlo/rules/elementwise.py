@@ -21,6 +21,7 @@ _TWINS: dict[type[Operation], type[TensorOp]] = {
     tf.AbsOp: hlo.AbsOp,
     tf.AddOp: hlo.AddOp,
     tf.AddV2Op: hlo.AddOp,
+    tf.Atan2Op: hlo.Atan2Op,
     tf.CeilOp: hlo.CeilOp,
     tf.CosOp: hlo.CosineOp,
     tf.DivOp: hlo.DivideOp,
