@@ -7,7 +7,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
 from conv_opt.analysis.calls import CallGraph
-from conv_opt.diagnostics import CompileError, about, remark
+from conv_opt.diagnostics import CompileError, remark
 from conv_opt.dialects import tf
 from conv_opt.ir import shapes
 from conv_opt.ir.control_flow import terminator_of
@@ -17,6 +17,7 @@ from conv_opt.ir.walking import all_ops
 from conv_opt.options import option
 from conv_opt.passes.conversion.tf_to_hlo import attributes, functions
 from conv_opt.passes.conversion.tf_to_hlo.control_flow import LowerControlFlow
+from conv_opt.passes.conversion.tf_to_hlo.failures import failures
 from conv_opt.passes.conversion.tf_to_hlo.patterns import (
     LowerConstant,
     LowerOp,
@@ -41,23 +42,22 @@ class ToStableHLO(Job):
     partial: bool = option(False, "Leave ops that cannot be lowered in place, and do not fail")
 
     def run(self, top: ModuleOp) -> None:
-        decompose_composites(top)
-        reasons: dict[Operation, str] = {}
-        for module in all_modules(top):
-            reasons |= _lower_module(module, self.composites)
-        left = [inner for inner in all_ops(top) if not is_lowered(inner)]
-        for inner in left:
-            remark(inner, reasons.setdefault(inner, no_rule(inner)))
-        if left and not self.partial:
-            listed = filter(_is_outermost, left)
-            raise CompileError(*(about(o, f"cannot be lowered: {reasons[o]}") for o in listed))
+        left = lower(top, self.composites)
+        for op, reason in left.items():
+            remark(op, reason)
         if not left:
             attributes.make_portable(top)
+        elif not self.partial:
+            raise CompileError(*(failure.diagnostic() for failure in failures(top, left)))
 
 
-def _is_outermost(op: Operation) -> bool:
-    parent = op.parent_op()
-    return parent is None or is_lowered(parent)
+def lower(top: ModuleOp, composites: bool = False) -> dict[Operation, str]:
+    """Lowers what it can. Returns the ops that are left, in order, each with the reason."""
+    decompose_composites(top)
+    reasons: dict[Operation, str] = {}
+    for module in all_modules(top):
+        reasons |= _lower_module(module, composites)
+    return {op: reasons.get(op) or no_rule(op) for op in all_ops(top) if not is_lowered(op)}
 
 
 def _lower_module(module: ModuleOp, composites: bool) -> dict[Operation, str]:

@@ -1,0 +1,38 @@
+"""What can be lowered, as found by lowering a copy. So no second list of ops can fall behind."""
+
+from xdsl.dialects.builtin import FileLineColLoc, IntAttr, ModuleOp, StringAttr
+from xdsl.ir import Operation
+
+from conv_opt.diagnostics import collecting_remarks
+from conv_opt.ir.locations import position_of
+from conv_opt.ir.walking import all_ops
+from conv_opt.passes.conversion.tf_to_hlo.failures import Failure, failures
+from conv_opt.passes.conversion.tf_to_hlo.to_stablehlo import lower
+from conv_opt.passes.job import to_plain_form
+
+_TAG = StringAttr("<trial>")
+
+
+def unlowerable_kinds(top: ModuleOp) -> list[Failure]:
+    """What `--to-stablehlo` would fail for, by kind of op. The module does not change."""
+    copy = top.clone()
+    with collecting_remarks():
+        to_plain_form(copy)
+        return failures(copy, lower(copy))
+
+
+def unlowerable_ops(top: ModuleOp) -> dict[Operation, str]:
+    """The ops of a module in plain form that lowering would leave, each with the reason."""
+    copy, ops = top.clone(), all_ops(top)
+    # Lowering copies and rebuilds ops. Their locations last, so each names its op's index.
+    for index, op in enumerate(all_ops(copy)):
+        op.location = FileLineColLoc(_TAG, IntAttr(index), IntAttr(0))
+    with collecting_remarks():
+        left = lower(copy)
+    found: dict[Operation, str] = {}
+    for op, reason in left.items():
+        position = position_of(op.location)
+        # One of another kind was inserted beside the op, as a cast for a user that stays is.
+        if position and position.file == _TAG.data and ops[position.line].name == op.name:
+            found.setdefault(ops[position.line], reason)
+    return found
