@@ -23,6 +23,7 @@ JOBS = {
     "to-nhwc": "layout.conversion:ToNHWC",
     "backprop-to-conv": "conversion.backprop.to_conv:BackpropToConv",
     "to-stablehlo": "conversion.tf_to_hlo.to_stablehlo:ToStableHLO",
+    "cluster": "clustering.cluster:Cluster",
     "decompose-composites": "general.decompose:DecomposeComposites",
     "gradients": "gradients.differentiate:Gradients",
 }

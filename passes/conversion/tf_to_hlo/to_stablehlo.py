@@ -15,6 +15,7 @@ from conv_opt.ir.symbols import all_modules, body_of
 from conv_opt.ir.tensors import shape_of
 from conv_opt.ir.walking import all_ops
 from conv_opt.options import option
+from conv_opt.passes.clustering.marks import clustered_ops
 from conv_opt.passes.conversion.tf_to_hlo import attributes, functions
 from conv_opt.passes.conversion.tf_to_hlo.control_flow import LowerControlFlow
 from conv_opt.passes.conversion.tf_to_hlo.failures import failures
@@ -47,8 +48,8 @@ class ToStableHLO(Job):
             remark(op, reason)
         if not left:
             attributes.make_portable(top)
-        elif not self.partial:
-            raise CompileError(*(failure.diagnostic() for failure in failures(top, left)))
+        elif not self.partial and (unexpected := _unexpected(top, left)):
+            raise CompileError(*(failure.diagnostic() for failure in failures(top, unexpected)))
 
 
 def lower(top: ModuleOp, composites: bool = False) -> dict[Operation, str]:
@@ -58,6 +59,12 @@ def lower(top: ModuleOp, composites: bool = False) -> dict[Operation, str]:
     for module in all_modules(top):
         reasons |= _lower_module(module, composites)
     return {op: reasons.get(op) or no_rule(op) for op in all_ops(top) if not is_lowered(op)}
+
+
+def _unexpected(top: ModuleOp, left: dict[Operation, str]) -> dict[Operation, str]:
+    """After `--cluster`, the ops outside the clusters are meant to stay."""
+    inside = clustered_ops(top)
+    return {op: reason for op, reason in left.items() if op in inside} if inside else left
 
 
 def _lower_module(module: ModuleOp, composites: bool) -> dict[Operation, str]:
