@@ -15,16 +15,19 @@ from conv_opt.tools import files
 _MAX_CAUSE = 200
 
 
-def read_inputs(path: str, types: Sequence[Attribute]) -> list[Array]:
+def read_inputs(path: str, types: Sequence[Attribute], *others: Sequence[Attribute]) -> list[Array]:
+    """The file may also hold arrays for one of the `others` lists of types."""
     data = files.read_bytes(path)
     if data[:2] != b"PK":
         raise CompileError(
             f"'{path}' is not an .npz file: write one with numpy.savez(path, arg0=...)"
         )
-    names = [f"arg{index}" for index in range(len(types))]
     try:
         with np.load(io.BytesIO(data), allow_pickle=False) as archive:
             held = [name for name in archive.files if not name.startswith("out")]
+            count = sum(f"arg{index}" in held for index in range(len(held)))
+            types = next((each for each in (types, *others) if len(each) == count), types)
+            names = [f"arg{index}" for index in range(len(types))]
             if not set(names) <= set(held) or f"arg{len(names)}" in held:
                 wanted, found = ", ".join(names) or "no arguments", ", ".join(held) or "none"
                 raise CompileError(f"the function takes {wanted}, but '{path}' has {found}")

@@ -4,15 +4,19 @@ from dataclasses import replace
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 
 from conv_opt import __version__
 from conv_opt.diagnostics import CompileError, Diagnostic, printable
+from conv_opt.ir.forms import runnable
+from conv_opt.ir.symbols import functions_of
 from conv_opt.ir.tensors import with_shape
 from conv_opt.ir.verifier import verify
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.comparison import compare_with
 from conv_opt.numerics.inputs import first_run
 from conv_opt.numerics.interpreter import Interpreter, entry_function
+from conv_opt.numerics.state import completed, count_before_variables
 from conv_opt.text.parser import parse_source
 from conv_opt.text.source import Source
 from conv_opt.tools import arrays, console, files, flags, progress, shared_flags
@@ -71,24 +75,29 @@ def _read(path: str, ctx: Context, sources: list[Source]) -> ModuleOp:
     return module
 
 
-def _given_inputs(module: ModuleOp, line: CommandLine) -> list[Array] | None:
+def _with_inputs(module: ModuleOp, line: CommandLine) -> tuple[ModuleOp, list[Array] | None]:
+    """The module in the form that runs, and what --inputs gives.
+
+    The file may leave out the variables whose values the module stores, or give them all.
+    """
+    name = line.get("function")
+    plain = runnable(module, name)
     if (path := line.get("inputs")) is None:
-        return None
-    return arrays.read_inputs(
-        path, entry_function(module, line.get("function")).function_type.inputs.data
-    )
+        return plain, None
+    function = entry_function(plain, name)
+    types = function.function_type.inputs.data
+    as_written = functions_of(module)[function.sym_name.data].function_type.inputs.data
+    given = arrays.read_inputs(path, types, types[: count_before_variables(function)], as_written)
+    return (plain if len(given) <= len(types) else runnable(module, name, len(given))), given
 
 
 def _evaluate(module: ModuleOp, line: CommandLine) -> None:
+    module, inputs = _with_inputs(module, line)
     function = entry_function(module, line.get("function"))
     signature = function.function_type
     with progress.counting_ops("running") as on_op:
         interpreter = Interpreter(module, on_op)
-        if (inputs := _given_inputs(module, line)) is not None:
-            results = interpreter.run(function, inputs)
-        else:
-            rng = np.random.default_rng(line.get("seed", 0))
-            results = first_run(interpreter, function, signature.inputs.data, rng)[2]
+        results = _results(module, function, interpreter, inputs, line.get("seed", 0))
     results = results[: len(signature.outputs)]
     if path := line.get("o"):
         arrays.write_outputs(path, results)
@@ -97,9 +106,26 @@ def _evaluate(module: ModuleOp, line: CommandLine) -> None:
         files.show(f"out{index}: {with_shape(type, array.shape)}  {arrays.summary(array)}")
 
 
+def _results(
+    module: ModuleOp,
+    function: FuncOp,
+    interpreter: Interpreter,
+    inputs: list[Array] | None,
+    seed: int,
+) -> list[Array]:
+    """Then the final value of each variable. Those that store a first value are not drawn."""
+    if inputs is not None:
+        return interpreter.run(function, completed(module, function, inputs, interpreter.run), True)
+    types, count = function.function_type.inputs.data, count_before_variables(function)
+    _, drawn, results = first_run(interpreter, function, types, np.random.default_rng(seed))
+    inputs = completed(module, function, drawn[:count], interpreter.run)
+    return results if len(inputs) == count else interpreter.run(function, inputs, True)
+
+
 def _compare(first: ModuleOp, second: ModuleOp, line: CommandLine) -> int:
     with progress.counting_ops("comparing") as on_op:
-        settings = replace(settings_from(line), inputs=_given_inputs(first, line), on_op=on_op)
+        inputs = _with_inputs(first, line)[1] if line.get("inputs") else None
+        settings = replace(settings_from(line), inputs=inputs, on_op=on_op)
         comparisons = compare_with(first, second, settings, line.get("function"))
     for comparison in filter(None, comparisons):
         files.show(printable(str(comparison)))

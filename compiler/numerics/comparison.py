@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from xdsl.dialects.builtin import ModuleOp
@@ -11,6 +11,7 @@ from xdsl.ir import Attribute, Operation
 
 from conv_opt.diagnostics import CompileError
 from conv_opt.ir import shapes
+from conv_opt.ir.forms import runnable
 from conv_opt.ir.layout import Permutation, inverse, permute
 from conv_opt.ir.locations import Position, position_of
 from conv_opt.ir.signatures import Transposes, signature_transposes
@@ -22,6 +23,7 @@ from conv_opt.numerics.interpreter import Interpreter, entry_function
 from conv_opt.numerics.limits import Limits, OutOfBounds
 from conv_opt.numerics.reference import Reference, Run
 from conv_opt.numerics.rounding import Rounding
+from conv_opt.numerics.state import completed
 
 TOLERANCES = {8: 5e-2, 11: 1e-2, 24: 1e-3, 53: 1e-9}
 """By the bits of the significand: bf16, f16, f32 and f64."""
@@ -75,12 +77,21 @@ def compare(
 def compare_with(
     before: ModuleOp, after: ModuleOp, settings: Settings, name: str | None = None
 ) -> list[Comparison]:
+    given = None if settings.inputs is None else len(settings.inputs)
+    try:
+        before, after = runnable(before, name, given), runnable(after, name, given)
+    except CompileError as error:
+        public = [key for key, function in functions_of(before).items() if is_public(function)]
+        names = public if name is None else [name.removeprefix("@")]
+        return [Comparison(each, "unchecked", _cause(error)) for each in names or ["main"]]
     olds, news = ([f for f in functions_of(m).values() if is_public(f)] for m in (before, after))
     if name is not None or settings.inputs is not None or not olds:
         olds = [entry_function(before, name)]
     comparisons: list[Comparison] = []
     functions, twins = functions_of(before), functions_of(after)
     first, second = Interpreter(before, settings.on_op), Interpreter(after, settings.on_op)
+    if settings.inputs is not None:
+        settings = replace(settings, inputs=completed(before, olds[0], settings.inputs, first.run))
     for old in olds:
         # Other tools rename the entry, to @main for one.
         only = news[0] if len(olds) == len(news) == 1 and name is None else None

@@ -14,6 +14,7 @@ from conv_opt.diagnostics import CompileError, Diagnostic, op_error
 from conv_opt.ir.constants import is_constant
 from conv_opt.ir.control_flow import ControlFlowInterface
 from conv_opt.ir.effects import is_resource
+from conv_opt.ir.forms import initializers_of, runnable
 from conv_opt.ir.locations import position_of
 from conv_opt.ir.symbols import body_of, callee_of, functions_of, is_public
 from conv_opt.ir.tensors import scalar_in
@@ -27,6 +28,7 @@ from conv_opt.numerics.evaluation import (
     execute_op,
     has_type,
 )
+from conv_opt.numerics.state import completed
 
 MAX_CALL_DEPTH = 100
 
@@ -34,15 +36,19 @@ MAX_CALL_DEPTH = 100
 def evaluate(module: ModuleOp, *arrays: Any, function: str | None = None) -> list[Array]:
     """Runs `function`, else `@main`, else the only public function, and returns its results.
 
-    The argument for a resource variable is its initial value. Raises CompileError for an
-    argument of the wrong shape or dtype, and for an op that cannot be evaluated.
+    The argument for a resource variable is its initial value, unless the module stores that.
+    Raises CompileError for an argument of the wrong shape or dtype, and for an op that cannot be
+    evaluated.
     """
-    return Interpreter(module).run(entry_function(module, function), arrays)
+    module = runnable(module, function, len(arrays))
+    interpreter, entry = Interpreter(module), entry_function(module, function)
+    return interpreter.run(entry, completed(module, entry, arrays, interpreter.run))
 
 
 def entry_function(module: ModuleOp, name: str | None = None) -> func.FuncOp:
     functions = functions_of(module)
-    public = [name for name, function in functions.items() if is_public(function)]
+    initializers = initializers_of(module)
+    public = [name for name, f in functions.items() if is_public(f) and f not in initializers]
     if name is None:
         name = public[0] if len(public) == 1 and "main" not in functions else "main"
     if (name := name.removeprefix("@")) in functions:
