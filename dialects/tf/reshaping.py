@@ -324,5 +324,8 @@ class ReverseV2Op(RearrangingOp, PermuteInterface):
     def evaluate(self, tensor: Array, axis: Array) -> Array:
         return np.flip(tensor, to_ints(axis))
 
+    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
+        return sizes.dims(self.tensor)
+
     def permuted(self, p: Permutation) -> Move:
         return axis_move(self, p, 1, [0])

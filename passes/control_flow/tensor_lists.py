@@ -19,7 +19,7 @@ from conv_opt.analysis.sizes import Dim, static_int, static_part
 from conv_opt.diagnostics import Declined, declining
 from conv_opt.dialects import tf
 from conv_opt.ir.control_flow import ControlFlowInterface
-from conv_opt.ir.shapes import Size, is_static
+from conv_opt.ir.shapes import Size, compatible, count, is_static, require
 from conv_opt.ir.tensors import element_of, rank_of, scalar_in, shape_of, tensor_type
 from conv_opt.ir.walking import block_of, ops_of
 from conv_opt.rewrite.builder import Builder
@@ -86,6 +86,8 @@ def _rewrite(found: _List, function: FuncOp) -> None:
     writes = [op for op in found.ops if isinstance(op, tf.TensorListSetItemOp)]
     if any(op.resize_if_index_out_of_bounds for op in writes):
         raise Declined("stays a list: its length may change")
+    for op in found.ops:
+        _check_operands(op)
     element, dims = _item_element(found), _item_dims(found, function)
     reserved = [op for op in found.ops if isinstance(op, tf.TensorListReserveOp)]
     places = {op: _place_for(op, dims) for op in reserved}
@@ -101,6 +103,12 @@ def _rewrite(found: _List, function: FuncOp) -> None:
         build = Builder(op)
         value = zeros.get(cast(tf.TensorListReserveOp, op)) or _on_tensor(op, build)
         replace(op, [build.as_type(value, op.results[0].type)])
+
+
+def _check_operands(op: Operation) -> None:
+    """Once the first op is replaced, none may turn out to make no sense."""
+    if isinstance(op, tf.TensorListSetItemOp | tf.TensorListGetItemOp | tf.TensorListReserveOp):
+        require(count(shape_of(op.operands[1])) in (1, None), "stays a list: an index is no scalar")
 
 
 def _length(source: Operation) -> Size:
@@ -127,10 +135,12 @@ def _item_dims(found: _List, function: FuncOp) -> Sequence[Dim | None]:
     """A size that is only known at run time must provably be the same in every item."""
     sources = [op for op in found.ops if isinstance(op, _SOURCES)]
     declared = {tf.declared_item_shape(op.element_shape) for op in sources}
-    if len(declared) == 1 and is_static(shape := next(iter(declared))):
-        return shape
     items = [(op.item, 0) for op in found.ops if isinstance(op, tf.TensorListSetItemOp)]
     items += [(op.tensor, 1) for op in sources if isinstance(op, tf.TensorListFromTensorOp)]
+    if len(declared) == 1 and is_static(shape := next(iter(declared))):
+        given = ((sizes := shape_of(item)) and sizes[skip:] for item, skip in items)
+        require(all(compatible(sizes, shape) for sizes in given), "stays a list: an item misfits")
+        return shape
     if not items or any(rank_of(item) is None for item, _ in items):
         raise Declined("stays a list: the rank of its items is not known")
     typed = {(shape_of(item) or ())[skip:] for item, skip in items}
@@ -185,7 +195,8 @@ def _on_tensor(op: Operation, build: Builder) -> SSAValue:
         return build(tf.GatherV2Op, x, build.reshape(op.indices, (None,)), build.scalar(0))
     if isinstance(op, tf.TensorListSetItemOp):
         update = build(tf.ExpandDimsOp, op.item, build.scalar(0))
-        return build(tf.TensorScatterUpdateOp, x, build.reshape(op.index, (1, 1)), update)
+        position = build.reshape(op.index, (1, 1))
+        return build(tf.TensorScatterUpdateOp, x, position, update, type=x.type)
     if isinstance(op, tf.TensorListLengthOp):
         return tf.strided_slice(build, build(tf.ShapeOp, x), [0], [1], [1], shrink_axis_mask=1)
     return x

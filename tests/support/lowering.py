@@ -19,7 +19,8 @@ ONLY_EVALUATED += (tf.NonMaxSuppressionV2Op, tf.NonMaxSuppressionV3Op, tf.NonMax
 
 
 PURE = [op for op in tf.TF.operations if issubclass(op, PureOp) and not issubclass(op, ConstantOp)]
-PURE = [op for op in PURE if op not in ONLY_EVALUATED]
+# Lists become tensors before the rules apply.
+PURE = [op for op in PURE if op not in ONLY_EVALUATED and not issubclass(op, tf.TensorListOp)]
 
 
 NAMES = [name for op in PURE if (name := op.name.removeprefix("tf.")) in TABLE]
