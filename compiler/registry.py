@@ -12,6 +12,7 @@ DIALECTS = {
     "tf_executor": "tf_executor:TF_EXECUTOR",
     "quant": "quant:QUANT",
     "quantization": "quantization:QUANTIZATION",
+    "chlo": "hlo.chlo:CHLO",
     "mhlo": "hlo.mhlo:MHLO",
     "stablehlo": "hlo.stablehlo:STABLEHLO",
     "tfl": "tfl:TFL",

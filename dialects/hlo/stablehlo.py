@@ -12,6 +12,7 @@ from .composite import *
 from .contraction import *
 from .control_flow import *
 from .convolution import ConvolutionOp as ConvolutionOp
+from .custom_call import *
 from .dynamic import *
 from .elementwise import *
 from .factory import HloFactory

@@ -160,4 +160,4 @@ def no_rule(op: Operation) -> str:
 
 
 def is_lowered(op: Operation) -> bool:
-    return op_name(op).startswith(("stablehlo.", "func.", "builtin.module"))
+    return op_name(op).startswith(("stablehlo.", "chlo.", "sdy.", "func.", "builtin.module"))
