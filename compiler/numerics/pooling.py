@@ -56,3 +56,14 @@ def _counts(window: Window, shape: Sequence[int], dtype: "np.dtype[Any]") -> Arr
     axes = zip(shape, window.sizes, window.strides, window.pads(tuple(shape)), strict=True)
     moving = [1 if (size, step, pads) == (1, 1, (0, 0)) else n for n, size, step, pads in axes]
     return reduce_window(window, np.ones(moving, dtype), np.add, 0)
+
+
+def max_positions(window: Window, image: Array) -> Array:
+    """Where in the flattened image each window has its first maximum, or its first NaN."""
+    pads, maxima = window.pads(image.shape), max_pool(window, image)
+    padded, positions = pad(image, pads), pad(np.arange(image.size).reshape(image.shape), pads, -1)
+    found = np.full(maxima.shape, -1)
+    for _, at in taps(window, image.shape):
+        wins = (padded[at] == maxima) | (padded[at] != padded[at])
+        found = np.where(wins & (found < 0), positions[at], found)
+    return found

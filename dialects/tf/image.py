@@ -1,10 +1,10 @@
 """Resizing images."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
-from xdsl.dialects.builtin import f32, i1
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.dialects.builtin import f32
+from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import operand_def
 
 from conv_opt.analysis.sizes import PartialDims, SizeAnalysis
@@ -16,6 +16,7 @@ from conv_opt.dialects.tf.base import (
     shape_in,
     to_ints,
 )
+from conv_opt.dialects.tf.undeclared import undeclared
 from conv_opt.ir import properties, shapes
 from conv_opt.ir.constraints import FLOAT, FLOAT32, INDEX, INT32, REAL, TENSOR, one_of
 from conv_opt.ir.layout import NHWC, Layout, Permutation, into_format
@@ -27,7 +28,12 @@ from conv_opt.numerics import resize
 from conv_opt.rewrite.builder import Builder
 
 
-class ResizeFamilyOp(SingleResultOp, ImageInterface):
+class _ImageOp(SingleResultOp, ImageInterface):
+    def image_layouts(self) -> Iterable[tuple[SSAValue, Layout]]:
+        return [(self.operands[0], NHWC), (self.result, NHWC)]
+
+
+class ResizeFamilyOp(_ImageOp):
     """A resize or its gradient. Always NHWC."""
 
     METHOD: ClassVar[resize.Method]
@@ -49,17 +55,14 @@ class ResizeFamilyOp(SingleResultOp, ImageInterface):
             for n, m in zip(source, target, strict=True)
         ]
 
-    def image_layouts(self) -> Iterable[tuple[SSAValue, Layout]]:
-        return [(self.operands[0], NHWC), (self.result, NHWC)]
-
 
 def _resized_shape(images: Shape, size: Shape) -> Sizes:
     batch, _, _, channels = ranked(images, 4)
     return (batch, *ranked(size, 2), channels)
 
 
-class ResizeOp(ResizeFamilyOp, PermuteInterface):
-    """All but the nearest-neighbour op give f32."""
+class PlanarOp(_ImageOp, PermuteInterface):
+    """It takes each channel of each NHWC image to a new size, by itself."""
 
     images = operand_def(REAL)
     size = operand_def(INDEX)
@@ -69,11 +72,6 @@ class ResizeOp(ResizeFamilyOp, PermuteInterface):
 
     def infer_element(self) -> Attribute:
         return f32
-
-    def evaluate(self, images: Array, size: Array) -> Array:
-        return resize.resize(
-            images, type(self).METHOD, *self.axes(images.shape[1:-1], to_ints(size))
-        )
 
     def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
         images = sizes.dims(self.images)
@@ -94,24 +92,24 @@ class ResizeOp(ResizeFamilyOp, PermuteInterface):
         resize_planes(self, build)
 
 
+class ResizeOp(PlanarOp, ResizeFamilyOp):
+    """All but the nearest-neighbour op give f32."""
+
+    def evaluate(self, images: Array, size: Array) -> Array:
+        return resize.resize(
+            images, type(self).METHOD, *self.axes(images.shape[1:-1], to_ints(size))
+        )
+
+
 class _Centered(ResizeOp):
     half_pixel_centers = properties.boolean(False)
-
-
-def _flag(name: str) -> Any:
-    def read(op: Operation) -> bool:
-        value = op.attributes.get(name)
-        require(value is None or getattr(value, "type", None) == i1, f"needs a boolean {name}")
-        return value is not None and properties.boolean().decode(value)
-
-    return property(read)
 
 
 class _Undeclared(ResizeOp):
     """TensorFlow's dialect doesn't declare these, so they have attributes and no properties."""
 
-    align_corners = _flag("align_corners")
-    half_pixel_centers = _flag("half_pixel_centers")
+    align_corners = undeclared(properties.boolean(False))
+    half_pixel_centers = undeclared(properties.boolean(False))
 
 
 _PIXELS = one_of(f"{FLOATS} {SIGNED} ui8 ui16")

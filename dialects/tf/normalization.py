@@ -183,12 +183,9 @@ class FusedBatchNormGradV3Op(BatchNormGradientOp, _ScratchOperand):
         return (*super().result_names()[:3], "reserve_space_4", "reserve_space_5")
 
 
-@define_typed(NARROW_FLOAT)
-class LRNOp(SingleResultOp):
+class LocalResponseOp(SingleResultOp):
     """Local response normalisation, always NHWC: x / (bias + alpha * sum of nearby x²) ** beta."""
 
-    name = "tf.LRN"
-    input = operand_def(FLOAT)
     alpha = properties.real(1.0)
     beta = properties.real(0.5)
     bias = properties.real(1.0)
@@ -200,11 +197,17 @@ class LRNOp(SingleResultOp):
         require(self.depth_radius >= 0, "has a negative depth_radius")
         return Window((1, 1, 1, 2 * self.depth_radius + 1), (1,) * 4, (1,) * 4, "SAME")
 
+    def work(self) -> int:
+        return count((*(shape_of(self.operands[0]) or ()), *self.window.sizes)) or 0
+
+
+@define_typed(NARROW_FLOAT)
+class LRNOp(LocalResponseOp):
+    name = "tf.LRN"
+    input = operand_def(FLOAT)
+
     def infer_shape(self) -> Shape:
         return self.window.output_sizes(ranked(shape_of(self.input), 4))
-
-    def work(self) -> int:
-        return count((*(shape_of(self.input) or ()), *self.window.sizes)) or 0
 
     def evaluate(self, input: Array) -> Array:
         ranked(input.shape, 4)

@@ -12,7 +12,7 @@ from conv_opt.rewrite.editing import replace_value, restore, retype
 from conv_opt.rewrite.pattern import Pattern
 
 
-def resize_planes(op: tf.ResizeOp, build: Builder) -> None:
+def resize_planes(op: tf.PlanarOp, build: Builder) -> None:
     """For an op that has been given NCHW types.
 
     Resize(x : NCHW)    =>    Reshape(Resize(Reshape(x, [N * C, H, W, 1])), [N, C, H', W'])
@@ -47,9 +47,9 @@ def _around_sizes(
 class ResizeWholeImages(Pattern):
     """Undoes what looks like the work of `resize_planes`, with transposes that can cancel."""
 
-    ROOT = tf.ResizeOp
+    ROOT = tf.PlanarOp
 
-    def rewrite(self, op: tf.ResizeOp, build: Builder) -> None:
+    def rewrite(self, op: tf.PlanarOp, build: Builder) -> None:
         users = (use.operation for use in op.result.uses)
         readers = [user for user in users if not isinstance(user, tf.ShapeOp)]
         first, last = op.images.owner, readers[0] if len(readers) == 1 else None
@@ -64,7 +64,7 @@ class ResizeWholeImages(Pattern):
         replace_value(last.result, build.transpose(result, back))
 
 
-def _are_planes(first: tf.ReshapeOp, op: tf.ResizeOp, last: tf.ReshapeOp) -> bool:
+def _are_planes(first: tf.ReshapeOp, op: tf.PlanarOp, last: tf.ReshapeOp) -> bool:
     source, planes, target = map(shape_of, (first.tensor, op.images, last.result))
     if not (source and planes and target and len(source) == len(planes) == len(target) == 4):
         return False

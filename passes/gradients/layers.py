@@ -56,6 +56,11 @@ def _max_pool(gradient: type[TensorOp]) -> Rule:
     return per_operand(lambda b, op, dy: b.like(op, gradient, op.input, op.result, dy))
 
 
+def _max_pool_with_argmax(b: GradientBuilder, op: tf.MaxPoolWithArgmaxOp, dy: SSAValue) -> SSAValue:
+    settings = {"ksize": op.ksize, "strides": op.strides, "padding": op.padding}
+    return b(tf.MaxPoolGradOp, op.input, op.output, dy, **settings)
+
+
 def _max_pool_v2(b: GradientBuilder, op: tf.MaxPoolV2Op, dy: SSAValue) -> SSAValue:
     if (window := op.window) is None:
         raise Declined("its window is not constant")
@@ -165,7 +170,14 @@ def _spread_bias(b: GradientBuilder, op: tf.BiasAddGradOp, dy: SSAValue) -> SSAV
 
 
 def _local_response(b: GradientBuilder, op: tf.LRNOp, dy: SSAValue) -> SSAValue:
-    x = op.input
+    return b.like(op, tf.LRNGradOp, dy, op.input, op.result)
+
+
+def _local_response_gradient(
+    b: GradientBuilder, op: tf.LRNGradOp, dys: Gradients, wanted: Sequence[bool]
+) -> Gradients:
+    """Of dy * norm ** -beta - 2 * alpha * beta * x * nearby(dy * y / norm)."""
+    (dy, x, y), given = op.operands, only(dys)
     if (channels := ranked_shape(x)[-1]) is None:
         raise Declined("its number of channels is dynamic")
     index = np.arange(channels)
@@ -175,8 +187,14 @@ def _local_response(b: GradientBuilder, op: tf.LRNOp, dy: SSAValue) -> SSAValue:
         return b(tf.EinsumOp, value, band, equation="nhwc,cd->nhwd")
 
     norm = b.add(b.mul(nearby(b(tf.SquareOp, x)), op.alpha), op.bias)
-    pull = b.mul(b.mul(x, 2 * op.alpha * op.beta), nearby(b.div(b.mul(dy, op.result), norm)))
-    return b.sub(b.mul(dy, b.binary(tf.PowOp, norm, -op.beta)), pull)
+    direct = b.mul(given, b.binary(tf.PowOp, norm, -op.beta))
+    pull = b.mul(given, -2 * op.alpha * op.beta)
+    spread, ratio = b.div(nearby(b.mul(pull, x)), norm), b.div(dy, norm)
+    of_norm = b.mul(ratio, b.sub(b.mul(direct, -op.beta), b.mul(spread, y)))
+    of_x = b.add(
+        b.mul(pull, nearby(b.mul(ratio, y))), b.mul(b.mul(x, 2 * op.alpha), nearby(of_norm))
+    )
+    return [b.add(direct, b.mul(spread, y)), of_x, b.mul(spread, dy)]
 
 
 def _product(
@@ -266,6 +284,8 @@ RULES: dict[type[Operation], Rule] = {
     tf.FusedBatchNormV2Op: _batch_norm(tf.FusedBatchNormGradV2Op),
     tf.FusedBatchNormV3Op: _batch_norm(tf.FusedBatchNormGradV3Op),
     tf.LRNOp: per_operand(_local_response),
+    tf.LRNGradOp: _local_response_gradient,
+    tf.MaxPoolWithArgmaxOp: per_operand(_max_pool_with_argmax),
     **dict.fromkeys(
         (tf.MatMulOp, tf.BatchMatMulOp, tf.BatchMatMulV2Op, tf.BatchMatMulV3Op), _product
     ),

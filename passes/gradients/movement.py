@@ -62,22 +62,6 @@ def _pad_value(b: GradientBuilder, op: tf.PadV2Op, dy: SSAValue) -> SSAValue:
     return b.reshape_like(b.sum(border, range(len(ranked_shape(border)))), op.constant_values)
 
 
-def _mirror_pad(b: GradientBuilder, op: tf.MirrorPadOp, dy: SSAValue) -> SSAValue:
-    """Axis by axis, each border is turned round and added to the elements that it mirrors."""
-    if (pads := op.pads) is None:
-        raise Declined("its paddings are not constant")
-    edge = int(op.mode == "REFLECT")
-    for axis, (n, (before, after)) in enumerate(zip(b.extents(op.input), pads, strict=True)):
-        terms = [b.cut(dy, {axis: (before, n)})] if before or after else [dy]
-        for start, width, side in ((0, before, 1), (b.compute(tf.AddV2Op, n, before), after, -1)):
-            if width:
-                border = b(tf.ReverseV2Op, b.cut(dy, {axis: (start, width)}), b.ints([axis]))
-                rest = b.compute(tf.SubOp, n, width + edge)
-                terms.append(b.pad(border, {axis: (edge, rest) if side > 0 else (rest, edge)}))
-        dy = b.add_n(terms)
-    return dy
-
-
 def _slice(b: GradientBuilder, op: tf.SliceOp, dy: SSAValue) -> SSAValue:
     wholes = b.extents(op.input)
     begin, size = (b.entries(value, len(wholes)) for value in (op.begin, op.size))
@@ -192,7 +176,8 @@ RULES: dict[type[Operation], Rule] = {
     tf.FillOp: per_operand(None, lambda b, op, dy: b.unbroadcast(dy, op.value, op.results)),
     tf.PadOp: per_operand(_unpad),
     tf.PadV2Op: per_operand(_unpad, None, _pad_value),
-    tf.MirrorPadOp: per_operand(_mirror_pad),
+    tf.MirrorPadOp: _undone_by(tf.MirrorPadGradOp),
+    tf.MirrorPadGradOp: _undone_by(tf.MirrorPadOp),
     tf.SliceOp: per_operand(_slice),
     tf.StridedSliceOp: per_operand(_strided_slice),
     tf.GatherOp: per_operand(_gather),

@@ -43,7 +43,7 @@ class _Conversion(Job):
         ops = [op for function in functions_of(module).values() for op in ops_of(function)]
         if any(map(_hides_shape, ops)):
             infer_shapes(module)
-        if not self.CHANNELS_FIRST and any(isinstance(op, tf.ResizeOp) for op in ops):
+        if not self.CHANNELS_FIRST and any(isinstance(op, tf.PlanarOp) for op in ops):
             for function in functions_of(module).values():
                 apply_patterns(function, ResizeWholeImages())
         for round in range(_MAX_ROUNDS):

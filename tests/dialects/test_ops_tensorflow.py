@@ -33,6 +33,8 @@ UNSETTLED = {
 DIFFERENT = r"(Resize(Area|Bicubic)|Pack) one |BatchToSpaceND operand 1 (rank - 1|scalar)"
 DIFFERENT += "|Transpose operand 1 (ends|first|last|rank - 1)|Slice operand 0 (dynamic|unranked)"
 DIFFERENT += "|(NonMaxSuppression(V2)?|CombinedNonMaxSuppression) "
+DIFFERENT += "|(MaxPoolWithArgmax|CropAndResize|ScaleAndTranslate) one "
+DIFFERENT += r"|FakeQuantWithMinMaxVarsPerChannel operand \d dynamic"
 
 
 def assert_close(actual, expected, case):
@@ -76,7 +78,7 @@ def by_us(text):
 @pytest.mark.parametrize("op", TABLE)
 def test_valid_ops_print_as_in_tensorflow(op):
     for case in some_cases(op, ["plain"], TABLE[op][0][:1]):
-        text = case.text("batch")
+        text = case.text("static" if op.endswith("PerChannel") else "batch")
         assert by_us(text).strip() == by_tensorflow(text).strip()
 
 

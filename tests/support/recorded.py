@@ -15,7 +15,11 @@ def recorded_cases(op):
     return cases(op, count, TABLE[op][0][:1])
 
 
+def _reals(array):
+    return np.stack([array.real, array.imag]) if array.dtype.kind == "c" else array
+
+
 def flattened(results):
     """The shape and the elements of each result of each case, as one vector."""
-    parts = [np.append(array.shape, array) for arrays in results for array in arrays]
+    parts = [np.append(array.shape, _reals(array)) for arrays in results for array in arrays]
     return np.concatenate([[], *parts]).astype(np.float32)

@@ -52,7 +52,7 @@ def is_refused(case, form):
     """The limits that docs/gradients.md lists."""
     terms = case.attributes.get("equation", "").replace("...", "").replace("->", ",").split(",")
     repeats = any(len(set(term)) < len(term) for term in terms)
-    return repeats or (case.op in ("LRN", "ResizeBicubic", "ResizeArea") and form == "dynamic")
+    return repeats or (case.op in ("LRNGrad", "ResizeBicubic", "ResizeArea") and form == "dynamic")
 
 
 @pytest.mark.parametrize("op", OPS)

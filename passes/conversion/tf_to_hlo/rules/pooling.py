@@ -71,6 +71,10 @@ def _moving_axes(window: Window) -> list[int]:
     return [axis for axis, settings in axes if settings != (1, 1, (0, 0))]
 
 
+def window_sums(x: Term, window: Window) -> Term:
+    return _pool(x, hlo.AddOp, window)
+
+
 def _averaged(totals: Term, window: Window, dims: Dims) -> Term:
     """Divided by how many elements of each window are not padding."""
     build, moving = totals.build, _moving_axes(window)
@@ -162,5 +166,5 @@ def average_pool_gradient(build: HloBuilder, op: tf.AveragePoolingGradientOp) ->
 @lowers(tf.LRNOp)
 def local_response(build: HloBuilder, op: tf.LRNOp) -> SSAValue:
     x = Term(build, op.input).widened()
-    squares = _pool(x * x, hlo.AddOp, op.window)
+    squares = window_sums(x * x, op.window)
     return (x / (squares * op.alpha + op.bias).apply(hlo.PowerOp, op.beta)).value

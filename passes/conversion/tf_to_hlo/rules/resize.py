@@ -12,7 +12,7 @@ from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.dialects.hlo.builder import HloBuilder
-from conv_opt.dialects.hlo.sizes import Dim
+from conv_opt.dialects.hlo.sizes import Dim, Dims
 from conv_opt.ir.tensors import shape_of
 from conv_opt.lazy import np
 from conv_opt.numerics import resize as methods
@@ -88,11 +88,16 @@ def _axes(op: tf.ResizeFamilyOp, sources: Sequence[Dim], targets: Sequence[Dim])
         yield _Axis(index + 1, sources[index], targets[index], type(op).METHOD, axis)
 
 
+def target_sizes(build: HloBuilder, size: SSAValue, result: SSAValue) -> Dims:
+    """The height and the width that an operand holds, as static as the result's type has them."""
+    declared = (shape_of(result) or (None,) * 4)[1:3]
+    return tuple(n or entry for n, entry in zip(declared, build.entries(size), strict=True))
+
+
 def _result_sizes(build: HloBuilder, op: tf.ResizeFamilyOp) -> Sequence[Dim]:
     if isinstance(op, tf.ResizeBilinearGradOp):
         return build.dims(op.original_image)[1:3]
-    declared = (shape_of(op.result) or (None,) * 4)[1:3]
-    return [n or entry for n, entry in zip(declared, build.entries(op.operands[1]), strict=True)]
+    return target_sizes(build, op.operands[1], op.result)
 
 
 def _weighted(x: Term, axis: _Axis, weights: Term | None) -> Term:
@@ -108,7 +113,7 @@ def resize(build: HloBuilder, op: tf.ResizeOp) -> SSAValue:
             x = _repeated(x, axis.position, factor)
             continue
         if axis.is_static and len(samples := axis.method(axis.static)) > MAX_GATHERS:
-            x = _sum_of_samples(x, axis.position, samples)
+            x = sum_of_samples(x, axis.position, samples)
             continue
         parts = [
             _weighted(x.of(build.take(x.value, indices.value, axis.position)), axis, weights)
@@ -118,7 +123,7 @@ def resize(build: HloBuilder, op: tf.ResizeOp) -> SSAValue:
     return x.value
 
 
-def _sum_of_samples(x: Term, axis: int, samples: methods.Samples) -> Term:
+def sum_of_samples(x: Term, axis: int, samples: methods.Samples) -> Term:
     """One gather for all samples, along a new axis that is then summed over."""
     build = x.build
     indices, weights = (np.array(column).T for column in zip(*samples, strict=True))
