@@ -64,6 +64,10 @@ class Declined(Exception):
     """Raised, before anything is changed, by a rewrite that cannot be sure of its result."""
 
 
+class Notice(str):
+    """A reason for `remark` that says what a pass has removed. It is printed without `--report`."""
+
+
 Remarks = dict[Operation, str]
 _remarks: ContextVar[Remarks | None] = ContextVar("remarks", default=None)
 

@@ -33,6 +33,10 @@ def warn(message: str, place: object) -> None:
     _tell(place, "warning", "yellow", message)
 
 
+def note(diagnostic: Diagnostic, tool: str) -> None:
+    _tell(diagnostic.position or tool, "remark", "green", diagnostic.message)
+
+
 def report(error: CompileError, tool: str, sources: Sequence[Source] = ()) -> None:
     for diagnostic in error.diagnostics:
         _tell(diagnostic.position or tool, "error", "red", diagnostic.message)

@@ -7,7 +7,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from conv_opt import __version__, registry
-from conv_opt.diagnostics import CompileError, collecting_remarks
+from conv_opt.diagnostics import CompileError, Notice, about, collecting_remarks
 from conv_opt.ir.verifier import verify
 from conv_opt.options import warnings_about
 from conv_opt.pipeline import make_pass, parse_pipeline
@@ -104,6 +104,9 @@ class _Driver:
         with collecting_remarks() as remarks:
             each.apply(self.ctx, module)
         seconds = time.perf_counter() - start
+        for op, reason in remarks.items():
+            if isinstance(reason, Notice):
+                console.note(about(op, reason), TOOL)
         standing = {op: reason for op, reason in remarks.items() if module.is_ancestor(op)}
         for observer in self.observers:
             observer.after(Step(each.name, seconds, standing), module)

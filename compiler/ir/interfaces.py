@@ -4,6 +4,7 @@ As in `xdsl.interfaces`, an op implements an interface by deriving from it. `per
 and `control_flow` have those about axes, layers and regions.
 """
 
+from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from xdsl.ir import Operation
@@ -25,6 +26,18 @@ class EvaluateInterface(Operation):
         afterwards. Operands must not be written to. Raises ValueError for bad operands.
         """
         raise ValueError("cannot be evaluated")
+
+
+class RandomInterface(EvaluateInterface):
+    """Its `evaluate` also takes `turn`: how often this run has drawn from the op's stream."""
+
+    def stream(self, *args: Any, **kwargs: Any) -> Hashable:
+        """Takes the operands. Ops with equal answers draw from one stream."""
+        raise NotImplementedError
+
+
+class AssertInterface(EvaluateInterface):
+    """It only reports its constant strings, for which `evaluate` gets None."""
 
 
 class SizeInterface(Operation):

@@ -12,7 +12,7 @@ from conv_opt.ir import shapes
 from conv_opt.ir.constants import is_constant
 from conv_opt.ir.control_flow import ControlFlowInterface, RunBody
 from conv_opt.ir.dense import elements_of
-from conv_opt.ir.interfaces import EvaluateInterface, RearrangeInterface
+from conv_opt.ir.interfaces import AssertInterface, EvaluateInterface, RearrangeInterface
 from conv_opt.ir.tensors import dtype_of, shape_of
 from conv_opt.lazy import Array, np
 
@@ -69,11 +69,14 @@ def _computed(op: Operation, operands: Sequence[Any]) -> list[Any]:
     return list(cast(Sequence[Any], results)) if isinstance(results, list | tuple) else [results]
 
 
-def _constant(op: Operation) -> Array:
+def _constant(op: Operation) -> Array | None:
     value = op.properties["value"]
     if isinstance(value, IntegerAttr | FloatAttr):
         return np.asarray(value.value.data)
     if (elements := elements_of(value)) is None:
+        users = [use.operation for use in op.results[0].uses]
+        if users and all(isinstance(user, AssertInterface) for user in users):
+            return None
         raise ValueError("its value is elided, or is not made of numbers")
     return elements.array()
 

@@ -1,6 +1,7 @@
 """Runs a module with NumPy."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
 from copy import copy
 from functools import partial
 from typing import Any
@@ -15,6 +16,7 @@ from conv_opt.ir.constants import is_constant
 from conv_opt.ir.control_flow import ControlFlowInterface
 from conv_opt.ir.effects import is_resource
 from conv_opt.ir.forms import initializers_of, runnable
+from conv_opt.ir.interfaces import RandomInterface
 from conv_opt.ir.locations import position_of
 from conv_opt.ir.symbols import body_of, callee_of, functions_of, is_public
 from conv_opt.ir.tensors import scalar_in
@@ -68,6 +70,7 @@ class Interpreter:
         self._on_constant: Callable[[Array], Array] | None = None
         self._guard: Callable[[Operation, Sequence[Any]], None] | None = None
         self._running: list[func.FuncOp] = []
+        self._draws: Counter[Hashable] = Counter()
 
     def guarded_by(self, guard: Callable[[Operation, Sequence[Any]], None]) -> "Interpreter":
         """An interpreter that shows each op and its operands to `guard`, which may raise."""
@@ -90,6 +93,7 @@ class Interpreter:
             raise op_error(function, message)
         pairs = zip(checked_arguments(function, arrays), function.function_type.inputs, strict=True)
         arguments = [Variable(array) if is_resource(type) else array for array, type in pairs]
+        self._draws = Counter()  # Every run draws the same random numbers.
         with np.errstate(all="ignore"):
             results = self._call(function, arguments, function)
         results += [a for a in arguments if with_variables and isinstance(a, Variable)]
@@ -141,7 +145,10 @@ class Interpreter:
         if self._guard:
             self._guard(op, operands)
         if self._on_constant and is_constant(op):
-            return list(map(self._on_constant, evaluate_op(op, operands)))
+            return [x if x is None else self._on_constant(x) for x in evaluate_op(op, operands)]
+        if isinstance(op, RandomInterface):
+            self._draws[stream := op.stream(*operands)] += 1
+            return evaluate_op(op, [*operands, np.array(self._draws[stream] - 1)])
         if isinstance(op, ControlFlowInterface):
             return execute_op(op, partial(self._run_body, op, values), operands)
         if (callee := callee_of(op)) is None:

@@ -17,6 +17,7 @@ from conv_opt.ir.op import Checks, define_op
 from conv_opt.ir.shapes import Shape, require
 from conv_opt.ir.tensors import dtype_of, is_float, rank_of
 from conv_opt.lazy import Array, np
+from conv_opt.numerics.philox import philox
 
 
 @define_op
@@ -78,21 +79,7 @@ class RngBitGeneratorOp(CustomSyntax, HloOp):
         key, low, high = (*ints_in(state), int(state[0]))[:3]
         words = prod(shape) * (2 if dtype.itemsize == 8 else 1)
         blocks = -(-words // 4)
-        bits = _philox(key, low, high, blocks)[:words]
+        bits = philox(key, low, high, blocks)[:words]
         end = (high << 64) + low + blocks
         after = np.array([key, end % 2**64, (end >> 64) % 2**64][: len(state)], np.uint64)
         return after, (bits.view(dtype) if dtype.itemsize == 8 else bits).reshape(shape)
-
-
-def _philox(key: int, low: int, high: int, blocks: int) -> Array:
-    """Philox4x32-10 (Salmon et al., 2011): four words for each value of a 128-bit counter."""
-    mask = np.uint64(0xFFFFFFFF)
-    lows = np.uint64(low) + np.arange(blocks, dtype=np.uint64)
-    highs = np.uint64(high) + (lows < np.uint64(low)).astype(np.uint64)
-    a, b, c, d = lows & mask, lows >> 32, highs & mask, highs >> 32
-    for turn in range(10):
-        first = np.uint64((key + turn * 0x9E3779B9) % 2**32)
-        second = np.uint64(((key >> 32) + turn * 0xBB67AE85) % 2**32)
-        p, q = a * np.uint64(0xD2511F53), c * np.uint64(0xCD9E8D57)
-        a, b, c, d = (q >> 32) ^ b ^ first, q & mask, (p >> 32) ^ d ^ second, p & mask
-    return np.stack([a, b, c, d], -1).astype(np.uint32).ravel()

@@ -16,6 +16,7 @@ from .calls import *
 from .control_flow import *
 from .convolution import *
 from .copies import *
+from .effectful import *
 from .elementwise import *
 from .factory import TFFactory
 from .fake_quant import *

@@ -31,6 +31,7 @@ COMPLEX = "c64 c128"
 SIGNED = "i8 i16 i32 i64"
 UNSIGNED = "ui8 ui16 ui32 ui64"
 QUANTIZED = "qi8 qi16 qi32 qui8 qui16"
+NUMBERS = f"{FLOATS} {COMPLEX} {SIGNED} {UNSIGNED} {QUANTIZED}"
 NARROW_FLOAT = one_of("bf16 f16 f32")
 
 

@@ -6,12 +6,11 @@ from xdsl.ir import Attribute
 from xdsl.irdl import operand_def, traits_def
 from xdsl.traits import Commutative
 
-from conv_opt.dialects.tf.base import SIGNED, UNSIGNED, SingleResultOp, define_typed
+from conv_opt.dialects.tf.base import NUMBERS, SIGNED, UNSIGNED, SingleResultOp, define_typed
 from conv_opt.dialects.tf.elementwise import BinaryOp, UnaryOp
 from conv_opt.ir import shapes
 from conv_opt.ir.constraints import TENSOR, one_of
 from conv_opt.ir.layout import Permutation
-from conv_opt.ir.op import define_op
 from conv_opt.ir.permuting import Move, PermuteInterface, uniform_move
 from conv_opt.ir.shapes import Shape, ShapeError, require
 from conv_opt.ir.tensors import dtype_of, element_of, scalar_in, shape_of
@@ -80,13 +79,20 @@ class RightShiftOp(ShiftOp):
     LEFT: ClassVar = False
 
 
-@define_op
+@define_typed(one_of(NUMBERS))
 class BitcastOp(SingleResultOp, PermuteInterface):
     """Narrower elements add a last axis and wider ones take it. Its constructor needs `type`."""
 
     name = "tf.Bitcast"
     READS_BITS: ClassVar = True
     input = operand_def(TENSOR)
+
+    def check(self) -> None:
+        if shapes.is_static(shape_of(self.input)) and shapes.is_static(shape_of(self.result)):
+            kinds = (scalar_in(self.input), scalar_in(self.result))
+            if all(scalar and scalar.kind != "complex" for scalar in kinds):
+                fits = self.infer_shape() == shape_of(self.result)
+                require(fits, "has a result whose shape does not hold the bits of its operand")
 
     def widths(self) -> tuple[int, int]:
         """In bytes: of the operand's elements, and of the result's."""

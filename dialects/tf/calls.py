@@ -22,9 +22,6 @@ class FunctionCallOp(CallOp, TFOp):
     f = properties.symbol()
     arg_attrs = properties.attribute(None)
     res_attrs = properties.attribute(None)
-    config = properties.string("")
-    config_proto = properties.string("")
-    executor_type = properties.string("")
 
     def callee_name(self) -> str:
         return self.f
@@ -42,6 +39,9 @@ class PartitionedCallOp(FunctionCallOp):
 
     name = "tf.PartitionedCall"
     traits = traits_def(_PureWithoutVariables())
+    config = properties.string("")
+    config_proto = properties.string("")
+    executor_type = properties.string("")
 
 
 @define_op
@@ -50,6 +50,14 @@ class StatefulPartitionedCallOp(FunctionCallOp):
     config = properties.string()
     config_proto = properties.string()
     executor_type = properties.string()
+
+
+@define_op
+class LegacyCallOp(FunctionCallOp):
+    """What a graph's node becomes whose op is the name of a function."""
+
+    name = "tf.LegacyCall"
+    _disable_call_shape_inference = properties.boolean(False)
 
 
 @define_op

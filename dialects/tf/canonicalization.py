@@ -5,6 +5,7 @@ from xdsl.traits import Commutative
 
 from conv_opt.analysis.sizes import static_ints
 from conv_opt.dialects import tf
+from conv_opt.dialects.tf import dropout
 from conv_opt.ir import shapes
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.layout import is_identity, permute
@@ -149,4 +150,5 @@ PATTERNS = (
     DropIdleAmounts(),
     CancelInvolution(),
     MergeIdempotent(),
+    *dropout.PATTERNS,
 )

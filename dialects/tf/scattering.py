@@ -8,7 +8,7 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import operand_def, var_operand_def
 
 from conv_opt.analysis.sizes import PartialDims, SizeAnalysis, static_ints
-from conv_opt.dialects.tf.base import SingleResultOp, shape_in, to_ints
+from conv_opt.dialects.tf.base import NUMBERS, SingleResultOp, shape_in, to_ints
 from conv_opt.dialects.tf.checks import has_rank, literal_ints, same_size
 from conv_opt.ir import axes, properties, shapes
 from conv_opt.ir.compatibility import same_element
@@ -68,7 +68,7 @@ class NdIndexedOp(SingleResultOp):
 class GatherNdOp(NdIndexedOp, PermuteInterface):
     name = "tf.GatherNd"
     params = operand_def(TENSOR)
-    indices = operand_def(one_of("i16 i32 i64 ui16"))
+    indices = operand_def(one_of("i16 i32 i64"))
 
     def infer_shape(self) -> Shape:
         return _slices_shape(shape_of(self.params), shape_of(self.indices))
@@ -214,7 +214,14 @@ class DynamicStitchOp(SingleResultOp):
             require(str(element_of(indices)) == "i32", "needs 32-bit integers as indices")
             lowest = min(literal_ints(indices) or (0,))
             require(lowest >= 0, f"requires non-negative index values; found {lowest}")
-        self._row_shape()
+        require(rank_of(self.result) != 0, "requires non scalar output")
+        row, literals = self._row_shape(), list(map(constant_of, self.indices))
+        if all(literals):
+            named = {index for each in literals if each for index in each.values()}
+            missing = next(index for index in range(len(named) + 1) if index not in named)
+            require(missing == len(named), f"missing index {missing}")
+            fits = row is None or shapes.compatible((missing, *row), shape_of(self.result))
+            require(fits, "has invalid output type; should be compatible with inferred type")
 
     def known_indices(self) -> list[int] | None:
         """All of them, in order."""
@@ -281,7 +288,7 @@ class WhereOp(SingleResultOp):
     """The positions of the elements that are not zero."""
 
     name = "tf.Where"
-    condition = operand_def(TENSOR)
+    condition = operand_def(one_of(f"{NUMBERS} i1"))
 
     def check(self) -> None:
         require(element_of(self.result) == i64, "needs 64-bit integers as its result")

@@ -8,7 +8,7 @@ from xdsl.irdl import operand_def, result_def
 
 from conv_opt.analysis.sizes import PartialDims, SizeAnalysis, static_int
 from conv_opt.dialects.tf.base import PureTFOp, SingleResultOp, define_typed, to_ints
-from conv_opt.dialects.tf.checks import has_rank, is_axis, literal_ints, require_same_element
+from conv_opt.dialects.tf.checks import has_rank, is_axis, literal_ints
 from conv_opt.dialects.tf.permuting import axis_move
 from conv_opt.ir import properties, shapes
 from conv_opt.ir.compatibility import compatible
@@ -85,7 +85,10 @@ class CumulativeOp(SameShapeOp):
     reverse = properties.boolean(False)
 
     def check(self) -> None:
-        require_same_element(self.x, self.result)
+        require(
+            compatible(self.x.type, self.result.type),
+            "failed to verify that all of {x, out} have dynamically equal types",
+        )
         require(has_rank(self.axis, 0), "requires scalar axis operand")
         for axis in literal_ints(self.axis) or ():
             if (rank := rank_of(self.x)) is not None:

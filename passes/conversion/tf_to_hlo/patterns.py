@@ -40,7 +40,7 @@ for _family in (
     "fake_quant", "layer_gradients", "sampling", "spectral",
     "control_flow", "convolutions", "elementwise", "image", "linear", "normalization", "pooling", "reductions",
     "reshaping", "resize", "sizes", "slicing", "xla_ops",
-    "bitwise", "scattering", "sequences", "suppression",
+    "bitwise", "noise", "scattering", "sequences", "suppression",
 ):  # fmt: skip
     import_module(f"{rules.__name__}.{_family}")
 

@@ -18,6 +18,7 @@ from conv_opt.options import option
 from conv_opt.passes.clustering.marks import clustered_ops
 from conv_opt.passes.conversion.tf_to_hlo import attributes, functions
 from conv_opt.passes.conversion.tf_to_hlo.control_flow import LowerControlFlow
+from conv_opt.passes.conversion.tf_to_hlo.effects import drop_idle_effects
 from conv_opt.passes.conversion.tf_to_hlo.failures import failures
 from conv_opt.passes.conversion.tf_to_hlo.patterns import (
     LowerConstant,
@@ -56,6 +57,7 @@ class ToStableHLO(Job):
 def lower(top: ModuleOp, composites: bool = False) -> dict[Operation, str]:
     """Lowers what it can. Returns the ops that are left, in order, each with the reason."""
     decompose_composites(top)
+    drop_idle_effects(top)
     reasons: dict[Operation, str] = {}
     for module in all_modules(top):
         unbind_globals(module)

@@ -148,3 +148,13 @@ def _(d):
         pad_per_class=d.choice([None, True]),
         clip_boxes=d.choice([None, False]),
     )
+
+
+row("LegacyCall", ("f32", "i32"))(lambda d: d.case(d.tensor(d.shape()), f="@negate"))
+row("Assert", ("f32",))(lambda d: d.case(d.ints(True, "i1"), d.tensor(d.shape()), elements=[]))
+
+
+@row("RandomUniform", FLOATS)
+def _(d):
+    # TensorFlow's kernel goes on where it stopped, so no two cases share their seeds.
+    return d.case(d.ints(d.shape()), seed=d.randint(-(2**40), 2**40), seed2=d.randint(1, 2**40))
