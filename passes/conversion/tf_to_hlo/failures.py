@@ -19,6 +19,7 @@ from conv_opt.ir.op import TensorOp
 from conv_opt.ir.symbols import all_modules, is_public
 from conv_opt.ir.tensors import scalar_in
 from conv_opt.ir.walking import all_ops, is_transparent
+from conv_opt.passes.clustering.marks import clusters_of
 from conv_opt.passes.conversion.tf_to_hlo.functions import has_unknown_rank
 from conv_opt.passes.conversion.tf_to_hlo.patterns import is_lowered
 from conv_opt.passes.conversion.tf_to_hlo.rules import rule_for
@@ -28,7 +29,7 @@ _MAX_REASON = 200
 """These leave room for the advice, which ends the line."""
 
 _CLUSTER = "put --cluster before --to-stablehlo to lower the rest"
-_DEFINE = f"define it in Python (see --load), or {_CLUSTER}"
+_PARTIAL = "use --to-stablehlo=partial=true to lower the rest"
 _GIVE_SHAPES = "give the arguments' shapes with -tf-shape-inference=input-arg-shapes=..."
 
 
@@ -59,13 +60,13 @@ def failures(top: ModuleOp, left: Mapping[Operation, str]) -> list[Failure]:
     kinds: dict[str, list[Operation]] = {}
     for op in causes(top, left) or left:
         kinds.setdefault(op_name(op), []).append(op)
-    return [_failure(ops[0], len(ops), left[ops[0]]) for ops in kinds.values()]
+    way_out = _PARTIAL if clusters_of(top) else _CLUSTER
+    return [_failure(ops[0], len(ops), left[ops[0]], way_out) for ops in kinds.values()]
 
 
-def _failure(op: Operation, number: int, reason: str) -> Failure:
-    advice = _CLUSTER
+def _failure(op: Operation, number: int, reason: str, advice: str) -> Failure:
     if not isinstance(op, TensorOp):
-        advice = _DEFINE
+        advice = f"define it in Python (see --load), or {advice}"
     elif not lacks_rule(op) and any(has_unknown_rank(v) and _is_argument(v) for v in op.operands):
         advice = _GIVE_SHAPES
     place = layer_name(op.location), position_of(op.location)

@@ -56,7 +56,7 @@ func.func @main(%v: !v, %x: !t) -> !t {
 
 // What stands in a cluster must be lowered.
 func.func private @cluster_0(%x: tensor<f32>) attributes {conv_opt.cluster = true} {
-  // expected-error @+1 {{'tf.Mystery' op cannot be lowered}}
+  // expected-error @+1 {{or use --to-stablehlo=partial=true}}
   "tf.Mystery"(%x) : (tensor<f32>) -> ()
   return
 }
