@@ -33,9 +33,9 @@ def nudged(low: Any, high: Any, num_bits: int, narrow_range: bool, xp: Any = np)
     is_unset = xp.equal(low, 0) & xp.equal(high, 0)
     width = xp.where(is_unset, 1, high - low)
     scale = xp.divide(width, last - first)
-    zero = xp.minimum(xp.maximum(first - low / scale, first), last)
+    zero = xp.minimum(xp.maximum(first - xp.divide(low, scale), first), last)
     zero = round_half_up(zero, xp)
-    ends = ((first - zero) * scale, (last - zero) * scale)
+    ends = (xp.multiply(first - zero, scale), xp.multiply(last - zero, scale))
     return Grid(*ends, scale, (last - first) / width, zero, is_unset)
 
 
@@ -48,7 +48,7 @@ def round_half_up(x: Any, xp: Any = np) -> Any:
 def snapped(x: Any, grid: Grid, narrow_range: bool, divides: bool, xp: Any = np) -> Any:
     """The nearest value on the grid. Some kernels divide by the scale, and others multiply."""
     shifted = xp.maximum(xp.minimum(x, grid.high), grid.low) - grid.low
-    steps = xp.divide(shifted, grid.scale) if divides else shifted * grid.inverse_scale
+    steps = xp.divide(shifted, grid.scale) if divides else xp.multiply(shifted, grid.inverse_scale)
     rounded = xp.floor(steps - (grid.zero_point - int(narrow_range)) + 0.5)
     return _unless_unset(rounded * grid.scale, 0, grid, xp)
 

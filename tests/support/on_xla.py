@@ -16,7 +16,7 @@ LOWERING = (
 DTYPES = {
     "f16": tf.float16, "bf16": tf.bfloat16, "f32": tf.float32, "f64": tf.float64, "i1": tf.bool,
     "i8": tf.int8, "i16": tf.int16, "i32": tf.int32, "i64": tf.int64, "ui8": tf.uint8,
-    "ui32": tf.uint32, "ui64": tf.uint64,
+    "ui32": tf.uint32, "ui64": tf.uint64, "complex<f32>": tf.complex64,
 }  # fmt: skip
 
 
@@ -38,7 +38,7 @@ def run_on_xla(text, arrays):
     # XLA fixes dynamic sizes to those of the arguments only in a module with this attribute.
     text = with_module_attributes(text, "jax.uses_shape_polymorphism = true")
     results = re.search(r"func\.func @main\(.*?\) -> (.*)", text)[1]
-    elements = re.findall(r"tensor<(?:[\d?]+x)*(\w+)>", results)
+    elements = re.findall(r"tensor<(?:[\d?]+x)*(\w+(?:<\w+>)?)>", results)
     outputs = xla.call_module(
         [tf.constant(array) for array in arrays],
         version=9,

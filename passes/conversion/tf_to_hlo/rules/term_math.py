@@ -59,10 +59,11 @@ def sum(x: Term, axis: int, keepdims: bool) -> Term:
 
 
 def divide(x: Term, y: Operand) -> Term:
-    """Not to become a product with the reciprocal of a constant."""
+    """Not to become a product with a reciprocal. `x` must not be a constant."""
     return x / x.where(x.is_nan(), y)
 
 
 def multiply(x: Term, y: Operand) -> Term:
     """Not to be fused with an addition."""
-    return x.where(x.is_nan(), x * y)
+    product = x * y
+    return where(product.is_nan(), float("nan"), product)
