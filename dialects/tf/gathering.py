@@ -72,10 +72,18 @@ class GatherV2Op(SingleResultOp, PermuteInterface):
 
     def infer_ints(self, index: int, sizes: SizeAnalysis) -> PartialDims | None:
         ints, indices = sizes.ints(self.params), sizes.ints(self.indices)
-        if rank_of(self.params) != 1 or ints is None or indices is None:
+        shape = shape_of(self.params)
+        if not shape or not ints or indices is None:
             return None
+        rows = (shape[0] if len(shape) > 1 else len(ints)) or 0
+        by_rows = not self.batch_dims and static_int(self.axis) in (0, -len(shape))
+        if not rows or not (by_rows or len(shape) == 1):
+            return None
+        width = len(ints) // rows
         return tuple(
-            ints[i] if isinstance(i, int) and 0 <= i < len(ints) else None for i in indices
+            ints[i * width + column] if isinstance(i, int) and 0 <= i < rows else None
+            for i in indices
+            for column in range(width)
         )
 
     def evaluate(self, params: Array, indices: Array, axis: Array) -> Array:
