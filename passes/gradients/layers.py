@@ -197,6 +197,18 @@ def _local_response_gradient(
     return [b.add(direct, b.mul(spread, y)), of_x, b.mul(spread, dy)]
 
 
+def _straight_through(gradient: type[TensorOp]) -> Rule:
+    """As in TensorFlow, rounding counts as the identity. Its true gradient would stop training."""
+
+    def rule(
+        b: GradientBuilder, op: Operation, dys: Gradients, wanted: Sequence[bool]
+    ) -> Gradients:
+        settings = shared_properties(op, gradient)
+        return b.insert(gradient(only(dys), *op.operands, **settings)).results
+
+    return rule
+
+
 def _product(
     b: GradientBuilder, op: tf.MatrixProductOp, dys: Gradients, wanted: Sequence[bool]
 ) -> Gradients:
@@ -283,6 +295,11 @@ RULES: dict[type[Operation], Rule] = {
     tf.FusedBatchNormOp: _batch_norm(tf.FusedBatchNormGradOp),
     tf.FusedBatchNormV2Op: _batch_norm(tf.FusedBatchNormGradV2Op),
     tf.FusedBatchNormV3Op: _batch_norm(tf.FusedBatchNormGradV3Op),
+    tf.FakeQuantWithMinMaxArgsOp: _straight_through(tf.FakeQuantWithMinMaxArgsGradientOp),
+    tf.FakeQuantWithMinMaxVarsOp: _straight_through(tf.FakeQuantWithMinMaxVarsGradientOp),
+    tf.FakeQuantWithMinMaxVarsPerChannelOp: _straight_through(
+        tf.FakeQuantWithMinMaxVarsPerChannelGradientOp
+    ),
     tf.LRNOp: per_operand(_local_response),
     tf.LRNGradOp: _local_response_gradient,
     tf.MaxPoolWithArgmaxOp: per_operand(_max_pool_with_argmax),

@@ -22,7 +22,8 @@ CASES = 90 if os.environ.get("HYPOTHESIS_PROFILE") == "long" else 6
 FORMS = ["static", "batch", "dynamic"]
 EXPANDED = ["Identity", "IdentityN", "Snapshot", "PartitionedCall", "StatefulPartitionedCall"]
 REFUSING = {"PreventGradient", "StopGradient"}
-OPS = sorted({op.name[3:] for op in (*RULES, *CONSTANT)} - REFUSING) + EXPANDED
+STRAIGHT_THROUGH = {f"FakeQuantWithMinMax{kind}" for kind in ("Args", "Vars", "VarsPerChannel")}
+OPS = sorted({op.name[3:] for op in (*RULES, *CONSTANT)} - REFUSING - STRAIGHT_THROUGH) + EXPANDED
 # These compute in f32 whatever they are given. They are linear, so a long step is exact.
 NARROW = {"ResizeBilinear", "ResizeBicubic", "ResizeArea", "Cast"}
 
@@ -64,6 +65,22 @@ def test_rule(op):
                 check(case, form)
         else:
             check(case, form)
+
+
+@pytest.mark.parametrize("op", sorted(STRAIGHT_THROUGH))
+def test_fake_quantization_passes_the_gradient_inside_its_range(op):
+    x, dy = np.float32([[-2], [-0.3], [0.9], [2.5], [7]]), np.float32([[1], [2], [4], [8], [16]])
+    ends = [] if "Args" in op else [np.full((1,) * ("Channel" in op), n, "f") for n in (-1, 2)]
+    fixed = {} if ends else {"min": -1.0, "max": 2.0}
+    case = Draw(op, "f32", "plain", 0).case(*map(Operand, (x, *ends)), num_bits=2, **fixed)
+    dx, *others = conv_opt.evaluate(differentiated(case.text()), x, *ends, dy, function="main_grad")
+    assert dx.ravel().tolist() == [0, 2, 4, 0, 0]
+    assert [other.item() for other in others] == ([1, 24] if ends else [])
+
+
+def test_mirror_padding_by_amounts_known_only_at_run_time():
+    for index in range(3):
+        check(draw_case("MirrorPad", index).with_constants(False), "static")
 
 
 @pytest.mark.parametrize("element", ["f16", "bf16"])
