@@ -34,6 +34,7 @@ TENSORFLOW_PASSES = {
     "tf-shape-inference": "general.shape_inference:ShapeInference",
     "tf-executor-graph-pruning": "forms.executor:GraphPruning",
     "tf-executor-to-functional-conversion": "forms.executor:ToFunctional",
+    "tf-promote-resources-to-args": "variables.promotion:PromoteResourcesToArgs",
     "tf-layout-assignment": "layout.assignment:LayoutAssignment",
     "tf-move-transposes": "layout.move_transposes:MoveTransposes",
     "tf-layout-optimization": "layout.optimization:LayoutOptimization",

@@ -85,7 +85,7 @@ def _with_inputs(module: ModuleOp, line: CommandLine) -> tuple[ModuleOp, list[Ar
     if (path := line.get("inputs")) is None:
         return plain, None
     function = entry_function(plain, name)
-    types = function.function_type.inputs.data
+    types = Interpreter(plain).input_types(function)
     as_written = functions_of(module)[function.sym_name.data].function_type.inputs.data
     given = arrays.read_inputs(path, types, types[: count_before_variables(function)], as_written)
     return (plain if len(given) <= len(types) else runnable(module, name, len(given))), given
@@ -98,11 +98,14 @@ def _evaluate(module: ModuleOp, line: CommandLine) -> None:
     with progress.counting_ops("running") as on_op:
         interpreter = Interpreter(module, on_op)
         results = _results(module, function, interpreter, inputs, line.get("seed", 0))
-    results = results[: len(signature.outputs)]
+    variables, count = interpreter.variables(function), len(signature.outputs)
+    finals = dict(zip(variables.in_use, results[count:], strict=True))
+    results = [*results[:count], *(finals[key] for key in variables.written)]
+    types = [*signature.outputs, *(variables.usages[key].type for key in variables.written)]
     if path := line.get("o"):
         arrays.write_outputs(path, results)
         return
-    for index, (array, type) in enumerate(zip(results, signature.outputs, strict=True)):
+    for index, (array, type) in enumerate(zip(results, types, strict=True)):
         files.show(f"out{index}: {with_shape(type, array.shape)}  {arrays.summary(array)}")
 
 
@@ -116,10 +119,12 @@ def _results(
     """Then the final value of each variable. Those that store a first value are not drawn."""
     if inputs is not None:
         return interpreter.run(function, completed(module, function, inputs, interpreter.run), True)
-    types, count = function.function_type.inputs.data, count_before_variables(function)
+    types, count = interpreter.input_types(function), count_before_variables(function)
     _, drawn, results = first_run(interpreter, function, types, np.random.default_rng(seed))
     inputs = completed(module, function, drawn[:count], interpreter.run)
-    return results if len(inputs) == count else interpreter.run(function, inputs, True)
+    if len(inputs) == count:
+        return results
+    return interpreter.run(function, [*inputs, *drawn[len(inputs) :]], True)
 
 
 def _compare(first: ModuleOp, second: ModuleOp, line: CommandLine) -> int:

@@ -20,7 +20,7 @@ def variable_of(handle: SSAValue) -> Hashable | None:
     As in TensorFlow, a function's arguments are different variables, unless their attribute
     `tf._resource_arg_unique_id` is the same.
     """
-    while isinstance(handle, OpResult) and _passes_handles_on(handle.op):
+    while isinstance(handle, OpResult) and passes_handles_on(handle.op):
         handle = handle.op.operands[handle.index]
     if not isinstance(handle, BlockArgument) or handle.block.prev_block is not None:
         return None
@@ -32,7 +32,7 @@ def variable_of(handle: SSAValue) -> Hashable | None:
     return handle if given is None else given
 
 
-def _passes_handles_on(op: Operation) -> bool:
+def passes_handles_on(op: Operation) -> bool:
     """A copy does, and so does a cast, as the only other thing to do with a lone handle."""
     copies = isinstance(op, CopyInterface) or (
         isinstance(op, ElementwiseInterface) and len(op.operands) == 1

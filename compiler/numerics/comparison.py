@@ -21,6 +21,7 @@ from conv_opt.lazy import Array, np
 from conv_opt.numerics.errors import distance, flipped_zeros, is_exact, is_finite, scale_of, wide
 from conv_opt.numerics.interpreter import Interpreter, entry_function
 from conv_opt.numerics.limits import Limits, OutOfBounds
+from conv_opt.numerics.ports import Ports
 from conv_opt.numerics.reference import Reference, Run
 from conv_opt.numerics.rounding import Rounding
 from conv_opt.numerics.state import completed
@@ -110,6 +111,35 @@ class _Pair:
         self.first, self.after, self.new, self.settings = first, after, new, settings
         self.moved = _moved(first.function, new)
         self.rounding = Rounding(first, settings.seed)
+        variables = first.interpreter.variables(first.function), after.variables(new)
+        self.ports = Ports(first.function, *variables)
+        self.new_ports = Ports(new, *reversed(variables))
+        self.old_types = first.interpreter.input_types(first.function)
+
+    def common_types(self) -> list[Attribute] | None:
+        """Input types that both functions accept, in the old one's layout."""
+        if not self.ports.fits(self.new_ports):
+            return None
+        news = dict(zip(self.new_ports.inputs, self.after.input_types(self.new), strict=True))
+        types: list[Attribute] = []
+        for index, (key, a) in enumerate(zip(self.ports.inputs, self.old_types, strict=True)):
+            shape = shape_of(b := news.get(key, a))
+            if shape is not None and index in self.moved.arguments:
+                shape = permute(shape, inverse(self.moved.arguments[index]))
+            if element_of(a) != element_of(b) or not shapes.compatible(shape_of(a), shape):
+                return None
+            types.append(a if shape is None else with_shape(a, shapes.merge(shape_of(a), shape)))
+        return types
+
+    def lost_generality(self) -> str | None:
+        """Names an argument that the new function takes in fewer shapes."""
+        news = dict(zip(self.new_ports.inputs, self.after.input_types(self.new), strict=True))
+        common = self.common_types() or []
+        for index, (was, both) in enumerate(zip(self.old_types, common, strict=True)):
+            if shape_of(was) != shape_of(both):
+                now = news[self.ports.inputs[index]]
+                return f"its signature is less general: arg{index} was {was}, and is {now}"
+        return None
 
     def judge(self, runs: list[Run]) -> tuple[Verdict, str]:
         worst, doubt = 0.0, None
@@ -131,15 +161,17 @@ class _Pair:
                 doubt = f"{problem}, but {excuse}"
         if problem := self._lost_range():
             return "different", problem
-        doubt = _lost_generality(self.first.function, self.new) or doubt
+        doubt = self.lost_generality() or doubt
         return ("unchecked", doubt) if doubt else self._agreement(runs, worst)
 
     def _run_twin(self, run: Run) -> list[Array]:
         """Its results, in the first function's layout."""
         after = self.after.guarded_by(Limits()) if run.is_limited else self.after
-        inputs = _transposed(run.inputs, self.moved.arguments)
+        inputs = self.ports.inputs_for(self.new_ports, run.inputs)
+        inputs = _transposed(inputs, self.moved.arguments)
         back = {index: inverse(order) for index, order in self.moved.results.items()}
-        return _transposed(after.run(self.new, inputs, with_variables=True), back)
+        outputs = _transposed(after.run(self.new, inputs, with_variables=True), back)
+        return self.ports.outputs_from(self.new_ports, outputs, run.inputs)
 
     def _lost_range(self) -> str | None:
         """Whether the twin overflows on large inputs that the first function takes with ease."""
@@ -178,9 +210,7 @@ class _Pair:
     @property
     def _minds_signed_zeros(self) -> bool:
         """Dropping an `x + 0` may flip a zero. Folding constants has no such licence."""
-        return (
-            not self.first.function.args and self.settings.rtol is None and not self.settings.atol
-        )
+        return not self.old_types and self.settings.rtol is None and not self.settings.atol
 
     def _excuse(self, run: Run, index: int, got: Array) -> str | None:
         """Why a difference beyond the tolerance need not be a fault."""
@@ -227,7 +257,7 @@ class _Pair:
         )
 
     def _describe(self, index: int) -> str:
-        count = len(self.new.function_type.outputs)
+        count = len(self.first.function.function_type.outputs)
         return f"result #{index}" if index < count else f"variable #{index - count}"
 
     def _draw(self, run: Run) -> str:
@@ -242,27 +272,17 @@ def _judge(
     old = first.function
     if new is None:
         return "different", "the function is gone"
-    if (types := _common_types(old, new)) is None:
-        return "different", f"its type changed from {old.function_type} to {new.function_type}"
     pair = _Pair(first, after, new, settings)
+    if (types := pair.common_types()) is None:
+        return "different", f"its type changed from {old.function_type} to {new.function_type}"
     try:
         if settings.inputs is not None:
             runs = [first.run(settings.inputs)]
         else:
             runs = first.drawn_runs(types, settings.seed, lambda runs: bool(pair.blind_spots(runs)))
     except CompileError as error:
-        return "unchecked", "; ".join(filter(None, [_cause(error), _lost_generality(old, new)]))
+        return "unchecked", "; ".join(filter(None, [_cause(error), pair.lost_generality()]))
     return pair.judge(runs)
-
-
-def _lost_generality(old: FuncOp, new: FuncOp) -> str | None:
-    """Names an argument that the new function takes in fewer shapes."""
-    common = _common_types(old, new) or []
-    for index, (was, both) in enumerate(zip(old.function_type.inputs, common, strict=True)):
-        if shape_of(was) != shape_of(both):
-            now = new.function_type.inputs.data[index]
-            return f"its signature is less general: arg{index} was {was}, and is {now}"
-    return None
 
 
 def _moved(old: FuncOp, new: FuncOp) -> Transposes:
@@ -273,22 +293,6 @@ def _moved(old: FuncOp, new: FuncOp) -> Transposes:
         return undone | {i: permute(undone[i], p) if i in undone else p for i, p in now.items()}
 
     return Transposes(*map(since, signature_transposes(old), signature_transposes(new)))
-
-
-def _common_types(old: FuncOp, new: FuncOp) -> list[Attribute] | None:
-    """Argument types that both functions accept, in the old one's layout."""
-    first, second, moved = old.function_type, new.function_type, _moved(old, new)
-    if (len(first.inputs), len(first.outputs)) != (len(second.inputs), len(second.outputs)):
-        return None
-    types: list[Attribute] = []
-    for index, (a, b) in enumerate(zip(first.inputs, second.inputs, strict=True)):
-        shape = shape_of(b)
-        if shape is not None and index in moved.arguments:
-            shape = permute(shape, inverse(moved.arguments[index]))
-        if element_of(a) != element_of(b) or not shapes.compatible(shape_of(a), shape):
-            return None
-        types.append(a if shape is None else with_shape(a, shapes.merge(shape_of(a), shape)))
-    return types
 
 
 def _transposed(arrays: list[Array], permutations: dict[int, Permutation]) -> list[Array]:

@@ -9,9 +9,8 @@ from xdsl.ir import Attribute, SSAValue
 
 from conv_opt.diagnostics import CompileError, op_error
 from conv_opt.ir import shapes
-from conv_opt.ir.effects import is_resource
 from conv_opt.ir.geometry import Convolution
-from conv_opt.ir.tensors import dtype_of, element_of, is_integer, is_tensor, shape_of
+from conv_opt.ir.tensors import dtype_of, is_integer, is_tensor, shape_of
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.evaluation import MAX_ELEMENTS
 from conv_opt.numerics.interpreter import Interpreter
@@ -95,7 +94,7 @@ def resized(recipe: Recipe, types: Sequence[Attribute]) -> list[Recipe]:
     """
     dynamic = [
         (index, axis)
-        for index, (type, drawn) in enumerate(zip(_drawn_types(types), recipe.shapes, strict=True))
+        for index, (type, drawn) in enumerate(zip(types, recipe.shapes, strict=True))
         for axis, size in enumerate(shapes.ranked(shape_of(type), len(drawn)))
         if size is None
     ]
@@ -135,7 +134,6 @@ def first_run(
 
 
 def _recipes(function: FuncOp, types: Sequence[Attribute]) -> Iterator[Recipe]:
-    types = _drawn_types(types)
     ranges = _INTEGER_RANGES if any(map(is_integer, types)) else _INTEGER_RANGES[:1]
     for sizes, integers in product(_SIZES, ranges):
         try:
@@ -145,20 +143,11 @@ def _recipes(function: FuncOp, types: Sequence[Attribute]) -> Iterator[Recipe]:
             raise op_error(function, f"needs given inputs: an argument {error}") from None
 
 
-def _drawn_types(types: Sequence[Attribute]) -> list[Attribute]:
-    return [_variable_type(type) if is_resource(type) else type for type in types]
-
-
-def _variable_type(type: Attribute) -> Attribute:
-    subtypes = list(getattr(element_of(type), "subtypes", ()))
-    return subtypes[0] if len(subtypes) == 1 else type
-
-
 def _shape(
     function: FuncOp, index: int, type: Attribute, sizes: tuple[int, ...]
 ) -> tuple[int, ...]:
     shape = shape_of(type) if is_tensor(type) else ()
-    if not function.is_declaration and not shapes.is_static(shape):
+    if not function.is_declaration and index < len(function.args) and not shapes.is_static(shape):
         shape = _with_channels(function.args[index], shape)
     if shape is None:
         raise ValueError("has an unknown rank")

@@ -11,6 +11,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from conv_opt.analysis.calls import MAX_EXPANDED_OPS, CallGraph
+from conv_opt.analysis.variables import Key, Variables, variables_by_function
 from conv_opt.diagnostics import CompileError, Diagnostic, op_error
 from conv_opt.ir.constants import is_constant
 from conv_opt.ir.control_flow import ControlFlowInterface
@@ -20,6 +21,7 @@ from conv_opt.ir.interfaces import RandomInterface
 from conv_opt.ir.locations import position_of
 from conv_opt.ir.symbols import body_of, callee_of, functions_of, is_public
 from conv_opt.ir.tensors import scalar_in
+from conv_opt.ir.variables import LookupInterface, held_type
 from conv_opt.ir.walking import block_of, inputs_of
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.evaluation import (
@@ -39,8 +41,8 @@ def evaluate(module: ModuleOp, *arrays: Any, function: str | None = None) -> lis
     """Runs `function`, else `@main`, else the only public function, and returns its results.
 
     The argument for a resource variable is its initial value, unless the module stores that.
-    Raises CompileError for an argument of the wrong shape or dtype, and for an op that cannot be
-    evaluated.
+    Those of the variables that it reads by name come last. Raises CompileError for an argument of
+    the wrong shape or dtype, and for an op that cannot be evaluated.
     """
     module = runnable(module, function, len(arrays))
     interpreter, entry = Interpreter(module), entry_function(module, function)
@@ -71,6 +73,32 @@ class Interpreter:
         self._guard: Callable[[Operation, Sequence[Any]], None] | None = None
         self._running: list[func.FuncOp] = []
         self._draws: Counter[Hashable] = Counter()
+        self._variables = variables_by_function(self._calls)
+        self._state: dict[Key, Variable] = {}
+
+    def variables(self, function: func.FuncOp) -> Variables:
+        return self._variables[function]
+
+    def input_types(self, function: func.FuncOp) -> list[Attribute]:
+        """Of the arrays that `run` takes: the arguments, then the variables read by name."""
+        variables = self.variables(function)
+        named = (variables.usages[name].type for name in variables.named_inputs)
+        return [*map(held_type, function.function_type.inputs), *named]
+
+    def checked_inputs(self, function: func.FuncOp, values: Sequence[Any]) -> list[Array]:
+        """The values as arrays. Raises CompileError unless they have the function's types."""
+        types, name = self.input_types(function), function.sym_name.data
+        if len(values) != len(types):
+            count = len(self.variables(function).named_inputs)
+            named = f", the last {count} for variables that it reads by name" if count else ""
+            message = f"@{name} takes {len(types)} arguments{named}, but got {len(values)}"
+            raise op_error(function, message)
+        arrays = list(map(_as_array, values, types))
+        for index, (array, type) in enumerate(zip(arrays, types, strict=True)):
+            if not (is_resource(type) or has_type(array, type)):
+                got = describe_array(array)
+                raise op_error(function, f"@{name} needs {type} for arg{index}, but got {got}")
+        return arrays
 
     def guarded_by(self, guard: Callable[[Operation, Sequence[Any]], None]) -> "Interpreter":
         """An interpreter that shows each op and its operands to `guard`, which may raise."""
@@ -91,12 +119,16 @@ class Interpreter:
         if self._calls.ops_behind_calls.get(function, 0) > MAX_EXPANDED_OPS:
             message = f"cannot be evaluated: its calls lead to over {MAX_EXPANDED_OPS} ops"
             raise op_error(function, message)
-        pairs = zip(checked_arguments(function, arrays), function.function_type.inputs, strict=True)
-        arguments = [Variable(array) if is_resource(type) else array for array, type in pairs]
+        variables, indices = self.variables(function), range(len(function.function_type.inputs))
+        keys = (*indices, *variables.named_inputs)
+        given = dict(zip(keys, self.checked_inputs(function, arrays), strict=True))
+        # A variable without an initial value is written before anything looks at it.
+        self._state = {key: Variable(given.get(key, np.zeros(0))) for key in variables.usages}
+        arguments = [self._state.get(index, given[index]) for index in indices]
         self._draws = Counter()  # Every run draws the same random numbers.
         with np.errstate(all="ignore"):
             results = self._call(function, arguments, function)
-        results += [a for a in arguments if with_variables and isinstance(a, Variable)]
+        results += [self._state[key] for key in variables.in_use if with_variables]
         return [np.array(r.array if isinstance(r, Variable) else r, order="C") for r in results]
 
     def _call(self, function: func.FuncOp, arguments: list[Any], site: Operation) -> list[Any]:
@@ -149,6 +181,10 @@ class Interpreter:
         if isinstance(op, RandomInterface):
             self._draws[stream := op.stream(*operands)] += 1
             return evaluate_op(op, [*operands, np.array(self._draws[stream] - 1)])
+        if isinstance(op, LookupInterface):
+            if (variable := self._state.get(op.variable_name())) is None:
+                raise op_error(op, "cannot be evaluated: its variable has no name")
+            return [variable]
         if isinstance(op, ControlFlowInterface):
             return execute_op(op, partial(self._run_body, op, values), operands)
         if (callee := callee_of(op)) is None:
@@ -170,19 +206,6 @@ class Interpreter:
         if name not in self._functions:
             raise op_error(user, f"refers to an undefined function: @{name}")
         return self._functions[name]
-
-
-def checked_arguments(function: func.FuncOp, values: Sequence[Any]) -> list[Array]:
-    """The values as arrays. Raises CompileError unless they have the function's types."""
-    types, name = function.function_type.inputs.data, function.sym_name.data
-    if len(values) != len(types):
-        raise op_error(function, f"@{name} takes {len(types)} arguments, but got {len(values)}")
-    arrays = list(map(_as_array, values, types))
-    for index, (array, type) in enumerate(zip(arrays, types, strict=True)):
-        if not (is_resource(type) or has_type(array, type)):
-            got = describe_array(array)
-            raise op_error(function, f"@{name} needs {type} for arg{index}, but got {got}")
-    return arrays
 
 
 def _as_array(value: Any, type: Attribute) -> Array:

@@ -23,9 +23,12 @@ class _Fact(NamedTuple):
     """Those that a handle may refer to, by the index of their argument."""
 
 
-def result_precisions(function: FuncOp, functions: Mapping[str, FuncOp]) -> list[int]:
+def result_precisions(
+    function: FuncOp, functions: Mapping[str, FuncOp], named: int = 0
+) -> list[int]:
     """The bits of that type's significand, for each result and then for each variable.
 
+    The last `named` variables are no arguments.
     Calls are followed as if inlined, so the function must be one that the interpreter has run.
     """
     handles = [index for index, arg in enumerate(function.args) if is_resource(arg.type)]
@@ -35,7 +38,9 @@ def result_precisions(function: FuncOp, functions: Mapping[str, FuncOp]) -> list
     ]
     flow = _Flow(functions)
     results = flow.through_function(function, arguments)
-    return [flow.read([fact]) for fact in (*results, *(arguments[index] for index in handles))]
+    variables = [arguments[index] for index in handles]
+    variables += [_Fact(variables=frozenset({_UNNAMED}))] * named
+    return [flow.read([fact]) for fact in (*results, *variables)]
 
 
 class _Flow:

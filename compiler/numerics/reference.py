@@ -14,7 +14,7 @@ from conv_opt.ir import shapes
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.errors import is_exact, is_finite, scale_of, wide
 from conv_opt.numerics.inputs import Recipe, first_run, resized
-from conv_opt.numerics.interpreter import Interpreter, checked_arguments
+from conv_opt.numerics.interpreter import Interpreter
 from conv_opt.numerics.limits import Limits, OutOfBounds
 from conv_opt.numerics.precision import result_precisions
 
@@ -43,10 +43,12 @@ class Reference:
 
     @cached_property
     def precisions(self) -> list[int]:
-        return result_precisions(self.function, self.functions)
+        keys = self.interpreter.variables(self.function).in_use
+        named = sum(isinstance(key, str) for key in keys)
+        return result_precisions(self.function, self.functions, named)
 
     def run(self, inputs: Sequence[Any], note: str = "", is_limited: bool = False) -> Run:
-        arrays = checked_arguments(self.function, inputs)
+        arrays = self.interpreter.checked_inputs(self.function, inputs)
         interpreter = self.interpreter.guarded_by(Limits()) if is_limited else self.interpreter
         results = interpreter.run(self.function, arrays, with_variables=True)
         return Run(arrays, results, note, is_limited)

@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 
-from xdsl.dialects.builtin import FunctionType, ModuleOp, f64
+from xdsl.dialects.builtin import ArrayAttr, FunctionType, ModuleOp, f64
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Attribute
+from xdsl.ir import Attribute, ParametrizedAttribute
 from xdsl.rewriter import Rewriter
 
 from conv_opt.diagnostics import CompileError
 from conv_opt.ir.symbols import functions_of
-from conv_opt.ir.tensors import is_float, is_tensor, with_element
+from conv_opt.ir.tensors import element_of, is_float, is_tensor, with_element
+from conv_opt.ir.variables import held_type
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.errors import distance, is_exact
 from conv_opt.numerics.interpreter import Interpreter
@@ -90,7 +91,7 @@ class Rounding:
         for op in module.walk():
             arguments = [a for region in op.regions for block in region.blocks for a in block.args]
             for value in (*op.results, *arguments):
-                if is_float(value):
+                if is_float(held_type(value)):
                     Rewriter.replace_value_with_new_type(value, _widened(value.type))
             if isinstance(op, FuncOp):
                 sides = (op.function_type.inputs, op.function_type.outputs)
@@ -101,6 +102,10 @@ class Rounding:
 
 
 def _widened(type: Attribute) -> Attribute:
+    if (held := held_type(type)) is not type and isinstance(
+        resource := element_of(type), ParametrizedAttribute
+    ):
+        return with_element(type, resource.new([ArrayAttr([_widened(held)])]))
     if not is_float(type):
         return type
     return with_element(type, f64) if is_tensor(type) else f64

@@ -26,6 +26,7 @@ from .joining import *
 from .layer_gradients import *
 from .linear import *
 from .normalization import *
+from .optimizers import *
 from .padding import *
 from .pooling import *
 from .reductions import *

@@ -19,7 +19,7 @@ from conv_opt.lazy import Array, np
 from conv_opt.numerics.evaluation import MAX_ELEMENTS
 
 
-def _gathered_shape(params: Shape, indices: Shape, axis: int | None, batch_dims: int) -> Shape:
+def gathered_shape(params: Shape, indices: Shape, axis: int | None, batch_dims: int) -> Shape:
     if params is None or indices is None or axis is None:
         return None
     axis, batch_dims = normal_axis(axis, len(params)), batch_dims + len(indices) * (batch_dims < 0)
@@ -28,8 +28,8 @@ def _gathered_shape(params: Shape, indices: Shape, axis: int | None, batch_dims:
     return (*batch, *params[batch_dims:axis], *indices[batch_dims:], *params[axis + 1 :])
 
 
-def _gather(params: Array, indices: Array, axis: int, batch_dims: int) -> Array:
-    shape = _gathered_shape(params.shape, indices.shape, axis, batch_dims) or ()
+def gather(params: Array, indices: Array, axis: int, batch_dims: int) -> Array:
+    shape = gathered_shape(params.shape, indices.shape, axis, batch_dims) or ()
     axis, batch_dims = axis % params.ndim, batch_dims + indices.ndim * (batch_dims < 0)
     require(
         ((indices >= 0) & (indices < params.shape[axis])).all(), "has an index that is out of range"
@@ -68,7 +68,7 @@ class GatherV2Op(SingleResultOp, PermuteInterface):
 
     def infer_shape(self) -> Shape:
         axis = static_int(self.axis)
-        return _gathered_shape(shape_of(self.params), shape_of(self.indices), axis, self.batch_dims)
+        return gathered_shape(shape_of(self.params), shape_of(self.indices), axis, self.batch_dims)
 
     def infer_ints(self, index: int, sizes: SizeAnalysis) -> PartialDims | None:
         ints, indices = sizes.ints(self.params), sizes.ints(self.indices)
@@ -87,7 +87,7 @@ class GatherV2Op(SingleResultOp, PermuteInterface):
         )
 
     def evaluate(self, params: Array, indices: Array, axis: Array) -> Array:
-        return _gather(params, indices, axis.item(), self.batch_dims)
+        return gather(params, indices, axis.item(), self.batch_dims)
 
     def permuted(self, p: Permutation) -> Move:
         rank, axis = len(ranked_shape(self.indices)), known_axis(self.axis, len(p))
@@ -110,10 +110,10 @@ class GatherOp(SingleResultOp):
     validate_indices = properties.boolean(True)
 
     def infer_shape(self) -> Shape:
-        return _gathered_shape(shape_of(self.params), shape_of(self.indices), 0, 0)
+        return gathered_shape(shape_of(self.params), shape_of(self.indices), 0, 0)
 
     def evaluate(self, params: Array, indices: Array) -> Array:
-        return _gather(params, indices, 0, 0)
+        return gather(params, indices, 0, 0)
 
 
 @define_op

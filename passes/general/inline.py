@@ -108,12 +108,13 @@ def _is_small(callee: FuncOp, caller_size: int, threshold: int) -> bool:
     return threshold > 0 and len(all_ops(callee)) * 100 // caller_size <= threshold
 
 
-def inline_call(call: Operation, callee: FuncOp) -> list[Operation]:
+def inline_call(call: Operation, callee: FuncOp, forced: bool = False) -> list[Operation]:
     """%y = call @f(%x)    =>    the ops of @f on %x, with casts where the types differ
 
     Returns the new ops. Those of TensorFlow that have no device get the call's.
+    `forced` overrules a mark that the call is to stay.
     """
-    body = _inlinable_body(call, callee)
+    body = _inlinable_body(call, callee, forced)
     build = Builder(call)
     arguments = map(build.as_type, call.operands, body.arg_types)
     values: dict[SSAValue, SSAValue] = dict(zip(body.args, arguments, strict=True))
@@ -141,10 +142,10 @@ def _is_marked_to_stay(call: Operation, callee: FuncOp) -> bool:
     return str(callee.attributes.get("tf._noinline")) == "true"
 
 
-def _inlinable_body(call: Operation, callee: FuncOp) -> Block:
+def _inlinable_body(call: Operation, callee: FuncOp, forced: bool) -> Block:
     if (body := body_of(callee)) is None:
         raise Declined("not inlined: its function has no body, or has branches")
-    if _is_marked_to_stay(call, callee):
+    if not forced and _is_marked_to_stay(call, callee):
         raise Declined("not inlined: it is marked so")
     signature = callee.function_type
     if not all_compatible(

@@ -28,8 +28,8 @@ def op_in(module, name):
 
 
 def test_every_op_has_cases():
-    flow = tf.ControlFlowOp | tf.TensorListOp | tf.YieldOp | tf.ToBoolOp
-    # tests/passes/control_flow runs these in whole networks.
+    flow = tf.ControlFlowOp | tf.TensorListOp | tf.YieldOp | tf.ToBoolOp | tf.VarHandleOp
+    # tests/passes/control_flow and tests/passes/variables run these in whole networks.
     in_networks = {op.name[3:] for op in tf.TF.operations if issubclass(op, flow)}
     assert DEFINED - set(TABLE) - in_networks == {"XlaConvV2"}  # test_int8.py compares that one.
     assert set(TABLE) <= DEFINED

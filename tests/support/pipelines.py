@@ -12,6 +12,7 @@ from support.atrous import atrous
 from support.functions import Function
 from support.int8_layers import quantized_layer
 from support.networks import network
+from support.stateful import stateful_network
 
 OPTIONS = {
     "tf-layout-assignment": "{force-data-format=NCHW}",
@@ -81,6 +82,7 @@ INPUTS = {
     "tf-layout-optimization": on_gpu,
     "tf-legalize-hlo": after("xla-legalize-tf"),
     "tf-move-transposes": transposed_sum,
+    "tf-promote-resources-to-args": stateful_network,
     "tf-shape-inference": vague_result,
     "tfl-identify-dilated-conv": dilated,
     "tfl-optimize": after("tfl-prepare-tf,tfl-legalize-tf"),

@@ -7,11 +7,12 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
 from conv_opt.analysis.calls import CallGraph
-from conv_opt.diagnostics import CompileError, remark
+from conv_opt.analysis.variables import has_handles
+from conv_opt.diagnostics import CompileError, about, remark
 from conv_opt.dialects import tf
 from conv_opt.ir import shapes
 from conv_opt.ir.control_flow import terminator_of
-from conv_opt.ir.symbols import all_modules, body_of
+from conv_opt.ir.symbols import all_functions, all_modules, body_of
 from conv_opt.ir.tensors import shape_of
 from conv_opt.ir.walking import all_ops
 from conv_opt.options import option
@@ -30,7 +31,7 @@ from conv_opt.passes.conversion.tf_to_hlo.size_operands import spell_out_sizes
 from conv_opt.passes.forms.unbinding import unbind_globals
 from conv_opt.passes.general.decompose import decompose_composites
 from conv_opt.passes.general.shape_inference import drop_casts, infer_shapes
-from conv_opt.passes.job import Job
+from conv_opt.passes.job import Job, to_plain_form
 from conv_opt.rewrite.editing import erase_dead_ops
 from conv_opt.rewrite.pattern import apply_patterns
 
@@ -45,13 +46,28 @@ class ToStableHLO(Job):
     partial: bool = option(False, "Leave ops that cannot be lowered in place, and do not fail")
 
     def run(self, top: ModuleOp) -> None:
+        obstacles = promote_variables(top)
+        if obstacles and not self.partial and not clustered_ops(top):
+            raise CompileError(*(about(*obstacle) for obstacle in obstacles.items()))
         left = lower(top, self.composites)
-        for op, reason in left.items():
+        for op, reason in (left | obstacles).items():
             remark(op, reason)
         if not left:
             attributes.make_portable(top)
         elif not self.partial and (unexpected := _unexpected(top, left)):
             raise CompileError(*(failure.diagnostic() for failure in failures(top, unexpected)))
+
+
+def promote_variables(top: ModuleOp) -> dict[Operation, str]:
+    """Returns what stands in the way, for each function that keeps its variables."""
+    if not any(map(has_handles, all_functions(top))):
+        return {}
+    # Imported late, as most modules have none.
+    from conv_opt.passes.variables.promotion import promote_entries
+
+    obstacles = dict(found for module in all_modules(top) for found in promote_entries(module))
+    to_plain_form(top)  # Inlining may have told the sizes of lists.
+    return obstacles
 
 
 def lower(top: ModuleOp, composites: bool = False) -> dict[Operation, str]:

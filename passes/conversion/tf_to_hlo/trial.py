@@ -7,7 +7,7 @@ from conv_opt.diagnostics import collecting_remarks
 from conv_opt.ir.locations import position_of
 from conv_opt.ir.walking import all_ops
 from conv_opt.passes.conversion.tf_to_hlo.failures import Failure, failures
-from conv_opt.passes.conversion.tf_to_hlo.to_stablehlo import lower
+from conv_opt.passes.conversion.tf_to_hlo.to_stablehlo import lower, promote_variables
 from conv_opt.passes.job import to_plain_form
 
 _TAG = StringAttr("<trial>")
@@ -18,7 +18,9 @@ def unlowerable_kinds(top: ModuleOp) -> list[Failure]:
     copy = top.clone()
     with collecting_remarks():
         to_plain_form(copy)
-        return failures(copy, lower(copy))
+        obstacles = promote_variables(copy)
+        left = lower(copy)
+        return failures(copy, {op: obstacles.get(op, reason) for op, reason in left.items()})
 
 
 def unlowerable_ops(top: ModuleOp) -> dict[Operation, str]:

@@ -1,6 +1,8 @@
 """Calls and variables."""
 
-from support.op_case import FLOATS, Operand
+import numpy as np
+
+from support.op_case import DTYPES, FLOATS, Operand
 from support.op_cases.table import row
 
 row("NoOp", ("f32",))(lambda d: d.case(elements=[]))
@@ -17,3 +19,45 @@ def _(d):
     if d.op == "ReadVariableOp":
         return d.case(variable)
     return d.case(variable, d.tensor(shape), elements=[])
+
+
+def variable_of(d, shape, **limits):
+    return Operand(d.tensor(shape, **limits).array, "resource")
+
+
+@row("VariableShape", ("f32", "i32"))
+def _(d):
+    return d.case(variable_of(d, d.shape()), elements=[d.choice(["i32", "i64"])])
+
+
+@row("ResourceGather", ("f32", "f16", "i32"))
+def _(d):
+    batch, rows = d.each(d.randint(0, 1), 1, 3), d.randint(1, 4)
+    shape = [*batch, *d.each(d.randint(0, 2), 1, 3)]
+    indices = d.ints(np.reshape(d.each(int(np.prod(shape)), 0, rows - 1), shape))
+    return d.case(variable_of(d, [*batch, rows, *d.shape(0, 2)]), indices, batch_dims=len(batch))
+
+
+def setting(d):
+    return Operand(np.array(d.uniform(0.1, 0.9), DTYPES[d.element]))
+
+
+@row("ResourceApplyGradientDescent", FLOATS)
+def _(d):
+    return d.case(variable_of(d, shape := d.shape()), setting(d), d.tensor(shape), elements=[])
+
+
+@row("ResourceApplyMomentum ResourceApplyKerasMomentum", FLOATS)
+def _(d):
+    shape = d.shape()
+    variables = variable_of(d, shape), variable_of(d, shape)
+    operands = *variables, setting(d), d.tensor(shape), setting(d)
+    return d.case(*operands, elements=[], use_nesterov=d.flip())
+
+
+@row("ResourceApplyAdam", FLOATS)
+def _(d):
+    shape = d.shape()
+    variables = variable_of(d, shape), variable_of(d, shape), variable_of(d, shape, low=0.0)
+    operands = *variables, *(setting(d) for _ in range(6)), d.tensor(shape)
+    return d.case(*operands, elements=[], use_nesterov=d.flip())

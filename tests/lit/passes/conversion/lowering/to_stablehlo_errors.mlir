@@ -14,11 +14,11 @@ func.func @unknown(%x: tensor<2xf32>) -> tensor<2xf32> {
   return %2 : tensor<2xf32>
 }
 
-// CHECK-LABEL: @variable(
-// CHECK-NEXT: "tf.ReadVariableOp"
-func.func @variable(%v: tensor<!tf_type.resource<tensor<2xf32>>>) -> tensor<2xf32> {
+// CHECK-LABEL: @effect(
+// CHECK-NEXT: "tf.CheckNumerics"
+func.func @effect(%x: tensor<2xf32>) -> tensor<2xf32> {
   // expected-error @+1 {{has side effects}}
-  %0 = "tf.ReadVariableOp"(%v) : (tensor<!tf_type.resource<tensor<2xf32>>>) -> tensor<2xf32>
+  %0 = "tf.CheckNumerics"(%x) {message = "x"} : (tensor<2xf32>) -> tensor<2xf32>
   return %0 : tensor<2xf32>
 }
 

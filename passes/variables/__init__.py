@@ -1,0 +1,1 @@
+"""Variables become arguments and results."""

@@ -1,0 +1,43 @@
+"""What each op on variables computes from their values."""
+
+from collections.abc import Sequence
+
+from xdsl.dialects.builtin import f32
+from xdsl.ir import SSAValue
+
+from conv_opt.dialects import tf
+from conv_opt.dialects.composite.body import Ops, Tensor
+from conv_opt.ir.tensors import element_of, scalar_in, with_element
+from conv_opt.ir.variables import AccessInterface
+from conv_opt.rewrite.builder import Builder
+
+KNOWN_ACCESSES = (
+    tf.ReadVariableOp, tf.ResourceGatherOp, tf.VariableShapeOp, tf.VariableUpdateOp, tf.OptimizerOp,
+)  # fmt: skip
+
+
+def on_values(op: AccessInterface, values: Sequence[SSAValue], build: Builder) -> list[SSAValue]:
+    """The result of an op that reads, or the new values of the variables of one that writes."""
+    if isinstance(op, tf.OptimizerOp):
+        return _step(op, values, build)
+    [value] = values
+    if isinstance(op, tf.ResourceGatherOp):
+        axis, type = build.scalar(op.axis), op.output.type
+        return [build(tf.GatherV2Op, value, op.indices, axis, type=type, batch_dims=op.axis)]
+    if isinstance(op, tf.VariableShapeOp):
+        return [build(tf.ShapeOp, value, type=op.output.type)]
+    if isinstance(op, tf.AssignVariableOp):
+        return [op.value]
+    if isinstance(op, tf.VariableUpdateOp):
+        return [build(tf.AddV2Op if op.SIGN > 0 else tf.SubOp, value, op.value)]
+    return [value]
+
+
+def _step(op: tf.OptimizerOp, values: Sequence[SSAValue], build: Builder) -> list[SSAValue]:
+    """16-bit floats are computed in f32 and rounded once, as the interpreter does."""
+    ops, element, scalar = Ops(build, {}), element_of(values[0]), scalar_in(values[0])
+    wide = f32 if scalar and scalar.kind == "float" and scalar.dtype.itemsize == 2 else element
+    operands = (*values, *op.operands[op.HANDLES :])
+    tensors = [Tensor(ops, build.as_type(x, with_element(x, wide))) for x in operands]
+    updated = op.step(ops.Sqrt, *tensors)
+    return [build.as_type(new.value, with_element(new.value, element)) for new in updated]
