@@ -13,9 +13,12 @@ from .base import *
 from .bias import *
 from .bitwise import *
 from .calls import *
+from .colors import *
 from .control_flow import *
 from .convolution import *
 from .copies import *
+from .counting import *
+from .diagonals import *
 from .effectful import *
 from .elementwise import *
 from .factory import TFFactory
@@ -28,6 +31,7 @@ from .linear import *
 from .normalization import *
 from .optimizers import *
 from .padding import *
+from .partial_updates import *
 from .pooling import *
 from .reductions import *
 from .reshaping import *
@@ -42,6 +46,7 @@ from .spectral import *
 from .suppression import *
 from .tensor_lists import *
 from .variables import *
+from .warping import *
 from .xla import *
 
 TF = Dialect("tf", ops_in(globals()), [], [TFFactory()])

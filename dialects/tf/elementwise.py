@@ -157,6 +157,10 @@ def divide(x: Array, y: Array) -> Array:
     return (x - np.fmod(x, _nonzero(y))) // y if x.dtype.kind in "iu" else x / y
 
 
+def _truncated_quotient(x: Array, y: Array) -> Array:
+    return divide(x, y) if x.dtype.kind in "iu" else np.trunc(x / y)
+
+
 def _times(x: Array, y: Array) -> Array:
     """Zero where `y` is, even if `x` is NaN or infinite."""
     return np.where(y == 0, 0, x * y)
@@ -175,6 +179,7 @@ SELU_ALPHA = 1.6732632423543772
 _COMMUTES = traits_def(Commutative())
 _SIGNED = one_of(f"{FLOATS} {COMPLEX} {SIGNED}")
 _ARITHMETIC = one_of(f"{FLOATS} {COMPLEX} {SIGNED} {UNSIGNED}")
+_DIVISIBLE = one_of(f"{FLOATS} i32 i64")
 _ADDABLE = Satisfies(
     one_of(f"{FLOATS} {COMPLEX} {SIGNED} ui8 string").predicate,
     "must be tensor of floating-point or signed integer or complex or 8-bit unsigned integer or "
@@ -220,6 +225,16 @@ IsFiniteOp = _unary("IsFinite", FLOAT, lambda x: np.isfinite(x), PREDICATE=True)
 IsInfOp = _unary("IsInf", FLOAT, lambda x: np.isinf(x), PREDICATE=True)
 IsNanOp = _unary("IsNan", FLOAT, lambda x: np.isnan(x), PREDICATE=True)
 
+AcosOp = _unary("Acos", INEXACT, lambda x: np.arccos(x))
+AcoshOp = _unary("Acosh", INEXACT, lambda x: np.arccosh(x))
+AsinOp = _unary("Asin", INEXACT, lambda x: np.arcsin(x))
+AsinhOp = _unary("Asinh", INEXACT, lambda x: np.arcsinh(x))
+AtanOp = _unary("Atan", INEXACT, lambda x: np.arctan(x))
+AtanhOp = _unary("Atanh", INEXACT, lambda x: np.arctanh(x))
+CoshOp = _unary("Cosh", INEXACT, lambda x: np.cosh(x))
+SinhOp = _unary("Sinh", INEXACT, lambda x: np.sinh(x))
+TanOp = _unary("Tan", INEXACT, lambda x: np.tan(x))
+
 AddOp = _arithmetic("Add", _ADDABLE, operator.add, ON_INTS=operator.add, OPERATOR="+")
 AddV2Op = _arithmetic(
     "AddV2", _ARITHMETIC, operator.add, ON_INTS=operator.add, OPERATOR="+", traits=_COMMUTES
@@ -234,6 +249,11 @@ RealDivOp = _arithmetic("RealDiv", _ARITHMETIC, divide, MIXES=True, OPERATOR="/"
 DivNoNanOp = _binary("DivNoNan", INEXACT, lambda x, y: np.where(y == 0, 0, x / y))
 Atan2Op = _binary("Atan2", FLOAT, lambda y, x: np.arctan2(y, x))
 FloorModOp = _binary("FloorMod", REAL, _floor_modulo)
+ModOp = _binary("Mod", _DIVISIBLE, lambda x, y: np.fmod(x, _nonzero(y)))
+TruncateModOp = _binary("TruncateMod", _DIVISIBLE, lambda x, y: np.fmod(x, _nonzero(y)))
+TruncateDivOp = _binary("TruncateDiv", _ARITHMETIC, _truncated_quotient, MIXES=True)
+XdivyOp = _binary("Xdivy", INEXACT, lambda x, y: np.where(x == 0, x, x / y))
+XlogyOp = _binary("Xlogy", INEXACT, lambda x, y: np.where(x == 0, x, x * np.log(y)))
 MaximumOp = _binary("Maximum", REAL, lambda x, y: np.maximum(x, y), ON_INTS=max)
 MinimumOp = _binary("Minimum", REAL, lambda x, y: np.minimum(x, y), ON_INTS=min)
 PowOp = _binary("Pow", _SIGNED, lambda x, y: x**y)
@@ -278,6 +298,18 @@ class FloorDivOp(BinaryOp):
             return x // _nonzero(y)
         # A 16-bit quotient may round up to a whole number.
         return np.floor(np.asarray(x / y).astype(dtype_of(self.result)))
+
+
+@define_typed(INEXACT)
+class Xlog1pyOp(BinaryOp):
+    name = "tf.Xlog1py"
+
+    def check(self) -> None:
+        """TensorFlow does not verify its shapes."""
+        require_same_element(self.x, self.y, self.result)
+
+    def evaluate(self, x: Array, y: Array) -> Array:
+        return np.where(x == 0, x, x * np.log1p(y))
 
 
 @define_typed(FLOAT)

@@ -1,6 +1,7 @@
 """Ops that ask for shapes, or compute with them."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import ClassVar, TypeVar
 
 from xdsl.dialects.builtin import i32
@@ -249,6 +250,34 @@ class ConcatOffsetOp(PureTFOp):
         along = np.equal(np.arange(rank), shapes.normal_axis(axis.item(), rank))
         require((sizes == sizes[0])[:, ~along].all(), "has shapes that cannot be concatenated")
         return list((np.cumsum(sizes, 0) - sizes) * along)
+
+
+@define_typed(INDEX)
+class BroadcastArgsOp(SingleResultOp):
+    """The shape that two shapes broadcast to."""
+
+    name = "tf.BroadcastArgs"
+    s0 = operand_def(INDEX)
+    s1 = operand_def(INDEX)
+
+    def infer_shape(self) -> Shape:
+        lengths = [shapes.ranked(shape_of(shape), 1)[0] for shape in self.operands]
+        return (max(lengths) if shapes.is_static(lengths) else None,)
+
+    def infer_ints(self, index: int, sizes: SizeAnalysis) -> PartialDims | None:
+        first, second = sizes.ints(self.s0), sizes.ints(self.s1)
+        if first is None or second is None:
+            return None
+        known = shapes.broadcast(static_part(first), static_part(second)) or ()
+        pairs = reversed(list(zip_longest(first[::-1], second[::-1], fillvalue=1)))
+        return [
+            b if a in (1, b) else a if b == 1 else size
+            for (a, b), size in zip(pairs, known, strict=True)
+        ]
+
+    def evaluate(self, first: Array, second: Array) -> Array:
+        require(first.ndim == second.ndim == 1, "needs two vectors")
+        return np.array(shapes.broadcast(to_ints(first), to_ints(second)))
 
 
 @define_op

@@ -138,6 +138,8 @@ def dense_text(array):
 def attribute_text(value):
     if isinstance(value, np.ndarray):
         return dense_text(value)
+    if isinstance(value, list) and any(isinstance(item, float) for item in value):
+        return f"[{', '.join(map(attribute_text, value))}]"
     if isinstance(value, float):
         return f"{value:.6e} : f32"
     return value if isinstance(value, str) and value[:1] in ("@", "#") else json.dumps(value)

@@ -11,6 +11,7 @@ from inspect import signature
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.compiler.tf2xla.python import xla
 from tensorflow.python.framework import op_def_registry
 
 from support.op_case import DTYPES, Operand
@@ -26,6 +27,8 @@ def run(case):
         return run(replace(case, op="Neg", attributes={}))
     if case.op in ("Rint", "BatchMatMulV3") and case.elements[0] in ("f16", "bf16"):
         return _in_float32(case)
+    if case.op == "XlaDynamicUpdateSlice":
+        return [tf.function(xla.dynamic_update_slice, jit_compile=True)(*case.inputs).numpy()]
     if case.op == "Const":
         return [tf.constant(case.attributes["value"]).numpy()]
     if case.attributes.get("data_format", "").startswith("NC") and "Bias" not in case.op:

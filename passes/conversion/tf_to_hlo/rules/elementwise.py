@@ -36,6 +36,7 @@ _TWINS: dict[type[Operation], type[TensorOp]] = {
     tf.LogicalOrOp: hlo.OrOp,
     tf.MaximumOp: hlo.MaximumOp,
     tf.MinimumOp: hlo.MinimumOp,
+    tf.ModOp: hlo.RemainderOp,
     tf.MulOp: hlo.MultiplyOp,
     tf.NegOp: hlo.NegateOp,
     tf.PowOp: hlo.PowerOp,
@@ -48,7 +49,9 @@ _TWINS: dict[type[Operation], type[TensorOp]] = {
     tf.SinOp: hlo.SineOp,
     tf.SqrtOp: hlo.SqrtOp,
     tf.SubOp: hlo.SubtractOp,
+    tf.TanOp: hlo.TanOp,
     tf.TanhOp: hlo.TanhOp,
+    tf.TruncateModOp: hlo.RemainderOp,
 }
 
 _COMPARISONS: dict[type[Operation], str] = {
@@ -84,6 +87,12 @@ def _floor_divide(x: Term, y: Term) -> Term:
         return (x / y).apply(hlo.FloorOp)
     quotient = x / y
     return (quotient - 1).where(_rounds_up(x.apply(hlo.RemainderOp, y), y), quotient)
+
+
+def _truncate_divide(x: Term, y: Term) -> Term:
+    if x.scalar.kind == "complex":
+        raise Declined("rounds complex numbers")
+    return x / y if x.scalar.is_integer else (x / y).truncated()
 
 
 def _floor_modulo(x: Term, y: Term) -> Term:
@@ -139,6 +148,10 @@ _BINARY: dict[type[Operation], Callable[[Term, Term], Term]] = {
     tf.FloorDivOp: _floor_divide,
     tf.FloorModOp: _floor_modulo,
     tf.SquaredDifferenceOp: lambda x, y: _squared_magnitude(x - y),
+    tf.TruncateDivOp: _truncate_divide,
+    tf.XdivyOp: lambda x, y: x.where(x.compare("EQ", 0), x / y),
+    tf.XlogyOp: lambda x, y: x.where(x.compare("EQ", 0), x * y.apply(hlo.LogOp)),
+    tf.Xlog1pyOp: lambda x, y: x.where(x.compare("EQ", 0), x * y.apply(hlo.LogPlusOneOp)),
     tf.EluGradOp: lambda dy, y: (dy * (y + 1)).where(y < 0, dy),
     tf.SeluGradOp: _selu_gradient,
     tf.SoftplusGradOp: lambda dy, x: dy * x.apply(hlo.LogisticOp),

@@ -108,6 +108,11 @@ def concat_offset(build: HloBuilder, op: tf.ConcatOffsetOp) -> list[SSAValue]:
     return [build.concatenate([*before, start, *after], 0) for start in starts]
 
 
+@lowers(tf.BroadcastArgsOp)
+def broadcast_shape(build: HloBuilder, op: tf.BroadcastArgsOp) -> SSAValue:
+    return build.ints(build.common_dims(*map(build.entries, op.operands)), element_of(op.result))
+
+
 @lowers(tf.BroadcastGradientArgsOp)
 def broadcast_axes(build: HloBuilder, op: tf.BroadcastGradientArgsOp) -> list[SSAValue]:
     """A dynamic size that turns out to be 1 adds an axis to TensorFlow's answer. That makes no

@@ -124,6 +124,10 @@ class Term:
     def exp(self) -> "Term":
         return self.apply(hlo.ExponentialOp)
 
+    def truncated(self) -> "Term":
+        """Rounded towards zero."""
+        return self.apply(hlo.CeilOp).where(self < 0, self.apply(hlo.FloorOp))
+
     def where(self, condition: "Term", otherwise: "Operand") -> "Term":
         return condition.apply(hlo.SelectOp, self, self.like(otherwise))
 
