@@ -40,7 +40,7 @@ def obstacles(function: FuncOp, variables: Variables, concerned: set[str]) -> It
     for key in variables.in_use:
         if is_resource(variables.usages[key].type):
             yield function, f"does not tell the type of {_describe(key)}: give its resource one"
-    yield from _shared_ids(function, variables)
+    yield from shared_ids(function, variables)
 
 
 def _describe(key: Key) -> str:
@@ -103,7 +103,7 @@ def _check_types(op: Operation, held: Sequence[Attribute]) -> None:
         require(fits, f"has {value.type} for a variable of {type}")
 
 
-def _shared_ids(function: FuncOp, variables: Variables) -> Iterator[Obstacle]:
+def shared_ids(function: FuncOp, variables: Variables) -> Iterator[Obstacle]:
     first: dict[Hashable, int] = {}
     for key, usage in variables.usages.items():
         if isinstance(key, int) and (usage.is_read or usage.is_written):

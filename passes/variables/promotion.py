@@ -19,9 +19,17 @@ from conv_opt.ir.signatures import attribute_dictionaries, set_attribute_diction
 from conv_opt.ir.symbols import all_modules, is_public
 from conv_opt.ir.tensors import refined
 from conv_opt.ir.variables import ALIASING_OUTPUT, RESOURCE_NAME
+from conv_opt.ir.walking import enclosing_function
 from conv_opt.options import option
+from conv_opt.passes.clustering.marks import is_cluster
 from conv_opt.passes.variables import inlining
-from conv_opt.passes.variables.obstacles import Obstacle, obstacles, possible_aliases
+from conv_opt.passes.variables.clusters import (
+    access_around,
+    merge_handles,
+    passes_distinct_variables,
+)
+from conv_opt.passes.variables.obstacles import Obstacle, obstacles, possible_aliases, shared_ids
+from conv_opt.passes.variables.saved_models import unbind_globals
 from conv_opt.passes.variables.values import Threading, erase_handles
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import erase, retype
@@ -47,20 +55,26 @@ def promote_entries(module: ModuleOp) -> list[Obstacle]:
     """In every function that is public or unused. One with an obstacle keeps its variables."""
     graph = CallGraph(module)
     entries = [f for f in graph.callees_first if is_public(f) or not graph.users(f)]
-    return _promote(graph, entries, as_tensorflow=False)
+    found = _promote(graph, entries, as_tensorflow=False)
+    unbind_globals(module)
+    return found
 
 
 def _promote(graph: CallGraph, entries: Sequence[FuncOp], as_tensorflow: bool) -> list[Obstacle]:
-    concerned = inlining.functions_with_variables(graph)
+    module, concerned = graph.module, inlining.functions_with_variables(graph)
     entries = [function for function in dict.fromkeys(entries) if function in concerned]
     if not entries:
         return []
-    for function in entries:
-        inlining.inline_accesses(function, graph, concerned)
+    kept = {f for f in concerned if is_cluster(f) and f not in entries}
+    clusters = [function for function in graph.callees_first if function in kept]
+    for function in (*clusters, *entries):
+        inlining.inline_accesses(function, graph, concerned - kept)
         inlining.move_writes_out_of_conditions(function)
-    _erase_inlined(graph, concerned - set(entries))
-    graph, found = CallGraph(graph.module), list[Obstacle]()
+    _erase_inlined(graph, concerned - {*entries, *clusters})
     names = {function.sym_name.data for function in concerned}
+    if clusters:
+        names -= _promote_clusters(CallGraph(module), clusters, entries, names)
+    graph, found = CallGraph(module), list[Obstacle]()
     analysis = variables_by_function(graph)
     for function in entries:
         variables = analysis[function]
@@ -74,13 +88,45 @@ def _promote(graph: CallGraph, entries: Sequence[FuncOp], as_tensorflow: bool) -
     return found
 
 
+def _promote_clusters(
+    graph: CallGraph, clusters: Sequence[FuncOp], entries: Sequence[FuncOp], concerned: set[str]
+) -> set[str]:
+    """Returns the names of those that no longer have variables."""
+    analysis, done = variables_by_function(graph), set[str]()
+    for cluster in clusters:
+        calls = graph.only_calls(cluster) or []
+        if len(calls) == 1 and (caller := enclosing_function(calls[0])):
+            merge_handles(calls[0], cluster, analysis[caller])
+    analysis = variables_by_function(graph)
+    callers = {
+        function: analysis[function]
+        for function in entries
+        if not any(shared_ids(function, analysis[function]))
+        and not any(possible_aliases(function, analysis[function]))
+    }
+    for cluster in clusters:
+        variables, calls = analysis[cluster], graph.only_calls(cluster)
+        if not calls or any(obstacles(cluster, variables, concerned)):
+            continue
+        outers = [callers.get(enclosing_function(call) or cluster) for call in calls]
+        pairs = zip(calls, outers, strict=True)
+        if all(
+            outer and passes_distinct_variables(call, variables, outer) for call, outer in pairs
+        ):
+            for call in calls:
+                access_around(call, cluster, variables)
+            _promote_function(cluster, variables, as_tensorflow=False)
+            done.add(cluster.sym_name.data)
+    return done
+
+
 def _erase_inlined(earlier: CallGraph, functions: set[FuncOp]) -> None:
     module = earlier.module
     graph = CallGraph(module)
     for function in reversed(earlier.callees_first):
-        if function in functions and earlier.users(function) and not is_public(function):
-            if not any(map(module.is_ancestor, graph.users(function))):
-                erase(function)
+        was_inlined = function in functions and earlier.users(function) and not is_public(function)
+        if was_inlined and not any(map(module.is_ancestor, graph.users(function))):
+            erase(function)
 
 
 def _promote_function(function: FuncOp, variables: Variables, as_tensorflow: bool) -> None:
