@@ -1,21 +1,23 @@
 """Which ops may join a cluster."""
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation
+from xdsl.ir import Operation, OpResult, SSAValue
 from xdsl.traits import IsTerminator
 
+from conv_opt.analysis.aliases import passes_handles_on
 from conv_opt.analysis.calls import CallGraph, functions_run_by
 from conv_opt.dialects import tf
-from conv_opt.ir.constants import is_constant
+from conv_opt.ir.constants import constant_attr, is_constant
 from conv_opt.ir.effects import is_pure, is_resource
 from conv_opt.ir.op import TensorOp
 from conv_opt.ir.symbols import all_modules, body_of
 from conv_opt.ir.tensors import is_tensor, rank_of, scalar_in
-from conv_opt.ir.walking import ops_of
+from conv_opt.ir.walking import all_ops, ops_of
 from conv_opt.passes.conversion.tf_to_hlo.failures import lacks_rule
 from conv_opt.passes.conversion.tf_to_hlo.patterns import no_rule
 from conv_opt.passes.conversion.tf_to_hlo.trial import unlowerable_ops
 
+_KEPT = "takes a variable that cannot become a value"
 _HOLDS = "holds an op that cannot be lowered"
 
 
@@ -29,9 +31,18 @@ def gives_handle(op: Operation) -> bool:
     return is_variable_op(op) and any(map(is_resource, op.results))
 
 
-def obstacles(top: ModuleOp) -> dict[Operation, str]:
+def lookup_behind(handle: SSAValue) -> tf.VarHandleOp | None:
+    """The op that finds this variable by its name."""
+    while isinstance(handle, OpResult) and passes_handles_on(handle.op):
+        handle = handle.op.operands[handle.index]
+    return op if isinstance(op := handle.owner, tf.VarHandleOp) and op.variable_name() else None
+
+
+def obstacles(top: ModuleOp, with_variables: bool) -> dict[Operation, str]:
     """The ops that cannot join a cluster, and the functions that hold any, with the reasons."""
     left, found = unlowerable_ops(top), dict[Operation, str]()
+    if not with_variables:
+        found = {op: _KEPT for op in all_ops(top) if any(map(is_resource, op.operands))}
     for graph in map(CallGraph, all_modules(top)):
         found |= dict.fromkeys(graph.recursive, "is recursive")
         found |= {
@@ -63,7 +74,14 @@ def _obstacle(
     # The trial may have dropped it, where its users need only its shape.
     if lacks_rule(op) and is_pure(op) and isinstance(op, tf.TFOp):
         return no_rule(op)
+    if isinstance(op, tf.TFOp) and not all(map(_can_be_passed, op.operands)):
+        return "takes a value that StableHLO has no type for"
     return None if all(map(is_tensor, values)) else "takes or gives a value that is not a tensor"
+
+
+def _can_be_passed(value: SSAValue) -> bool:
+    """Lowering drops an Assert, but would keep the argument that brings its text."""
+    return bool(scalar_in(value)) or is_resource(value) or constant_attr(value) is not None
 
 
 def _only_for_variables(op: Operation) -> bool:

@@ -13,6 +13,7 @@ from conv_opt.analysis.sizes import MAX_INTS
 from conv_opt.diagnostics import declining, remark
 from conv_opt.ir import shapes
 from conv_opt.ir.control_flow import ControlFlowInterface, terminator_of
+from conv_opt.ir.effects import is_resource
 from conv_opt.ir.op import PureOp
 from conv_opt.ir.symbols import COMPOSITE, all_modules, body_of, is_public
 from conv_opt.ir.tensors import is_integer, shape_of
@@ -40,23 +41,27 @@ class Cluster(Job):
     name = "cluster"
 
     def run(self, top: ModuleOp) -> None:
-        decompose_composites(top)
-        found = _prepare(top)
-        inlined = [_inline_blocked_calls(module, found) for module in all_modules(top)]
-        if any(inlined):
-            found = _prepare(top)
-        for module in all_modules(top):
-            _Clustering(module, found).run()
+        cluster(top)
 
 
-def _prepare(top: ModuleOp) -> Obstacles:
+def cluster(top: ModuleOp, *, with_variables: bool = True) -> None:
+    decompose_composites(top)
+    found = _prepare(top, with_variables)
+    inlined = [_inline_blocked_calls(module, found) for module in all_modules(top)]
+    if any(inlined):
+        found = _prepare(top, with_variables)
+    for module in all_modules(top):
+        _Clustering(module, found).run()
+
+
+def _prepare(top: ModuleOp, with_variables: bool) -> Obstacles:
     for module in all_modules(top):
         infer_shapes(module)
         for function in CallGraph(module).callees_first:
             if not _is_closed(function):
                 apply_patterns(function, _FoldSizes())
                 erase_dead_ops(function)
-    return obstacles(top)
+    return obstacles(top, with_variables)
 
 
 class _FoldSizes(FoldConstants):
@@ -142,7 +147,8 @@ class _Clustering:
         """Puts the block in the order of its stages, and returns the ops that stay in it."""
         # A caller in the module may pass one variable for two arguments.
         owner = block.parent_op()
-        distinct = isinstance(owner, FuncOp) and not self._graph.users(owner)
+        is_entry = isinstance(owner, FuncOp) and not self._graph.users(owner)
+        distinct = is_entry and any(map(is_resource, block.args))
         groups: dict[int, list[Operation]] = {}
         for op, stage in stages_of(block, self._stays, distinct).items():
             groups.setdefault(stage, []).append(op)

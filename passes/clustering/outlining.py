@@ -11,6 +11,7 @@ from conv_opt.dialects import tf
 from conv_opt.ir.constants import is_constant
 from conv_opt.ir.effects import is_pure, is_resource
 from conv_opt.ir.walking import all_ops
+from conv_opt.passes.clustering.candidates import lookup_behind
 from conv_opt.passes.clustering.marks import CLUSTER
 from conv_opt.passes.lifting.outlining import MUST_COMPILE
 from conv_opt.rewrite.builder import Builder
@@ -75,7 +76,10 @@ def _capture(inside: Sequence[Operation], body: Block) -> list[SSAValue]:
 
 def _identity(value: SSAValue) -> Hashable:
     """Two arguments count as two variables, so one variable must not come in twice."""
-    variable = variable_of(value) if is_resource(value) else None
+    if not is_resource(value):
+        return value
+    lookup = lookup_behind(value)
+    variable = (lookup.variable_name(), lookup.variable_home()) if lookup else variable_of(value)
     return value if variable is None else (variable, value.type)
 
 

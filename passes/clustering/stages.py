@@ -14,7 +14,7 @@ from conv_opt.ir.constants import is_constant
 from conv_opt.ir.effects import is_pure, is_resource, may_write
 from conv_opt.ir.interfaces import CopyInterface
 from conv_opt.ir.walking import inputs_of
-from conv_opt.passes.clustering.candidates import gives_handle, is_variable_op
+from conv_opt.passes.clustering.candidates import gives_handle, is_variable_op, lookup_behind
 
 Variables = set[Hashable] | None
 """None stands for all variables, and for whatever else an op can change."""
@@ -29,7 +29,8 @@ def stages_of(
 ) -> dict[Operation, int]:
     """For all ops but the constants and the terminator, in the block's order.
 
-    With `distinct_arguments`, the function's handles are taken for different variables.
+    With `distinct_arguments`, the function's handles are taken for different variables. Without,
+    those of different names are. Never both: an argument may be the variable of any name.
     """
     stages: dict[Operation, int] = {}
     producers: dict[Operation, list[Operation]] = {}
@@ -82,10 +83,15 @@ def _sink(
 
 
 def _variables_of(op: Operation, distinct_arguments: bool) -> Variables:
-    if not distinct_arguments or not is_variable_op(op):
+    if not is_variable_op(op):
         return None
-    variables = {variable_of(value) for value in op.operands if is_resource(value)}
+    identify = variable_of if distinct_arguments else _name_of
+    variables = {identify(value) for value in op.operands if is_resource(value)}
     return None if None in variables else variables
+
+
+def _name_of(handle: SSAValue) -> Hashable:
+    return lookup.variable_name() if (lookup := lookup_behind(handle)) else None
 
 
 class _Effects:

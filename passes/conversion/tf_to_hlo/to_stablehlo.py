@@ -16,11 +16,11 @@ from conv_opt.ir.symbols import all_functions, all_modules, body_of
 from conv_opt.ir.tensors import shape_of
 from conv_opt.ir.walking import all_ops
 from conv_opt.options import option
-from conv_opt.passes.clustering.marks import clustered_ops
+from conv_opt.passes.clustering.marks import clustered_ops, clusters_of
 from conv_opt.passes.conversion.tf_to_hlo import attributes, functions
 from conv_opt.passes.conversion.tf_to_hlo.control_flow import LowerControlFlow
 from conv_opt.passes.conversion.tf_to_hlo.effects import drop_idle_effects
-from conv_opt.passes.conversion.tf_to_hlo.failures import failures
+from conv_opt.passes.conversion.tf_to_hlo.failures import failures, lacks_rule
 from conv_opt.passes.conversion.tf_to_hlo.patterns import (
     LowerConstant,
     LowerOp,
@@ -46,16 +46,27 @@ class ToStableHLO(Job):
     partial: bool = option(False, "Leave ops that cannot be lowered in place, and do not fail")
 
     def run(self, top: ModuleOp) -> None:
+        clusters = clusters_of(top)
         obstacles = promote_variables(top)
-        if obstacles and not self.partial and not clustered_ops(top):
-            raise CompileError(*(about(*obstacle) for obstacle in obstacles.items()))
+        if clusters != clusters_of(top):
+            # Promotion has inlined those with variables. Imported late, as it imports this module.
+            from conv_opt.passes.clustering.cluster import cluster
+
+            cluster(top, with_variables=False)
+        # An op that has no lowering at all is reported below, with the others of its kind.
+        refusals = [about(op, reason) for op, reason in obstacles.items() if not lacks_rule(op)]
+        if refusals and not self.partial and not clusters:
+            raise CompileError(*refusals)
         left = lower(top, self.composites)
         for op, reason in (left | obstacles).items():
             remark(op, reason)
         if not left:
             attributes.make_portable(top)
-        elif not self.partial and (unexpected := _unexpected(top, left)):
-            raise CompileError(*(failure.diagnostic() for failure in failures(top, unexpected)))
+        elif clusters:  # The ops outside them are meant to stay.
+            inside = clustered_ops(top)
+            left = {op: reason for op, reason in left.items() if op in inside}
+        if left and not self.partial:
+            raise CompileError(*(failure.diagnostic() for failure in failures(top, left)))
 
 
 def promote_variables(top: ModuleOp) -> dict[Operation, str]:
@@ -79,12 +90,6 @@ def lower(top: ModuleOp, composites: bool = False) -> dict[Operation, str]:
         unbind_globals(module)
         reasons |= _lower_module(module, composites)
     return {op: reasons.get(op) or no_rule(op) for op in all_ops(top) if not is_lowered(op)}
-
-
-def _unexpected(top: ModuleOp, left: dict[Operation, str]) -> dict[Operation, str]:
-    """After `--cluster`, the ops outside the clusters are meant to stay."""
-    inside = clustered_ops(top)
-    return {op: reason for op, reason in left.items() if op in inside} if inside else left
 
 
 def _lower_module(module: ModuleOp, composites: bool) -> dict[Operation, str]:

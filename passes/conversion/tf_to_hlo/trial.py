@@ -4,6 +4,7 @@ from xdsl.dialects.builtin import FileLineColLoc, IntAttr, ModuleOp, StringAttr
 from xdsl.ir import Operation
 
 from conv_opt.diagnostics import collecting_remarks
+from conv_opt.dialects import tf
 from conv_opt.ir.locations import position_of
 from conv_opt.ir.walking import all_ops
 from conv_opt.passes.conversion.tf_to_hlo.failures import Failure, failures
@@ -34,7 +35,10 @@ def unlowerable_ops(top: ModuleOp) -> dict[Operation, str]:
     found: dict[Operation, str] = {}
     for op, reason in left.items():
         position = position_of(op.location)
-        # One of another kind was inserted beside the op, as a cast for a user that stays is.
-        if position and position.file == _TAG.data and ops[position.line].name == op.name:
-            found.setdefault(ops[position.line], reason)
+        if position is None or position.file != _TAG.data:
+            continue
+        source = ops[position.line]
+        # A cast for a user that stays borrows the location of an op that was lowered.
+        if source.name == op.name or not isinstance(op, tf.CastOp | tf.ConstOp):
+            found.setdefault(source, reason)
     return found

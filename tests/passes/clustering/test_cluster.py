@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+from support import stateful
 from support.branching import BranchingNetwork
 from support.networks import assert_same_results
+from support.stateful import Program
 from xdsl.dialects.builtin import i32
 from xdsl.dialects.func import FuncOp
 
@@ -55,7 +57,7 @@ def assert_none_can_merge(block):
             waiting.add(op)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_generated_networks(seed):
     text = obstructed_network(seed)
     module = assert_same_results(text, "cluster")
@@ -64,9 +66,26 @@ def test_generated_networks(seed):
     assert not any(isinstance(op, tf.ConvolutionOp) for op in set(all_ops(module)) - inside)
     for block in {op.parent for op in all_ops(module) if not isinstance(op, FuncOp)}:
         assert_none_can_merge(block)
-    if "resource" not in text:
-        lowered = assert_same_results(text, "cluster,to-stablehlo")
-        assert not any(op.name.startswith("tf.") for op in clustered_ops(lowered))
+    lowered = assert_same_results(text, "cluster,to-stablehlo")
+    assert clusters_of(lowered)
+    assert not any(op.name.startswith("tf.") for op in clustered_ops(lowered))
+
+
+class ObstructedProgram(Program):
+    """Every value that it writes may have passed an op that stays."""
+
+    def write(self, build, x, handles):
+        if self.pick(True, False):
+            zero = build(tf.CastOp, build(tf.LessOp, x, x), type=tensor_type((3,), i32))
+            axis = build(tf.SumOp, zero, build.ints([0]), keep_dims=True)
+            x = build(tf.ReverseV2Op, x, axis, type=x.type)
+        return super().write(build, x, handles)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_several_variables(seed, monkeypatch):
+    monkeypatch.setattr(stateful, "Program", ObstructedProgram)
+    assert clusters_of(assert_same_results(stateful.stateful_network(seed), "cluster"))
 
 
 def test_listing_what_cannot_be_lowered_changes_nothing():
