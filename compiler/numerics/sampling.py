@@ -40,13 +40,25 @@ def _cubic(b: float, c: float) -> Filter:
     return Filter(2, weight)
 
 
+def _gaussian(xp: Any, x: Any) -> Any:
+    return xp.where(x < 1.5, xp.exp(x * x * -2), 0)
+
+
+def _box(xp: Any, x: Any) -> Any:
+    return (xp.sign(0.5 - x) + 1) * 0.5
+
+
+def _triangle(xp: Any, x: Any) -> Any:
+    return xp.maximum(1 - x, 0)
+
+
 FILTERS = {
     "lanczos1": _lanczos(1),
     "lanczos3": _lanczos(3),
     "lanczos5": _lanczos(5),
-    "gaussian": Filter(1.5, lambda xp, x: xp.where(x < 1.5, xp.exp(x * x * -2), 0)),
-    "box": Filter(0.5, lambda xp, x: (xp.sign(0.5 - x) + 1) * 0.5),
-    "triangle": Filter(1, lambda xp, x: xp.maximum(1 - x, 0)),
+    "gaussian": Filter(1.5, _gaussian),
+    "box": Filter(0.5, _box),
+    "triangle": Filter(1, _triangle),
     "keyscubic": _cubic(0, 0.5),
     "mitchellcubic": _cubic(1 / 3, 1 / 3),
 }
@@ -144,8 +156,8 @@ def crops(boxes: Array, source: Sequence[int], target: Sequence[int], nearest: b
     _check_size(len(boxes), *target)
     edges = boxes.astype(np.float32).T[:, :, None]
     return [
-        crop(*edges[axis::2], np.arange(m, dtype=np.float32), np.float32(n), np.float32(m), nearest)
-        for axis, (n, m) in enumerate(zip(source, target, strict=True))
+        crop(start, end, np.arange(m, dtype=np.float32), np.float32(n), np.float32(m), nearest)
+        for start, end, n, m in zip(edges[:2], edges[2:], source, target, strict=True)
     ]
 
 

@@ -53,7 +53,7 @@ class RealOp(ComplexToRealOp):
     name = "tf.Real"
 
     def evaluate(self, x: Array) -> Array:
-        return x.real
+        return cast(Any, x).real
 
 
 @define_typed(_COMPLEX, output=_PARTS)
@@ -61,7 +61,7 @@ class ImagOp(ComplexToRealOp):
     name = "tf.Imag"
 
     def evaluate(self, x: Array) -> Array:
-        return x.imag
+        return cast(Any, x).imag
 
 
 @define_typed(_COMPLEX, output=_PARTS)

@@ -17,10 +17,9 @@ from conv_opt.ir.tensors import element_of
 from conv_opt.passes.conversion.tf_to_hlo.rules import constant_ints, lowers
 from conv_opt.passes.conversion.tf_to_hlo.rules.terms import Term, terms_of
 
-_FORMULAS: dict[type[Operation], Callable[..., Term]] = {
+_FORMULAS: dict[type[Operation], Callable[[Term], Term]] = {
     tf.AngleOp: lambda z: z.apply(hlo.ImagOp).apply(hlo.Atan2Op, z.apply(hlo.RealOp)),
     tf.ComplexAbsOp: Term.__abs__,
-    tf.ComplexOp: lambda x, y: x.apply(hlo.ComplexOp, y),
     tf.ConjOp: Term.conjugate,
     tf.ImagOp: lambda z: z.apply(hlo.ImagOp),
     tf.RealOp: lambda z: z.apply(hlo.RealOp),
@@ -29,7 +28,13 @@ _FORMULAS: dict[type[Operation], Callable[..., Term]] = {
 
 @lowers(*_FORMULAS)
 def complex_formula(build: HloBuilder, op: Operation) -> SSAValue:
-    return _FORMULAS[type(op)](*terms_of(build, op.operands)).value
+    return _FORMULAS[type(op)](Term(build, op.operands[0])).value
+
+
+@lowers(tf.ComplexOp)
+def join_parts(build: HloBuilder, op: tf.ComplexOp) -> SSAValue:
+    real, imag = terms_of(build, op.operands)
+    return real.apply(hlo.ComplexOp, imag).value
 
 
 @lowers(tf.FourierOp)
