@@ -6,10 +6,14 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from conv_opt.diagnostics import remark
 from conv_opt.dialects import tf
 from conv_opt.ir.forms import is_plain
+from conv_opt.ir.op import TensorOp
+from conv_opt.ir.permuting import LayoutSensitiveInterface
 from conv_opt.ir.symbols import all_modules
-from conv_opt.ir.walking import all_ops
+from conv_opt.ir.walking import all_ops, enclosing_function
+from conv_opt.passes.views.kinds import is_convolution
 from conv_opt.registry import load_make_plain
 
 
@@ -34,3 +38,14 @@ def to_plain_form(top: ModuleOp) -> None:
             from conv_opt.passes.control_flow.to_regions import use_regions
 
             use_regions(module)
+
+
+def remark_unreached(top: ModuleOp, verdict: str) -> None:
+    """Says why a job has not even looked at a convolution. `verdict` is like "not lifted"."""
+    for op in filter(is_convolution, all_ops(top)):
+        if enclosing_function(op) is None:
+            remark(op, f"{verdict}: it is inside an op that conv-opt does not define")
+        elif not isinstance(op, TensorOp):
+            remark(op, f"{verdict}: conv-opt does not define it")
+        elif not isinstance(op, LayoutSensitiveInterface):
+            remark(op, f"{verdict}: the job does not apply to its kind of convolution")

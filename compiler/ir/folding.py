@@ -13,7 +13,7 @@ from conv_opt.ir.dense import Elements
 from conv_opt.ir.interfaces import RearrangeInterface, ReshapeInterface
 from conv_opt.ir.permuting import ElementwiseInterface
 from conv_opt.ir.tensors import element_of, is_integer, scalar_in, shape_of
-from conv_opt.lazy import np
+from conv_opt.lazy import Array, np
 from conv_opt.numerics.evaluation import evaluate_op
 
 if TYPE_CHECKING:
@@ -59,9 +59,10 @@ def _folded(op: "TensorOp") -> Sequence[Elements] | None:
         ):
             return [main.reshaped(shape)]
         if isinstance(op, ElementwiseInterface) and all(elements.is_splat for elements in operands):
-            return _evaluated(op, [elements.reshaped(()) for elements in operands], shape)
+            scalars = [elements.reshaped(()).array() for elements in operands]
+            return [evaluated(op, scalars, whole=False)[0].reshaped(shape)]
     _check_size(op, operands, inferred)
-    return _evaluated(op, operands)
+    return evaluated(op, [elements.array() for elements in operands], whole=True)
 
 
 def _check_size(op: "TensorOp", operands: list[Elements], results: list[shapes.Shape]) -> None:
@@ -73,19 +74,14 @@ def _check_size(op: "TensorOp", operands: list[Elements], results: list[shapes.S
         raise Declined("too large to fold")
 
 
-def _evaluated(
-    op: "TensorOp", operands: list[Elements], splat: tuple[int, ...] | None = None
-) -> list[Elements]:
+def evaluated(op: "TensorOp", inputs: list[Array], whole: bool) -> list[Elements]:
+    """Raises Declined unless every runtime agrees. `whole` is as for `evaluate_op`."""
     try:
         with np.errstate(all="ignore"):
-            inputs = [elements.array() for elements in operands]
             op.check_foldable(*inputs)
-            arrays = evaluate_op(op, inputs, whole=splat is None)
+            arrays = evaluate_op(op, inputs, whole)
     except CompileError as error:
         raise Declined(f"not folded: {error.diagnostics[0].message}") from None
     except ValueError as error:
         raise Declined(f"not folded: it {error}") from None
-    results = [
-        Elements.from_array(a, element_of(r)) for a, r in zip(arrays, op.results, strict=True)
-    ]
-    return results if splat is None else [results[0].reshaped(splat)]
+    return [Elements.from_array(a, element_of(r)) for a, r in zip(arrays, op.results, strict=True)]

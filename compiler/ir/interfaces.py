@@ -4,7 +4,7 @@ As in `xdsl.interfaces`, an op implements an interface by deriving from it. `per
 and `control_flow` have those about axes, layers and regions.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from xdsl.ir import Operation
@@ -67,6 +67,14 @@ class ReshapeInterface(SizeInterface, RearrangeInterface):
 
     def infer_ints(self, index: int, sizes: "SizeAnalysis") -> "PartialDims | None":
         return sizes.ints(self.operands[0])
+
+
+class BroadcastInterface(RearrangeInterface):
+    """It repeats its first operand, in a dialect whose element-wise ops don't."""
+
+    def broadcast_axes(self) -> Sequence[int]:
+        """The axis of the result that each axis of the operand becomes."""
+        raise NotImplementedError
 
 
 class CopyInterface(SizeInterface, RearrangeInterface):

@@ -12,6 +12,7 @@ from xdsl.ir import Operation, SSAValue
 
 from conv_opt.diagnostics import Declined
 from conv_opt.ir.constants import constant_attr, constant_of
+from conv_opt.ir.dense import Elements
 from conv_opt.ir.tensors import dtype_of, is_float, rank_of
 from conv_opt.lazy import Array, np
 
@@ -87,6 +88,10 @@ class ConvolutionInterface(Operation):
 class LayerInterface(Operation):
     """An op that is linear in its second operand, the weights."""
 
+    def layer_kind(self) -> str | None:
+        """Its name in a composite's, such as "conv2d". None if it is not lifted by its role."""
+        return None
+
     def output_channel_axis(self, rank: int) -> int:
         return rank - 1
 
@@ -125,6 +130,8 @@ class ArithmeticInterface(AffineInterface):
 
     OPERATOR: ClassVar[str]
     """One of + - * /"""
+    SPELLS_BIAS: ClassVar[bool] = False
+    """Whether its dialect has no op of its own for a bias."""
 
     def may_be_affine(self) -> bool:
         return any(constant_attr(value) is not None for value in self.operands)
@@ -135,7 +142,7 @@ class ArithmeticInterface(AffineInterface):
         )
 
     def channel_constant(self, value: SSAValue, channels: Channels) -> Array:
-        return per_channel(value, channels)
+        return per_channel(constant_of(value), channels)
 
     def affine(self, x: SSAValue, channels: Channels) -> Affine:
         on_left = self.operands[0] is x
@@ -169,9 +176,9 @@ def batch_norm_affine(vectors: Sequence[Array], epsilon: float) -> Affine:
     return Affine(scale, beta - mean * scale, max(peak(gamma), peak(beta)))
 
 
-def per_channel(value: SSAValue, channels: Channels) -> Array:
+def per_channel(elements: Elements | None, channels: Channels) -> Array:
     """A constant that broadcasts along every other axis, in float32 or wider."""
-    if (elements := constant_of(value)) is None:
+    if elements is None:
         raise Declined("not folded: its other operands are not constants with known values")
     missing = channels.rank - len(elements.shape)
     if missing < 0:
@@ -182,4 +189,4 @@ def per_channel(value: SSAValue, channels: Channels) -> Array:
         if size not in (1, channels.size):
             raise Declined("not folded: its constant is for another number of channels")
     flat = elements.reshaped(() if elements.is_splat else (elements.count,))
-    return flat.array().astype(np.float64 if dtype_of(value).itemsize > 4 else np.float32)
+    return flat.array().astype(np.float64 if dtype_of(elements.type).itemsize > 4 else np.float32)

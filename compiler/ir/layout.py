@@ -43,6 +43,10 @@ class Layout:
         """One value per axis, in this layout's order."""
         return permute((batch, *spatial, channel), inverse(self.to_channels_last))
 
+    def permuted(self, p: Permutation) -> "Layout":
+        """Of the image, once it is transposed so."""
+        return Layout(p.index(self.batch), p.index(self.channel), tuple(map(p.index, self.spatial)))
+
     def permutation_to(self, other: "Layout") -> Permutation:
         return other.arrange(self.batch, self.spatial, self.channel)
 

@@ -14,7 +14,7 @@ from conv_opt.diagnostics import Declined
 from conv_opt.ir import axes
 from conv_opt.ir.axes import View
 from conv_opt.ir.interfaces import SizeInterface
-from conv_opt.ir.layout import Layout, Permutation
+from conv_opt.ir.layout import Layout, Permutation, permute
 from conv_opt.ir.shapes import Sizes, normal_axis, require
 from conv_opt.ir.tensors import rank_of, shape_of
 
@@ -94,6 +94,13 @@ class LayoutSensitiveInterface(ImageInterface, PermuteInterface):
         """The move into a format that the op does not have. Raises as `permuted` does."""
         raise NotImplementedError
 
+    def filter_move(self, channels_first: bool) -> Move | None:
+        """For an op that takes its filter in any order: into the one that suits this format.
+
+        It is made only where it costs no transpose, as for a constant.
+        """
+        return None
+
     def reason_to_stay(self) -> str | None:
         """Why the op need not be switched, unless that saves transposes. "" needs no mention."""
         return None
@@ -146,6 +153,14 @@ def uniform_move(
     views = dict.fromkeys(operands, p)
     require_ranks(p, *(op.operands[index] for index in views), *op.results)
     return Move(views, dict.fromkeys(range(len(op.results)), p), **changes)
+
+
+def per_axis_move(op: Operation, p: Permutation, operands: Iterable[int], *names: str) -> Move:
+    """A uniform move, for an op whose properties of these names have an entry per axis."""
+    given = {name: values for name in names if (values := getattr(op, name, ()))}
+    require(all(len(values) == len(p) for values in given.values()), "lacks an entry per axis")
+    changed = {name: permute(values, p) for name, values in given.items()}
+    return uniform_move(op, p, operands, properties=changed)
 
 
 def reducing_move(op: Operation, p: Permutation, dropped: Iterable[int], **changes: Any) -> Move:

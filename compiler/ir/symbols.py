@@ -13,6 +13,12 @@ from conv_opt.text.literals import symbols_in
 
 COMPOSITE = "tf_quant.composite_function"
 """The attribute that marks a lifted function."""
+LIFTED = "conv_opt.lifted"
+"""Takes its place in StableHLO, whose portable artifacts cannot hold a unit attribute."""
+
+
+def is_lifted(function: func.FuncOp) -> bool:
+    return COMPOSITE in function.attributes or LIFTED in function.attributes
 
 
 def functions_of(module: ModuleOp) -> dict[str, func.FuncOp]:

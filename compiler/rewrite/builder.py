@@ -49,6 +49,10 @@ class Builder:
         build.move_after(op)
         return build
 
+    def continue_from(self, other: "Builder") -> None:
+        """From now on, either builder knows what both have inserted."""
+        self.location, self.inserted, self._shared = other.location, other.inserted, other._shared
+
     def move_to(self, op: Operation) -> None:
         self.place, self.location = op, op.location
 

@@ -5,11 +5,14 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from xdsl.dialect_interfaces.constant_materialization import ConstantMaterializationInterface
+from xdsl.dialects.builtin import UnitAttr
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from conv_opt import registry
 from conv_opt.ir.layout import Permutation
 from conv_opt.ir.shapes import Size, Sizes
+from conv_opt.ir.symbols import COMPOSITE
 
 if TYPE_CHECKING:
     from conv_opt.rewrite.builder import Builder
@@ -20,6 +23,9 @@ DEFAULT_DIALECT = "tf"
 
 class OpFactory(ConstantMaterializationInterface):
     """A dialect interface. xDSL's folder gets its constants from it too."""
+
+    def mark_lifted(self, function: FuncOp) -> None:
+        function.attributes[COMPOSITE] = UnitAttr()
 
     def transpose(self, build: "Builder", x: SSAValue, permutation: Sequence[int]) -> SSAValue:
         raise NotImplementedError
@@ -39,6 +45,12 @@ class OpFactory(ConstantMaterializationInterface):
     def permute_rows(self, build: "Builder", rows: SSAValue, permutation: Permutation) -> SSAValue:
         """Of an integer tensor with a row per axis, such as a shape."""
         raise NotImplementedError
+
+    def broadcast_like(
+        self, build: "Builder", x: SSAValue, axes: Sequence[int], like: SSAValue
+    ) -> SSAValue:
+        """`x` as an element-wise op takes it beside `like`, among whose axes it has these."""
+        return x
 
     def add_bias(
         self, build: "Builder", x: SSAValue, bias: SSAValue, axis: int, type: Attribute

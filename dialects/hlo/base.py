@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 from xdsl.ir import Attribute, SSAValue
-from xdsl.irdl import result_def
+from xdsl.irdl import result_def, traits_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
@@ -24,6 +24,7 @@ from conv_opt.ir.op import Checks, PureOp, declared_properties, define_op
 from conv_opt.ir.shapes import Sizes, require, spell
 from conv_opt.ir.tensors import is_tensor, scalar_in, shape_of
 from conv_opt.lazy import Array
+from conv_opt.rewrite.pattern import CanonicalizedBy
 from conv_opt.text import literals
 
 _BITS = re.compile(r"dense<(0x[0-9A-Fa-f]+)>")
@@ -31,6 +32,7 @@ _BITS = re.compile(r"dense<(0x[0-9A-Fa-f]+)>")
 
 class HloOp(PureOp):
     CHECKS: ClassVar = Checks.RESULTS
+    traits = traits_def(CanonicalizedBy("conv_opt.dialects.hlo.canonicalization"))
 
 
 class SingleResultOp(HloOp):

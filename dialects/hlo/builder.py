@@ -9,10 +9,10 @@ from xdsl.ir import Attribute, SSAValue
 
 from conv_opt.analysis.sizes import static_part
 from conv_opt.dialects.hlo import stablehlo as hlo
-from conv_opt.dialects.hlo.sizes import Dim, Dims, SizeBuilder, ceil_quotient
+from conv_opt.dialects.hlo.sizes import Dim, Dims, SizeBuilder, ceil_quotient, quotient
 from conv_opt.ir import shapes
 from conv_opt.ir.layout import is_identity, permute
-from conv_opt.ir.shapes import is_static, require
+from conv_opt.ir.shapes import Sizes, is_static, require
 from conv_opt.ir.tensors import (
     element_of,
     is_integer,
@@ -44,6 +44,11 @@ class HloBuilder(SizeBuilder):
         if (regrouped := self._with_unit_axes(x, dims)) is not None:
             return regrouped
         return self.declare(self(hlo.DynamicReshapeOp, x, self.ints(dims), type=type), dims)
+
+    def completed(self, shape: Sizes, like: SSAValue) -> Dims:
+        """The shape, whose one dynamic size takes up what is left of the elements of `like`."""
+        rest = quotient(self.dims(like), (size for size in shape if size is not None))
+        return tuple(rest if size is None else size for size in shape)
 
     def _with_unit_axes(self, x: SSAValue, dims: Sequence[Dim]) -> SSAValue | None:
         """IREE has no dynamic_reshape. Where only axes of size 1 come and go, none is needed."""

@@ -9,6 +9,8 @@ from xdsl.irdl import operand_def
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 
+from conv_opt.analysis.sizes import PartialDims, SizeAnalysis
+from conv_opt.diagnostics import Declined
 from conv_opt.dialects.hlo.attributes import (
     DotAlgorithmAttr,
     DotAttr,
@@ -24,6 +26,7 @@ from conv_opt.dialects.hlo.kernels import summing_dtype
 from conv_opt.dialects.hlo.syntax import CustomSyntax, parse_key, parse_operands
 from conv_opt.ir import properties, shapes
 from conv_opt.ir.constraints import TENSOR
+from conv_opt.ir.layers import LayerInterface, WeightAxes
 from conv_opt.ir.layout import permute
 from conv_opt.ir.op import define_op
 from conv_opt.ir.scalars import scalar_of
@@ -34,7 +37,7 @@ from conv_opt.numerics.conversion import convert
 
 
 @define_op
-class DotGeneralOp(CustomSyntax, SingleResultOp):
+class DotGeneralOp(CustomSyntax, SingleResultOp, LayerInterface):
     """The result has the batch axes, the other axes of `lhs`, then the other axes of `rhs`.
 
     stablehlo.dot_general %0, %1, batching_dims = [0] x [0], contracting_dims = [2] x [1]
@@ -64,6 +67,21 @@ class DotGeneralOp(CustomSyntax, SingleResultOp):
 
     def infer_element(self) -> Attribute:
         return element_of(self.result if is_tensor(self.result) else self.lhs)
+
+    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
+        (batch, rows, _), (_, columns, _) = self.axes(0), self.axes(1)
+        return permute(sizes.dims(self.lhs), batch + rows) + permute(sizes.dims(self.rhs), columns)
+
+    def layer_kind(self) -> str | None:
+        batch, free, contracted = self.axes(1)
+        if len(free) != 1 or len(contracted) != 1:
+            return "einsum" if contracted else None
+        return "batch_matmul" if batch else "matmul"
+
+    def weight_axes(self, shape: tuple[int, ...], channels: int) -> WeightAxes:
+        if not (free := self.axes(1)[1]):
+            raise Declined("not folded: the layer's weights have no axis of output channels")
+        return WeightAxes(free[-1])
 
     def work(self) -> int:
         inner = permute(sizes_of(self.lhs), self.axes(0)[2])

@@ -1,6 +1,6 @@
 """HLO's one convolution, which also expresses both gradients."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, ClassVar
 
@@ -10,13 +10,16 @@ from xdsl.irdl import operand_def
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 
-from conv_opt.analysis.sizes import MAX_INTS
+from conv_opt.analysis.sizes import MAX_INTS, PartialDims, SizeAnalysis
+from conv_opt.diagnostics import Declined
 from conv_opt.dialects.hlo import attributes
 from conv_opt.dialects.hlo.attributes import Dimensions, KeywordAttr, PrecisionAttr, parse_ints
 from conv_opt.dialects.hlo.base import SingleResultOp, require_one_element
 from conv_opt.dialects.hlo.dimension_numbers import (
     ConvAttr,
+    DimensionNumbers,
     dimension_numbers,
+    filter_layout,
     parse_dimension_numbers,
 )
 from conv_opt.dialects.hlo.general_convolution import GeneralConvolution
@@ -25,14 +28,15 @@ from conv_opt.ir import properties
 from conv_opt.ir.constraints import TENSOR
 from conv_opt.ir.dense import DenseAttr, Elements, elements_of
 from conv_opt.ir.geometry import Pads
-from conv_opt.ir.layers import ConvolutionInterface
-from conv_opt.ir.layout import Layout
+from conv_opt.ir.layers import ConvolutionInterface, LayerInterface, WeightAxes
+from conv_opt.ir.layout import Layout, Permutation
 from conv_opt.ir.op import define_op
-from conv_opt.ir.permuting import ImageInterface
+from conv_opt.ir.permuting import LayoutSensitiveInterface, Move
 from conv_opt.ir.properties import Property, expect
 from conv_opt.ir.shapes import Shape, require
 from conv_opt.ir.tensors import dtype_of, element_of, is_tensor, scalar_in, shape_of
 from conv_opt.lazy import Array, np
+from conv_opt.rewrite.builder import Builder
 
 
 def flags(*, dense: bool = False) -> Property[tuple[bool, ...]]:
@@ -92,7 +96,9 @@ _WINDOW: dict[str, tuple[str, Callable[[Parser], object]]] = {
 """The fields of `window = {...}`, each with its property and its parser."""
 
 
-class Convolution(CustomSyntax, SingleResultOp, ConvolutionInterface, ImageInterface):
+class Convolution(
+    CustomSyntax, SingleResultOp, ConvolutionInterface, LayerInterface, LayoutSensitiveInterface
+):
     """An absent window property reads as (). `general` fills in the defaults."""
 
     FLAGS: ClassVar[tuple[str, str]] = ("false", "true")
@@ -183,11 +189,82 @@ class Convolution(CustomSyntax, SingleResultOp, ConvolutionInterface, ImageInter
         parser.parse_comma_separated_list(parser.Delimiter.BRACES, parse_field)
         return operands, settings
 
+    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
+        input, _, output = self.dimension_numbers
+        batch = sizes.dims(self.lhs)[input.batch] if self.batch_group_count == 1 else None
+        return output.arrange(batch, [None] * len(output.spatial), None)
+
+    def layer_kind(self) -> str | None:
+        kernel = self.dimension_numbers.kernel
+        per_group = (shape_of(self.rhs) or (None,) * kernel.rank)[kernel.channel]
+        prefix = "depthwise_" if self.feature_group_count > 1 and per_group == 1 else ""
+        suffix = "_transpose" if max(self.lhs_dilation, default=1) > 1 else ""
+        return f"{prefix}conv{len(kernel.spatial)}d{suffix}"
+
+    def output_channel_axis(self, rank: int) -> int:
+        return self.dimension_numbers.output.channel
+
+    def weight_axes(self, shape: tuple[int, ...], channels: int) -> WeightAxes:
+        return WeightAxes(self.dimension_numbers.kernel.batch)
+
+    @property
+    def sums_over_batch(self) -> bool:
+        """Whether it is a filter's gradient: both operands are images, with the batch in front."""
+        input, kernel, _ = self.dimension_numbers
+        return input.channel == kernel.channel == 0 and bool(input.spatial)
+
+    def _images(self) -> dict[int, Layout]:
+        """By the index of their dimension numbers, with the batch and the channels as they are."""
+        input, kernel, output = self.dimension_numbers
+        return (
+            {0: _swapped(input), 1: _swapped(kernel)}
+            if self.sums_over_batch
+            else {0: input, 2: output}
+        )
+
     def image_layouts(self) -> Iterable[tuple[SSAValue, Layout]]:
-        return [
-            (self.lhs, self.dimension_numbers.input),
-            (self.result, self.dimension_numbers.output),
-        ]
+        values = (self.lhs, self.rhs, self.result)
+        return [(values[index], layout) for index, layout in self._images().items()]
+
+    def has_format(self, channels_first: bool) -> bool:
+        layouts = self._images().values()
+        return all(layout == _named(channels_first, layout.rank) for layout in layouts)
+
+    def switched(self, channels_first: bool) -> Move:
+        target = _named(channels_first, self.dimension_numbers.input.rank)
+        return self.moved(
+            {i: layout.permutation_to(target) for i, layout in self._images().items()}
+        )
+
+    def permuted(self, p: Permutation) -> Move:
+        raise Declined("has the layout that was asked for")
+
+    def filter_move(self, channels_first: bool) -> Move | None:
+        kernel = self.dimension_numbers.kernel
+        target = _named(True, kernel.rank) if channels_first else filter_layout(kernel.rank)
+        if self.sums_over_batch or kernel == target:
+            return None
+        return self.moved({1: kernel.permutation_to(target)})
+
+    def moved(self, permutations: Mapping[int, Permutation]) -> Move:
+        """The move that permutes the input (0), the kernel (1) or the output (2)."""
+
+        def finish(build: Builder) -> None:
+            layouts = list(self.dimension_numbers)
+            for index, p in permutations.items():
+                layouts[index] = layouts[index].permuted(p)
+            self.dimension_numbers = DimensionNumbers(*layouts)
+
+        operands = {index: p for index, p in permutations.items() if index < 2}
+        return Move(operands, {0: permutations[2]} if 2 in permutations else {}, finish=finish)
+
+
+def _named(channels_first: bool, rank: int) -> Layout:
+    return Layout.named("NCHW" if channels_first else "NHWC", rank)
+
+
+def _swapped(layout: Layout) -> Layout:
+    return Layout(layout.channel, layout.batch, layout.spatial)
 
 
 @define_op

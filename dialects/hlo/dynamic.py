@@ -1,13 +1,13 @@
 """Ops that take their sizes or bounds as operands."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import ClassVar
 
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import operand_def, var_operand_def
 
-from conv_opt.analysis.sizes import known_ints
-from conv_opt.dialects.hlo import movement
+from conv_opt.analysis.sizes import PartialDims, SizeAnalysis, known_ints
+from conv_opt.dialects.hlo import broadcasting, movement
 from conv_opt.dialects.hlo.attributes import Dimensions
 from conv_opt.dialects.hlo.base import (
     SingleResultOp,
@@ -21,11 +21,15 @@ from conv_opt.dialects.hlo.kernels import as_indices
 from conv_opt.dialects.hlo.movement import Rearranging
 from conv_opt.dialects.hlo.syntax import CustomSyntax
 from conv_opt.ir import properties, shapes
+from conv_opt.ir.axes import without_new_axes
 from conv_opt.ir.constraints import INTEGER, TENSOR
+from conv_opt.ir.layout import Permutation, permute
 from conv_opt.ir.op import define_op
+from conv_opt.ir.permuting import Move, PermuteInterface, per_axis_move, renamed_axes, uniform_move
 from conv_opt.ir.shapes import Shape, Sizes, require
 from conv_opt.ir.tensors import rank_of, with_shape
 from conv_opt.lazy import Array, np
+from conv_opt.rewrite.builder import Builder
 
 
 def entries_of(vector: SSAValue) -> Sizes:
@@ -41,7 +45,7 @@ def _shape_in(vector: SSAValue) -> Sizes:
     return shape
 
 
-class DynamicReshape(CustomSyntax, Rearranging):
+class DynamicReshape(CustomSyntax, movement.Reshaping):
     operand = operand_def(TENSOR)
     output_shape = operand_def(INTEGER)
 
@@ -55,6 +59,12 @@ class DynamicReshape(CustomSyntax, Rearranging):
         require((shape >= 0).all(), "has a negative size")
         return operand.reshape(ints_in(shape))
 
+    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
+        return sizes.ints(self.output_shape)
+
+    def permuted(self, p: Permutation) -> Move:
+        return super().permuted(p)._replace(per_axis={1: p})
+
 
 @define_op
 class DynamicReshapeOp(DynamicReshape):
@@ -62,18 +72,16 @@ class DynamicReshapeOp(DynamicReshape):
 
 
 @define_op
-class DynamicBroadcastInDimOp(CustomSyntax, Rearranging):
+class DynamicBroadcastInDimOp(broadcasting.Broadcasting):
     name = "stablehlo.dynamic_broadcast_in_dim"
-    KEYWORDS: ClassVar = {"dims": "broadcast_dimensions"}
     operand = operand_def(TENSOR)
     output_dimensions = operand_def(INTEGER)
-    broadcast_dimensions = Dimensions()
     known_expanding_dimensions = Dimensions(())
     known_nonexpanding_dimensions = Dimensions(())
 
     def infer_shape(self) -> Shape:
         source, shape = sizes_of(self.operand), _shape_in(self.output_dimensions)
-        movement.check_broadcast(source, self.broadcast_dimensions, shape)
+        broadcasting.check_broadcast(source, self.broadcast_dimensions, shape)
         hints = self.known_expanding_dimensions + self.known_nonexpanding_dimensions
         require_axes(hints, len(source), "the known dimensions")
         return shape
@@ -82,7 +90,18 @@ class DynamicBroadcastInDimOp(CustomSyntax, Rearranging):
         axes, kept = self.broadcast_dimensions, self.known_nonexpanding_dimensions
         fine = all(operand.shape[axis] == shape[axes[axis]] for axis in kept)
         require(fine, "expands a dimension that it declares as nonexpanding")
-        return movement.broadcast(operand, axes, ints_in(shape))
+        return broadcasting.broadcast(operand, axes, ints_in(shape))
+
+    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
+        return sizes.ints(self.output_dimensions)
+
+    def permuted(self, p: Permutation) -> Move:
+        move, changed = super().permuted(p), dict[str, object]()
+        order = without_new_axes(move.operands[0])
+        for name in ("known_expanding_dimensions", "known_nonexpanding_dimensions"):
+            if axes := getattr(self, name):
+                changed[name] = sorted(renamed_axes(axes, order))
+        return move._replace(properties={**move.properties, **changed}, per_axis={1: p})
 
 
 @define_op
@@ -100,11 +119,11 @@ class DynamicIotaOp(CustomSyntax, SingleResultOp):
         return [with_shape(self.result, shape)]
 
     def evaluate(self, shape: Array) -> Array:
-        return movement.iota(self.iota_dimension, ints_in(shape))
+        return broadcasting.iota(self.iota_dimension, ints_in(shape))
 
 
 @define_op
-class DynamicPadOp(CustomSyntax, SingleResultOp):
+class DynamicPadOp(CustomSyntax, SingleResultOp, PermuteInterface):
     name = "stablehlo.dynamic_pad"
     operand = operand_def(TENSOR)
     padding_value = operand_def(TENSOR)
@@ -122,9 +141,12 @@ class DynamicPadOp(CustomSyntax, SingleResultOp):
     def evaluate(self, operand: Array, value: Array, *amounts: Array) -> Array:
         return movement.padded(operand, value, *map(ints_in, amounts))
 
+    def permuted(self, p: Permutation) -> Move:
+        return uniform_move(self, p, per_axis=dict.fromkeys((2, 3, 4), p))
+
 
 @define_op
-class RealDynamicSliceOp(CustomSyntax, Rearranging):
+class RealDynamicSliceOp(CustomSyntax, Rearranging, PermuteInterface):
     name = "stablehlo.real_dynamic_slice"
     operand = operand_def(TENSOR)
     start_indices = operand_def(INTEGER)
@@ -137,9 +159,26 @@ class RealDynamicSliceOp(CustomSyntax, Rearranging):
     def evaluate(self, operand: Array, *bounds: Array) -> Array:
         return movement.sliced(operand, *map(ints_in, bounds))
 
+    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
+        starts, limits, strides = (sizes.ints(bound) or () for bound in self.operands[1:])
+        axes = zip(starts, limits, strides, strict=False)
+        return [limit if (start, stride) == (0, 1) else None for start, limit, stride in axes]
+
+    def permuted(self, p: Permutation) -> Move:
+        return uniform_move(self, p, per_axis=dict.fromkeys((1, 2, 3), p))
+
+
+def _permuting_starts(op: Operation, p: Permutation) -> Callable[[Builder], None]:
+    """For an op whose last operands are a scalar per axis."""
+
+    def finish(build: Builder) -> None:
+        op.operands = [*op.operands[: -len(p)], *permute(op.operands[-len(p) :], p)]
+
+    return finish
+
 
 @define_op
-class DynamicSliceOp(CustomSyntax, Rearranging):
+class DynamicSliceOp(CustomSyntax, Rearranging, PermuteInterface):
     """A slice of static size. Starts are moved so that it lies inside the operand."""
 
     name = "stablehlo.dynamic_slice"
@@ -160,9 +199,13 @@ class DynamicSliceOp(CustomSyntax, Rearranging):
         first = np.clip(as_indices(np.array(starts)), 0, operand.shape - sizes)
         return movement.sliced(operand, ints_in(first), ints_in(first + sizes), (1,) * len(sizes))
 
+    def permuted(self, p: Permutation) -> Move:
+        move = per_axis_move(self, p, [0], "slice_sizes")
+        return move._replace(finish=_permuting_starts(self, p))
+
 
 @define_op
-class DynamicUpdateSliceOp(CustomSyntax, SingleResultOp):
+class DynamicUpdateSliceOp(CustomSyntax, SingleResultOp, PermuteInterface):
     """Starts are moved so that the update lies inside the operand."""
 
     name = "stablehlo.dynamic_update_slice"
@@ -186,3 +229,9 @@ class DynamicUpdateSliceOp(CustomSyntax, SingleResultOp):
         output = operand.copy()
         output[tuple(slice(a, a + n) for a, n in zip(first, update.shape, strict=True))] = update
         return output
+
+    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
+        return sizes.dims(self.operand)
+
+    def permuted(self, p: Permutation) -> Move:
+        return uniform_move(self, p, (0, 1), finish=_permuting_starts(self, p))

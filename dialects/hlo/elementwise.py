@@ -6,7 +6,7 @@ from functools import reduce
 from typing import Any, ClassVar, TypeVar, cast
 
 from xdsl.dialects.builtin import ComplexType, i1
-from xdsl.ir import Attribute
+from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import operand_def
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
@@ -17,6 +17,8 @@ from conv_opt.dialects.hlo.attributes import ComparisonDirectionAttr, Comparison
 from conv_opt.dialects.hlo.base import SingleResultOp, require_one_element, sizes_of
 from conv_opt.dialects.hlo.syntax import CustomSyntax, parse_operands
 from conv_opt.ir import shapes
+from conv_opt.ir.broadcasts import compact_constant, source_of
+from conv_opt.ir.constants import constant_attr
 from conv_opt.ir.constraints import (
     BOOL,
     FLOAT,
@@ -27,6 +29,7 @@ from conv_opt.ir.constraints import (
     Satisfies,
     tensor_of,
 )
+from conv_opt.ir.layers import ArithmeticInterface, Channels, per_channel
 from conv_opt.ir.op import define_op
 from conv_opt.ir.permuting import ElementwiseInterface
 from conv_opt.ir.shapes import Shape, require
@@ -105,7 +108,21 @@ class ExtremumOp(_Ordering, BinaryOp):
     pass
 
 
-class _Quotient(BinaryOp):
+class ArithmeticOp(BinaryOp, ArithmeticInterface):
+    SPELLS_BIAS: ClassVar = True
+
+    def may_be_affine(self) -> bool:
+        return any(constant_attr(source_of(x).value) is not None for x in self.operands)
+
+    def is_batch_norm(self) -> bool:
+        constants = filter(None, map(compact_constant, self.operands))
+        return self.OPERATOR == "*" and any(not elements.is_splat for elements in constants)
+
+    def channel_constant(self, value: SSAValue, channels: Channels) -> Array:
+        return per_channel(compact_constant(value), channels)
+
+
+class _Quotient(ArithmeticOp):
     def check_foldable(self, *operands: Array) -> None:
         divisor = operands[1]
         require(divisor.dtype.kind != "c" or divisor.all(), "divides by a complex zero")
@@ -156,19 +173,19 @@ SqrtOp = _row(UnaryOp, "sqrt", INEXACT, "sqrt")
 TanOp = _row(UnaryOp, "tan", INEXACT, "tan")
 TanhOp = _row(UnaryOp, "tanh", INEXACT, "tanh")
 
-AddOp = _row(BinaryOp, "add", TENSOR, "add", ON_INTS=operator.add)
+AddOp = _row(ArithmeticOp, "add", TENSOR, "add", ON_INTS=operator.add, OPERATOR="+")
 Atan2Op = _row(BinaryOp, "atan2", INEXACT, kernels.atan2)
 AndOp = _row(BinaryOp, "and", _BITS, "bitwise_and")
-DivideOp = _row(_Quotient, "divide", NUMBER, kernels.divide)
+DivideOp = _row(_Quotient, "divide", NUMBER, kernels.divide, OPERATOR="/")
 MaximumOp = _row(ExtremumOp, "maximum", TENSOR, kernels.maximum, ON_INTS=max)
 MinimumOp = _row(ExtremumOp, "minimum", TENSOR, kernels.minimum, ON_INTS=min)
-MultiplyOp = _row(BinaryOp, "multiply", TENSOR, "multiply", ON_INTS=operator.mul)
+MultiplyOp = _row(ArithmeticOp, "multiply", TENSOR, "multiply", ON_INTS=operator.mul, OPERATOR="*")
 OrOp = _row(BinaryOp, "or", _BITS, "bitwise_or")
 RemainderOp = _row(BinaryOp, "remainder", NUMBER, kernels.remainder)
 ShiftLeftOp = _row(BinaryOp, "shift_left", INTEGER, kernels.shift_left)
 ShiftRightArithmeticOp = _row(BinaryOp, "shift_right_arithmetic", INTEGER, kernels.shift_signed)
 ShiftRightLogicalOp = _row(BinaryOp, "shift_right_logical", INTEGER, kernels.shift_unsigned)
-SubtractOp = _row(BinaryOp, "subtract", NUMBER, "subtract", ON_INTS=operator.sub)
+SubtractOp = _row(ArithmeticOp, "subtract", NUMBER, "subtract", ON_INTS=operator.sub, OPERATOR="-")
 XorOp = _row(BinaryOp, "xor", _BITS, "bitwise_xor")
 
 

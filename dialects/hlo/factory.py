@@ -2,14 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache
+from typing import TYPE_CHECKING
 
+from xdsl.dialects.builtin import BoolAttr
+from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from conv_opt import registry
+from conv_opt.analysis.sizes import SizeAnalysis, static_ints
 from conv_opt.ir.dense import type_of_constant
+from conv_opt.ir.layout import Permutation, permute
 from conv_opt.ir.op import TensorOp
+from conv_opt.ir.shapes import Size, Sizes, is_static, normal_axis
+from conv_opt.ir.symbols import LIFTED
+from conv_opt.ir.tensors import element_of, rank_of, shape_of, with_shape
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.factory import OpFactory
+
+if TYPE_CHECKING:
+    from conv_opt.dialects.hlo.builder import HloBuilder
 
 
 @cache
@@ -33,3 +44,55 @@ class HloFactory(OpFactory):
 
     def cast(self, build: Builder, x: SSAValue, type: Attribute) -> SSAValue:
         return build(self._op("convert"), x, type=type)
+
+    def reshape(self, build: Builder, x: SSAValue, shape: Sequence[Size]) -> SSAValue:
+        if is_static(shape := tuple(shape)):
+            return build(self._op("reshape"), x, type=with_shape(x, shape))
+        sized = _with_sizes(build)
+        return sized.reshape(x, sized.completed(shape, like=x))
+
+    def reshape_ones(self, build: Builder, x: SSAValue, old: Sizes, new: Sizes) -> SSAValue:
+        if is_static(new):
+            return self.reshape(build, x, new)
+        sized = _with_sizes(build)
+        others = (dim for dim, size in zip(sized.dims(x), old, strict=True) if size != 1)
+        return sized.reshape(x, [1 if size == 1 else next(others) for size in new])
+
+    def permute_rows(self, build: Builder, rows: SSAValue, permutation: Permutation) -> SSAValue:
+        if ints := static_ints(rows):
+            return build.ints(permute(ints, permutation), element_of(rows))
+        op, sized = rows.owner, _with_sizes(build)
+        joined = isinstance(op, self._op("concatenate"))
+        parts = list(op.operands) if joined else []
+        if [shape_of(part) for part in parts] != [(1,)] * len(permutation):
+            parts = [sized.slice_axis(rows, 0, i, i + 1) for i in range(len(permutation))]
+        return sized.concatenate(permute(parts, permutation), 0)
+
+    def broadcast_like(
+        self, build: Builder, x: SSAValue, axes: Sequence[int], like: SSAValue
+    ) -> SSAValue:
+        sized = _with_sizes(build)
+        return sized.broadcast(x, sized.dims(like), axes)
+
+    def add_bias(
+        self, build: Builder, x: SSAValue, bias: SSAValue, axis: int, type: Attribute
+    ) -> SSAValue:
+        along = normal_axis(axis, rank_of(x) or 0)
+        return build(self._op("add"), x, self.broadcast_like(build, bias, [along], x), type=type)
+
+    def call(
+        self, name: str, operands: Sequence[SSAValue], types: Sequence[Attribute]
+    ) -> Operation:
+        return CallOp(name, operands, types)
+
+    def mark_lifted(self, function: FuncOp) -> None:
+        function.attributes[LIFTED] = BoolAttr.from_bool(True)
+
+
+def _with_sizes(build: Builder) -> "HloBuilder":
+    """It measures the tensors that it is given, and so refers to no other."""
+    from conv_opt.dialects.hlo.builder import HloBuilder  # It imports the dialect, and so us.
+
+    sized = HloBuilder(build.place, SizeAnalysis(follows_tensors=False))
+    sized.continue_from(build)
+    return sized

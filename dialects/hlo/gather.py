@@ -26,8 +26,9 @@ from conv_opt.dialects.hlo.regions import (
 )
 from conv_opt.ir import properties, shapes
 from conv_opt.ir.constraints import INTEGER, TENSOR
-from conv_opt.ir.layout import permute
+from conv_opt.ir.layout import Permutation, permute
 from conv_opt.ir.op import define_op
+from conv_opt.ir.permuting import Move, PermuteInterface, per_axis_move, renamed_axes
 from conv_opt.ir.shapes import Shape, Sizes, replaced, require
 from conv_opt.lazy import Array, np
 
@@ -105,9 +106,22 @@ class GatheringOp(IndexedOp):
 
 
 @define_op
-class GatherOp(GatheringOp):
+class GatherOp(GatheringOp, PermuteInterface):
     name = "stablehlo.gather"
     slice_sizes = Dimensions()
+
+    def permuted(self, p: Permutation) -> Move:
+        """Only where it takes whole slices along one axis, as nearest-neighbour resizing does."""
+        offsets, collapsed, batch, _, targets, vector = self.numbers
+        others = tuple(axis for axis in range(len(p)) if axis not in collapsed)
+        along_one = len(collapsed) == 1 and (offsets, targets, batch) == (others, collapsed, ())
+        require(along_one, "does not gather along just one axis")
+        axis, rest = renamed_axes(collapsed, p), tuple(sorted(renamed_axes(others, p)))
+        move, numbers = (
+            per_axis_move(self, p, [0], "slice_sizes"),
+            (rest, axis, (), (), axis, vector),
+        )
+        return move._replace(properties={**move.properties, "dimension_numbers": numbers})
 
     def infer_shape(self) -> Shape:
         operand, indices = map(sizes_of, self.operands)

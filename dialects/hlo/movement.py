@@ -1,4 +1,4 @@
-"""Ops that move, repeat, pad or convert elements, with sizes that are known at compile time."""
+"""Ops that move, pad or convert elements, with sizes that are known at compile time."""
 
 from collections.abc import Collection, Sequence
 from functools import reduce
@@ -22,13 +22,22 @@ from conv_opt.dialects.hlo.base import (
 from conv_opt.dialects.hlo.syntax import CustomSyntax
 from conv_opt.ir import properties, shapes
 from conv_opt.ir.constraints import TENSOR
-from conv_opt.ir.dense import Elements
 from conv_opt.ir.geometry import dilated
 from conv_opt.ir.interfaces import RearrangeInterface, ReshapeInterface
 from conv_opt.ir.layout import Permutation, is_permutation, permute
 from conv_opt.ir.op import define_op
-from conv_opt.ir.permuting import SizeQueryInterface, TransposeInterface
-from conv_opt.ir.shapes import Shape, Size, Sizes, replaced, require, spell
+from conv_opt.ir.permuting import (
+    ElementwiseInterface,
+    Move,
+    PermuteInterface,
+    SizeQueryInterface,
+    TransposeInterface,
+    matching_permutation,
+    per_axis_move,
+    renamed_axes,
+    uniform_move,
+)
+from conv_opt.ir.shapes import Shape, Size, Sizes, replaced, require
 from conv_opt.ir.tensors import dtype_of, element_of, rank_of, shape_of
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.conversion import convert
@@ -40,7 +49,17 @@ class Rearranging(SingleResultOp, RearrangeInterface):
     pass
 
 
-class Reshape(CustomSyntax, Rearranging, ReshapeInterface):
+class Reshaping(Rearranging, ReshapeInterface, PermuteInterface):
+    TAKES_ANY_SHAPE: ClassVar = True
+
+    def permuted(self, p: Permutation) -> Move:
+        return Move({0: matching_permutation(self.result, self.operands[0], p)}, {0: p})
+
+    def permuted_from_operand(self, p: Permutation) -> Move:
+        return self.permuted(matching_permutation(self.operands[0], self.result, p))
+
+
+class Reshape(CustomSyntax, Reshaping):
     """The result's type says the shape, so its constructor needs `type`."""
 
     operand = operand_def(TENSOR)
@@ -73,11 +92,14 @@ class Transpose(Rearranging, TransposeInterface):
     def evaluate(self, operand: Array) -> Array:
         return operand.transpose(self.permutation)
 
+    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
+        return permute(sizes.dims(self.operand), self.permutation)
+
     def constant_permutation(self) -> Permutation | None:
         return self.permutation if is_permutation(self.permutation) else None
 
 
-class Reverse(Rearranging):
+class Reverse(Rearranging, PermuteInterface):
     operand = operand_def(TENSOR)
     dimensions = Dimensions()
 
@@ -88,8 +110,15 @@ class Reverse(Rearranging):
     def evaluate(self, operand: Array) -> Array:
         return np.flip(operand, self.dimensions)
 
+    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
+        return sizes.dims(self.operand)
 
-class Pad(SingleResultOp):
+    def permuted(self, p: Permutation) -> Move:
+        renamed = sorted(renamed_axes(self.dimensions, p))
+        return uniform_move(self, p, properties={"dimensions": renamed})
+
+
+class Pad(SingleResultOp, PermuteInterface):
     operand = operand_def(TENSOR)
     padding_value = operand_def(TENSOR)
     edge_padding_low = Dimensions()
@@ -109,6 +138,14 @@ class Pad(SingleResultOp):
 
     def evaluate(self, operand: Array, value: Array) -> Array:
         return padded(operand, value, *self.amounts)
+
+    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
+        axes = zip(sizes.dims(self.operand), *self.amounts, strict=True)
+        return [None if any(amounts) else size for size, *amounts in axes]
+
+    def permuted(self, p: Permutation) -> Move:
+        names = ("edge_padding_low", "edge_padding_high", "interior_padding")
+        return per_axis_move(self, p, [0], *names)
 
 
 def padded_shape(shape: Sizes, low: Sizes, high: Sizes, interior: Sizes) -> Sizes:
@@ -133,7 +170,7 @@ def padded(operand: Array, value: Array, low: Ints, high: Ints, interior: Ints) 
     return pad(operand, list(zip(low, high, strict=True)), value)
 
 
-class Slice(Rearranging):
+class Slice(Rearranging, PermuteInterface):
     operand = operand_def(TENSOR)
     start_indices = Dimensions()
     limit_indices = Dimensions()
@@ -152,6 +189,9 @@ class Slice(Rearranging):
 
     def evaluate(self, operand: Array) -> Array:
         return sliced(operand, *self.bounds)
+
+    def permuted(self, p: Permutation) -> Move:
+        return per_axis_move(self, p, [0], "start_indices", "limit_indices", "strides")
 
 
 def sliced_shape(shape: Sizes, starts: Sizes, limits: Sizes, strides: Sizes) -> Sizes:
@@ -173,7 +213,7 @@ def sliced(operand: Array, starts: Ints, limits: Ints, strides: Ints) -> Array:
     return operand[tuple(map(slice, starts, limits, strides))]
 
 
-class Concatenate(SingleResultOp):
+class Concatenate(SingleResultOp, PermuteInterface):
     inputs = var_operand_def(TENSOR)
     dimension = properties.integer()
 
@@ -195,8 +235,16 @@ class Concatenate(SingleResultOp):
     def evaluate(self, *inputs: Array) -> Array:
         return np.concatenate(inputs, self.dimension)
 
+    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
+        dims = enumerate(sizes.dims(self.inputs[0]))
+        return [None if axis == self.dimension else size for axis, size in dims]
 
-class Convert(CustomSyntax, SingleResultOp):
+    def permuted(self, p: Permutation) -> Move:
+        (axis,) = renamed_axes([self.dimension], p)
+        return uniform_move(self, p, range(len(self.inputs)), properties={"dimension": axis})
+
+
+class Convert(CustomSyntax, SingleResultOp, ElementwiseInterface):
     """It may also forget or add static sizes. Its constructor needs `type`."""
 
     ONE_TYPE: ClassVar = True
@@ -308,62 +356,3 @@ class ConvertOp(Convert):
 class GetDimensionSizeOp(CustomSyntax, GetDimensionSize):
     name = "stablehlo.get_dimension_size"
     KEYWORDS: ClassVar = {"dim": "dimension"}
-
-
-@define_op
-class BroadcastInDimOp(CustomSyntax, Rearranging):
-    """Axis i of the operand becomes axis `broadcast_dimensions[i]`. It needs `type`."""
-
-    name = "stablehlo.broadcast_in_dim"
-    KEYWORDS: ClassVar = {"dims": "broadcast_dimensions"}
-    operand = operand_def(TENSOR)
-    broadcast_dimensions = Dimensions()
-
-    def infer_shape(self) -> Shape:
-        check_broadcast(sizes_of(self.operand), self.broadcast_dimensions, static_result(self))
-        return static_result(self)
-
-    def infer_ints(self, index: int, sizes: SizeAnalysis) -> PartialDims | None:
-        return sizes.ints(self.operand) if shapes.count(shape_of(self.result)) == 1 else None
-
-    def evaluate(self, operand: Array) -> Array:
-        return broadcast(operand, self.broadcast_dimensions, static_result(self))
-
-
-def check_broadcast(source: Sizes, axes: Ints, target: Sizes) -> None:
-    require_per_axis(len(source), "a broadcast dimension", axes)
-    require_axes(axes, len(target), "the broadcast dimensions")
-    pairs = zip(source, permute(target, axes), strict=True)
-    if not all(size in (None, 1, goal) or goal is None for size, goal in pairs):
-        raise shapes.ShapeError(f"cannot broadcast {spell(source)} to {spell(target)}")
-
-
-def broadcast(operand: Array, axes: Ints, shape: Ints) -> Array:
-    check_broadcast(operand.shape, axes, shape)
-    ordered = operand.transpose(sorted(range(len(axes)), key=axes.__getitem__))
-    new_axes = tuple(axis for axis in range(len(shape)) if axis not in axes)
-    return np.broadcast_to(np.expand_dims(ordered, new_axes), shape)
-
-
-@define_op
-class IotaOp(CustomSyntax, SingleResultOp):
-    """Counts along one axis. Its constructor needs `type`."""
-
-    name = "stablehlo.iota"
-    KEYWORDS: ClassVar = {"dim": "iota_dimension"}
-    ONE_TYPE: ClassVar = True
-    iota_dimension = properties.integer()
-
-    def infer(self) -> Sequence[Attribute]:
-        require_axes((self.iota_dimension,), len(static_result(self)), "the dimension")
-        return self.result_types
-
-    def evaluate(self) -> Array:
-        return iota(self.iota_dimension, static_result(self))
-
-    def known_results(self) -> Sequence[Elements | None]:
-        return ()  # The op is smaller than its value.
-
-
-def iota(axis: int, shape: Ints) -> Array:
-    return broadcast(np.arange(shape[axis]), (axis,), shape)

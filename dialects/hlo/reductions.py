@@ -1,6 +1,6 @@
 """Ops that combine elements with the computation in their region."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from math import prod
 from typing import Self, cast
@@ -10,6 +10,7 @@ from xdsl.irdl import operand_def, region_def, var_operand_def, var_result_def
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 
+from conv_opt.analysis.sizes import PartialDims, SizeAnalysis
 from conv_opt.dialects.hlo import elementwise
 from conv_opt.dialects.hlo.attributes import Dimensions, Ints, padding, parse_ints, spell_ints
 from conv_opt.dialects.hlo.base import (
@@ -32,9 +33,19 @@ from conv_opt.dialects.hlo.regions import (
 )
 from conv_opt.dialects.hlo.syntax import CustomSyntax, parse_key
 from conv_opt.ir import shapes
+from conv_opt.ir.axes import completed
 from conv_opt.ir.constraints import TENSOR
 from conv_opt.ir.geometry import Window, dilated
+from conv_opt.ir.layout import Permutation, permute
 from conv_opt.ir.op import define_op, ops_in
+from conv_opt.ir.permuting import (
+    Move,
+    PermuteInterface,
+    per_axis_move,
+    reducing_move,
+    renamed_axes,
+    require_ranks,
+)
 from conv_opt.ir.shapes import Shape, Sizes, require
 from conv_opt.ir.tensors import element_of, rank_of, shape_of, tensor_type
 from conv_opt.lazy import Array, np
@@ -73,7 +84,7 @@ class ReducingOp(HloOp):
 
 
 @define_op
-class ReduceOp(CustomSyntax, ReducingOp):
+class ReduceOp(CustomSyntax, ReducingOp, PermuteInterface):
     """stablehlo.reduce(%0 init: %cst) applies stablehlo.add across dimensions = [1]"""
 
     name = "stablehlo.reduce"
@@ -99,6 +110,26 @@ class ReduceOp(CustomSyntax, ReducingOp):
             halves = run_body(self.body, [x[start:even:2] for start in (0, 1) for x in rows])
             rows = [np.concatenate([half, x[even:]]) for half, x in zip(halves, rows, strict=True)]
         return [x[0] for x in rows]
+
+    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
+        dims = enumerate(sizes.dims(self.inputs[0]))
+        return [size for axis, size in dims if axis not in self.dimensions]
+
+    def permuted(self, p: Permutation) -> Move:
+        kept = [axis for axis in range(rank_of(self.inputs[0]) or 0) if axis not in self.dimensions]
+        require(len(p) == len(kept), "has a tensor of another rank")
+        return self.permuted_from_operand(
+            completed(permute(kept, p), len(kept + [*self.dimensions]))
+        )
+
+    def permuted_from_operand(self, p: Permutation) -> Move:
+        require_ranks(p, *self.inputs)
+        reduced = [axis for axis in p if axis in self.dimensions]
+        in_any_order = self._applied_op() is not None or reduced == sorted(reduced)
+        require(in_any_order, "would combine its elements in another order")
+        renamed = sorted(renamed_axes(self.dimensions, p))
+        move = reducing_move(self, p, self.dimensions, properties={"dimensions": renamed})
+        return move._replace(operands=dict.fromkeys(range(len(self.inputs)), p))
 
     def _applied_op(self) -> Operation | None:
         """The region's only op, if the short form can say all there is to it."""
@@ -189,7 +220,7 @@ def _parse_reducer(parser: Parser, op: ReduceOp) -> Region:
     return parser.parse_region([pair[index] for index in (0, 1) for pair in pairs])
 
 
-class WindowedOp(HloOp):
+class WindowedOp(HloOp, PermuteInterface):
     """A window slides along every axis of the first operand."""
 
     window_dimensions = Dimensions()
@@ -222,6 +253,10 @@ class WindowedOp(HloOp):
         axes = zip(padded_shape(shape, *self.amounts), extents, window.strides, strict=True)
         return tuple(None if n is None else max((n - k) // step + 1, 0) for n, k, step in axes)
 
+    def _window_move(self, p: Permutation, operands: Iterable[int]) -> Move:
+        steps = ("window_strides", "base_dilations", "window_dilations")
+        return per_axis_move(self, p, operands, "window_dimensions", "padding", *steps)
+
     def work(self) -> int:
         return shapes.count((*self.windows(sizes_of(self.operands[0])), *self.window.sizes)) or 0
 
@@ -234,6 +269,17 @@ class ReduceWindowOp(WindowedOp, ReducingOp):
 
     def infer_shape(self) -> Shape:
         return self.windows(sizes_of(self.inputs[0]))
+
+    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
+        window = self.window
+        axes = zip(window.sizes, window.strides, *self.amounts, strict=True)
+        plain = [settings == (1, 1, 0, 0, 0) for settings in axes]
+        return [
+            size if plain[axis] else None for axis, size in enumerate(sizes.dims(self.inputs[0]))
+        ]
+
+    def permuted(self, p: Permutation) -> Move:
+        return self._window_move(p, range(len(self.inputs)))
 
     def evaluate(self, *operands: Array) -> list[Array]:
         operands = promoted(self.body, operands)
@@ -271,6 +317,13 @@ class SelectAndScatterOp(WindowedOp, SingleResultOp):
 
     def infer_shape(self) -> Shape:
         return shape_of(self.operand)
+
+    def permuted(self, p: Permutation) -> Move:
+        # Of equal elements, the first in row-major order is selected.
+        sizes = self.per_axis("window_dimensions")
+        order = [axis for axis in p if axis < len(sizes) and sizes[axis] > 1]
+        require(order == sorted(order), "would select another of several equal elements")
+        return self._window_move(p, (0, 1))
 
     def check_foldable(self, *operands: Array) -> None:
         require_foldable(self.scatter, operands[1:])

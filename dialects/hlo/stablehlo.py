@@ -8,6 +8,7 @@ from conv_opt.ir.op import ops_in
 
 from . import attributes, convolution
 from .base import *
+from .broadcasting import *
 from .composite import *
 from .contraction import *
 from .control_flow import *

@@ -12,6 +12,7 @@ from conv_opt.dialects.tf.linear import EinsumOp, MatrixProductOp
 from conv_opt.dialects.tf.permuting import FormattedOp
 from conv_opt.dialects.tf.reshaping import ReshapeOp
 from conv_opt.ir import properties
+from conv_opt.ir.constants import constant_of
 from conv_opt.ir.constraints import NUMBER
 from conv_opt.ir.layers import Affine, AffineInterface, Channels, per_channel
 from conv_opt.ir.layout import Layout, Permutation
@@ -67,7 +68,8 @@ class PerChannelOp(PureTFOp, FormattedOp):
         """The constants that follow the image."""
         if self.operands[0] is not x or self.channel_axis(channels.rank) != channels.axis:
             raise Declined("not folded: it works along another axis than the channels")
-        return [per_channel(value, Channels(1, 0, channels.size)) for value in self.operands[1:]]
+        along = Channels(1, 0, channels.size)
+        return [per_channel(constant_of(value), along) for value in self.operands[1:]]
 
 
 class BiasOp(PerChannelOp):

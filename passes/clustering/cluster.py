@@ -15,7 +15,7 @@ from conv_opt.ir import shapes
 from conv_opt.ir.control_flow import ControlFlowInterface, terminator_of
 from conv_opt.ir.effects import is_resource
 from conv_opt.ir.op import PureOp
-from conv_opt.ir.symbols import COMPOSITE, all_modules, body_of, is_public
+from conv_opt.ir.symbols import all_modules, body_of, is_lifted, is_public
 from conv_opt.ir.tensors import is_integer, shape_of
 from conv_opt.ir.walking import ops_of
 from conv_opt.passes.clustering.candidates import obstacles
@@ -76,7 +76,7 @@ class _FoldSizes(FoldConstants):
 
 
 def _is_closed(function: FuncOp) -> bool:
-    return is_cluster(function) or COMPOSITE in function.attributes
+    return is_cluster(function) or is_lifted(function)
 
 
 def _inline_blocked_calls(module: ModuleOp, found: Obstacles) -> bool:

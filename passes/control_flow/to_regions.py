@@ -10,7 +10,6 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from conv_opt.analysis.calls import MAX_EXPANDED_OPS, CallGraph, functions_run_by
 from conv_opt.diagnostics import Declined, declining
 from conv_opt.dialects import tf
-from conv_opt.ir.symbols import is_public
 from conv_opt.ir.tensors import tensor_type
 from conv_opt.ir.walking import ops_of
 from conv_opt.passes.control_flow.tensor_lists import lists_to_tensors
@@ -19,9 +18,10 @@ from conv_opt.passes.general.canonicalize import canonicalization_patterns
 from conv_opt.passes.general.folding import FoldConstants
 from conv_opt.passes.general.inline import inline_call
 from conv_opt.passes.general.shape_inference import infer_shapes
+from conv_opt.passes.general.symbol_dce import erase_uncalled
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.control_flow import POSITIONAL_ATTRIBUTES
-from conv_opt.rewrite.editing import erase, erase_dead_ops, replace, unobserved
+from conv_opt.rewrite.editing import erase_dead_ops, replace, unobserved
 from conv_opt.rewrite.pattern import Pattern, apply_patterns
 
 _MAX_DEPTH = 40
@@ -38,13 +38,14 @@ def use_regions(module: ModuleOp) -> None:
     functions = [f for f in graph.callees_first if any(map(_is_concerned, ops_of(f)))]
     for function in functions:
         apply_patterns(function, pattern)
-    _erase_unused(module, pattern.copied)
+    erase_uncalled(module, pattern.copied)
     functions = [function for function in functions if function.parent is not None]
     for function in functions:
         _simplify(function)
     for _ in range(_MAX_ROUNDS):
         infer_shapes(module)
-        if not any([_simplify(function) | lists_to_tensors(function) for function in functions]):
+        changed = [_simplify(function) | lists_to_tensors(function) for function in functions]
+        if not any(changed):
             break
 
 
@@ -58,14 +59,6 @@ def _simplify(function: FuncOp) -> bool:
     return apply_patterns(
         function, copies, FoldConstants(), canonicalization_patterns, recursive=True
     )
-
-
-def _erase_unused(module: ModuleOp, functions: set[FuncOp]) -> None:
-    graph = CallGraph(module)
-    for function in reversed(graph.callees_first):
-        used = any(module.is_ancestor(user) for user in graph.users(function))
-        if function in functions and not used and not is_public(function):
-            erase(function)
 
 
 @dataclass

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
+from conv_opt.analysis.activations import opens_activation
 from conv_opt.diagnostics import Declined, declining, remark
 from conv_opt.dialects import tf
 from conv_opt.ir import shapes
@@ -41,13 +43,14 @@ class _Step(NamedTuple):
     """Of all steps up to this one."""
 
 
-def fold_batch_norms(function: FuncOp) -> None:
+def fold_batch_norms(function: FuncOp, *, keep_activations: bool = False) -> None:
     for op in ops_of(function):
         if isinstance(op, AffineInterface) and op.is_batch_norm():
             remark(op, "not folded: it does not follow a convolution or matrix product")
-    apply_patterns(function, FoldIntoLayer())
+    apply_patterns(function, FoldIntoLayer(keep_activations))
 
 
+@dataclass
 class FoldIntoLayer(Pattern):
     """AddV2(Mul(BiasAdd(Conv2D(x, w), b), s), t)  =>  BiasAdd(Conv2D(x, w * s), b * s + t)
 
@@ -56,10 +59,13 @@ class FoldIntoLayer(Pattern):
 
     ROOT = LayerInterface
 
+    keep_activations: bool = False
+    """Whether a scale or shift that is the first step of an activation stays with that."""
+
     def rewrite(self, op: LayerInterface, build: Builder) -> None:
         rearrangement = rearrangement_after(op)
         value = (rearrangement or op).results[0]
-        if len(op.operands) < 2 or not (followers := _candidates(value)):
+        if len(op.operands) < 2 or not (followers := _candidates(value, self.keep_activations)):
             return
         with declining(followers[0]):
             channels = output_channels(op)
@@ -102,10 +108,12 @@ class MergeBiases(Pattern):
             _replace(op.value, _steps(op.value, ops, channels), channels)
 
 
-def _candidates(value: SSAValue) -> list[AffineInterface]:
+def _candidates(value: SSAValue, keep_activations: bool) -> list[AffineInterface]:
     """The row of scales and shifts after `value`. Empty if a lone BiasAdd is all there is."""
     ops: list[AffineInterface] = []
     while may_be_affine(user := sole_user(value)):
+        if keep_activations and opens_activation(value, user):
+            break
         ops.append(user)
         value = user.results[0]
     if user is None:

@@ -58,7 +58,7 @@ class Inline(ModulePass):
             _check_growth(calls)
             # From the top down: filling functions that are about to go would take quadratic time.
             for function in reachable_functions(module):
-                if _inline_into(function, calls.functions, self.inlining_threshold):
+                if inline_into(function, calls.functions, self.inlining_threshold):
                     _run(pipeline, function)
             erase_unreachable_functions(module)
 
@@ -83,13 +83,15 @@ def _check_growth(calls: CallGraph) -> None:
             raise op_error(function, f"would add over {MAX_EXPANDED_OPS} ops after inlining")
 
 
-def _inline_into(function: FuncOp, functions: dict[str, FuncOp], threshold: int) -> bool:
-    """Returns whether the function had calls."""
+def inline_into(function: FuncOp, functions: dict[str, FuncOp], threshold: int = -1) -> bool:
+    """Inlines the calls of these functions, at any depth. Returns whether there were calls."""
     if not (pending := calls_in(function)):
         return False
     size = len(all_ops(function))
     while pending:
         call, name = pending.pop()
+        if name not in functions:
+            continue
         with declining(call):
             if threshold >= 0 and not _is_small(functions[name], size, threshold):
                 raise Declined("not inlined: its function is over inlining-threshold")

@@ -9,7 +9,8 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
-from conv_opt.ir.symbols import all_modules, functions_of, references
+from conv_opt.analysis.calls import CallGraph
+from conv_opt.ir.symbols import all_modules, functions_of, is_public, references
 from conv_opt.ir.walking import all_ops
 from conv_opt.rewrite.editing import erase
 
@@ -47,3 +48,12 @@ def reachable_functions(module: ModuleOp) -> Iterator[FuncOp]:
             yield top
         names = (name for op in (top, *all_ops(top)) for name in references(op))
         pending += (unreached.pop(name) for name in names if name in unreached)
+
+
+def erase_uncalled(module: ModuleOp, functions: set[FuncOp]) -> None:
+    """Those of these private functions that nothing else needs any more."""
+    graph = CallGraph(module)
+    for function in reversed(graph.callees_first):
+        used = any(module.is_ancestor(user) for user in graph.users(function))
+        if function in functions and not used and not is_public(function):
+            erase(function)

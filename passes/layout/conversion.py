@@ -15,7 +15,7 @@ from conv_opt.ir.tensors import rank_of
 from conv_opt.ir.walking import ops_of
 from conv_opt.options import option
 from conv_opt.passes.general.shape_inference import infer_shapes
-from conv_opt.passes.job import Job
+from conv_opt.passes.job import Job, remark_unreached
 from conv_opt.passes.layout.costs import choose
 from conv_opt.passes.layout.graph import Graph
 from conv_opt.passes.layout.rewriting import rewrite
@@ -38,6 +38,7 @@ class _Conversion(Job):
     def run(self, top: ModuleOp) -> None:
         for module in all_modules(top):
             self._convert(module)
+        remark_unreached(top, "not switched")
 
     def _convert(self, module: ModuleOp) -> None:
         ops = [op for function in functions_of(module).values() for op in ops_of(function)]

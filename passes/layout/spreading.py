@@ -6,6 +6,7 @@ op to tensor, as an offer of two forms: the one in the layout that was asked for
 
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from xdsl.dialects.func import FuncOp
@@ -44,6 +45,7 @@ def find_choices(graph: Graph, channels_first: bool, signature: bool) -> None:
     for op in graph.position:
         if isinstance(op, LayoutSensitiveInterface):
             spreader.start_at_sensitive(op)
+            spreader.start_at_filter(op)
     spreader.run()
     spreader.only_to_save = True
     for op in graph.position:
@@ -78,6 +80,11 @@ class _Spreader:
             return
         choice.free, choice.moves = False, moves
         self._spread(choice, _DIRECT)
+
+    def start_at_filter(self, op: LayoutSensitiveInterface) -> None:
+        if move := op.filter_move(self.channels_first):
+            with suppress(Declined):
+                self._spread(self._add_move(op, move, True, key=(op, "filter")), _DIRECT)
 
     def start_at_transpose(self, op: Operation) -> None:
         """Far from any layout-sensitive op, transposes can still meet and cancel."""
@@ -156,13 +163,15 @@ class _Spreader:
         reshapes = isinstance(op, ReshapeInterface) or _adds_axis(op)
         self._spread(choice, _RESHAPED if reshapes else _DIRECT)
 
-    def _add_move(self, op: Operation, move: Move, prefers_moving: bool) -> Choice:
+    def _add_move(
+        self, op: Operation, move: Move, prefers_moving: bool, key: object = None
+    ) -> Choice:
         check_types(op, move)
         graph = self.graph
         ends = [graph.use(op, index) for index in move.operands]
         ends += [graph.definition(op.results[index]) for index in move.results]
         choice = self._add(
-            op, ends, [*move.operands.values(), *move.results.values()], prefers_moving
+            key or op, ends, [*move.operands.values(), *move.results.values()], prefers_moving
         )
         choice.op, choice.move = op, move
         return choice

@@ -1,6 +1,6 @@
 """The table of what is lifted, and the search for its rows in a function."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from typing import NamedTuple
@@ -8,13 +8,17 @@ from typing import NamedTuple
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
+from conv_opt.analysis.activations import ACTIVATIONS, activation_after
 from conv_opt.diagnostics import Declined, declining, op_name, remark
 from conv_opt.dialects import tf
 from conv_opt.ir.constants import constant_attr
 from conv_opt.ir.effects import is_pure
-from conv_opt.ir.layers import ConvolutionInterface
+from conv_opt.ir.layers import ActivationInterface, ConvolutionInterface, LayerInterface
 from conv_opt.ir.op import TensorOp
+from conv_opt.ir.shapes import ShapeError
 from conv_opt.ir.walking import ops_of, sole_user
+from conv_opt.passes.fusion.tails import adds_bias
+from conv_opt.passes.fusion.weights import output_channels
 
 
 @dataclass(frozen=True)
@@ -60,50 +64,60 @@ HEADS = {
     "tf.DepthwiseConv2dNativeBackpropInput": Head("depthwise_conv2d_transpose", _DEPTHWISE),
     "tf.Conv3DBackpropInputV2": Head("conv3d_transpose", _CONV3D),
 }
-_SUFFIXES = {
-    "tf.Reshape": "reshape",
-    "tf.BiasAdd": "bias",
-    "tf.Relu": "relu",
-    "tf.Relu6": "relu6",
-    "tf.Tanh": "tanh",
-    "tf.Sigmoid": "sigmoid",
-    "tf.LeakyRelu": "leaky_relu",
-    "tf.Elu": "elu",
-}
-_RELUS = ("tf.Relu", "tf.Relu6")
-ACTIVATIONS = (*_RELUS, "tf.Tanh", "tf.Sigmoid", "tf.LeakyRelu", "tf.Elu")
-_LAYERS = [op for op in HEADS if op != "tf.GatherV2"]
-_FORWARD = [op for op in _LAYERS if "Backprop" not in op]
-_BIAS = ("", "tf.BiasAdd")
+_FORWARD = [op for op in HEADS if op != "tf.GatherV2" and "Backprop" not in op]
+
+# A step of a chain is the name of an op, or one of these roles, which any dialect's ops can fill.
+BIAS = "role.bias"
+_KINDS = (
+    *(f"{a}conv{n}d{b}" for a in ("", "depthwise_") for n in range(5) for b in ("", "_transpose")),
+    *("matmul", "batch_matmul", "einsum"),
+)
+_LAYERS = [f"role.{kind}" for kind in _KINDS]
+_ACTIVATIONS = [f"role.{name}" for name in ACTIVATIONS]
+
+
+def _word(step: str) -> str:
+    if step in HEADS:
+        return HEADS[step].name
+    return "bias" if step == "tf.BiasAdd" else step.partition(".")[2].lower()
 
 
 def _rows(*choices: Sequence[str]) -> Iterator[Chain]:
-    """A chain for each way to take one op from every list. "" stands for no op."""
+    """A chain for each way to take one step from every list. "" stands for none."""
     for head, *rest in product(*choices):
         tail = list(filter(None, rest))
-        suffix = "_with_" + "_and_".join(_SUFFIXES[op] for op in tail) if tail else ""
-        yield Chain(HEADS[head].name + suffix, (head, *tail))
+        suffix = "_with_" + "_and_".join(map(_word, tail)) if tail else ""
+        yield Chain(_word(head) + suffix, (head, *tail))
 
 
 TENSORFLOW_CHAINS = (
-    *_rows(_FORWARD, _BIAS, ("", *_RELUS)),
+    *_rows(_FORWARD, ("", "tf.BiasAdd"), ("", "tf.Relu", "tf.Relu6")),
     *_rows(["tf.MatMul"], ["tf.Reshape"], ["tf.BiasAdd"]),
     *_rows(["tf.GatherV2"]),
 )
 ALL_CHAINS = (
-    *TENSORFLOW_CHAINS,
-    *_rows(_LAYERS, _BIAS, ("", *ACTIVATIONS)),
-    *_rows(["tf.MatMul"], ["tf.Reshape"], ["tf.BiasAdd"], ACTIVATIONS),
+    *_rows(_LAYERS, ("", BIAS), ("", *_ACTIVATIONS)),
+    *_rows(["tf.MatMul"], ["tf.Reshape"], ["tf.BiasAdd"], ("", *_ACTIVATIONS)),
+    *_rows(["tf.GatherV2"]),
 )
+
+
+class Step(NamedTuple):
+    key: str
+    ops: list[Operation]
 
 
 class Match(NamedTuple):
     name: str
-    ops: list[Operation]
+    steps: list[Step]
+
+    @property
+    def ops(self) -> list[Operation]:
+        return [op for step in self.steps for op in step.ops]
 
     @property
     def head(self) -> Operation:
-        return self.ops[0]
+        return self.steps[0].ops[0]
 
     @property
     def weights(self) -> SSAValue:
@@ -139,35 +153,68 @@ class Table:
         for op in ops:
             if op in taken:
                 continue
-            if node := self._root.next.get(op_name(op)):
-                with declining(op):
-                    self._check(op)
-                    _check_head(op)
-                    if match := _longest(op, node, taken):
-                        taken |= dict.fromkeys(match.ops, match)
-            elif isinstance(op, ConvolutionInterface):
-                remark(op, "not lifted: this pass has no composite for it")
-        return [taken[op] for op in ops if op in taken and taken[op].ops[-1] is op]
+            with declining(op):
+                if match := self._match(op, taken):
+                    taken |= dict.fromkeys(match.ops, match)
+        return [taken[op] for op in ops if op in taken and taken[op].steps[-1].ops[-1] is op]
+
+    def _match(self, head: Operation, taken: Container[Operation]) -> Match | None:
+        """A row that names the ops goes before one of the same length that names roles."""
+        keys = [key for key in (op_name(head), _role_of(head)) if key in self._root.next]
+        if not keys:
+            if isinstance(head, ConvolutionInterface):
+                raise Declined("not lifted: this pass has no composite for it")
+            return None
+        self._check(head)
+        _check_head(head)
+        found = (m for key in keys for m in _matches([Step(key, [head])], self._root, taken))
+        return max(found, key=lambda match: len(match.ops), default=None)
 
 
 def channels_first(op: Operation) -> bool:
     return getattr(op, "data_format", "").startswith("NC")
 
 
-def _longest(head: Operation, node: _Node, taken: dict[Operation, Match]) -> Match | None:
-    ops, best = [head], None
-    while True:
-        value = ops[-1].results[0]
-        best = Match(node.name, list(ops)) if node.name else best
-        if (user := sole_user(value)) is None:
-            for use in value.uses:
-                if op_name(use.operation) in node.next:
-                    remark(use.operation, "not in its layer's composite: its input is shared")
-            return best
-        if user in taken or op_name(user) not in node.next or not _continues(head, value, user):
-            return best
-        ops.append(user)
-        node = node.next[op_name(user)]
+def _role_of(op: Operation) -> str:
+    if not isinstance(op, LayerInterface):
+        return ""
+    return f"role.{HEADS[op.name].name if op.name in HEADS else op.layer_kind()}"
+
+
+def _matches(steps: list[Step], before: _Node, taken: Container[Operation]) -> Iterator[Match]:
+    """Every chain that begins with these steps. `before` is the node before the last of them."""
+    node = before.next[steps[-1].key]
+    if node.name:
+        yield Match(node.name, steps)
+    for step in _next_steps(steps[0].ops[0], steps[-1].ops[-1].results[0], node):
+        if step.key in node.next and not any(op in taken for op in step.ops):
+            yield from _matches([*steps, step], node, taken)
+
+
+def _next_steps(head: Operation, value: SSAValue, node: _Node) -> Iterator[Step]:
+    user = sole_user(value)
+    if user is not None and _continues(head, value, user):
+        yield Step(op_name(user), [user])
+        if BIAS in node.next and _is_bias(head, value, user):
+            yield Step(BIAS, [user])
+            return
+    if _ACTIVATIONS[0] in node.next and (activation := activation_after(value)):
+        yield Step(f"role.{activation.name}", activation.ops)
+    elif user is None:
+        for op in (use.operation for use in value.uses):
+            is_tail = BIAS in node.next and isinstance(op, tf.BiasAddOp)
+            is_tail |= _ACTIVATIONS[0] in node.next and isinstance(op, ActivationInterface)
+            if is_tail or op_name(op) in node.next:
+                remark(op, "not in its layer's composite: its input is shared")
+
+
+def _is_bias(head: Operation, value: SSAValue, op: Operation) -> bool:
+    if isinstance(op, tf.BiasAddOp):
+        return head.name in HEADS
+    try:
+        return isinstance(head, LayerInterface) and adds_bias(op, value, output_channels(head))
+    except (Declined, ShapeError):
+        return False
 
 
 def _continues(head: Operation, value: SSAValue, op: Operation) -> bool:

@@ -18,7 +18,7 @@ from conv_opt.passes.fusion.dilated import MergeDilation
 from conv_opt.passes.fusion.rearranged import DelayRearrangement
 from conv_opt.passes.general.canonicalize import canonicalize
 from conv_opt.passes.general.shape_inference import infer_shapes
-from conv_opt.passes.job import Job
+from conv_opt.passes.job import Job, remark_unreached
 from conv_opt.passes.lifting.chains import ALL_CHAINS, Chain, Table
 from conv_opt.passes.lifting.outlining import (
     is_f32,
@@ -27,7 +27,7 @@ from conv_opt.passes.lifting.outlining import (
     outline,
     unlifted_functions,
 )
-from conv_opt.passes.lifting.wrappers import unwrap_convolutions
+from conv_opt.passes.lifting.wrappers import inline_jitted, unwrap_convolutions
 from conv_opt.rewrite.pattern import apply_patterns
 
 
@@ -72,6 +72,7 @@ def _hides_sizes(op: Operation) -> bool:
 def _lift_convs(top: ModuleOp, table: Table) -> None:
     for module in all_modules(top):
         unwrap_convolutions(module)
+        inline_jitted(module)
         # Inside a composite, constant sizes are an argument, and only the types can tell them.
         ops = (op for function in unlifted_functions(module) for op in ops_of(function))
         if any(map(_hides_sizes, ops)):
@@ -80,12 +81,13 @@ def _lift_convs(top: ModuleOp, table: Table) -> None:
         for function in unlifted_functions(module):
             clean_up(function, (tf.IdentityOp, tf.IdentityNOp))
             apply_patterns(function, MergeDilation())
-            fold_batch_norms(function)
+            fold_batch_norms(function, keep_activations=True)
             apply_patterns(function, DelayRearrangement())
             canonicalize(function)
             last = function
             for match in table.matches(function):
                 call, last = outline(match, names, last, match.head.location)
-                if is_f32(match):
+                if is_f32(call):
                     mark_quantizable(call)
                     map_attributes(match.head)
+    remark_unreached(top, "not lifted")

@@ -1,17 +1,23 @@
 """Moving a matched chain into a function of its own."""
 
 from itertools import takewhile
+from typing import cast
 
-from xdsl.dialects.builtin import LocationAttr, ModuleOp, UnitAttr, f32
+from xdsl.dialects.builtin import LocationAttr, ModuleOp, f32
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, Region
 
+from conv_opt.analysis.activations import Activation
 from conv_opt.dialects import tf
+from conv_opt.ir.layers import ActivationInterface, LayerInterface
 from conv_opt.ir.properties import string_attr
-from conv_opt.ir.symbols import COMPOSITE, NameSupply, functions_of
+from conv_opt.ir.symbols import NameSupply, functions_of, is_lifted
 from conv_opt.ir.tensors import element_of
-from conv_opt.passes.lifting.chains import HEADS, Match
+from conv_opt.passes.fusion.tails import apply_activation, bias_vector
+from conv_opt.passes.fusion.weights import output_channels
+from conv_opt.passes.lifting.chains import BIAS, HEADS, Match, Step
 from conv_opt.rewrite.builder import Builder
+from conv_opt.rewrite.editing import replace_value
 
 MUST_COMPILE = "_XlaMustCompile"
 
@@ -19,7 +25,7 @@ MUST_COMPILE = "_XlaMustCompile"
 def unlifted_functions(module: ModuleOp) -> list[FuncOp]:
     """Those with a body, except for composites: nothing is rewritten or lifted inside one."""
     functions = functions_of(module).values()
-    return [f for f in functions if not f.is_declaration and COMPOSITE not in f.attributes]
+    return [f for f in functions if not f.is_declaration and not is_lifted(f)]
 
 
 def outline(
@@ -30,10 +36,11 @@ def outline(
     %y = Relu(BiasAdd(Conv2D(%x, %w), %b))
       =>  %y = PartitionedCall(%x, %w, %b) {f = @composite_conv2d_with_bias_and_relu_fn_1}
     """
-    name, result = names.numbered(f"composite_{match.name}_fn"), match.ops[-1].results[0]
-    slots = _argument_slots(match)
+    ops = _self_contained(match)
+    name, result = names.numbered(f"composite_{match.name}_fn"), ops[-1].results[0]
+    slots = _argument_slots(ops)
     inputs = [op.operands[index] for op, index in slots]
-    build = Builder(match.ops[-1], location)
+    build = Builder(ops[-1], location, dialect=match.head.dialect_name())
     call = build.insert(build.factory.call(name, inputs, [result.type]))
     result.replace_all_uses_with(call.results[0])
     if MUST_COMPILE in match.head.attributes:
@@ -43,32 +50,64 @@ def outline(
     for (op, index), argument in zip(slots, body.args, strict=True):
         argument.location = location
         op.operands[index] = argument
-    for op in match.ops:
+    for op in ops:
         op.detach()
         body.add_op(op)
     Builder(body, location).insert(ReturnOp(result))
     function = FuncOp(name, (body.arg_types, [result.type]), Region(body), "private")
-    function.attributes[COMPOSITE] = UnitAttr()
+    build.factory.mark_lifted(function)
     function.location = location
     assert after.parent is not None
     after.parent.insert_op_after(function, after)
     return call, function
 
 
-def _argument_slots(match: Match) -> list[tuple[Operation, int]]:
+def _self_contained(match: Match) -> list[Operation]:
+    """The ops of the chain, with broadcasts and scalar constants of their own.
+
+    So a composite takes only its input, its weights and a vector as its bias, in any dialect.
+    """
+    head, old_end = match.head, match.ops[-1].results[0]
+    if not any(map(_is_spelled_out, match.steps[1:])):
+        return match.ops
+    build = Builder(match.ops[-1], dialect=head.dialect_name())
+    old = value = head.results[0]
+    for step in match.steps[1:]:
+        last = step.ops[-1]
+        build.location = last.location
+        if not _is_spelled_out(step):
+            value = build.copy(last, {old: value}).results[0]
+        elif step.key == BIAS:
+            channels = output_channels(cast(LayerInterface, head))
+            bias = bias_vector(last, old, channels)
+            value = build.factory.add_bias(build, value, bias, channels.axis, last.results[0].type)
+        else:
+            value = apply_activation(Activation(step.key, step.ops), old, value, build)
+        old = last.results[0]
+    replace_value(old_end, value)
+    return [head, *build.inserted]
+
+
+def _is_spelled_out(step: Step) -> bool:
+    """Whether it fills a role, and is not simply the dialect's op for that."""
+    plain = len(step.ops) == 1 and isinstance(step.ops[0], tf.BiasAddOp | ActivationInterface)
+    return step.key.startswith("role.") and not plain
+
+
+def _argument_slots(ops: list[Operation]) -> list[tuple[Operation, int]]:
     """The head's operands, then the bias, then all others that come from outside the chain."""
-    inside = {op.results[0] for op in match.ops}
-    tail = sorted(match.ops[1:], key=lambda op: not isinstance(op, tf.BiasAddOp))
+    inside = {op.results[0] for op in ops}
+    tail = sorted(ops[1:], key=lambda op: not isinstance(op, tf.BiasAddOp))
     return [
         (op, index)
-        for op in (match.head, *tail)
+        for op in (ops[0], *tail)
         for index, value in enumerate(op.operands)
         if value not in inside
     ]
 
 
-def is_f32(match: Match) -> bool:
-    return element_of(match.ops[-1].results[0]) == f32
+def is_f32(call: Operation) -> bool:
+    return element_of(call.results[0]) == f32
 
 
 def mark_quantizable(call: Operation) -> None:

@@ -57,7 +57,7 @@ class LiftQuantizableSpots(ModulePass):
                     map_attributes(match.head)
 
     def _check(self, match: Match, call: Operation, skip: re.Pattern[str] | None) -> None:
-        if not is_f32(match):
+        if not is_f32(call):
             raise Declined("not marked quantizable: its result is not f32")
         if skip and (layer := locations.layer_name(match.head.location)) and skip.search(layer):
             raise Declined("not marked quantizable: its name matches 'skip'")

@@ -1,15 +1,21 @@
-"""Keras wraps grouped and channels-first convolutions in functions, to have XLA compile them."""
+"""Inlines the functions that keep the parts of a layer apart.
+
+Keras wraps grouped and channels-first convolutions, to have XLA compile them. JAX makes a function
+of all that is under `jit`, its own activations and the bodies of `scan` included.
+"""
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.dialects.func import FuncOp
+from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Operation
 
-from conv_opt.analysis.calls import CallGraph
+from conv_opt.analysis.calls import MAX_EXPANDED_OPS, CallGraph
 from conv_opt.diagnostics import declining
 from conv_opt.dialects import tf
+from conv_opt.ir.layers import LayerInterface
 from conv_opt.ir.symbols import callee_of, is_public
 from conv_opt.ir.walking import enclosing_function, ops_of
-from conv_opt.passes.general.inline import inline_call
+from conv_opt.passes.general.inline import inline_call, inline_into
+from conv_opt.passes.general.symbol_dce import erase_uncalled
 from conv_opt.passes.lifting.outlining import MUST_COMPILE, unlifted_functions
 from conv_opt.rewrite.editing import erase
 
@@ -37,6 +43,32 @@ def unwrap_convolutions(module: ModuleOp) -> None:
             inline_call(call, function)
             erase(function)
         function.attributes = marks
+
+
+def inline_jitted(module: ModuleOp) -> None:
+    """%y = call @relu(%x)    =>    %y = stablehlo.maximum(%x, 0)
+
+    For a module with StableHLO layers that are not lifted yet.
+    """
+    functions = unlifted_functions(module)
+    if len(functions) < 2 or not any(_is_hlo_layer(op) for f in functions for op in ops_of(f)):
+        return
+    graph = CallGraph(module)
+    if graph.recursive or max(graph.ops_behind_calls.values()) > MAX_EXPANDED_OPS:
+        return
+    jitted = {f.sym_name.data: f for f in functions if not is_public(f)}
+    called = {f for f in jitted.values() if graph.users(f) and all(map(_is_call, graph.users(f)))}
+    for function in (f for f in functions if f not in called):
+        inline_into(function, jitted)
+    erase_uncalled(module, called)
+
+
+def _is_hlo_layer(op: Operation) -> bool:
+    return isinstance(op, LayerInterface) and op.dialect_name() == "stablehlo"
+
+
+def _is_call(op: Operation) -> bool:
+    return isinstance(op, CallOp)
 
 
 def _wrapped_in(function: FuncOp) -> Operation | None:

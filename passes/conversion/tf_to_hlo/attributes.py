@@ -13,18 +13,13 @@ from conv_opt.ir.dense import elements_of
 from conv_opt.ir.symbols import COMPOSITE
 from conv_opt.ir.tensors import element_of, has_encoding, is_tensor
 from conv_opt.ir.walking import all_ops
+from conv_opt.rewrite.factory import factory_of
 
-LIFTED = "conv_opt.lifted"
-"""Takes the place of TensorFlow's mark, a unit attribute, so that a later run still finds it."""
 NAMESPACE = "conv_opt."
 """Of our composites' names."""
 
 _INTEGERS = {"i1", "index", *(f"{sign}i{n}" for sign in ("", "u") for n in (2, 4, 8, 16, 32, 64))}
 _NUMBERS = {*_INTEGERS, "bf16", "f16", "f32", "f64", "complex<f32>", "complex<f64>"}
-
-
-def is_lifted(function: FuncOp) -> bool:
-    return COMPOSITE in function.attributes or LIFTED in function.attributes
 
 
 def is_portable(value: Attribute) -> bool:
@@ -82,7 +77,7 @@ def _may_be_inherent(op: Operation, key: str) -> bool:
 def _make_function_portable(function: FuncOp) -> None:
     if COMPOSITE in function.attributes:
         del function.attributes[COMPOSITE]
-        function.attributes[LIFTED] = builtin.BoolAttr.from_bool(True)
+        factory_of("stablehlo").mark_lifted(function)
     function.attributes = _portable(function.attributes)
     for key in ("arg_attrs", "res_attrs"):
         if dictionaries := getattr(function, key):

@@ -15,7 +15,7 @@ from conv_opt.dialects.hlo.builder import HloBuilder
 from conv_opt.ir.compatibility import all_compatible
 from conv_opt.ir.permuting import ElementwiseInterface
 from conv_opt.ir.shapes import count, is_static
-from conv_opt.ir.symbols import NameSupply, body_of, callee_of, functions_of, is_public
+from conv_opt.ir.symbols import NameSupply, body_of, callee_of, functions_of, is_lifted, is_public
 from conv_opt.ir.tensors import element_of, is_tensor, rank_of, shape_of
 from conv_opt.ir.walking import ops_of
 from conv_opt.passes.conversion.tf_to_hlo import attributes
@@ -102,7 +102,7 @@ def lower_call(
     if any(map(has_unknown_rank, (*call.operands, *inputs, *outputs))):
         raise Declined("its function takes or gives a tensor of unknown rank")
     operands, name = list(map(build.as_type, call.operands, inputs)), callee.sym_name.data
-    if composites and attributes.is_lifted(callee):
+    if composites and is_lifted(callee):
         properties: dict[str, Attribute] = {
             "name": StringAttr(attributes.NAMESPACE + re.sub(r"(_fn)?(_[0-9]+)*$", "", name)),
             "decomposition": SymbolRefAttr(name),

@@ -1,0 +1,39 @@
+"""What stands behind the explicit broadcasts of a dialect such as StableHLO."""
+
+from typing import NamedTuple
+
+from xdsl.ir import SSAValue
+
+from conv_opt.ir.constants import constant_of
+from conv_opt.ir.dense import Elements
+from conv_opt.ir.interfaces import BroadcastInterface
+from conv_opt.ir.layout import permute
+from conv_opt.ir.tensors import element_of, rank_of
+
+
+class Source(NamedTuple):
+    value: SSAValue
+    axes: tuple[int, ...]
+    """The axis that each of its own has become."""
+
+
+def source_of(value: SSAValue) -> Source:
+    """The value itself, unless it comes from a broadcast."""
+    axes = tuple(range(rank_of(value) or 0))
+    while isinstance(op := value.owner, BroadcastInterface):
+        value, axes = op.operands[0], permute(axes, op.broadcast_axes())
+    return Source(value, axes)
+
+
+def compact_constant(value: SSAValue) -> Elements | None:
+    """A constant of the value's rank that NumPy would broadcast to it. A splat has size 1."""
+    source, axes = source_of(value)
+    if (elements := constant_of(source)) is None or (rank := rank_of(value)) is None:
+        return None
+    if elements.is_splat:
+        return elements.reshaped((1,) * rank)
+    sizes = dict(zip(axes, elements.shape, strict=True))
+    if list(axes) != sorted(axes):
+        order = sorted(range(len(axes)), key=axes.__getitem__)
+        elements = Elements.from_array(elements.array().transpose(order), element_of(source))
+    return elements.reshaped([sizes.get(axis, 1) for axis in range(rank)])

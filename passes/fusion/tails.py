@@ -1,0 +1,72 @@
+"""The bias and the activation after a layer, found by what they do and built anew on any value."""
+
+from xdsl.ir import Operation, SSAValue
+
+from conv_opt.analysis.activations import Activation, opens_activation
+from conv_opt.ir.broadcasts import compact_constant, source_of
+from conv_opt.ir.interfaces import ReshapeInterface
+from conv_opt.ir.layers import ArithmeticInterface, Channels
+from conv_opt.ir.tensors import shape_of, with_shape
+from conv_opt.rewrite.builder import Builder
+from conv_opt.rewrite.editing import retype
+
+
+def adds_bias(op: Operation, x: SSAValue, channels: Channels) -> bool:
+    """Whether the op adds a vector to the channels of `x`, where the dialect has no op for that."""
+    if not isinstance(op, ArithmeticInterface) or op.OPERATOR != "+" or not op.SPELLS_BIAS:
+        return False
+    other = _addend(op, x)
+    if (constant := compact_constant(other)) is not None:
+        sizes = dict(enumerate(constant.shape))
+    else:
+        source, axes = source_of(other)
+        sizes = dict(zip(axes, shape_of(source) or (), strict=True))
+        if source is other or sizes.get(channels.axis) != channels.size:
+            return False
+    only_channels = all(size == 1 for axis, size in sizes.items() if axis != channels.axis)
+    return only_channels and not opens_activation(x, op)
+
+
+def _addend(op: Operation, x: SSAValue) -> SSAValue:
+    return op.operands[op.operands[0] is x]
+
+
+def bias_vector(op: Operation, x: SSAValue, channels: Channels) -> SSAValue:
+    """Of an op for which `adds_bias` holds."""
+    build, other = Builder(op), _addend(op, x)
+    if (constant := compact_constant(other)) is not None:
+        return build.constant(constant.reshaped((channels.size,)))
+    source = source_of(other).value
+    if shape_of(source) == (channels.size,):
+        return source
+    earlier = getattr(source.owner, "operands", ())
+    if isinstance(source.owner, ReshapeInterface) and shape_of(earlier[0]) == (channels.size,):
+        return earlier[0]
+    return build.reshape(source, (channels.size,))
+
+
+def apply_activation(
+    activation: Activation, old: SSAValue, x: SSAValue, build: Builder
+) -> SSAValue:
+    """Copies the ops from their input `old` onto `x`, with constants that nothing else uses.
+
+    `x` may have another shape, unless the activation is a PReLU.
+    """
+    values = {old: x}
+    for op in activation.ops:
+        for operand in op.operands:
+            if operand not in values:
+                values[operand] = _constant_beside(x, operand, build)
+        copy = build.copy(op, values)
+        values[op.results[0]] = retype(copy.results[0], with_shape(op.results[0], shape_of(x)))
+    return values[activation.result]
+
+
+def _constant_beside(x: SSAValue, value: SSAValue, build: Builder) -> SSAValue:
+    elements = compact_constant(value)
+    assert elements is not None
+    if elements.is_splat:
+        return build.factory.broadcast_like(build, build.constant(elements.reshaped(())), (), x)
+    # Slopes are weights, and so stay outside the composite.
+    slopes = Builder(build.place, build.location, dialect=build.dialect).constant(elements)
+    return build.factory.broadcast_like(build, slopes, range(len(elements.shape)), x)
