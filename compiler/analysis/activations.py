@@ -14,13 +14,14 @@ from typing import NamedTuple
 
 from xdsl.ir import Operation, SSAValue
 
-from conv_opt.ir.broadcasts import compact_constant
+from conv_opt.ir.broadcasts import compact_constant, data_users, sole_data_user
 from conv_opt.ir.dense import Elements
 from conv_opt.ir.effects import is_pure
 from conv_opt.ir.interfaces import EvaluateInterface
 from conv_opt.ir.layers import ActivationInterface
 from conv_opt.ir.permuting import ElementwiseInterface
 from conv_opt.ir.tensors import element_of, is_float, scalar_in, shape_of
+from conv_opt.ir.walking import sole_user
 from conv_opt.lazy import Array, np
 
 _MAX_OPS = 48
@@ -46,8 +47,7 @@ def activation_after(x: SSAValue) -> Activation | None:
     for end in range(len(region), 0, -1):
         if _is_closed(x, ops := region[:end]) and (name := _name_of(x, ops)):
             return Activation(name, ops)
-    user = x.get_user_of_unique_use()
-    if isinstance(user, ActivationInterface) and user.parent is x.owner.parent:
+    if isinstance(user := sole_user(x), ActivationInterface):
         return Activation(user.ACTIVATION, [user])
     return None
 
@@ -80,7 +80,7 @@ def _grow(x: SSAValue) -> list[Operation]:
                 continue
             varying = slopes | {v for v, c in constants.items() if c and not c.is_splat}
             # Only PReLU has such a constant, and it looks at `x` twice.
-            if len(varying) <= (0 if x.has_one_use() else 1):
+            if len(varying) <= (0 if sole_data_user(x) else 1):
                 slopes = varying
                 ops.append(op)
                 known.append(op.results[0])
@@ -107,7 +107,8 @@ def _is_closed(x: SSAValue, ops: Sequence[Operation]) -> bool:
     *inner, result = (op.results[0] for op in ops)
     if element_of(result) != element_of(x) or shape_of(result) != shape_of(x):
         return False
-    return all(use.operation in ops for value in (x, *inner) for use in value.uses)
+    users = (*data_users(x), *(use.operation for value in inner for use in value.uses))
+    return all(user in ops for user in users)
 
 
 def _constants(x: SSAValue, ops: Sequence[Operation]) -> dict[SSAValue, Elements]:

@@ -2,12 +2,13 @@
 
 from typing import NamedTuple
 
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.dense import Elements
 from conv_opt.ir.interfaces import BroadcastInterface
 from conv_opt.ir.layout import permute
+from conv_opt.ir.permuting import SizeQueryInterface
 from conv_opt.ir.tensors import element_of, rank_of
 
 
@@ -37,3 +38,15 @@ def compact_constant(value: SSAValue) -> Elements | None:
         order = sorted(range(len(axes)), key=axes.__getitem__)
         elements = Elements.from_array(elements.array().transpose(order), element_of(source))
     return elements.reshaped([sizes.get(axis, 1) for axis in range(rank)])
+
+
+def data_users(value: SSAValue) -> list[Operation]:
+    """An op for each use, but not those that just measure the value for a broadcast."""
+    users = (use.operation for use in value.uses)
+    return [op for op in users if not (isinstance(op, SizeQueryInterface) and op.SERVES_BROADCASTS)]
+
+
+def sole_data_user(value: SSAValue) -> Operation | None:
+    """If it stands in the same block as the value's op."""
+    users = data_users(value)
+    return users[0] if len(users) == 1 and users[0].parent is value.owner.parent else None

@@ -5,7 +5,7 @@ Layout switching is built on these interfaces alone, and so works on any dialect
 
 from collections.abc import Callable, Iterable, Mapping
 from itertools import zip_longest
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from xdsl.ir import Operation, SSAValue
 
@@ -116,6 +116,9 @@ class TransposeInterface(Operation):
 
 class SizeQueryInterface(Operation):
     """Each result depends only on the shape of the operand with the same index."""
+
+    SERVES_BROADCASTS: ClassVar[bool] = False
+    """Whether its dialect needs it just to add a bias. It then does not end a layer."""
 
     def read_permuted(self, index: int, p: Permutation, build: "Builder") -> None:
         """Keeps the result as it was, now that the operand is permuted. Builds after the op."""

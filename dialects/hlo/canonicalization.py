@@ -5,7 +5,7 @@ from xdsl.ir import SSAValue
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.ir import shapes
-from conv_opt.ir.broadcasts import compact_constant
+from conv_opt.ir.broadcasts import compact_constant, source_of
 from conv_opt.ir.folding import evaluated
 from conv_opt.ir.layout import is_identity, permute
 from conv_opt.ir.tensors import scalar_in, shape_of
@@ -13,6 +13,8 @@ from conv_opt.lazy import np
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import set_operand
 from conv_opt.rewrite.pattern import Simplification
+
+_MAX_STEPS = 64
 
 
 class DropIdleConvert(Simplification):
@@ -63,6 +65,25 @@ class MergeBroadcasts(Simplification):
         return op.operand if is_identity(op.broadcast_dimensions) else None
 
 
+class MeasureEarlier(Simplification):
+    """get_dimension_size(add(x, broadcast(b)))    =>    get_dimension_size(x)
+
+    The values inside a layer then have no other users.
+    """
+
+    ROOT = hlo.GetDimensionSizeOp
+
+    def rewrite(self, op: hlo.GetDimensionSizeOp, build: Builder) -> None:
+        x = op.operand
+        for _ in range(_MAX_STEPS):
+            operands = x.owner.operands if isinstance(x.owner, hlo.ElementwiseOp) else ()
+            whole = (v for v in operands if shape_of(v) == shape_of(x))
+            if (found := next((v for v in whole if source_of(v).value is v), None)) is None:
+                break
+            x = found
+        set_operand(op, 0, x)
+
+
 class FoldBeforeBroadcast(Simplification):
     """rsqrt(broadcast(variance))    =>    broadcast(rsqrt(variance)), with the constant folded"""
 
@@ -92,5 +113,6 @@ PATTERNS = (
     DropIdleConvert(),
     MergeTransposes(),
     MergeBroadcasts(),
+    MeasureEarlier(),
     FoldBeforeBroadcast(),
 )

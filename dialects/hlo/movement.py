@@ -264,6 +264,7 @@ class Convert(CustomSyntax, SingleResultOp, ElementwiseInterface):
 
 
 class GetDimensionSize(SingleResultOp, SizeQueryInterface):
+    SERVES_BROADCASTS: ClassVar = True
     operand = operand_def(TENSOR)
     dimension = properties.integer()
 

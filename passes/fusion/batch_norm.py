@@ -12,6 +12,7 @@ from conv_opt.analysis.activations import opens_activation
 from conv_opt.diagnostics import Declined, declining, remark
 from conv_opt.dialects import tf
 from conv_opt.ir import shapes
+from conv_opt.ir.broadcasts import sole_data_user
 from conv_opt.ir.compatibility import compatible
 from conv_opt.ir.dense import Elements
 from conv_opt.ir.layers import (
@@ -111,7 +112,7 @@ class MergeBiases(Pattern):
 def _candidates(value: SSAValue, keep_activations: bool) -> list[AffineInterface]:
     """The row of scales and shifts after `value`. Empty if a lone BiasAdd is all there is."""
     ops: list[AffineInterface] = []
-    while may_be_affine(user := sole_user(value)):
+    while may_be_affine(user := sole_data_user(value)):
         if keep_activations and opens_activation(value, user):
             break
         ops.append(user)

@@ -103,5 +103,5 @@ def _add_bias(layer: LayerInterface, op: Operation, bias: Operation, build: Buil
         new = build.copy(bias, {bias.value: x})
         new.data_format = "NHWC" if channels.are_last else "NCHW"
         return retype(new.result, x.type)
-    vector = bias_vector(bias, op.results[0], channels_after(op, channels))
+    vector = bias_vector(bias, op.results[0], channels_after(op, channels), build)
     return build.factory.add_bias(build, x, vector, channels.axis, x.type)

@@ -1,6 +1,6 @@
 """The bias and the activation after a layer, found by what they do and built anew on any value."""
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from conv_opt.analysis.activations import Activation, opens_activation
 from conv_opt.ir.broadcasts import compact_constant, source_of
@@ -23,6 +23,8 @@ def adds_bias(op: Operation, x: SSAValue, channels: Channels) -> bool:
         sizes = dict(zip(axes, shape_of(source) or (), strict=True))
         if source is other or sizes.get(channels.axis) != channels.size:
             return False
+        if not x.has_one_use() and not isinstance(_before_reshape(source), BlockArgument):
+            return False  # The layer must run before `x` is measured, and the bias may come later.
     only_channels = all(size == 1 for axis, size in sizes.items() if axis != channels.axis)
     return only_channels and not opens_activation(x, op)
 
@@ -31,18 +33,23 @@ def _addend(op: Operation, x: SSAValue) -> SSAValue:
     return op.operands[op.operands[0] is x]
 
 
-def bias_vector(op: Operation, x: SSAValue, channels: Channels) -> SSAValue:
+def _before_reshape(value: SSAValue) -> SSAValue:
+    return op.operands[0] if isinstance(op := value.owner, ReshapeInterface) else value
+
+
+def bias_vector(op: Operation, x: SSAValue, channels: Channels, before: Builder) -> SSAValue:
     """Of an op for which `adds_bias` holds."""
-    build, other = Builder(op), _addend(op, x)
+    build, other = _aside(before), _addend(op, x)
     if (constant := compact_constant(other)) is not None:
         return build.constant(constant.reshaped((channels.size,)))
-    source = source_of(other).value
-    if shape_of(source) == (channels.size,):
-        return source
-    earlier = getattr(source.owner, "operands", ())
-    if isinstance(source.owner, ReshapeInterface) and shape_of(earlier[0]) == (channels.size,):
-        return earlier[0]
-    return build.reshape(source, (channels.size,))
+    source = _before_reshape(source_of(other).value)
+    is_vector = shape_of(source) == (channels.size,)
+    return source if is_vector else build.reshape(source, (channels.size,))
+
+
+def _aside(build: Builder) -> Builder:
+    """For weights, which are not among the ops that `build` has inserted for the layer."""
+    return Builder(build.place, build.location, dialect=build.dialect)
 
 
 def apply_activation(
@@ -67,6 +74,5 @@ def _constant_beside(x: SSAValue, value: SSAValue, build: Builder) -> SSAValue:
     assert elements is not None
     if elements.is_splat:
         return build.factory.broadcast_like(build, build.constant(elements.reshaped(())), (), x)
-    # Slopes are weights, and so stay outside the composite.
-    slopes = Builder(build.place, build.location, dialect=build.dialect).constant(elements)
+    slopes = _aside(build).constant(elements)
     return build.factory.broadcast_like(build, slopes, range(len(elements.shape)), x)

@@ -11,12 +11,13 @@ from xdsl.ir import Operation, SSAValue
 from conv_opt.analysis.activations import ACTIVATIONS, activation_after
 from conv_opt.diagnostics import Declined, declining, op_name, remark
 from conv_opt.dialects import tf
+from conv_opt.ir.broadcasts import sole_data_user
 from conv_opt.ir.constants import constant_attr
 from conv_opt.ir.effects import is_pure
 from conv_opt.ir.layers import ActivationInterface, ConvolutionInterface, LayerInterface
 from conv_opt.ir.op import TensorOp
 from conv_opt.ir.shapes import ShapeError
-from conv_opt.ir.walking import ops_of, sole_user
+from conv_opt.ir.walking import ops_of
 from conv_opt.passes.fusion.tails import adds_bias
 from conv_opt.passes.fusion.weights import output_channels
 
@@ -192,9 +193,10 @@ def _matches(steps: list[Step], before: _Node, taken: Container[Operation]) -> I
 
 
 def _next_steps(head: Operation, value: SSAValue, node: _Node) -> Iterator[Step]:
-    user = sole_user(value)
+    user = sole_data_user(value)
     if user is not None and _continues(head, value, user):
-        yield Step(op_name(user), [user])
+        if value.has_one_use():
+            yield Step(op_name(user), [user])
         if BIAS in node.next and _is_bias(head, value, user):
             yield Step(BIAS, [user])
             return

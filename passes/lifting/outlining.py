@@ -9,6 +9,7 @@ from xdsl.ir import Block, Operation, Region
 
 from conv_opt.analysis.activations import Activation
 from conv_opt.dialects import tf
+from conv_opt.ir.broadcasts import data_users
 from conv_opt.ir.layers import ActivationInterface, LayerInterface
 from conv_opt.ir.properties import string_attr
 from conv_opt.ir.symbols import NameSupply, functions_of, is_lifted
@@ -70,8 +71,10 @@ def _self_contained(match: Match) -> list[Operation]:
     head, old_end = match.head, match.ops[-1].results[0]
     if not any(map(_is_spelled_out, match.steps[1:])):
         return match.ops
-    build = Builder(match.ops[-1], dialect=head.dialect_name())
     old = value = head.results[0]
+    users = data_users(value)
+    queries = [use for use in value.uses if use.operation not in users]
+    build = Builder.after(head) if queries else Builder(match.ops[-1], dialect=head.dialect_name())
     for step in match.steps[1:]:
         last = step.ops[-1]
         build.location = last.location
@@ -79,11 +82,13 @@ def _self_contained(match: Match) -> list[Operation]:
             value = build.copy(last, {old: value}).results[0]
         elif step.key == BIAS:
             channels = output_channels(cast(LayerInterface, head))
-            bias = bias_vector(last, old, channels)
+            bias = bias_vector(last, old, channels, build)
             value = build.factory.add_bias(build, value, bias, channels.axis, last.results[0].type)
         else:
             value = apply_activation(Activation(step.key, step.ops), old, value, build)
         old = last.results[0]
+    for use in queries:
+        use.operation.operands[use.index] = value
     replace_value(old_end, value)
     return [head, *build.inserted]
 
