@@ -45,6 +45,7 @@ from .slicing import *
 from .spectral import *
 from .suppression import *
 from .tensor_lists import *
+from .variable_scattering import *
 from .variables import *
 from .warping import *
 from .xla import *

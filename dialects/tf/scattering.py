@@ -23,7 +23,7 @@ from conv_opt.lazy import Array, np
 from conv_opt.numerics.evaluation import MAX_ELEMENTS
 
 
-def _slices_shape(whole: Shape, indices: Shape) -> Shape:
+def slices_shape(whole: Shape, indices: Shape) -> Shape:
     require(indices != (), "needs indices with at least one axis")
     if whole is None or indices is None or (depth := indices[-1]) is None:
         return None
@@ -71,10 +71,10 @@ class GatherNdOp(NdIndexedOp, PermuteInterface):
     indices = operand_def(one_of("i16 i32 i64"))
 
     def infer_shape(self) -> Shape:
-        return _slices_shape(shape_of(self.params), shape_of(self.indices))
+        return slices_shape(shape_of(self.params), shape_of(self.indices))
 
     def evaluate(self, params: Array, indices: Array) -> Array:
-        shape = [size or 0 for size in _slices_shape(params.shape, indices.shape) or ()]
+        shape = [size or 0 for size in slices_shape(params.shape, indices.shape) or ()]
         matrix, rows, valid = self.rows(params, indices)
         output = np.zeros((len(valid), matrix.shape[1]), params.dtype)
         output[valid] = matrix[rows]
@@ -91,11 +91,11 @@ class ScatteringOp(NdIndexedOp):
 
     def checked_shape(self, whole: Shape, indices: SSAValue, updates: SSAValue) -> Shape:
         require(same_element(updates, self.result), "needs updates of its result's element type")
-        shapes.merge(_slices_shape(whole, shape_of(indices)), shape_of(updates))
+        shapes.merge(slices_shape(whole, shape_of(indices)), shape_of(updates))
         return whole
 
     def scatter(self, whole: Array, indices: Array, updates: Array) -> Array:
-        shapes.merge(_slices_shape(whole.shape, indices.shape), updates.shape)
+        shapes.merge(slices_shape(whole.shape, indices.shape), updates.shape)
         matrix, rows, valid = self.rows(whole.copy(), indices)
         slices = updates.reshape(len(valid), matrix.shape[1])[valid]
         if self.COMBINE:

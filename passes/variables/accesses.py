@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 
-from xdsl.dialects.builtin import f32
+from xdsl.dialects.builtin import f32, i32
 from xdsl.ir import SSAValue
 
 from conv_opt.dialects import tf
 from conv_opt.dialects.composite.body import Ops, Tensor
-from conv_opt.ir.tensors import element_of, scalar_in, with_element
+from conv_opt.ir.tensors import element_of, rank_of, scalar_in, tensor_type, with_element
 from conv_opt.ir.variables import AccessInterface
 from conv_opt.rewrite.builder import Builder
 
 KNOWN_ACCESSES = (
     tf.ReadVariableOp, tf.ResourceGatherOp, tf.VariableShapeOp, tf.VariableUpdateOp, tf.OptimizerOp,
+    tf.VariableScatterOp,
 )  # fmt: skip
 
 
@@ -26,11 +27,26 @@ def on_values(op: AccessInterface, values: Sequence[SSAValue], build: Builder) -
         return [build(tf.GatherV2Op, value, op.indices, axis, type=type, batch_dims=op.axis)]
     if isinstance(op, tf.VariableShapeOp):
         return [build(tf.ShapeOp, value, type=op.output.type)]
+    if isinstance(op, tf.VariableScatterOp):
+        return [_scatter(op, value, build)]
     if isinstance(op, tf.AssignVariableOp):
         return [op.value]
     if isinstance(op, tf.VariableUpdateOp):
         return [build(tf.AddV2Op if op.SIGN > 0 else tf.SubOp, value, op.value)]
     return [value]
+
+
+def _scatter(op: tf.VariableScatterOp, value: SSAValue, build: Builder) -> SSAValue:
+    indices, updates = op.operands[1:]
+    if isinstance(op, tf.RowScatterOp):
+        indices = build(tf.ExpandDimsOp, indices, build.scalar(-1))
+        if not rank_of(updates):
+            rows = build(tf.GatherNdOp, value, indices)
+            shape = build(tf.ShapeOp, rows, type=tensor_type((rank_of(rows),), i32))
+            updates = build(tf.BroadcastToOp, updates, shape)
+    new = op.ON_TENSORS(value, indices, updates, type=value.type)
+    new.properties |= op.policy
+    return build.insert(new).result
 
 
 def _step(op: tf.OptimizerOp, values: Sequence[SSAValue], build: Builder) -> list[SSAValue]:

@@ -15,7 +15,7 @@ from conv_opt.ir.control_flow import ControlFlowInterface
 from conv_opt.ir.effects import is_resource
 from conv_opt.ir.shapes import ShapeError, require
 from conv_opt.ir.symbols import body_of, references
-from conv_opt.ir.tensors import element_of
+from conv_opt.ir.tensors import element_of, shape_of
 from conv_opt.ir.walking import all_ops
 from conv_opt.passes.variables.accesses import KNOWN_ACCESSES
 
@@ -92,13 +92,16 @@ def _check_types(op: Operation, held: Sequence[Attribute]) -> None:
         value = op.operands[op.GRADIENT]
     elif isinstance(op, tf.VariableShapeOp):
         return
+    elif isinstance(op, tf.VariableScatterOp):
+        op.check_operands(shape_of(held[0]))
+        value = op.operands[2]
     else:
         value = op.value if isinstance(op, tf.VariableUpdateOp) else op.results[0]
     for type in held:
         fits = element_of(type) == element_of(value)
         if isinstance(op, tf.ResourceGatherOp):
             op.infer()
-        else:
+        elif not isinstance(op, tf.VariableScatterOp):
             fits = fits and compatible(type, value.type)
         require(fits, f"has {value.type} for a variable of {type}")
 

@@ -7,23 +7,12 @@ import pytest
 from support.branching import branching_network
 from support.commands import run
 from support.networks import assert_same_results
-from support.op_cases import some_cases
+from support.op_cases import TABLE, some_cases
 from support.stateful import stateful_network
 
 import conv_opt
 
-OPS = [
-    "ReadVariableOp",
-    "AssignVariableOp",
-    "AssignAddVariableOp",
-    "AssignSubVariableOp",
-    "VariableShape",
-    "ResourceGather",
-    "ResourceApplyGradientDescent",
-    "ResourceApplyMomentum",
-    "ResourceApplyKerasMomentum",
-    "ResourceApplyAdam",
-]
+OPS = [op for op in TABLE if re.search("Variable|^Resource", op)]
 
 STEP = """!t = tensor<2xf32>
 !v = tensor<!tf_type.resource<!t>>

@@ -61,3 +61,20 @@ def _(d):
     variables = variable_of(d, shape), variable_of(d, shape), variable_of(d, shape, low=0.0)
     operands = *variables, *(setting(d) for _ in range(6)), d.tensor(shape)
     return d.case(*operands, elements=[], use_nesterov=d.flip())
+
+
+@row("ResourceScatterUpdate ResourceScatterAdd ResourceScatterSub", ("f32", "i32"))
+def _(d):
+    rows, rest, count = d.randint(3, 5), d.each(d.randint(0, 2), 1, 3), d.randint(1, 3)
+    # TensorFlow does not say which of two updates for one row stays.
+    indices = d.sample(range(rows), count) if "Update" in d.op else d.each(count, 0, 1)
+    updates = d.tensor([count, *rest] if d.flip() else [])
+    return d.case(variable_of(d, [rows, *rest]), d.ints(indices), updates, elements=[])
+
+
+@row("ResourceScatterNdUpdate ResourceScatterNdAdd ResourceScatterNdSub", ("f32", "i32"))
+def _(d):
+    rest, count = d.each(d.randint(0, 2), 1, 3), d.randint(1, 4)
+    places = d.sample(range(6), count) if "Update" in d.op else d.each(count, 0, 5)
+    indices = d.ints([divmod(place, 3) for place in places])
+    return d.case(variable_of(d, [2, 3, *rest]), indices, d.tensor([count, *rest]), elements=[])
