@@ -24,8 +24,8 @@ from conv_opt.ir.tensors import element_of, is_float, scalar_in, shape_of
 from conv_opt.ir.walking import sole_user
 from conv_opt.lazy import Array, np
 
-_MAX_OPS = 48
-"""GELU takes about 35 once its error function is a polynomial."""
+_MAX_OPS = 80
+"""GELU takes about 60 once its error function is a polynomial."""
 _TOLERANCE = 2e-6
 _MAX_SLOPES = 8
 """How many of a PReLU's slopes are tried."""

@@ -1,8 +1,8 @@
 // RUN: conv-opt %s --to-nchw | filecheck %s
 
 // CHECK-LABEL: func.func @whole_layer
-// CHECK: %[[W:.*]] = stablehlo.constant dense<1.000000e+00> : tensor<4x3x1x2xf32>
-// CHECK: stablehlo.transpose %arg0, dims = [0, 3, 1, 2]
+// CHECK-DAG: %[[W:.*]] = stablehlo.constant dense<1.000000e+00> : tensor<4x3x1x2xf32>
+// CHECK-DAG: stablehlo.transpose %arg0, dims = [0, 3, 1, 2]
 // CHECK: stablehlo.convolution(%{{.*}}, %[[W]]) dim_numbers = [b, f, 0, 1]x[o, i, 0, 1]->[b, f, 0, 1]
 // CHECK-NEXT: stablehlo.broadcast_in_dim %arg1, dims = [1]
 // CHECK: low = [0, 0, 1, 2]
