@@ -9,6 +9,7 @@ from conv_opt.analysis.sizes import PartialDims, SizeAnalysis, converted
 from conv_opt.dialects.tf.base import PureTFOp, TFOp, define_typed
 from conv_opt.dialects.tf.checks import require_same_shape, require_same_type
 from conv_opt.dialects.tf.elementwise import UnaryOp
+from conv_opt.dialects.tf.float_sizes import ints_from_floats
 from conv_opt.ir import properties
 from conv_opt.ir.constraints import FLOAT, TENSOR
 from conv_opt.ir.dense import Elements
@@ -16,7 +17,7 @@ from conv_opt.ir.interfaces import CopyInterface
 from conv_opt.ir.op import define_op
 from conv_opt.ir.permuting import ElementwiseInterface
 from conv_opt.ir.shapes import Shape, require
-from conv_opt.ir.tensors import element_of, scalar_in, shape_of
+from conv_opt.ir.tensors import element_of, is_integer, scalar_in, shape_of
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.conversion import convert, fits_integer
 
@@ -106,6 +107,8 @@ class CastOp(UnaryOp):
         return element_of(self.result)
 
     def infer_ints(self, index: int, sizes: SizeAnalysis) -> PartialDims | None:
+        if not is_integer(self.x):
+            return ints_from_floats(self, sizes)
         return converted(sizes.ints(self.x), self.result.type)
 
     def evaluate(self, x: Array) -> Array:

@@ -166,7 +166,7 @@ class MatrixBandPartOp(SameShapeOp):
 
     def evaluate(self, x: Array, lower: Array, upper: Array) -> Array:
         require(x.ndim >= 2, "needs matrices")
-        below = np.arange(x.shape[-2])[:, None] - np.arange(x.shape[-1])
+        below: Array = np.subtract.outer(np.arange(x.shape[-2]), np.arange(x.shape[-1]))
         inside = ((lower < 0) | (below <= lower)) & ((upper < 0) | (-below <= upper))
         return np.where(inside, x, np.zeros((), x.dtype))
 

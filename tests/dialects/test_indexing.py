@@ -117,3 +117,21 @@ def test_rows_of_paddings_stay_known_through_a_gather():
       return %4 : tensor<?x?xf32>
     }""".replace("!pads", "tensor<2x2xi32>")
     assert all_ops(conv_opt.parse(text))[-2].infer_shape() == (5, None)
+
+
+@pytest.mark.parametrize(
+    ("length", "divisor", "expected"), [("7", "2.0", 4), ("?", "2.0", None), ("7", "0.0", None)]
+)
+def test_a_size_that_is_computed_in_floats(length, divisor, expected):
+    text = f"""func.func @main(%x: tensor<{length}xf32>, %one: tensor<f32>) -> tensor<?xf32> {{
+      %divisor = "tf.Const"() {{value = dense<{divisor}> : tensor<f32>}} : () -> tensor<f32>
+      %0 = "tf.Shape"(%x) : (tensor<{length}xf32>) -> tensor<1xi32>
+      %1 = "tf.Cast"(%0) : (tensor<1xi32>) -> tensor<1xf32>
+      %2 = "tf.RealDiv"(%1, %divisor) : (tensor<1xf32>, tensor<f32>) -> tensor<1xf32>
+      %3 = "tf.Ceil"(%2) : (tensor<1xf32>) -> tensor<1xf32>
+      %4 = "tf.Cast"(%3) : (tensor<1xf32>) -> tensor<1xi32>
+      %5 = "tf.Fill"(%4, %one) : (tensor<1xi32>, tensor<f32>) -> tensor<?xf32>
+      return %5 : tensor<?xf32>
+    }}"""
+    assert all_ops(conv_opt.parse(text))[-2].infer_shape() == (expected,)
+    assert ("dynamic" in lowered(text)) == (expected is None)

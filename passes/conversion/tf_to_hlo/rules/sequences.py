@@ -73,7 +73,10 @@ def cumulative(build: HloBuilder, op: tf.CumulativeOp) -> SSAValue:
     def step(steps: Term, x: Term) -> list[Term]:
         return [steps * 2, x.apply(combine, _delayed_at_run_time(x, axis, steps * sign, filler))]
 
-    return loop([x.of(build.scalar(1)), x], lambda steps, _: steps < size, step)[1].value
+    def goes_on(steps: Term, _: Term) -> Term:
+        return steps < size
+
+    return loop([x.of(build.scalar(1)), x], goes_on, step)[1].value
 
 
 @lowers(tf.RollOp)
