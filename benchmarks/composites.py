@@ -3,7 +3,6 @@
 python benchmarks/composites.py FOLDER
 """
 
-import re
 import subprocess
 import sys
 import tempfile
@@ -14,7 +13,9 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
 import conv_opt
+from conv_opt.analysis.activations import ACTIVATIONS
 from conv_opt.dialects import tf
+from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.symbols import all_functions
 from conv_opt.ir.walking import all_ops
@@ -23,7 +24,6 @@ from conv_opt.passes.views.kinds import composite_kind, is_convolution
 
 PEER = Path(__file__).with_name("tensorflow_opt.py")
 PIPELINE = "func.func(quant-prepare-lifting),quant-lift-quantizable-spots-as-functions"
-ACTIVATED = re.compile(r"_(relu6?|tanh|sigmoid|elu)$")
 
 
 class Counts(NamedTuple):
@@ -37,7 +37,7 @@ def is_batch_norm(op: Operation) -> bool:
     """Fused, or the multiplication by a constant of several elements that is its main step."""
     if isinstance(op, tf.MulOp):
         return any(elements.count > 1 for elements in filter(None, map(constant_of, op.operands)))
-    return isinstance(op, tf.BatchNormOp)
+    return isinstance(op, tf.BatchNormOp | hlo.MultiplyOp) and op.is_batch_norm()
 
 
 def count(module: ModuleOp) -> Counts:
@@ -45,7 +45,7 @@ def count(module: ModuleOp) -> Counts:
         clean_up(function, (tf.IdentityOp,))
     ops = all_ops(module)
     kinds = list(filter(None, map(composite_kind, ops)))
-    activated = sum(ACTIVATED.search(kind) is not None for kind in kinds)
+    activated = sum(kind.endswith(ACTIVATIONS) for kind in kinds)
     return Counts(
         sum(map(is_convolution, ops)), sum(map(is_batch_norm, ops)), len(kinds), activated
     )
@@ -64,14 +64,12 @@ def by_tensorflow(path: Path) -> Counts | None:
 def row(path: Path) -> str:
     text = path.read_bytes()
     before = count(conv_opt.parse(text))
-    ours, theirs = (
-        count(conv_opt.run_passes(conv_opt.parse(text), "lift-convs")),
-        by_tensorflow(path),
-    )
+    ours = count(conv_opt.run_passes(conv_opt.parse(text), "lift-convs"))
+    theirs = None if (from_jax := b"stablehlo." in text) else by_tensorflow(path)
     left, right = (
         (before.batch_norms - after.batch_norms, after.composites, after.activated)
         if after
-        else ["crash"] * 3
+        else ["-" if from_jax else "crash"] * 3
         for after in (ours, theirs)
     )
     cells = [f"{first} / {second}" for first, second in zip(left, right, strict=True)]

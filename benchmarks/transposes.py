@@ -2,7 +2,8 @@
 
     python benchmarks/transposes.py FOLDER
 
-FOLDER holds the networks from export_models.py. Without TensorFlow, its columns stay empty.
+FOLDER holds the networks from export_models.py and export_jax_models.py. Without TensorFlow, and
+for StableHLO, its columns stay empty.
 """
 
 import sys
@@ -33,7 +34,7 @@ def counts(module: ModuleOp) -> list[str]:
     for function in ops_of(module):
         erase_dead_ops(function)
     ops = all_ops(module)
-    left = [op for op in ops if is_convolution(op) and getattr(op, "data_format", "") != "NCHW"]
+    left = [op for op in ops if is_convolution(op) and not op.has_format(channels_first=True)]
     return [str(sum(map(is_transpose, ops))), str(len(left))]
 
 
@@ -81,7 +82,7 @@ def main(folder: Path) -> None:
     for path in sorted(folder.glob("*.mlir"), key=lambda path: path.stem.lower()):
         text = path.read_text()
         ours = counts(conv_opt.run_passes(conv_opt.parse(text), "to-nchw"))
-        theirs = tensorflows_counts(text) if has_peer else ["", ""]
+        theirs = tensorflows_counts(text) if has_peer and "stablehlo." not in text else ["", ""]
         print(f"| {' | '.join([path.stem, *ours, *theirs])} |", flush=True)
     print("\n\\* With the classifier cut off, since TensorFlow's pass fails on the whole network.")
 
