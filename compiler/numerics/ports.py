@@ -43,9 +43,9 @@ class Ports:
             if (name := getattr(marks.get(RESOURCE_NAME), "data", "")) in promoted:
                 self.inputs[index] = name
             result, key = marks.get(ALIASING_OUTPUT), self.inputs[index]
-            if key in promoted and isinstance(result, IntegerAttr):
-                if 0 <= result.value.data < len(self.outputs):
-                    self.outputs[result.value.data] = Output(True, key)
+            place = result.value.data if isinstance(result, IntegerAttr) else -1
+            if key in promoted and 0 <= place < len(self.outputs):
+                self.outputs[place] = Output(True, key)
         for index, marks in enumerate(attribute_dictionaries(function, "res_attrs")):
             if (name := getattr(marks.get(RESOURCE_NAME), "data", "")) in promoted:
                 self.outputs[index] = Output(True, name)
