@@ -4,8 +4,9 @@ from pathlib import Path
 
 from conv_opt import __version__
 from conv_opt.diagnostics import CompileError
+from conv_opt.passes.conversion.tf_to_hlo.trial import unlowerable_kinds
 from conv_opt.text.printer import ModulePrinter, PrintOptions
-from conv_opt.tools import files, flags, progress
+from conv_opt.tools import console, files, flags, progress
 from conv_opt.tools.flags import Flag
 from conv_opt.tools.importing import formats, frameworks, graph_defs, keras_files, saved_models
 from conv_opt.tools.importing.export import to_module
@@ -24,17 +25,17 @@ FLAGS = {
     ),
     "signature": Flag("The SavedModel's signature (default: serving_default)", "NAME"),
     "outputs": Flag(
-        "The GraphDef's results (default: the nodes that nothing uses)",
+        "Cut the model at these layers or nodes, whose values become its results",
         "NAME,...",
         lambda text: text.split(","),
     ),
     **flags.COMMON,
 }
-_ONLY_FOR = {"signature": Format.SAVED_MODEL, "outputs": Format.GRAPH_DEF}
 
 _HELP = f"""usage: {TOOL} MODEL [-o OUT]
 
 Writes a model as TensorFlow-dialect MLIR, with constant weights and the entry @main.
+The variables that it writes become arguments.
 MODEL is a .keras or .h5 file, a SavedModel folder, or a frozen GraphDef (.pb or .pbtxt).
 It needs TensorFlow: {frameworks.INSTALL}"""
 
@@ -50,9 +51,8 @@ def run(words: list[str]) -> int:
     name, target = line.files[0], line.get("o", files.STDIO)
     # All that can be checked without TensorFlow comes first: it takes seconds to start.
     format, path = formats.identify(name)
-    for flag, fitting in _ONLY_FOR.items():
-        if line.get(flag) is not None and format is not fitting:
-            raise CompileError(f"--{flag} is for {fitting.value}, but '{name}' is {format.value}")
+    if line.get("signature") is not None and format is not Format.SAVED_MODEL:
+        raise CompileError(f"--signature is for a SavedModel, but '{name}' is {format.value}")
     if target != files.STDIO and Path(target).exists() and Path(target).samefile(path):
         raise CompileError(f"-o would replace the model '{name}'")
     failure = f"cannot import '{name}'"
@@ -60,15 +60,20 @@ def run(words: list[str]) -> int:
         model = _load(format, path, line).with_shapes(line.all("input-shape"))
     with progress.status(f"freezing and converting {name}"), frameworks.running(failure):
         module = to_module(model)
+    with progress.status(f"checking that {name} can be lowered"):
+        failures = unlowerable_kinds(module)
     printer = ModulePrinter(module, PrintOptions(debuginfo=True, local_scope=True))
     with files.writing(target) as stream:
         stream.writelines(printer.chunks())
+    for failure in failures:
+        console.warn(f"for --to-stablehlo, {failure}", TOOL)
     return 0
 
 
 def _load(format: Format, path: Path, line: flags.CommandLine) -> Model:
+    outputs = line.get("outputs", [])
     if format is Format.SAVED_MODEL:
-        return saved_models.load(path, line.get("signature"))
+        return saved_models.load(path, line.get("signature"), outputs)
     if format is Format.GRAPH_DEF:
-        return graph_defs.load(path, line.get("outputs"))
-    return keras_files.load(path, ".keras" if format is Format.KERAS else ".h5")
+        return graph_defs.load(path, outputs)
+    return keras_files.load(path, ".keras" if format is Format.KERAS else ".h5", outputs)

@@ -36,7 +36,8 @@ def _stored_values(module: ModuleOp, function: FuncOp, run: Run) -> dict[int, Ar
     moved = signature_transposes(function).arguments
     for index, entries in enumerate(attribute_dictionaries(function, "arg_attrs")):
         if (elements := elements_of(entries.get(INITIAL_VALUE))) is not None:
-            values[index] = elements.array().transpose(moved.get(index))
+            array, order = elements.array(), moved.get(index, ())
+            values[index] = array.transpose(order) if len(order) == array.ndim else array
     if bound := bound_inputs(function):
         loaded = _loaded_globals(module, run)
         values |= {index: loaded[name] for index, name in bound.items() if name in loaded}

@@ -10,6 +10,7 @@ from conv_opt.dialects import tf
 from conv_opt.ir.tensors import tensor_type, with_element
 from support.atrous import atrous
 from support.functions import Function
+from support.graphs import as_graph
 from support.int8_layers import quantized_layer
 from support.networks import network
 from support.stateful import stateful_network
@@ -78,6 +79,8 @@ INPUTS = {
     "quant-cast-bf16-ops-to-f32": in_bf16,
     "quant-replace-cast-hacks-with-tf-xla-ops": lambda seed: quantized_layer(seed)[0],
     "symbol-dce": lambda seed: network(seed).replace("{", "{ func.func private @unused()", 1),
+    "tf-executor-graph-pruning": lambda seed: as_graph(network(seed)),
+    "tf-executor-to-functional-conversion": lambda seed: as_graph(network(seed)),
     "tf-layout-assignment": on_gpu,
     "tf-layout-optimization": on_gpu,
     "tf-legalize-hlo": after("xla-legalize-tf"),

@@ -6,68 +6,25 @@ import zipfile
 
 import numpy as np
 import pytest
+from support.importing import (
+    assert_gives,
+    convolution_names,
+    enlivened,
+    imported,
+    normal,
+    refusal,
+    signature,
+    write_graph,
+)
 
 import conv_opt
-from conv_opt.ir.locations import layer_name
-from conv_opt.ir.walking import all_ops
-from conv_opt.passes.views.kinds import is_convolution
-from conv_opt.tools import import_model, opt
+from conv_opt.tools import opt
 
 tf = pytest.importorskip("tensorflow")
 keras = pytest.importorskip("keras")
 layers = keras.layers
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-
-
-def normal(*shape):
-    return np.random.default_rng(shape).normal(size=shape).astype(np.float32)
-
-
-def enlivened(model):
-    """With Keras's zero biases and unit variances, a lost weight would not show."""
-    rng = np.random.default_rng(0)
-    for weight in model.weights:
-        positive = weight.name in ("gamma", "moving_variance")
-        weight.assign(
-            rng.uniform(0.5 if positive else -0.3, 1.5 if positive else 0.3, weight.shape)
-        )
-    return model
-
-
-def imported(path, *flags):
-    target = path.parent / "out.mlir"
-    assert import_model.run([str(path), *flags, "-o", str(target)]) == 0
-    return target.read_text()
-
-
-def refusal(path, *flags):
-    with pytest.raises(conv_opt.CompileError) as error:
-        imported(path, *flags)
-    assert f"cannot import '{path}': " in str(error.value)
-    return str(error.value)
-
-
-def signature(text):
-    return re.sub(r" loc\(unknown\)|tensor<|xf32>", "", re.search(r"@main(.*) attributes", text)[1])
-
-
-def convolution_names(text):
-    return [layer_name(op.location) for op in all_ops(conv_opt.parse(text)) if is_convolution(op)]
-
-
-def assert_gives(text, inputs, expected):
-    results = conv_opt.evaluate(conv_opt.parse(text), *inputs)
-    for result, wanted in zip(results, keras.tree.flatten(expected), strict=True):
-        np.testing.assert_allclose(result, wanted, rtol=1e-4, atol=1e-5)
-
-
-def write_graph(folder, build, as_text=False):
-    with tf.Graph().as_default() as graph:
-        build()
-    name = "graph.pbtxt" if as_text else "graph.pb"
-    tf.io.write_graph(graph, str(folder), name, as_text=as_text)
-    return folder / name
 
 
 @pytest.fixture(scope="module")
@@ -117,6 +74,64 @@ def test_input_shape_makes_every_type_static(unet, saved, name):
     assert signature(text) == "(%arg0: 2x8x12x3) -> 2x8x12x2"
     assert not re.search(r"tensor<[^>]*[?*]", text)
     assert_gives(text, [x := normal(2, 8, 12, 3)], unet(x))
+
+
+@pytest.mark.parametrize("name", ["unet.keras", "unet.h5", "unet", "unet.pb"])
+def test_outputs_cuts_every_format_at_layers(unet, saved, name):
+    text = imported(saved / name, "--outputs=middle,unet/down")
+    assert 'outputs = "middle,unet/down"' in text and len(convolution_names(text)) == 2
+    part = keras.Model(unet.input, [unet.get_layer(each).output for each in ("middle", "down")])
+    assert_gives(text, [x := normal(2, 8, 12, 3)], part(x))
+    assert "'midle'; did you mean 'middle'?" in refusal(saved / name, "--outputs=midle")
+
+
+@pytest.mark.parametrize("name", ["m.keras", "m"])
+def test_outputs_drops_what_the_layers_do_not_need(tmp_path, name):
+    def block(name):
+        return keras.Sequential([layers.Conv2D(4, 2, groups=2, name="conv")], name=name)
+
+    image, word = (
+        keras.Input((4, 5, 4), name="image"),
+        keras.Input((1,), dtype="int64", name="word"),
+    )
+    features = (first := block("first"))(image)
+    results = [block("second")(features), layers.IntegerLookup(vocabulary=[3, 4])(word)]
+    model, path = enlivened(keras.Model([image, word], results, name="net")), tmp_path / name
+    model.save(path) if "." in name else model.export(path, verbose=False)
+    text = imported(path, "--outputs=first/conv")
+    assert 'inputs = "image"' in text
+    assert_gives(text, [x := normal(1, 4, 5, 4)], first(x))
+    assert "may be any of 'net/first/conv', 'net/second/conv'" in refusal(path, "--outputs=conv")
+
+
+def test_a_graph_with_the_ends_of_a_function(tmp_path):
+    """So TensorFlow's quantizer writes its SavedModels."""
+    from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+
+    v1 = tf.compat.v1
+    with tf.Graph().as_default(), v1.Session() as session:
+        x = v1.placeholder(tf.float32, (2, 3), "x")
+        v1.saved_model.simple_save(session, str(tmp_path / "m"), {"x": x}, {"y": tf.nn.relu(x)})
+    model = SavedModel.FromString((path := tmp_path / "m/saved_model.pb").read_bytes())
+    node = (graph := model.meta_graphs[0].graph_def).node[0]
+    node.op, node.attr["T"].type, node.attr["index"].i = "_Arg", node.attr["dtype"].type, 0
+    del node.attr["dtype"], node.attr["shape"]
+    path.write_bytes(model.SerializeToString())
+    (tmp_path / "graph.pb").write_bytes(graph.SerializeToString())
+    for text in map(imported, (tmp_path / "m", tmp_path / "graph.pb")):
+        assert signature(text) == "(%arg0: 2x3) -> 2x3"
+        assert_gives(text, [x := normal(2, 3)], np.maximum(x, 0))
+
+
+def test_it_warns_once_of_each_kind_that_cannot_be_lowered(tmp_path, capfd):
+    def build():
+        x = tf.linalg.cholesky(tf.compat.v1.placeholder(tf.float32, (2, 2)), "first")
+        tf.linalg.det(tf.linalg.cholesky(tf.nn.relu(x)), "volume")
+
+    assert "tf.Cholesky" in imported(write_graph(tmp_path, build))
+    first, second = capfd.readouterr().err.splitlines()
+    assert re.search(r"warning: .*'tf.Cholesky' .*2 ops, the first in layer 'first'", first)
+    assert "'tf.MatrixDeterminant'" in second
 
 
 @pytest.mark.parametrize(
@@ -265,7 +280,7 @@ def test_the_results_of_a_graph(tmp_path):
     assert 'inputs = "y,x", outputs = "halves,halves:1,out"' in text
     assert_gives(text, [y, x], [x[:2], x[2:], np.maximum(x, 0) - y])
     assert_gives(imported(path, "--outputs=hidden,halves:1"), [x], [np.maximum(x, 0), x[2:]])
-    assert "no node 'hiden'; did you mean 'hidden'?" in refusal(path, "--outputs=hiden")
+    assert "no layer or node 'hiden'; did you mean 'hidden'?" in refusal(path, "--outputs=hiden")
 
 
 def test_a_graph_that_is_not_frozen(tmp_path):
@@ -284,12 +299,7 @@ def test_graphs_that_have_no_plain_form(tmp_path):
     assert "it uses the op 'Custom', which TensorFlow does not have" in refusal(path)
 
 
-def test_state_is_refused(tmp_path):
-    module = tf.Module()
-    module.count = tf.Variable(0.0)
-    step = tf.function(lambda x: x * module.count.assign_add(1.0), autograph=False)
-    tf.saved_model.save(module, str(tmp_path / "m"), step.get_concrete_function(tf.TensorSpec(())))
-    assert "AssignAddVariableOp' changes a variable" in refusal(tmp_path / "m")
+def test_a_lookup_table_is_refused(tmp_path):
     lookup = [keras.Input((1,), dtype="int64"), layers.IntegerLookup(vocabulary=[3, 4])]
     keras.Sequential(lookup).save(tmp_path / "m.keras")
     assert "such as a lookup table" in refusal(tmp_path / "m.keras")

@@ -1,6 +1,5 @@
 """From a loaded model to a module: TensorFlow traces, freezes and converts, and we tidy up."""
 
-import re
 from collections.abc import Sequence
 from copy import copy
 from types import SimpleNamespace
@@ -19,46 +18,40 @@ from xdsl.dialects.func import FuncOp
 
 from conv_opt.diagnostics import CompileError
 from conv_opt.ir import locations
+from conv_opt.ir.control_flow import terminator_of
 from conv_opt.ir.symbols import callee_of, functions_of, is_public
 from conv_opt.ir.walking import all_ops
 from conv_opt.pipeline import run_passes
+from conv_opt.rewrite.editing import erase_if_dead
 from conv_opt.text.parser import parse
-from conv_opt.tools.importing import frameworks, weights
+from conv_opt.tools.importing import frameworks, state, weights
 from conv_opt.tools.importing.frameworks import Refusal
+from conv_opt.tools.importing.freezing import freeze
 from conv_opt.tools.importing.model import Model
-
-_CALL_SCOPE = re.compile(r"(Stateful)?PartitionedCall(_\d+)?")
+from conv_opt.tools.importing.nodes import layer_path
 
 
 def to_module(model: Model) -> ModuleOp:
-    frozen, result_names = _freeze(model)
-    module = _convert(frozen)
+    frozen = freeze(model)
+    module = _convert(frozen.function)
     entry = next(filter(is_public, functions_of(module).values()))
-    if len(entry.function_type.inputs) != len(model.inputs):
-        raise Refusal("it has state that cannot be made constant, such as a lookup table")
-    _name_entry(entry, [input.name for input in model.inputs], result_names)
+    if not frozen.outputs:
+        _drop_results(entry)
+    state.describe_variables(entry, frozen.variables)
+    _name_entry(entry, [*frozen.inputs, *map(state.name_of, frozen.variables)], frozen.outputs)
     _keep_only_names(module)
     _inline_calls(module)
+    if frozen.variables:
+        state.spread_types(module, entry)
     return module
 
 
-def _freeze(model: Model) -> tuple[Any, list[str]]:
-    tf = frameworks.tensorflow()
-    result_names: list[str] = []
-
-    def main(*tensors: Any) -> list[Any]:
-        results = model.call(tensors)
-        result_names[:] = (name for name, _ in results)
-        return [tensor for _, tensor in results]
-
-    specs = [tf.TensorSpec(input.shape, input.dtype) for input in model.inputs]
-    traced = tf.function(main, autograph=False).get_concrete_function(*specs)
-    converter = frameworks.tensorflow("python.framework.convert_to_constants")
-    # Lowered loops and branches would be Switch and Merge nodes, which have no plain tf form.
-    frozen = converter.convert_variables_to_constants_v2(
-        traced, lower_control_flow=False, aggressive_inlining=True
-    )
-    return frozen, result_names
+def _drop_results(entry: FuncOp) -> None:
+    end = terminator_of(entry.body.block)
+    results, end.operands = list(end.operands), []
+    erase_if_dead(results)
+    entry.update_function_type()
+    entry.properties.pop("res_attrs", None)
 
 
 def _convert(function: Any) -> ModuleOp:
@@ -112,7 +105,5 @@ def _inline_calls(module: ModuleOp) -> None:
 
 
 def _named(names: Sequence[str]) -> LocationAttr:
-    """The names as one path, outermost first, without the steps that stand for calls."""
-    steps = (step for name in names for step in name.split("/"))
-    path = "/".join(step for step in steps if step and not _CALL_SCOPE.fullmatch(step))
+    path = layer_path(*names)
     return NameLoc(StringAttr(path), NoneAttr()) if path else UnknownLoc()

@@ -33,7 +33,7 @@ _KNOWN_FAILURES = {
         f"it uses '{{0}}', which is not part of Keras; {_RUN_IT_YOURSELF}"
     ),
     r"node (\S+) was passed .* incompatible with expected resource": (
-        "it cannot be frozen, since '{0}' changes a variable: export it for inference"
+        "'{0}' changes a variable, which only a SavedModel of TensorFlow 2 may do"
     ),
     r"Op type not registered '(.+?)'": "it uses the op '{0}', which TensorFlow does not have",
     r"No model config found": "it holds only weights: save the whole model with model.save",

@@ -6,38 +6,37 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from conv_opt.options import suggestion
 from conv_opt.tools.importing import frameworks
 from conv_opt.tools.importing.formats import EXPECTED
 from conv_opt.tools.importing.frameworks import Refusal
+from conv_opt.tools.importing.layers import find_tensors
 from conv_opt.tools.importing.model import Input, Model, Results, by_name
+from conv_opt.tools.importing.nodes import node_name
 from conv_opt.tools.importing.old_ops import upgrade
 
 _VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
+_PLACEHOLDERS = ("Placeholder", "PlaceholderV2")
 _LAST_WITHOUT_SCALAR_PLACEHOLDERS = 21
 
 
 def load(path: Path, outputs: list[str] | None) -> Model:
     tf, graph = frameworks.tensorflow(), _read_graph(path)
-    outputs = outputs or _unused_results(graph)
-    names = {node.name for node in graph.node}
-    for name in map(node_name, outputs):
-        if name not in names:
-            raise Refusal(f"it has no node '{name}'{suggestion(name, names)}")
-    graph = tf.compat.v1.graph_util.extract_sub_graph(graph, list(map(node_name, outputs)))
+    replace_arguments(graph)
+    fed = [node.name for node in graph.node if node.op in _PLACEHOLDERS]
+    fetches = dict(find_tensors(graph, outputs or _unused_results(graph), fed))
+    graph = tf.compat.v1.graph_util.extract_sub_graph(graph, list(map(node_name, fetches.values())))
     for node in graph.node:
         node.ClearField("device")
         if node.op in _VARIABLES:
             raise Refusal(f"it is not frozen: '{node.name}' is a variable, and has no value here")
-    placeholders = (node for node in graph.node if node.op in ("Placeholder", "PlaceholderV2"))
+    placeholders = (node for node in graph.node if node.op in _PLACEHOLDERS)
     inputs = {f"{n.name}:0": _placeholder(n, graph.versions.producer) for n in placeholders}
-    fetches = {name: name if ":" in name else f"{name}:0" for name in outputs}
     return model_of(graph, inputs, fetches)
 
 
 def model_of(graph: Any, inputs: dict[str, Input], fetches: dict[str, str]) -> Model:
     """`inputs` is by tensor, such as `x:0`. `fetches` gives the tensor for each result's name."""
-
+    replace_arguments(graph)
     upgrade(graph)
 
     def call(tensors: Sequence[Any]) -> Results:
@@ -47,6 +46,21 @@ def model_of(graph: Any, inputs: dict[str, Input], fetches: dict[str, str]) -> M
         return list(zip(fetches, results, strict=True))
 
     return Model(list(inputs.values()), call)
+
+
+def replace_arguments(graph: Any) -> None:
+    """What TensorFlow exports from MLIR, as its quantizer does, has the ends of a function."""
+    for node in graph.node:
+        if node.op == "_Retval":
+            node.op = "Identity"
+            del node.attr["index"]
+        elif node.op == "_Arg":
+            dtype, known = node.attr["T"].type, node.attr["_output_shapes"].list.shape
+            shape = frameworks.tensorflow().TensorShape(known[0] if known else None).as_proto()
+            node.op = "Placeholder"
+            node.ClearField("attr")
+            node.attr["dtype"].type = dtype
+            node.attr["shape"].shape.CopyFrom(shape)
 
 
 def _read_graph(path: Path) -> Any:
@@ -60,10 +74,6 @@ def _read_graph(path: Path) -> Any:
         if graph.node and all(node.name and node.op for node in graph.node):
             return graph
     raise Refusal(f"it is damaged, or not a model; {EXPECTED}")
-
-
-def node_name(edge: str) -> str:
-    return edge.removeprefix("^").partition(":")[0]
 
 
 def _unused_results(graph: Any) -> list[str]:

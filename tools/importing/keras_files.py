@@ -3,23 +3,27 @@
 import re
 import shutil
 from collections.abc import Sequence
+from functools import wraps
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from conv_opt.tools.importing import frameworks, keras_2
 from conv_opt.tools.importing.frameworks import Refusal
+from conv_opt.tools.importing.layers import chosen_path, numbered
 from conv_opt.tools.importing.model import Input, Model, Results
 
 
-def load(path: Path, suffix: str) -> Model:
+def load(path: Path, suffix: str, outputs: Sequence[str] = ()) -> Model:
     with TemporaryDirectory() as folder:
         if path.is_file() and path.suffix != suffix:  # Keras goes by the name.
             path = shutil.copyfile(path, Path(folder, f"model{suffix}"))
         keras, model = _read(path)
     if not getattr(model, "built", False) or not getattr(model, "inputs", None):
         raise Refusal("it does not record its inputs: start the model with keras.Input")
-    for layer in _layers_in(model, keras):
+    paths = _layers_in(model, keras)
+    records = {name: _record(paths[chosen_path(name, paths, "layer")]) for name in outputs}
+    for layer in paths.values():
         # Keras takes any name, but a graph's nodes can only have these characters.
         name = re.sub(r"^[^A-Za-z0-9.]|[^\w.\->]", ".", layer.name, flags=re.ASCII)
         setattr(layer, "_name" if keras.__name__ == "tf_keras" else "name", name)
@@ -29,10 +33,18 @@ def load(path: Path, suffix: str) -> Model:
         arguments = tensors[0] if len(tensors) == 1 else list(tensors)
         if not isinstance(model, keras.Sequential):
             arguments = tree.pack_sequence_as(model.input, list(tensors))
+        for calls in records.values():
+            calls.clear()
         results = model(arguments, training=False)
+        if records:
+            return [
+                each for name in records for each in _recorded(name, tree.flatten(records[name]))
+            ]
         return list(zip(_result_names(model, results), tree.flatten(results), strict=True))
 
-    return Model([Input(t.name, tuple(t.shape), t.dtype) for t in model.inputs], call)
+    return Model(
+        [Input(t.name, tuple(t.shape), t.dtype) for t in model.inputs], call, bool(outputs)
+    )
 
 
 def _read(path: Path) -> tuple[Any, Any]:
@@ -59,11 +71,34 @@ def _read_with(keras: Any, path: Path) -> tuple[Any, Any]:
     return keras, keras.models.load_model(str(path), compile=False, safe_mode=True)
 
 
-def _layers_in(model: Any, keras: Any) -> list[Any]:
-    """The model and its layers at any depth, apart from inputs, whose names we pass on."""
-    input_layer = keras.layers.InputLayer
-    inner = (layer for layer in getattr(model, "layers", ()) if not isinstance(layer, input_layer))
-    return [model, *(nested for layer in inner for nested in _layers_in(layer, keras))]
+def _layers_in(model: Any, keras: Any) -> dict[str, Any]:
+    """The model and its layers at any depth, by path, apart from inputs, whose names we pass on."""
+    found = {model.name: model}
+    for layer in getattr(model, "layers", ()):
+        if not isinstance(layer, keras.layers.InputLayer):
+            inner = _layers_in(layer, keras).items()
+            found |= {f"{model.name}/{path}": nested for path, nested in inner}
+    return found
+
+
+def _record(layer: Any) -> list[Any]:
+    """The list that gets what each call of the layer returns from now on."""
+    calls: list[Any] = []
+    original = layer.call
+
+    @wraps(original)
+    def call(*arguments: Any, **settings: Any) -> Any:
+        calls.append(results := original(*arguments, **settings))
+        return results
+
+    object.__setattr__(layer, "call", call)
+    return calls
+
+
+def _recorded(name: str, results: list[Any]) -> Results:
+    if not (tensors := [result for result in results if result is not None]):
+        raise Refusal(f"the layer '{name}' gives nothing in inference")
+    return numbered(name, tensors)
 
 
 def _result_names(model: Any, results: Any) -> list[str]:

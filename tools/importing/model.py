@@ -56,6 +56,10 @@ class Model:
     inputs: Sequence[Input]
     call: Callable[[Sequence[Any]], Results]
     """From a tensor per input to the name and tensor of each result. TensorFlow traces it."""
+    is_cut: bool = False
+    """Whether the inputs and the side effects that the results don't need are to go."""
+    layers: Sequence[str] = ()
+    """Those to look up in the traced graph, whose results then replace those of `call`."""
 
     def with_shapes(self, given: Sequence[GivenShape]) -> "Model":
         """Shapes without a name go to the inputs that no other shape names, in order."""

@@ -1,21 +1,24 @@
 """A `Model` from one signature of a SavedModel."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from conv_opt.tools.importing import frameworks, graph_defs
 from conv_opt.tools.importing.frameworks import Refusal
 from conv_opt.tools.importing.model import Input, Model, Results, by_name, listed
+from conv_opt.tools.importing.nodes import node_name
 
 _DEFAULT_SIGNATURE = "serving_default"
 
 
-def load(path: Path, signature: str | None) -> Model:
+def load(path: Path, signature: str | None, outputs: Sequence[str] = ()) -> Model:
     graph = _serving_graph(path)
     names = [name for name in graph.signature_def if not name.startswith("__saved_model")]
     read = _from_objects if graph.HasField("object_graph_def") else _from_session
-    return read(path, list(graph.meta_info_def.tags), _chosen_signature(names, signature))
+    model = read(path, list(graph.meta_info_def.tags), _chosen_signature(names, signature))
+    return replace(model, is_cut=bool(outputs), layers=outputs)
 
 
 def _serving_graph(path: Path) -> Any:
@@ -61,7 +64,7 @@ def _from_session(path: Path, tags: list[str], signature: str) -> Model:
         ends = ends.signature_def[signature]
         feeds = {key: ends.inputs[key].name for key in by_name(list(ends.inputs))}
         fetches = {key: ends.outputs[key].name for key in by_name(list(ends.outputs))}
-        kept = list(map(graph_defs.node_name, [*feeds.values(), *fetches.values()]))
+        kept = list(map(node_name, [*feeds.values(), *fetches.values()]))
         frozen = v1.graph_util.convert_variables_to_constants(session, graph.as_graph_def(), kept)
     inputs = {edge: Input.of(key, graph.get_tensor_by_name(edge)) for key, edge in feeds.items()}
     return graph_defs.model_of(frozen, inputs, fetches)

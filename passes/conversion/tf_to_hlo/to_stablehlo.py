@@ -28,7 +28,6 @@ from conv_opt.passes.conversion.tf_to_hlo.patterns import (
     no_rule,
 )
 from conv_opt.passes.conversion.tf_to_hlo.size_operands import spell_out_sizes
-from conv_opt.passes.forms.unbinding import unbind_globals
 from conv_opt.passes.general.decompose import decompose_composites
 from conv_opt.passes.general.shape_inference import drop_casts, infer_shapes
 from conv_opt.passes.job import Job, to_plain_form
@@ -87,7 +86,6 @@ def lower(top: ModuleOp, composites: bool = False) -> dict[Operation, str]:
     drop_idle_effects(top)
     reasons: dict[Operation, str] = {}
     for module in all_modules(top):
-        unbind_globals(module)
         reasons |= _lower_module(module, composites)
     return {op: reasons.get(op) or no_rule(op) for op in all_ops(top) if not is_lowered(op)}
 
