@@ -74,6 +74,8 @@ def _promote(graph: CallGraph, entries: Sequence[FuncOp], as_tensorflow: bool) -
     names = {function.sym_name.data for function in concerned}
     if clusters:
         names -= _promote_clusters(CallGraph(module), clusters, entries, names)
+        for function in entries:  # A condition may have called a cluster that writes.
+            inlining.move_writes_out_of_conditions(function)
     graph, found = CallGraph(module), list[Obstacle]()
     analysis = variables_by_function(graph)
     for function in entries:

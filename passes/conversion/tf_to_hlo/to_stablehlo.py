@@ -16,7 +16,7 @@ from conv_opt.ir.symbols import all_functions, all_modules, body_of
 from conv_opt.ir.tensors import shape_of
 from conv_opt.ir.walking import all_ops
 from conv_opt.options import option
-from conv_opt.passes.clustering.marks import clustered_ops, clusters_of
+from conv_opt.passes.clustering.marks import CLUSTER, clustered_ops, clusters_of
 from conv_opt.passes.conversion.tf_to_hlo import attributes, functions
 from conv_opt.passes.conversion.tf_to_hlo.control_flow import LowerControlFlow
 from conv_opt.passes.conversion.tf_to_hlo.effects import drop_idle_effects
@@ -47,16 +47,13 @@ class ToStableHLO(Job):
     def run(self, top: ModuleOp) -> None:
         clusters = clusters_of(top)
         obstacles = promote_variables(top)
-        if clusters != clusters_of(top):
-            # Promotion has inlined those with variables. Imported late, as it imports this module.
-            from conv_opt.passes.clustering.cluster import cluster
-
-            cluster(top, with_variables=False)
-        # An op that has no lowering at all is reported below, with the others of its kind.
-        refusals = [about(op, reason) for op, reason in obstacles.items() if not lacks_rule(op)]
-        if refusals and not self.partial and not clusters:
-            raise CompileError(*refusals)
+        if any(map(has_handles, clusters_of(top))):
+            obstacles = _promote_without_clusters(top)
+        # Ops that have no lowering at all are reported below, by kind.
+        if not (self.partial or clusters or all(map(lacks_rule, obstacles))):
+            raise CompileError(*(about(*obstacle) for obstacle in obstacles.items()))
         left = lower(top, self.composites)
+        left |= {op: reason for op, reason in obstacles.items() if op in left}
         for op, reason in (left | obstacles).items():
             remark(op, reason)
         if not left:
@@ -77,6 +74,19 @@ def promote_variables(top: ModuleOp) -> dict[Operation, str]:
 
     obstacles = dict(found for module in all_modules(top) for found in promote_entries(module))
     to_plain_form(top)  # Inlining may have told the sizes of lists.
+    return obstacles
+
+
+def _promote_without_clusters(top: ModuleOp) -> dict[Operation, str]:
+    """For clusters that have kept their variables, as when two of their handles may be one."""
+    # Imported late, as it imports this module.
+    from conv_opt.passes.clustering.cluster import cluster
+
+    for function in filter(has_handles, clusters_of(top)):
+        del function.attributes[CLUSTER]
+        function.attributes.pop("tf._XlaMustCompile", None)
+    obstacles = promote_variables(top)
+    cluster(top, with_variables=False)
     return obstacles
 
 

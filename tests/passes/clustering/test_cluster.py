@@ -82,10 +82,13 @@ class ObstructedProgram(Program):
         return super().write(build, x, handles)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(8, 16))
 def test_several_variables(seed, monkeypatch):
     monkeypatch.setattr(stateful, "Program", ObstructedProgram)
-    assert clusters_of(assert_same_results(stateful.stateful_network(seed), "cluster"))
+    text = stateful.stateful_network(seed)
+    assert clusters_of(assert_same_results(text, "cluster"))
+    lowered = assert_same_results(text, "cluster,to-stablehlo")
+    assert not any(op.name.startswith("tf.") for op in clustered_ops(lowered))
 
 
 def test_listing_what_cannot_be_lowered_changes_nothing():
