@@ -137,6 +137,15 @@ class SplittingOp(PureTFOp, RearrangeInterface, PermuteInterface):
             return None
         return [None if a == normal_axis(axis, len(dims)) else size for a, size in enumerate(dims)]
 
+    def _part_ints(
+        self, index: int, sizes: SizeAnalysis, given: Sizes | None = None
+    ) -> PartialDims | None:
+        value = self.operands[self.MAIN]
+        if rank_of(value) != 1 or (ints := sizes.ints(value)) is None:
+            return None
+        lengths = self.sizes(len(ints), given)[: index + 1]
+        return ints[sum(lengths[:-1]) : sum(lengths)] if shapes.is_static(lengths) else None
+
     def _split(self, value: Array, axis: Array, given: Sizes | None = None) -> list[Array]:
         sizes = self.sizes(value.shape[axis.item()], given)
         return np.split(value, list(accumulate(size or 0 for size in sizes[:-1])), axis.item())
@@ -162,6 +171,9 @@ class SplitOp(SplittingOp):
 
     def evaluate(self, axis: Array, value: Array) -> list[Array]:
         return self._split(value, axis)
+
+    def infer_ints(self, index: int, sizes: SizeAnalysis) -> PartialDims | None:
+        return self._part_ints(index, sizes)
 
     def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
         return self._part_dims(self.split_dim, sizes)
@@ -212,6 +224,9 @@ class SplitVOp(SplittingOp):
 
     def evaluate(self, value: Array, sizes: Array, axis: Array) -> list[Array]:
         return self._split(value, axis, to_ints(sizes))
+
+    def infer_ints(self, index: int, sizes: SizeAnalysis) -> PartialDims | None:
+        return self._part_ints(index, sizes, sizes.static_ints(self.size_splits))
 
     def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
         return self._part_dims(self.split_dim, sizes)

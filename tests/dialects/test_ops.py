@@ -91,6 +91,22 @@ def test_malformed_ops_raise_only_compile_errors(op):
             conv_opt.run_passes(module, "canonicalize,tf-shape-inference,canonicalize")
 
 
+def test_sizes_are_followed_through_a_split_with_an_empty_part():
+    """As `tf.signal.frame` takes a shape apart."""
+    text = """func.func @main(%x: tensor<3x4xf32>, %y: tensor<?xf32>) -> tensor<*xf32> {
+      %axis = "tf.Const"() {value = dense<0> : tensor<i32>} : () -> tensor<i32>
+      %n = "tf.Const"() {value = dense<[1, -1, 0]> : tensor<3xi32>} : () -> tensor<3xi32>
+      %0 = "tf.Shape"(%x) : (tensor<3x4xf32>) -> tensor<2xi32>
+      %1:3 = "tf.SplitV"(%0, %n, %axis) : (tensor<2xi32>, tensor<3xi32>, tensor<i32>)
+        -> (tensor<1xi32>, tensor<1xi32>, tensor<0xi32>)
+      %2 = "tf.ConcatV2"(%1#1, %1#2, %1#0, %axis)
+        : (tensor<1xi32>, tensor<0xi32>, tensor<1xi32>, tensor<i32>) -> tensor<2xi32>
+      %3 = "tf.Reshape"(%y, %2) : (tensor<?xf32>, tensor<2xi32>) -> tensor<*xf32>
+      return %3 : tensor<*xf32>
+    }"""
+    assert op_in(conv_opt.parse(text), "Reshape").infer_shape() == (4, 3)
+
+
 def test_a_product_of_sizes_is_known():
     text = """func.func @main(%x: tensor<3x4xf32>, %y: tensor<?xf32>) -> tensor<*xf32> {
       %axis = "tf.Const"() {value = dense<0> : tensor<1xi32>} : () -> tensor<1xi32>
