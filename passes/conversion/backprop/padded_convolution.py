@@ -73,7 +73,7 @@ def _flat(layout: Layout, pads: Pads) -> list[int]:
 def pad(build: Builder, image: SSAValue, layout: Layout, pads: Pads) -> SSAValue:
     if not any(map(any, pads)):
         return image
-    return build(tf.PadOp, image, build.ints(_flat(layout, pads), shape=(layout.rank, 2)))
+    return build(tf.PadOp, image, build.ints(_flat(layout, pads), i64, (layout.rank, 2)))
 
 
 def crop(

@@ -1,15 +1,18 @@
 """--backprop-to-conv"""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
+from conv_opt.diagnostics import op_name, remark
 from conv_opt.dialects import tf
+from conv_opt.dialects.hlo import convolution, movement
 from conv_opt.dialects.hlo.builder import HloBuilder
-from conv_opt.ir.constants import constant_attr
+from conv_opt.ir.constants import constant_attr, is_constant
 from conv_opt.ir.dense import DenseAttr
 from conv_opt.ir.interfaces import RearrangeInterface
 from conv_opt.ir.shapes import is_static
@@ -17,14 +20,18 @@ from conv_opt.ir.symbols import all_functions
 from conv_opt.ir.tensors import shape_of
 from conv_opt.ir.walking import ops_of
 from conv_opt.options import option
-from conv_opt.passes.conversion.backprop.phases import lower_to_phases
+from conv_opt.passes.conversion.backprop.hlo_phases import is_transposed, lower_hlo_to_phases
+from conv_opt.passes.conversion.backprop.tf_phases import lower_to_phases
 from conv_opt.passes.conversion.tf_to_hlo.convolution import lower_convolution
 from conv_opt.passes.general.folding import fold
 from conv_opt.passes.general.shape_inference import infer_shapes
 from conv_opt.passes.job import Job
 from conv_opt.rewrite.builder import Builder
-from conv_opt.rewrite.editing import retype, set_operand
+from conv_opt.rewrite.editing import replace_value, retype, set_operand
 from conv_opt.rewrite.pattern import Pattern, apply_patterns
+
+_MAX_REARRANGEMENTS = 8
+"""How many ops may stand between a constant and the convolution that has it as its filter."""
 
 
 @dataclass(frozen=True)
@@ -36,14 +43,63 @@ class BackpropToConv(Job):
     target: Literal["stablehlo", "mhlo", "tf"] = option(
         "stablehlo", "the dialect to write; tf splits the filter so that no zeros are inserted"
     )
+    phases: bool = option(
+        False, "split in the op's own dialect, whatever the target; also HLO with lhs_dilate"
+    )
 
     def run(self, top: ModuleOp) -> None:
         if any(_lacks_sizes(each) for function in all_functions(top) for each in ops_of(function)):
             infer_shapes(top)
         for function in all_functions(top):
-            pattern = RewriteBackprop(self.target, [])
+            self._remark_on_all(function)
+            pattern = SplitIntoPhases() if self.phases else RewriteBackprop(self.target, [])
             apply_patterns(function, pattern)
             fold_filters(pattern.inserted)
+
+    def _remark_on_all(self, function: FuncOp) -> None:
+        """These reasons stand for the ops that the pattern never gets to see."""
+        for op in function.walk():
+            in_hlo = is_transposed(op)
+            if op_name(op).endswith("hlo.dynamic_conv"):
+                remark(op, "has a padding that is only known at run time")
+            elif in_hlo and not self.phases:
+                remark(op, "is an HLO convolution already, which only phases=true splits")
+            elif in_hlo or isinstance(op, tf.BackpropInputOp):
+                remark(op, "is inside an unknown op")
+
+
+@dataclass
+class SplitIntoPhases(Pattern):
+    """A transposed convolution    =>    one convolution per phase, in the op's own dialect
+
+    It folds constant filters. `fold_filters(pattern.inserted)` then merges those that are equal.
+    """
+
+    ROOT = (tf.BackpropInputOp, convolution.Convolution)
+
+    inserted: list[Operation] = field(default_factory=list[Operation])
+
+    def rewrite(self, op: tf.BackpropInputOp | convolution.Convolution, build: Builder) -> None:
+        if isinstance(op, tf.BackpropInputOp):
+            value, sources = retype(lower_to_phases(build, op), op.result.type), []
+        elif is_transposed(op):
+            value, sources = lower_hlo_to_phases(build, op), _rearranged_constant(op.rhs)
+        else:
+            return
+        replace_value(op.result, value)
+        fold_rearrangements([*sources, *build.inserted])
+        self.inserted += build.inserted
+
+
+def _rearranged_constant(value: SSAValue) -> list[Operation]:
+    """The ops that make it of a constant, if they only move elements. JAX leaves them unfolded."""
+    ops = list[Operation]()
+    while len(ops) < _MAX_REARRANGEMENTS and isinstance(
+        op := value.owner, movement.Reshape | movement.Reverse | movement.Transpose
+    ):
+        ops.insert(0, op)
+        value = op.operands[0]
+    return ops if isinstance(value.owner, Operation) and is_constant(value.owner) else []
 
 
 @dataclass
@@ -76,15 +132,30 @@ def _lacks_sizes(op: Operation) -> bool:
 
 def fold_filters(inserted: Sequence[Operation]) -> None:
     """Rearranges constant filters at compile time. Ops that shared one share its new form too."""
-    for op in inserted:
+    fold_rearrangements(inserted)
+    _share_constants((op, index) for op in inserted for index in range(len(op.operands)))
+
+
+def share_filters(inserted: Sequence[Operation]) -> None:
+    """Merges the equal constant filters of these ops, and no other constants."""
+    _share_constants((op, 1) for op in inserted if isinstance(op, tf.ConvolutionOp))
+
+
+def _share_constants(uses: Iterable[tuple[Operation, int]]) -> None:
+    known: dict[object, SSAValue] = {}
+    for op, index in uses:
+        if op.parent is None:
+            continue
+        value = op.operands[index]
+        if isinstance(attribute := constant_attr(value), DenseAttr):
+            set_operand(op, index, known.setdefault((op.parent, attribute, value.type), value))
+
+
+def fold_rearrangements(ops: Sequence[Operation]) -> None:
+    for op in ops:
         if op.parent is not None and isinstance(op, RearrangeInterface):
             set_operand(op, 0, _behind_identities(op.operands[0]))
             fold(op)
-    known: dict[object, SSAValue] = {}
-    for op in inserted:
-        for index, value in enumerate(tuple(op.operands) if op.parent is not None else ()):
-            if isinstance(attribute := constant_attr(value), DenseAttr):
-                set_operand(op, index, known.setdefault((op.parent, attribute, value.type), value))
 
 
 def _behind_identities(filter: SSAValue) -> SSAValue:

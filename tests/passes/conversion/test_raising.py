@@ -1,6 +1,5 @@
 """-tf-legalize-hlo keeps results, and XLA agrees with what we take a convolution to mean."""
 
-import random
 from dataclasses import replace
 
 import numpy as np
@@ -13,66 +12,18 @@ from support.convolution_cases import (
     assert_gives,
     random_case,
     rewritten,
-    small_integers,
-    tensor,
 )
+from support.hlo_convolutions import hlo_convolution
 
 import conv_opt
 
 seeds = st.integers(0, 2**32)
 
 
-def hlo_convolution(seed, rank=2, batch_groups=1):
-    """A function with any stablehlo.convolution that has a result, and its arguments."""
-    rng = random.Random(seed)
-
-    def per_axis(*choices):
-        return [rng.choice(choices) for _ in range(rank)]
-
-    groups = rng.choice([1, 1, 2, 3]) if batch_groups == 1 else 1
-    inputs, outputs = rng.choice([1, 2]), groups * batch_groups * rng.choice([1, 2, 3])
-    sizes, taps, strides = per_axis(1, 2, 4, 5), per_axis(1, 2, 3, 4), per_axis(1, 1, 2, 3)
-    gaps, dilations = per_axis(*rng.choice([[1], [2], [1, 2, 3]])), per_axis(1, 1, 2)
-    amounts = rng.choice([(0, 1, 2), (-3, -1, 0, 1, 2, 6)])
-    pads, results = [], []
-    for size, gap, count, dilation, stride in zip(
-        sizes, gaps, taps, dilations, strides, strict=True
-    ):
-        low = rng.choice(amounts)
-        room = (size - 1) * gap + low - (count - 1) * dilation
-        pads.append([low, max(rng.choice(amounts), -room)])
-        results.append((room + pads[-1][1]) // stride + 1)
-    batch = rng.choice([2, 2, None])
-
-    def arranged(first, second, spatial):
-        axes = [first, second, *((str(axis), size) for axis, size in enumerate(spatial))]
-        names, shape = zip(*rng.sample(axes, len(axes)), strict=True)
-        return f"[{', '.join(names)}]", shape
-
-    names, shapes = zip(
-        arranged(("b", batch and batch * batch_groups), ("f", inputs * groups), sizes),
-        arranged(("i", inputs), ("o", outputs), taps),
-        arranged(("b", batch), ("f", outputs), results),
-        strict=True,
-    )
-    x, w, y = map(tensor, shapes)
-    text = f"""
-    func.func @main(%x: {x}, %w: {w}) -> {y} {{
-      %y = stablehlo.convolution(%x, %w) dim_numbers = {"{}x{}->{}".format(*names)},
-        window = {{stride = {strides}, pad = {pads}, lhs_dilate = {gaps}, rhs_dilate = {dilations},
-                  reverse = {per_axis(0, 0, 1)}}}
-        {{batch_group_count = {batch_groups}, feature_group_count = {groups}}} : ({x}, {w}) -> {y}
-      return %y : {y}
-    }}"""
-    return text, [
-        small_integers([n or 3 * batch_groups for n in shape], seed) for shape in shapes[:2]
-    ]
-
-
 @settings(max_examples=settings().max_examples * 2)
-@given(seeds)
-def test_any_2d_convolution_is_raised_and_keeps_its_result(seed):
-    text, arguments = hlo_convolution(seed)
+@given(seeds, st.sampled_from([1, 2, 2, 3]))
+def test_any_convolution_is_raised_and_keeps_its_result(seed, rank):
+    text, arguments = hlo_convolution(seed, rank)
     raised = rewritten(text, "tf-legalize-hlo")
     assert "hlo" not in raised
     assert_gives(raised, arguments, conv_opt.evaluate(conv_opt.parse(text), *arguments)[0])
@@ -108,6 +59,6 @@ def test_xla_agrees_before_and_after_raising(seed, kind):
     text, arguments = hlo_convolution(seed, *kind)
     [expected] = run_on_xla(text, arguments)
     assert_gives(text, arguments, expected)
-    if kind == (2, 1):
+    if kind[1] == 1:
         raised = rewritten(text, "tf-legalize-hlo")
         np.testing.assert_array_equal(run_on_xla(raised, arguments)[0], expected, err_msg=raised)

@@ -79,12 +79,52 @@ func.func @constant_filter(%x: tensor<1x4x4x1xi32>) -> tensor<1x4x3x1xi32> {
   return %0 : tensor<1x4x3x1xi32>
 }
 
-// REPORT: "reason": "is not a 2-D convolution"
+// REPORT: drops its precision_config: tf ops have none
 // CHECK-LABEL: @one_dimension(
+// CHECK-NEXT: arith.constant dense<[-1, 5, 2, 1]>
+// CHECK: %1 = "tf.Transpose"(%0, {{.*}} -> tensor<?x5x1x2xf32>
+// CHECK: %3 = "tf.Transpose"(%2, {{.*}} -> tensor<2x1x2x3xf32>
+// CHECK-NEXT: %4 = "tf.Conv2D"(%1, %3)
+// CHECK: %5 = "tf.Transpose"(%4, {{.*}} -> tensor<?x4x3x1xf32>
+// CHECK-NEXT: arith.constant dense<[-1, 4, 3]>
+// CHECK-NEXT: %6 = "tf.Reshape"(%5,
+// CHECK-NEXT: return %6
+func.func @one_dimension(%x: tensor<?x5x2xf32>, %w: tensor<2x2x3xf32>) -> tensor<?x4x3xf32> {
+  %0 = stablehlo.convolution(%x, %w) dim_numbers = [b, 0, f]x[0, i, o]->[b, 0, f], window = {} {batch_group_count = 1 : i64, feature_group_count = 1 : i64, precision_config = [#stablehlo<precision HIGHEST>, #stablehlo<precision DEFAULT>]} : (tensor<?x5x2xf32>, tensor<2x2x3xf32>) -> tensor<?x4x3xf32>
+  return %0 : tensor<?x4x3xf32>
+}
+
+// The default precision is no loss.
+// REPORT-NOT: precision_config
+// CHECK-LABEL: @three_dimensions(
+// CHECK: %0 = "tf.Pad"(%arg0, {{.*}} tensor<5x2xi64>)
+// CHECK-NEXT: "tf.Conv3D"(%0, %arg1) <{data_format = "NDHWC", {{.*}} padding = "VALID"
+func.func @three_dimensions(%x: tensor<1x3x4x5x2xf32>, %w: tensor<2x2x2x2x7xf32>) -> tensor<1x4x3x4x7xf32> {
+  %0 = stablehlo.convolution(%x, %w) dim_numbers = [b, 0, 1, 2, f]x[0, 1, 2, i, o]->[b, 0, 1, 2, f], window = {pad = [[2, 0], [0, 0], [0, 0]]} {batch_group_count = 1 : i64, feature_group_count = 1 : i64, precision_config = [#stablehlo<precision DEFAULT>, #stablehlo<precision DEFAULT>]} : (tensor<1x3x4x5x2xf32>, tensor<2x2x2x2x7xf32>) -> tensor<1x4x3x4x7xf32>
+  return %0 : tensor<1x4x3x4x7xf32>
+}
+
+// CHECK-LABEL: @depthwise_transposed(
+// CHECK: "tf.Conv2DBackpropInput"{{.*}} -> tensor<1x8x10x1xf32>
+// CHECK: "tf.ConcatV2"(%4, %9, %14,
+func.func @depthwise_transposed(%x: tensor<1x4x5x3xf32>, %w: tensor<2x2x1x3xf32>) -> tensor<1x8x10x3xf32> {
+  %0 = stablehlo.convolution(%x, %w) dim_numbers = [b, 0, 1, f]x[0, 1, i, o]->[b, 0, 1, f], window = {pad = [[1, 1], [1, 1]], lhs_dilate = [2, 2]} {batch_group_count = 1 : i64, feature_group_count = 3 : i64} : (tensor<1x4x5x3xf32>, tensor<2x2x1x3xf32>) -> tensor<1x8x10x3xf32>
+  return %0 : tensor<1x8x10x3xf32>
+}
+
+// CHECK-LABEL: @depthwise_transposed_many_channels(
+// CHECK: "tf.DepthwiseConv2dNativeBackpropInput"{{.*}} -> tensor<1x8x10x96xf32>
+func.func @depthwise_transposed_many_channels(%x: tensor<1x4x5x96xf32>, %w: tensor<2x2x1x96xf32>) -> tensor<1x8x10x96xf32> {
+  %0 = stablehlo.convolution(%x, %w) dim_numbers = [b, 0, 1, f]x[0, 1, i, o]->[b, 0, 1, f], window = {pad = [[1, 1], [1, 1]], lhs_dilate = [2, 2]} {batch_group_count = 1 : i64, feature_group_count = 96 : i64} : (tensor<1x4x5x96xf32>, tensor<2x2x1x96xf32>) -> tensor<1x8x10x96xf32>
+  return %0 : tensor<1x8x10x96xf32>
+}
+
+// REPORT: "reason": "is a 1-D convolution with a dynamic size other than the batch"
+// CHECK-LABEL: @dynamic_length(
 // CHECK-NEXT: stablehlo.convolution(%arg0, %arg1)
-func.func @one_dimension(%x: tensor<1x5x2xf32>, %w: tensor<2x2x3xf32>) -> tensor<1x4x3xf32> {
-  %0 = stablehlo.convolution(%x, %w) dim_numbers = [b, 0, f]x[0, i, o]->[b, 0, f], window = {} {batch_group_count = 1 : i64, feature_group_count = 1 : i64} : (tensor<1x5x2xf32>, tensor<2x2x3xf32>) -> tensor<1x4x3xf32>
-  return %0 : tensor<1x4x3xf32>
+func.func @dynamic_length(%x: tensor<1x?x2xf32>, %w: tensor<2x2x3xf32>) -> tensor<1x?x3xf32> {
+  %0 = stablehlo.convolution(%x, %w) dim_numbers = [b, 0, f]x[0, i, o]->[b, 0, f], window = {} {batch_group_count = 1 : i64, feature_group_count = 1 : i64} : (tensor<1x?x2xf32>, tensor<2x2x3xf32>) -> tensor<1x?x3xf32>
+  return %0 : tensor<1x?x3xf32>
 }
 
 // REPORT: "reason": "has batch groups"
