@@ -38,6 +38,8 @@ TENSORFLOW_PASSES = {
     "tf-layout-assignment": "layout.assignment:LayoutAssignment",
     "tf-move-transposes": "layout.move_transposes:MoveTransposes",
     "tf-layout-optimization": "layout.optimization:LayoutOptimization",
+    "tf-stablehlo-nchw-convolution-to-nhwc": "layout.stablehlo_nchw:NchwConvolutionToNhwc",
+    "stablehlo-process-nchw-tensor": "layout.stablehlo_nchw:ProcessNchwTensor",
     "quant-prepare-lifting": "lifting.prepare:PrepareLifting",
     "quant-cast-bf16-ops-to-f32": "lifting.cast_bf16:CastBf16OpsToF32",
     "quant-add-quantization-unit-loc": "lifting.unit_locations:AddQuantizationUnitLoc",

@@ -71,6 +71,8 @@ def with_composite(seed):
     return re.sub(r'"tf\.(Relu|Relu6|Tanh|Sigmoid|Elu)"', '"tf.LeakySquare"', network(seed))
 
 
+in_nchw_stablehlo = after("to-stablehlo,to-nchw")
+
 INPUTS = {
     "canonicalize": any_network,
     "decompose-composites": with_composite,
@@ -78,6 +80,7 @@ INPUTS = {
     "inline": after("lift-convs"),
     "quant-cast-bf16-ops-to-f32": in_bf16,
     "quant-replace-cast-hacks-with-tf-xla-ops": lambda seed: quantized_layer(seed)[0],
+    "stablehlo-process-nchw-tensor": in_nchw_stablehlo,
     "symbol-dce": lambda seed: network(seed).replace("{", "{ func.func private @unused()", 1),
     "tf-executor-graph-pruning": lambda seed: as_graph(network(seed)),
     "tf-executor-to-functional-conversion": lambda seed: as_graph(network(seed)),
@@ -87,6 +90,7 @@ INPUTS = {
     "tf-move-transposes": transposed_sum,
     "tf-promote-resources-to-args": stateful_network,
     "tf-shape-inference": vague_result,
+    "tf-stablehlo-nchw-convolution-to-nhwc": in_nchw_stablehlo,
     "tfl-identify-dilated-conv": dilated,
     "tfl-optimize": after("tfl-prepare-tf,tfl-legalize-tf"),
 }
