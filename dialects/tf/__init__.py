@@ -28,6 +28,7 @@ from .image import *
 from .joining import *
 from .layer_gradients import *
 from .linear import *
+from .matrices import *
 from .normalization import *
 from .optimizers import *
 from .padding import *

@@ -176,9 +176,13 @@ def _fourier(kind: str, axes: int) -> type[FourierOp]:
 
 FFTOp = _fourier("FFT", 1)
 FFT2DOp = _fourier("FFT", 2)
+FFT3DOp = _fourier("FFT", 3)
 IFFTOp = _fourier("IFFT", 1)
 IFFT2DOp = _fourier("IFFT", 2)
+IFFT3DOp = _fourier("IFFT", 3)
 RFFTOp = _fourier("RFFT", 1)
 RFFT2DOp = _fourier("RFFT", 2)
+RFFT3DOp = _fourier("RFFT", 3)
 IRFFTOp = _fourier("IRFFT", 1)
 IRFFT2DOp = _fourier("IRFFT", 2)
+IRFFT3DOp = _fourier("IRFFT", 3)

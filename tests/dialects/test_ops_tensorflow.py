@@ -31,7 +31,7 @@ UNSETTLED = {
 }
 # Where the verifiers differ on purpose, or TensorFlow's crashes.
 DIFFERENT = r"(Resize(Area|Bicubic)|Pack) one |BatchToSpaceND operand 1 (rank - 1|scalar)"
-DIFFERENT += "|(DenseBincount|Dilation2D|ImageProjectiveTransformV.) one "
+DIFFERENT += "|(DenseBincount|Dilation2D|MatrixDeterminant|ImageProjectiveTransformV.) one "
 DIFFERENT += "|Transpose operand 1 (ends|first|last|rank - 1)|Slice operand 0 (dynamic|unranked)"
 DIFFERENT += "|(NonMaxSuppression(V2)?|CombinedNonMaxSuppression) "
 DIFFERENT += "|(MaxPoolWithArgmax|CropAndResize|ScaleAndTranslate) one "

@@ -24,7 +24,7 @@ from conv_opt.ir.walking import all_ops
 from conv_opt.pipeline import run_passes
 from conv_opt.rewrite.editing import erase_if_dead
 from conv_opt.text.parser import parse
-from conv_opt.tools.importing import frameworks, state, weights
+from conv_opt.tools.importing import frameworks, repairs, state, weights
 from conv_opt.tools.importing.frameworks import Refusal
 from conv_opt.tools.importing.freezing import freeze
 from conv_opt.tools.importing.model import Model
@@ -61,6 +61,7 @@ def _convert(function: Any) -> ModuleOp:
     # The definition is all that it reads of a function.
     module = _read(convert(SimpleNamespace(function_def=definition), show_debug_info=True))
     weights.put_back(module, large)
+    repairs.restore_full_spectra(module)
     return module
 
 

@@ -38,7 +38,7 @@ from conv_opt.rewrite.pattern import Pattern
 # Importing a family enters its rules.
 for _family in (
     "fake_quant", "layer_gradients", "sampling", "spectral",
-    "colors", "counting", "diagonals", "partial_updates", "trigonometry", "warping",
+    "colors", "counting", "diagonals", "matrices", "partial_updates", "trigonometry", "warping",
     "control_flow", "convolutions", "elementwise", "image", "linear", "normalization", "pooling", "reductions",
     "reshaping", "resize", "sizes", "slicing", "xla_ops",
     "bitwise", "noise", "scattering", "sequences", "suppression",

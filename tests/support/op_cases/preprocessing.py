@@ -4,7 +4,7 @@ import numpy as np
 
 from support.op_case import FLOATS, Operand
 from support.op_cases.elementwise import binary, unary
-from support.op_cases.table import ANY, INDEX, NUMBER, REAL, row
+from support.op_cases.table import ANY, COMPLEX, INDEX, NUMBER, REAL, row
 
 COUNTABLE = ("f32", "f64", *INDEX)
 
@@ -148,3 +148,21 @@ def _(d):
 def _(d):
     shape = d.shape()
     return d.case(*(d.ints(d.narrowed(shape), d.element) for _ in range(2)))
+
+
+@row("MatrixInverse MatrixSolve MatrixDeterminant", ("f32", "f64", *COMPLEX))
+def _(d):
+    finite(d)
+    batch, size = d.shape(0, 2), d.size()
+    # A large entry in each row and column keeps it well conditioned, and needs rows swapped.
+    small = d.tensor([*batch, size, size], low=-2, high=2).array
+    matrix = small + 30 * np.eye(size, dtype=small.dtype)[d.sample(range(size), size)]
+    rhs = [d.tensor([*batch, size, d.size()])] * (d.op == "MatrixSolve")
+    adjoint = None if "Determinant" in d.op else d.choice([None, False, True, True])
+    return d.case(Operand(matrix), *rhs, adjoint=adjoint)
+
+
+@row("Cross", REAL)
+def _(d):
+    shape = [*d.shape(0, 3), 3]
+    return d.case(d.tensor(shape), d.tensor(shape))
