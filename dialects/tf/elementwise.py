@@ -255,7 +255,6 @@ TruncateDivOp = _binary("TruncateDiv", _ARITHMETIC, _truncated_quotient, MIXES=T
 XdivyOp = _binary("Xdivy", INEXACT, lambda x, y: np.where(x == 0, x, x / y))
 XlogyOp = _binary("Xlogy", INEXACT, lambda x, y: np.where(x == 0, x, x * np.log(y)))
 MaximumOp = _binary("Maximum", REAL, lambda x, y: np.maximum(x, y), ON_INTS=max)
-MinimumOp = _binary("Minimum", REAL, lambda x, y: np.minimum(x, y), ON_INTS=min)
 PowOp = _binary("Pow", _SIGNED, lambda x, y: x**y)
 SquaredDifferenceOp = _binary(
     "SquaredDifference",
@@ -298,6 +297,27 @@ class FloorDivOp(BinaryOp):
             return x // _nonzero(y)
         # A 16-bit quotient may round up to a whole number.
         return np.floor(np.asarray(x / y).astype(dtype_of(self.result)))
+
+
+@define_typed(REAL)
+class MinimumOp(BinaryOp):
+    name = "tf.Minimum"
+    ON_INTS: ClassVar = min
+
+    def infer_ints(self, index: int, sizes: SizeAnalysis) -> PartialDims | None:
+        """A size that is clamped between equal bounds is known, as the number of bins often is."""
+        for upper, other in ((self.x, self.y), (self.y, self.x)):
+            if isinstance(other.owner, MaximumOp) and rank_of(upper) == rank_of(other) == 0:
+                limit, lower = (
+                    sizes.static_ints(upper),
+                    map(sizes.static_ints, other.owner.operands),
+                )
+                if limit and any(bound and bound >= limit for bound in lower):
+                    return limit
+        return super().infer_ints(index, sizes)
+
+    def evaluate(self, x: Array, y: Array) -> Array:
+        return np.minimum(x, y)
 
 
 @define_typed(INEXACT)
