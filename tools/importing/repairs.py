@@ -6,7 +6,7 @@ from conv_opt.analysis.sizes import static_ints
 from conv_opt.dialects import tf
 from conv_opt.ir.tensors import shape_of
 from conv_opt.ir.walking import all_ops
-from conv_opt.rewrite.editing import erase, replace_value
+from conv_opt.rewrite.editing import replace_value
 
 
 def restore_full_spectra(module: ModuleOp) -> None:
@@ -22,4 +22,3 @@ def restore_full_spectra(module: ModuleOp) -> None:
             build = tf.TFBuilder(op)
             signal = build(tf.CastOp, op.input, type=op.result.type)
             replace_value(op.result, build(tf.FFTOp, signal))
-            erase(op)
