@@ -8,7 +8,7 @@ from conv_opt.dialects import tf
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.dialects.hlo.builder import HloBuilder
 from conv_opt.dialects.hlo.sizes import Dim, product
-from conv_opt.ir.tensors import element_of
+from conv_opt.ir.tensors import element_of, shape_of
 from conv_opt.lazy import np
 from conv_opt.passes.conversion.tf_to_hlo.rules import lowers
 from conv_opt.passes.conversion.tf_to_hlo.rules.terms import Term, terms_of
@@ -42,11 +42,17 @@ def _segments(
     return build.slice_axis(build.declare(scattered, whole.dims), 0, 0, count)
 
 
+def _size(build: HloBuilder, size: SSAValue, result: SSAValue, axis: int) -> Dim:
+    """Shape inference may have seen more than the operand still shows."""
+    declared = (shape_of(result) or (None,))[axis]
+    return build.entries(size)[0] if declared is None else declared
+
+
 @lowers(tf.SegmentOp)
 def segments(build: HloBuilder, op: tf.SegmentOp) -> SSAValue:
     data, ids = Term(build, op.data).widened(), Term(build, op.segment_ids)
     ids = ids.convert(i32) if ids.scalar.bits < 32 else ids
-    [count] = build.entries(op.num_segments)
+    count = _size(build, op.num_segments, op.result, 0)
     return _segments(data, ids, count, _COMBINERS[op.UFUNC], op.initial())
 
 
@@ -54,7 +60,8 @@ def segments(build: HloBuilder, op: tf.SegmentOp) -> SSAValue:
 def bins(build: HloBuilder, op: tf.BinningOp) -> SSAValue:
     """Each row has its own run of segments."""
     values, weights = Term(build, op.input), Term(build, op.weights)
-    [size], rows = build.entries(op.size), values.dims[: len(op.infer_shape() or ()) - 1]
+    size = _size(build, op.size, op.result, -1)
+    rows = values.dims[: len(op.infer_shape() or ()) - 1]
     ids, length = values, product(values.dims)
     if rows:
         ids = values + values.of(build.iota(values.element, values.dims, 0)) * size
