@@ -185,7 +185,13 @@ class HloBuilder(SizeBuilder):
         if is_static(shape := static_part(dims)) and dense:
             # The only form in which XLA takes starts that depend on data.
             return self(hlo.DynamicSliceOp, x, *map(self.scalar, starts), slice_sizes=shape)
-        bounds = map(self.ints, (starts, limits, steps))
+        first, moves = self.ints(starts), [not isinstance(start, int) for start in starts]
+        if dense and any(moves) and is_static([n for n, m in zip(shape, moves, strict=True) if m]):
+            # From this sum XLA gets back to that form, once it has fixed the other sizes.
+            last = self(hlo.AddOp, first, self.ints(dims))
+        else:
+            last = self.ints(limits)
+        bounds = first, last, self.ints(steps)
         return self.declare(
             self(hlo.RealDynamicSliceOp, x, *bounds, type=with_shape(x, shape)), dims
         )

@@ -71,11 +71,13 @@ def pass_constant_sizes(module: ModuleOp) -> bool:
 
 
 def _use_constant(argument: SSAValue, passed: list[SSAValue], body: Block) -> bool:
+    # Arithmetic may lead to a size too, but in a lifted function it is the layer's own.
+    lifted = isinstance(function := body.parent_op(), func.FuncOp) and is_lifted(function)
     uses = [
         use
         for use in argument.uses
         if isinstance(use.operation, tf.TFOp)
-        and not isinstance(use.operation, ElementwiseInterface)
+        and not (lifted and isinstance(use.operation, ElementwiseInterface))
     ]
     shape = shape_of(passed[0])
     if not uses or not is_static(shape) or element_of(argument) not in (i32, i64):

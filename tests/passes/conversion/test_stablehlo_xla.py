@@ -152,3 +152,26 @@ def test_permuted_sizes_can_still_be_fixed(pipeline):
     expected = conv_opt.evaluate(conv_opt.parse(text), image)
     printed = conv_opt.to_text(conv_opt.run_passes(conv_opt.parse(text), pipeline))
     assert_close(run_on_xla(printed, [image]), expected, printed)
+
+
+def test_a_window_that_data_places_in_a_dynamic_batch():
+    """The window's length is passed to a function, and is computed there."""
+    text = """!x = tensor<?x6xf32>
+    !i = tensor<i32>
+    !pair = tensor<2xi32>
+    func.func @main(%x: !x, %at: !i) -> tensor<?x?xf32> {
+      %two = "tf.Const"() {value = dense<2> : !i} : () -> !i
+      %0 = func.call @window(%x, %at, %two) : (!x, !i, !i) -> tensor<?x?xf32>
+      return %0 : tensor<?x?xf32>
+    }
+    func.func private @window(%x: !x, %at: !i, %half: !i) -> tensor<?x?xf32> {
+      %zero = "tf.Const"() {value = dense<0> : !i} : () -> !i
+      %all = "tf.Const"() {value = dense<-1> : !i} : () -> !i
+      %length = "tf.AddV2"(%half, %half) : (!i, !i) -> !i
+      %begin = "tf.Pack"(%zero, %at) : (!i, !i) -> !pair
+      %size = "tf.Pack"(%all, %length) : (!i, !i) -> !pair
+      %0 = "tf.Slice"(%x, %begin, %size) : (!x, !pair, !pair) -> tensor<?x?xf32>
+      return %0 : tensor<?x?xf32>
+    }"""
+    x = np.arange(18, dtype=np.float32).reshape(3, 6)
+    assert_runs(text, "to-stablehlo", x, np.array(1, np.int32))
