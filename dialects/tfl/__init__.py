@@ -1,4 +1,4 @@
-"""The `tfl` dialect: TensorFlow Lite's convolutions, and the few ops that stand around them."""
+"""The `tfl` dialect: the builtin ops of LiteRT, once TensorFlow Lite."""
 
 # ruff: noqa: F403
 
@@ -8,7 +8,12 @@ from conv_opt.ir.op import ops_in
 
 from .base import *
 from .base import TFLFactory
+from .builtins import *
+from .control_flow import *
 from .convolution import *
+from .layers import *
 from .neighbours import *
+from .quantized import *
+from .twin import *
 
 TFL = Dialect("tfl", ops_in(globals()), [], [TFLFactory()])

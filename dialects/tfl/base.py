@@ -1,19 +1,21 @@
 """The base of all tfl ops, constants, and fused activations."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from xdsl.dialects.builtin import NoneType
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import result_def, traits_def
 from xdsl.traits import Pure
 
+from conv_opt.dialects.quant import UniformType
 from conv_opt.dialects.tf.factory import TFFactory
 from conv_opt.ir import properties
 from conv_opt.ir.constraints import TENSOR
 from conv_opt.ir.dense import DenseAttr, as_stock, type_of_constant
 from conv_opt.ir.op import Checks, ConstantOp, PureOp, TensorOp, define_op
 from conv_opt.ir.shapes import ShapeError, require
+from conv_opt.ir.tensors import Typed, element_of
 from conv_opt.lazy import Array, np
 
 CLAMPS: dict[str, tuple[int, int | None]] = {
@@ -29,6 +31,20 @@ def activate(activation: str, x: Array) -> Array:
         return x
     require(activation in CLAMPS, f"has the activation {activation}, which the runtime ignores")
     return np.clip(x, *CLAMPS[activation])
+
+
+def is_quantized(typed: Typed) -> bool:
+    return isinstance(element_of(typed), UniformType)
+
+
+def to_real(array: Any, type: Attribute) -> Any:
+    if is_quantized(type):
+        raise ValueError("cannot be evaluated: it has quantized operands")
+    return array
+
+
+def to_stored(array: Any, type: Attribute) -> Any:
+    return array
 
 
 def arith_constant(value: Attribute) -> Operation:
@@ -51,7 +67,25 @@ class TFLFactory(TFFactory):
         return PseudoConstOp(value=value, type=type)
 
 
-class TFLOp(PureOp):
+class BuiltinOp(PureOp):
+    """An op of the runtime. On quantized tensors it computes as on the numbers they stand for."""
+
+    def compute(self, *operands: Any) -> Any:
+        """`evaluate`, on real numbers."""
+        raise ValueError("cannot be evaluated")
+
+    def evaluate(self, *operands: Any) -> Any:
+        results = self.compute(*map(to_real, operands, self.operand_types))
+        if len(self.results) == 1 and not isinstance(results, list | tuple):
+            return to_stored(results, self.result.type)
+        return list(map(to_stored, results, self.result_types))
+
+    def infer_element(self) -> Attribute:
+        """The parameters of a quantized result don't follow from those of the operands."""
+        return element_of(self.result) if is_quantized(self.result) else super().infer_element()
+
+
+class TFLOp(BuiltinOp):
     output = result_def(TENSOR)
 
 

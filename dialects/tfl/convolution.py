@@ -21,10 +21,17 @@ from conv_opt.ir.tensors import shape_of
 from conv_opt.lazy import Array
 from conv_opt.numerics import convolution as kernels
 
-_BIAS = Satisfies(
+BIAS = Satisfies(
     lambda type: isinstance(type, NoneType) or REAL.predicate(type),
     "must be a tensor of numbers or none, but got '{}'",
 )
+
+
+def with_bias(x: Array, bias: Array | None) -> Array:
+    if bias is None:
+        return x
+    require(bias.size == x.shape[-1], "needs one bias per channel")
+    return x + bias.reshape(-1)
 
 
 class ConvolutionOp(FusingOp, ConvolutionInterface, ImageInterface):
@@ -55,10 +62,7 @@ class ConvolutionOp(FusingOp, ConvolutionInterface, ImageInterface):
         return shapes.count((*ranked(self.infer_shape(), 4)[:-1], *filter)) or 0
 
     def finish(self, image: Array, bias: Array | None) -> Array:
-        if bias is not None:
-            require(bias.size == image.shape[-1], "needs one bias per channel")
-            image = image + bias.reshape(-1)
-        return activate(self.fused_activation_function, image)
+        return activate(self.fused_activation_function, with_bias(image, bias))
 
     def image_layouts(self) -> Iterable[tuple[SSAValue, Layout]]:
         return [(self.operands[self.MAIN], NHWC), (self.result, NHWC)]
@@ -67,7 +71,7 @@ class ConvolutionOp(FusingOp, ConvolutionInterface, ImageInterface):
 class ForwardConvolutionOp(ConvolutionOp):
     input = operand_def(REAL)
     filter = operand_def(REAL)
-    bias = operand_def(_BIAS)
+    bias = operand_def(BIAS)
     dilation_h_factor = properties.integer(bits=32)
     dilation_w_factor = properties.integer(bits=32)
 
@@ -80,7 +84,7 @@ class ForwardConvolutionOp(ConvolutionOp):
         sizes = self.window(filter).output_sizes(NHWC.spatial_of(input))
         return NHWC.arrange(input[0], sizes, filter[self.CHANNEL_AXIS])
 
-    def evaluate(self, input: Array, filter: Array, bias: Array | None) -> Array:
+    def compute(self, input: Array, filter: Array, bias: Array | None) -> Array:
         window, shape = self.window(filter.shape), ranked(input.shape, 4)
         weights = filter.transpose(inverse(self.FILTER_ORDER))
         conv = Convolution(NHWC, window, shape, weights.shape)
@@ -109,9 +113,9 @@ class DepthwiseConv2DOp(ForwardConvolutionOp):
     CHANNEL_AXIS: ClassVar = 3
     depth_multiplier = properties.integer(bits=32)
 
-    def evaluate(self, input: Array, filter: Array, bias: Array | None) -> Array:
+    def compute(self, input: Array, filter: Array, bias: Array | None) -> Array:
         require(filter.shape[:1] == (1,), "needs a filter whose first size is 1")
-        return super().evaluate(input, filter, bias)
+        return super().compute(input, filter, bias)
 
 
 @define_op
@@ -128,12 +132,12 @@ class TransposeConvOp(ConvolutionOp):
     output_shape = operand_def(tensor_of("32-bit integer", "int", bits=(32,)))
     filter = operand_def(REAL)
     input = operand_def(REAL)
-    bias = operand_def(_BIAS)
+    bias = operand_def(BIAS)
 
     def infer_shape(self) -> Shape:
         return ranked(shape_in(self.output_shape), 4)
 
-    def evaluate(self, sizes: Array, filter: Array, input: Array, bias: Array | None) -> Array:
+    def compute(self, sizes: Array, filter: Array, input: Array, bias: Array | None) -> Array:
         window = self.window(filter.shape)
         weights = filter.transpose(inverse(self.FILTER_ORDER))
         conv = Convolution(NHWC, window, ranked(to_ints(sizes), 4), weights.shape)

@@ -1,7 +1,5 @@
 """The ops around a convolution: arithmetic, activations, and moving a filter or an image."""
 
-from collections.abc import Generator
-from contextlib import contextmanager
 from typing import ClassVar, Self
 
 from xdsl.irdl import operand_def
@@ -11,37 +9,15 @@ from xdsl.printer import Printer
 from conv_opt.analysis.sizes import static_ints
 from conv_opt.dialects import tf
 from conv_opt.dialects.tfl.base import FusingOp, TFLOp, activate
+from conv_opt.dialects.tfl.twin import TwinOp
 from conv_opt.ir.constraints import INDEX, REAL, TENSOR
 from conv_opt.ir.interfaces import RearrangeInterface, ReshapeInterface
 from conv_opt.ir.layout import Permutation, is_permutation
-from conv_opt.ir.op import Checks, TensorOp, declared_properties, define_op
+from conv_opt.ir.op import Checks, declared_properties, define_op
 from conv_opt.ir.permuting import ElementwiseInterface, TransposeInterface
 from conv_opt.ir.shapes import Shape
 from conv_opt.ir.tensors import shape_of
 from conv_opt.lazy import Array
-
-
-class TwinOp(TFLOp):
-    """An op that means what a tf op means, and leaves its shape and its value to that op."""
-
-    TWIN: ClassVar[type[TensorOp]]
-    CHECKS: ClassVar = Checks.RESULTS
-
-    @contextmanager
-    def twin(self) -> Generator[TensorOp]:
-        """That op on the same operands, outside any block, for as long as the `with` lasts."""
-        twin = self.TWIN(*self.operands)
-        try:
-            yield twin
-        finally:
-            twin.drop_all_references()
-
-    def infer_shape(self) -> Shape:
-        with self.twin() as twin:
-            return shape_of(twin.result)
-
-    def evaluate(self, *operands: Array) -> Array:
-        return self.TWIN.create().evaluate(*operands)
 
 
 class ArithmeticOp(TwinOp, FusingOp, ElementwiseInterface):
@@ -56,8 +32,8 @@ class ArithmeticOp(TwinOp, FusingOp, ElementwiseInterface):
     def check(self) -> None:
         tf.require_same_element(self.lhs, self.rhs)
 
-    def evaluate(self, *operands: Array) -> Array:
-        return activate(self.fused_activation_function, super().evaluate(*operands))
+    def compute(self, *operands: Array) -> Array:
+        return activate(self.fused_activation_function, super().compute(*operands))
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -134,7 +110,7 @@ class ActivationOp(TFLOp, ElementwiseInterface):
     def infer_shape(self) -> Shape:
         return shape_of(self.x)
 
-    def evaluate(self, x: Array) -> Array:
+    def compute(self, x: Array) -> Array:
         return activate(self.FUSED, x)
 
 
