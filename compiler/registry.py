@@ -12,6 +12,7 @@ DIALECTS = {
     "tf_executor": "tf_executor:TF_EXECUTOR",
     "quant": "quant:QUANT",
     "quantization": "quantization:QUANTIZATION",
+    "conv_opt": "dynamic_range:CONV_OPT",
     "chlo": "hlo.chlo:CHLO",
     "mhlo": "hlo.mhlo:MHLO",
     "stablehlo": "hlo.stablehlo:STABLEHLO",

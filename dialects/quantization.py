@@ -8,36 +8,28 @@ from xdsl.irdl import operand_def, result_def
 
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects.quant import UniformType
-from conv_opt.ir.dense import Elements
-from conv_opt.ir.op import PureOp, define_op, ops_in
-from conv_opt.ir.shapes import Shape
-from conv_opt.ir.tensors import element_of, shape_of
+from conv_opt.dialects.quant.casts import Dequantize, QuantizationCast, Quantize, StorageCast
+from conv_opt.ir.op import define_op, ops_in
 
 
-class QuantizationCastOp(PureOp):
-    """The result's type says what to cast to, so its constructor needs `type`."""
-
+class QuantizationCastOp(QuantizationCast):
     arg = operand_def()
     res = result_def()
 
-    def infer_shape(self) -> Shape:
-        return shape_of(self.arg)
-
-    def infer_element(self) -> Attribute:
-        return element_of(self.result)
-
-    def known_results(self) -> Sequence[Elements | None]:
-        return ()
-
 
 @define_op
-class QuantizeCastOp(QuantizationCastOp):
+class QuantizeCastOp(QuantizationCastOp, Quantize):
     name = "quantization.qcast"
 
 
 @define_op
-class DequantizeCastOp(QuantizationCastOp):
+class DequantizeCastOp(QuantizationCastOp, Dequantize):
     name = "quantization.dcast"
+
+
+@define_op
+class StorageCastOp(QuantizationCastOp, StorageCast):
+    name = "quantization.scast"
 
 
 def quantizer_of(value: SSAValue) -> QuantizeCastOp | None:

@@ -18,6 +18,8 @@ class EvaluateInterface(Operation):
 
     READS_BITS: ClassVar[bool] = False
     """Whether `evaluate` needs 16-bit floats as they are."""
+    READS_QUANTIZED: ClassVar[bool] = False
+    """Whether `evaluate` knows that the arrays of quantized types hold stored integers."""
 
     def evaluate(self, *args: Any, **kwargs: Any) -> Any:
         """Takes an array per operand, and returns an array or a sequence of them.

@@ -18,6 +18,17 @@ Typed = SSAValue | Attribute
 _TENSORS = (TensorType, UnrankedTensorType)
 
 
+class QuantizedElement:
+    """A base for element types whose stored integers stand for other numbers."""
+
+    def stored_as(self) -> Attribute:
+        raise NotImplementedError
+
+    def names_axes(self) -> bool:
+        """Whether the meaning of an integer depends on its place in the tensor."""
+        raise NotImplementedError
+
+
 def type_of(typed: Typed) -> Attribute:
     # Cheaper than isinstance on xDSL's abstract classes, and every pass comes through here.
     return cast(SSAValue, typed).type if hasattr(typed, "first_use") else cast(Attribute, typed)
@@ -57,8 +68,18 @@ def is_integer(typed: Typed) -> bool:
     return (scalar := scalar_in(typed)) is not None and scalar.is_integer
 
 
+def is_quantized(typed: Typed) -> bool:
+    return isinstance(element_of(typed), QuantizedElement)
+
+
+def stored_element(typed: Typed) -> Attribute:
+    element = element_of(typed)
+    return element.stored_as() if isinstance(element, QuantizedElement) else element
+
+
 def dtype_of(typed: Typed) -> "np.dtype[Any]":
-    if (scalar := scalar_in(typed)) is None:
+    """An array of a quantized type holds the stored integers."""
+    if (scalar := scalar_of(stored_element(typed))) is None:
         raise ValueError(f"has elements of type {element_of(typed)}, which are not numbers")
     return scalar.dtype
 

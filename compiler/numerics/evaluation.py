@@ -13,7 +13,7 @@ from conv_opt.ir.constants import is_constant
 from conv_opt.ir.control_flow import ControlFlowInterface, RunBody
 from conv_opt.ir.dense import elements_of
 from conv_opt.ir.interfaces import AssertInterface, EvaluateInterface, RearrangeInterface
-from conv_opt.ir.tensors import dtype_of, shape_of
+from conv_opt.ir.tensors import QuantizedElement, dtype_of, element_of, is_quantized, shape_of
 from conv_opt.lazy import Array, np
 
 MAX_ELEMENTS = 1 << 30
@@ -64,9 +64,22 @@ def execute_op(op: ControlFlowInterface, run: RunBody, operands: Sequence[Any]) 
 def _computed(op: Operation, operands: Sequence[Any]) -> list[Any]:
     if not isinstance(op, EvaluateInterface):
         raise ValueError("cannot be evaluated: conv-opt does not define it")
+    if not op.READS_QUANTIZED and _misreads_quantized(op):
+        raise ValueError("cannot be evaluated on quantized types")
     as_they_are = op.READS_BITS or isinstance(op, RearrangeInterface)
     results = op.evaluate(*(operands if as_they_are else map(_widened, operands)))
     return list(cast(Sequence[Any], results)) if isinstance(results, list | tuple) else [results]
+
+
+def _misreads_quantized(op: Operation) -> bool:
+    """Stored integers can only be moved around, and only if all have one meaning."""
+    types = (*op.operand_types, *op.result_types)
+    elements = {e for e in map(element_of, types) if isinstance(e, QuantizedElement)}
+    if not elements:
+        return False
+    moves = isinstance(op, RearrangeInterface) and is_quantized(types[0])
+    moves = moves and all(map(is_quantized, op.result_types))
+    return not moves or len(elements) > 1 or elements.pop().names_axes()
 
 
 def _constant(op: Operation) -> Array | None:

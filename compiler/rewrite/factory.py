@@ -10,6 +10,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from conv_opt import registry
+from conv_opt.ir.dense import Elements
 from conv_opt.ir.layout import Permutation
 from conv_opt.ir.shapes import Size, Sizes
 from conv_opt.ir.symbols import COMPOSITE
@@ -56,6 +57,16 @@ class OpFactory(ConstantMaterializationInterface):
         self, build: "Builder", x: SSAValue, bias: SSAValue, axis: int, type: Attribute
     ) -> SSAValue:
         """Adds a vector along one axis, where -1 is the last. The sum has this type."""
+        raise NotImplementedError
+
+    def quantize(self, build: "Builder", x: SSAValue, type: Attribute) -> SSAValue:
+        """To a tensor of this type, which has quantized elements."""
+        raise NotImplementedError
+
+    def dequantize(self, build: "Builder", x: SSAValue, type: Attribute) -> SSAValue:
+        raise NotImplementedError
+
+    def quantized_constant(self, build: "Builder", stored: Elements, type: Attribute) -> SSAValue:
         raise NotImplementedError
 
     def call(

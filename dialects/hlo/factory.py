@@ -10,7 +10,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 
 from conv_opt import registry
 from conv_opt.analysis.sizes import SizeAnalysis, static_ints
-from conv_opt.ir.dense import type_of_constant
+from conv_opt.ir.dense import DenseAttr, Elements, type_of_constant
 from conv_opt.ir.layout import Permutation, permute
 from conv_opt.ir.op import TensorOp
 from conv_opt.ir.shapes import Size, Sizes, is_static, normal_axis
@@ -79,6 +79,15 @@ class HloFactory(OpFactory):
     ) -> SSAValue:
         along = normal_axis(axis, rank_of(x) or 0)
         return build(self._op("add"), x, self.broadcast_like(build, bias, [along], x), type=type)
+
+    def quantize(self, build: Builder, x: SSAValue, type: Attribute) -> SSAValue:
+        return build(hlo_ops("stablehlo")["uniform_quantize"], x, type=type)
+
+    def dequantize(self, build: Builder, x: SSAValue, type: Attribute) -> SSAValue:
+        return build(hlo_ops("stablehlo")["uniform_dequantize"], x, type=type)
+
+    def quantized_constant(self, build: Builder, stored: Elements, type: Attribute) -> SSAValue:
+        return build(self._op("constant"), value=DenseAttr(stored), type=type)
 
     def call(
         self, name: str, operands: Sequence[SSAValue], types: Sequence[Attribute]

@@ -20,6 +20,7 @@ from .factory import HloFactory
 from .fourier import *
 from .gather import *
 from .movement import *
+from .quantization import *
 from .reductions import *
 from .regions import *
 from .rng import *

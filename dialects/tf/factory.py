@@ -6,6 +6,7 @@ from typing import Any, cast
 from xdsl.dialects.builtin import i32, i64
 from xdsl.ir import Attribute, Operation, SSAValue
 
+from conv_opt import registry
 from conv_opt.analysis.sizes import static_ints
 from conv_opt.dialects.tf.base import ConstOp
 from conv_opt.dialects.tf.bias import BiasAddOp
@@ -16,6 +17,7 @@ from conv_opt.dialects.tf.joining import PackOp
 from conv_opt.dialects.tf.reshaping import ExpandDimsOp, ReshapeOp, SqueezeOp, TransposeOp
 from conv_opt.dialects.tf.sizes import DataFormatVecPermuteOp, vector_permutation
 from conv_opt.ir import shapes
+from conv_opt.ir.dense import Elements
 from conv_opt.ir.layout import Permutation, into_format, is_identity, permute, permute_rows
 from conv_opt.ir.shapes import Size, Sizes
 from conv_opt.ir.tensors import element_of, rank_of, shape_of, with_shape
@@ -69,11 +71,26 @@ class TFFactory(OpFactory):
     ) -> SSAValue:
         return build(BiasAddOp, x, bias, type=type, data_format="NHWC" if axis == -1 else "NCHW")
 
+    def quantize(self, build: Builder, x: SSAValue, type: Attribute) -> SSAValue:
+        return build(_cast_op("qcast"), x, type=type)
+
+    def dequantize(self, build: Builder, x: SSAValue, type: Attribute) -> SSAValue:
+        return build(_cast_op("dcast"), x, type=type)
+
+    def quantized_constant(self, build: Builder, stored: Elements, type: Attribute) -> SSAValue:
+        return build(_cast_op("scast"), build.constant(stored), type=type)
+
     def call(
         self, name: str, operands: Sequence[SSAValue], types: Sequence[Attribute]
     ) -> Operation:
         settings: dict[str, Any] = {"config": "", "config_proto": "", "executor_type": ""}
         return PartitionedCallOp(*operands, type=types, f=name, **settings)
+
+
+def _cast_op(name: str) -> type[Operation]:
+    """Of the `quantization` dialect, which few modules need to load."""
+    ops = registry.load_dialect("quantization").operations
+    return next(op for op in ops if op.name == f"quantization.{name}")
 
 
 def permute_at_run_time(build: Builder, rows: SSAValue, p: Permutation) -> SSAValue:

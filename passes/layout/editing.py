@@ -10,7 +10,7 @@ from conv_opt.ir import axes, shapes
 from conv_opt.ir.axes import View
 from conv_opt.ir.dense import Elements
 from conv_opt.ir.permuting import Move
-from conv_opt.ir.tensors import Typed, element_of, shape_of, type_of, with_shape
+from conv_opt.ir.tensors import QuantizedElement, Typed, element_of, shape_of, type_of, with_shape
 from conv_opt.rewrite.builder import Builder
 
 _OPAQUE_ELEMENTS = ("quant.", "conv_opt.", "builtin.unregistered")
@@ -24,7 +24,10 @@ def can_permute(value: SSAValue) -> bool:
             return False
     elif type(tensor) is not UnrankedTensorType:
         return False
-    return not cast(TensorType, tensor).element_type.name.startswith(_OPAQUE_ELEMENTS)
+    element = cast(TensorType, tensor).element_type
+    if isinstance(element, QuantizedElement):
+        return not element.names_axes()
+    return not element.name.startswith(_OPAQUE_ELEMENTS)
 
 
 def viewed_type(typed: Typed, view: View) -> Attribute:

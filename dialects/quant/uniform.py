@@ -17,7 +17,7 @@ from xdsl.dialects.builtin import (
     i8,
     i64,
 )
-from xdsl.ir import Attribute, Dialect, ParametrizedAttribute, TypeAttribute
+from xdsl.ir import Attribute, ParametrizedAttribute, TypeAttribute
 from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
@@ -25,6 +25,7 @@ from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
 from conv_opt.ir.scalars import F64, Scalar, scalar_of
+from conv_opt.ir.tensors import QuantizedElement
 from conv_opt.text.literals import spell_float
 
 _INTEGER_STORAGE = re.compile(r"(u|ui|i|si)([1-9][0-9]?)")
@@ -33,7 +34,7 @@ _MAX_SCALE_RANK = 64
 
 
 @irdl_attr_definition
-class UniformType(ParametrizedAttribute, TypeAttribute):
+class UniformType(ParametrizedAttribute, TypeAttribute, QuantizedElement):
     """One scale for the tensor, one for each index along an axis, or one for each block.
 
     !quant.uniform<i8<-127:127>:f32, 0.5:-1>             UniformType.of(0.5, -1, narrow_range=True)
@@ -137,6 +138,12 @@ class UniformType(ParametrizedAttribute, TypeAttribute):
         if self.blocks is not None:
             return "block"
         return "tensor" if self.axis is None else "axis"
+
+    def stored_as(self) -> Attribute:
+        return self.storage_type
+
+    def names_axes(self) -> bool:
+        return self.granularity != "tensor"
 
     def verify(self) -> None:
         """The values are not checked, so that all text that we ever printed stays readable."""
@@ -339,6 +346,3 @@ def _parse_scale(parser: AttrParser, scalar: Scalar) -> tuple[float, int]:
         scalar = scalar if scale.bit_length() <= scalar.bits else F64
         (scale,) = scalar.unpack(scale.to_bytes(scalar.size, "little"))
     return scale, parser.parse_integer() if parser.parse_optional_punctuation(":") else 0
-
-
-QUANT = Dialect("quant", [], [UniformType])

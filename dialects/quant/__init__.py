@@ -1,0 +1,8 @@
+"""The `quant` dialect: quantized element types, and what the casts of every dialect share."""
+
+from xdsl.ir import Dialect
+
+from conv_opt.dialects.quant.uniform import UniformType as UniformType
+from conv_opt.dialects.quant.uniform import whole_range as whole_range
+
+QUANT = Dialect("quant", [], [UniformType])
