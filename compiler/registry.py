@@ -25,6 +25,7 @@ JOBS = {
     "to-nhwc": "layout.conversion:ToNHWC",
     "backprop-to-conv": "conversion.backprop.to_conv:BackpropToConv",
     "to-stablehlo": "conversion.tf_to_hlo.to_stablehlo:ToStableHLO",
+    "to-tflite": "conversion.tf_to_tfl.to_tflite:ToTFLite",
     "cluster": "clustering.cluster:Cluster",
     "decompose-composites": "general.decompose:DecomposeComposites",
     "gradients": "gradients.differentiate:Gradients",

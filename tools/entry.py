@@ -21,6 +21,10 @@ def conv_import() -> NoReturn:
     _start("import_model")
 
 
+def conv_export() -> NoReturn:
+    _start("export_model")
+
+
 def _start(name: str) -> NoReturn:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _exit_on_signal)

@@ -1,21 +1,23 @@
 """The base of all tfl ops, constants, and fused activations."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from xdsl.dialects.builtin import NoneType
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import result_def, traits_def
 from xdsl.traits import Pure
 
-from conv_opt.dialects.quant import UniformType
+from conv_opt.dialects.dynamic_range import DynamicQuantizeOp
+from conv_opt.dialects.quant import arrays
+from conv_opt.dialects.quant.casts import uniform_type
 from conv_opt.dialects.tf.factory import TFFactory
 from conv_opt.ir import properties
 from conv_opt.ir.constraints import TENSOR
 from conv_opt.ir.dense import DenseAttr, as_stock, type_of_constant
 from conv_opt.ir.op import Checks, ConstantOp, PureOp, TensorOp, define_op
 from conv_opt.ir.shapes import ShapeError, require
-from conv_opt.ir.tensors import Typed, element_of
+from conv_opt.ir.tensors import element_of, is_quantized
 from conv_opt.lazy import Array, np
 
 CLAMPS: dict[str, tuple[int, int | None]] = {
@@ -33,18 +35,12 @@ def activate(activation: str, x: Array) -> Array:
     return np.clip(x, *CLAMPS[activation])
 
 
-def is_quantized(typed: Typed) -> bool:
-    return isinstance(element_of(typed), UniformType)
+def _to_real(array: Any, type: Attribute) -> Any:
+    return arrays.dequantize(array, uniform) if (uniform := uniform_type(type)) else array
 
 
-def to_real(array: Any, type: Attribute) -> Any:
-    if is_quantized(type):
-        raise ValueError("cannot be evaluated: it has quantized operands")
-    return array
-
-
-def to_stored(array: Any, type: Attribute) -> Any:
-    return array
+def _to_stored(array: Any, type: Attribute) -> Any:
+    return arrays.quantize(np.asarray(array), uniform) if (uniform := uniform_type(type)) else array
 
 
 def arith_constant(value: Attribute) -> Operation:
@@ -70,15 +66,20 @@ class TFLFactory(TFFactory):
 class BuiltinOp(PureOp):
     """An op of the runtime. On quantized tensors it computes as on the numbers they stand for."""
 
-    def compute(self, *operands: Any) -> Any:
+    READS_QUANTIZED: ClassVar = True
+
+    def compute(self, *args: Any, **kwargs: Any) -> Any:
         """`evaluate`, on real numbers."""
         raise ValueError("cannot be evaluated")
 
+    def real_operands(self, operands: Sequence[Any]) -> list[Any]:
+        return list(map(_to_real, operands, self.operand_types))
+
     def evaluate(self, *operands: Any) -> Any:
-        results = self.compute(*map(to_real, operands, self.operand_types))
-        if len(self.results) == 1 and not isinstance(results, list | tuple):
-            return to_stored(results, self.result.type)
-        return list(map(to_stored, results, self.result_types))
+        results = self.compute(*self.real_operands(operands))
+        if isinstance(results, list | tuple):
+            return list(map(_to_stored, cast(Sequence[Any], results), self.result_types))
+        return _to_stored(results, self.result.type)
 
     def infer_element(self) -> Attribute:
         """The parameters of a quantized result don't follow from those of the operands."""
@@ -93,6 +94,26 @@ class FusingOp(TFLOp):
     """An op that applies an activation to its result."""
 
     fused_activation_function = properties.string(among=("NONE", *CLAMPS, "TANH", "SIGN_BIT"))
+
+
+class LayerOp(FusingOp):
+    """Its second operand is its filter, and its last one its bias, or none."""
+
+    CHANNEL_AXIS: ClassVar[int] = 0
+    """The filter's axis that runs along the result's channels."""
+
+    @property
+    def is_hybrid(self) -> bool:
+        """Whether it quantizes each sample of its input as it runs."""
+        return is_quantized(self.operands[1]) and not is_quantized(self.operands[self.MAIN])
+
+    def real_operands(self, operands: Sequence[Any]) -> list[Any]:
+        real = super().real_operands(operands)
+        if self.is_hybrid:
+            x = real[self.MAIN]
+            samples = x.reshape(-1, real[1].shape[1]) if real[1].ndim == 2 else x
+            real[self.MAIN] = DynamicQuantizeOp.create().evaluate(samples).reshape(x.shape)
+        return real
 
 
 @define_op

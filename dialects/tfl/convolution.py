@@ -8,7 +8,7 @@ from xdsl.ir import SSAValue
 from xdsl.irdl import operand_def
 
 from conv_opt.dialects.tf.base import shape_in, to_ints
-from conv_opt.dialects.tfl.base import FusingOp, activate
+from conv_opt.dialects.tfl.base import LayerOp, activate
 from conv_opt.ir import properties, shapes
 from conv_opt.ir.constraints import REAL, Satisfies, tensor_of
 from conv_opt.ir.geometry import Convolution, Padding, Window
@@ -34,11 +34,9 @@ def with_bias(x: Array, bias: Array | None) -> Array:
     return x + bias.reshape(-1)
 
 
-class ConvolutionOp(FusingOp, ConvolutionInterface, ImageInterface):
+class ConvolutionOp(LayerOp, ConvolutionInterface, ImageInterface):
     FILTER_ORDER: ClassVar[Permutation]
     """The transpose that makes the filter from TensorFlow's, in its grouped shape."""
-    CHANNEL_AXIS: ClassVar[int] = 0
-    """The filter's axis that runs along the result's channels."""
 
     padding = properties.string(among=("SAME", "VALID"))
     stride_h = properties.integer(bits=32)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from xdsl.irdl import operand_def
 
 from conv_opt.dialects import tf
-from conv_opt.dialects.tfl.base import FusingOp, TFLOp, activate
+from conv_opt.dialects.tfl.base import FusingOp, LayerOp, TFLOp, activate
 from conv_opt.dialects.tfl.convolution import BIAS, with_bias
 from conv_opt.dialects.tfl.twin import TwinOp
 from conv_opt.ir import properties, shapes
@@ -19,12 +19,11 @@ from conv_opt.lazy import Array, np
 
 
 @define_op
-class FullyConnectedOp(FusingOp):
+class FullyConnectedOp(LayerOp):
     """The filter is [output channels, input channels]. The input is read as rows of that length."""
 
     name = "tfl.fully_connected"
     CHECKS: ClassVar = Checks.OPERANDS
-    CHANNEL_AXIS: ClassVar[int] = 0
     input = operand_def(REAL)
     filter = operand_def(REAL)
     bias = operand_def(BIAS)
@@ -52,7 +51,7 @@ class FullyConnectedOp(FusingOp):
         return activate(self.fused_activation_function, with_bias(rows @ filter.T, bias))
 
 
-class VolumeConvolutionOp(TwinOp, FusingOp):
+class VolumeConvolutionOp(TwinOp, LayerOp):
     """Volumes are NDHWC, and the filter is TensorFlow's."""
 
     CHECKS: ClassVar = Checks.NOTHING

@@ -6,46 +6,34 @@ from typing import ClassVar
 from xdsl.ir import Attribute
 from xdsl.irdl import operand_def
 
+from conv_opt.dialects.quant.casts import Dequantize, Quantize
 from conv_opt.dialects.tfl.base import TFLOp
 from conv_opt.ir import properties, shapes
 from conv_opt.ir.constraints import TENSOR
 from conv_opt.ir.dense import Elements, elements_of, type_of_constant
 from conv_opt.ir.op import Checks, define_op
-from conv_opt.ir.shapes import Shape, require
-from conv_opt.ir.tensors import element_of, shape_of
+from conv_opt.ir.shapes import require
+from conv_opt.ir.tensors import is_quantized, shape_of
 from conv_opt.lazy import Array
 
 
-class _ConversionOp(TFLOp):
-    """The result's type says what to convert to, so its constructor needs `type`."""
-
+@define_op
+class QuantizeOp(Quantize, TFLOp):
+    name = "tfl.quantize"
     CHECKS: ClassVar = Checks.RESULTS
     input = operand_def(TENSOR)
-
-    def infer_shape(self) -> Shape:
-        return shape_of(self.input)
-
-    def infer_element(self) -> Attribute:
-        return element_of(self.result)
-
-    def known_results(self) -> Sequence[Elements | None]:
-        return ()
-
-    def compute(self, input: Array) -> Array:
-        return input
-
-
-@define_op
-class QuantizeOp(_ConversionOp):
-    """From floats, or from another quantized type."""
-
-    name = "tfl.quantize"
     qtype = properties.attribute()
 
 
 @define_op
-class DequantizeOp(_ConversionOp):
+class DequantizeOp(Dequantize, TFLOp):
     name = "tfl.dequantize"
+    CHECKS: ClassVar = Checks.RESULTS
+    input = operand_def(TENSOR)
+
+    def evaluate(self, stored: Array) -> Array:
+        """It also widens 16-bit floats."""
+        return super().evaluate(stored) if is_quantized(self.input) else stored
 
 
 @define_op

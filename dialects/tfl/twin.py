@@ -8,9 +8,9 @@ from xdsl.dialects.builtin import NoneType
 from xdsl.ir import Attribute, SSAValue
 
 from conv_opt.analysis.sizes import PartialDims, SizeAnalysis
-from conv_opt.dialects.tfl.base import BuiltinOp, TFLOp, is_quantized
+from conv_opt.dialects.tfl.base import BuiltinOp, TFLOp
 from conv_opt.ir.op import Checks, TensorOp, declared_properties
-from conv_opt.ir.tensors import shape_of, with_shape
+from conv_opt.ir.tensors import is_quantized, shape_of, with_shape
 from conv_opt.lazy import Array
 
 

@@ -83,7 +83,19 @@ def _check_growth(calls: CallGraph) -> None:
             raise op_error(function, f"would add over {MAX_EXPANDED_OPS} ops after inlining")
 
 
-def inline_into(function: FuncOp, functions: dict[str, FuncOp], threshold: int = -1) -> bool:
+def inline_all(module: ModuleOp) -> None:
+    """For a back end that has no calls, so even those that are marked to stay."""
+    calls = CallGraph(module)
+    _refuse_recursion(calls)
+    _check_growth(calls)
+    for function in reachable_functions(module):
+        inline_into(function, calls.functions, forced=True)
+    erase_unreachable_functions(module)
+
+
+def inline_into(
+    function: FuncOp, functions: dict[str, FuncOp], threshold: int = -1, *, forced: bool = False
+) -> bool:
     """Inlines the calls of these functions, at any depth. Returns whether there were calls."""
     if not (pending := calls_in(function)):
         return False
@@ -95,7 +107,7 @@ def inline_into(function: FuncOp, functions: dict[str, FuncOp], threshold: int =
         with declining(call):
             if threshold >= 0 and not _is_small(functions[name], size, threshold):
                 raise Declined("not inlined: its function is over inlining-threshold")
-            copies = inline_call(call, functions[name])
+            copies = inline_call(call, functions[name], forced)
             inner = (
                 op
                 for copy in copies

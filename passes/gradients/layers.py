@@ -12,13 +12,13 @@ from conv_opt.ir.shapes import is_static
 from conv_opt.ir.tensors import element_of, with_shape
 from conv_opt.lazy import np
 from conv_opt.numerics import resize
+from conv_opt.passes.general.expressions import ranked_shape
 from conv_opt.passes.gradients.builder import (
     GradientBuilder,
     Gradients,
     Rule,
     only,
     per_operand,
-    ranked_shape,
     shared_properties,
 )
 

@@ -13,15 +13,8 @@ from conv_opt.ir.layout import inverse
 from conv_opt.ir.op import TensorOp
 from conv_opt.ir.shapes import normal_axis
 from conv_opt.ir.tensors import element_of, rank_of
-from conv_opt.passes.gradients.builder import (
-    Extent,
-    GradientBuilder,
-    Gradients,
-    Rule,
-    only,
-    per_operand,
-    ranked_shape,
-)
+from conv_opt.passes.general.expressions import Extent, ranked_shape
+from conv_opt.passes.gradients.builder import GradientBuilder, Gradients, Rule, only, per_operand
 
 
 def _undone_by(op_class: type[TensorOp]) -> Rule:

@@ -1,1 +1,1 @@
-"""Lowering convolutions to TensorFlow Lite."""
+"""Lowering to LiteRT, once TensorFlow Lite."""

@@ -1,0 +1,56 @@
+"""What a function calls itself, its arguments and its results."""
+
+from collections.abc import Sequence
+from typing import Any, cast
+
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, StringAttr
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Attribute
+
+from conv_opt.ir.signatures import attribute_dictionaries
+
+
+def exported_name(function: FuncOp) -> str | None:
+    return _text(function.attributes.get("tf_saved_model.exported_names")) or None
+
+
+def port_names(function: FuncOp) -> tuple[list[str], list[str]]:
+    """Of the arguments and of the results, all different. `arg0` and `out0` if nothing tells."""
+    arguments = _names(function, "arg_attrs", "inputs", "arg")
+    names = _distinct([*arguments, *_names(function, "res_attrs", "outputs", "out")])
+    return names[: len(arguments)], names[len(arguments) :]
+
+
+def _names(function: FuncOp, key: str, role: str, stem: str) -> list[str]:
+    dictionaries, entry = attribute_dictionaries(function, key), function.attributes.get(_ENTRY)
+    listed = _text(entry.data.get(role) if isinstance(entry, DictionaryAttr) else None).split(",")
+    # Variables that have become arguments and results come after those that it lists.
+    fits = len(listed) <= len(dictionaries)
+    listed = [*listed, *[""] * len(dictionaries)] if fits else [""] * len(dictionaries)
+    return [
+        _text(own.get("tf_saved_model.index_path"))
+        or listed[index]
+        or next(filter(None, map(_text, map(own.get, _OTHER_KEYS))), f"{stem}{index}")
+        for index, own in enumerate(dictionaries)
+    ]
+
+
+_ENTRY = "tf.entry_function"
+_OTHER_KEYS = ("tf.resource_name", "tf._user_specified_name")
+
+
+def _text(attribute: Attribute | None) -> str:
+    """A string, or the first of a list."""
+    first: Any = cast(Any, attribute).data[:1] if isinstance(attribute, ArrayAttr) else [attribute]
+    return next((each.data for each in first if isinstance(each, StringAttr)), "")
+
+
+def _distinct(names: Sequence[str]) -> list[str]:
+    taken, chosen = set(names), list[str]()
+    for name in names:
+        unique, number = name, 0
+        while unique in chosen or (number and unique in taken):
+            number += 1
+            unique = f"{name}_{number}"
+        chosen.append(unique)
+    return chosen

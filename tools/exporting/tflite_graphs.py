@@ -1,0 +1,219 @@
+"""A module of tfl ops as the numbered tensors, operators and subgraphs of a `.tflite` file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from xdsl.dialects.builtin import ModuleOp, i32
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Block, Operation, SSAValue
+
+from conv_opt.diagnostics import op_error
+from conv_opt.dialects import tfl
+from conv_opt.dialects.quant import UniformType
+from conv_opt.dialects.quant.casts import uniform_type
+from conv_opt.ir import shapes
+from conv_opt.ir.control_flow import terminator_of
+from conv_opt.ir.dense import Elements, elements_of
+from conv_opt.ir.locations import layer_name
+from conv_opt.ir.shapes import Shape
+from conv_opt.ir.symbols import all_functions, is_public
+from conv_opt.ir.tensors import shape_of
+from conv_opt.ir.walking import all_ops
+from conv_opt.numerics.interpreter import entry_function
+from conv_opt.tools.exporting import names, tflite_operators
+from conv_opt.tools.exporting.tflite_versions import version_of
+
+_CONSTANTS = (tfl.PseudoConstOp, tfl.PseudoQConstOp, tfl.NoValueOp)
+_ABSENT = -1
+
+
+@dataclass
+class Tensor:
+    shape: Shape
+    element: str
+    quantized: UniformType | None = None
+    buffer: int = 0
+    name: str = ""
+
+    @property
+    def first_shape(self) -> list[int]:
+        """Its shape until the inputs are resized."""
+        return [1 if size is None else size for size in self.shape or ()]
+
+
+@dataclass
+class Operator:
+    builtin: str
+    inputs: list[int]
+    outputs: list[int]
+    version: int = 1
+    options_table: str = ""
+    options: dict[str, Any] = field(default_factory=dict[str, Any])
+    """By the schema's names. A string is a member of an enum, as in `Padding.SAME`."""
+    custom_code: str = ""
+    custom_options: bytes = b""
+
+
+class Signature(NamedTuple):
+    key: str
+    subgraph: int
+    inputs: dict[str, int]
+    outputs: dict[str, int]
+
+
+class Model:
+    """Each public function is a signature. The entry comes first, and is what `invoke` runs."""
+
+    def __init__(self, module: ModuleOp) -> None:
+        self.subgraphs: list[Subgraph] = []
+        self.signatures: list[Signature] = []
+        self.buffers: dict[Elements, int] = {}
+        """Buffer 0 is the empty one of all tensors that are computed."""
+        for function, key in _signature_keys(module).items():
+            self._add_function(function, key)
+
+    def _add_function(self, function: FuncOp, key: str) -> None:
+        index = len(self.subgraphs)
+        graph = Subgraph(self, function.sym_name.data, function.body.block)
+        ports: list[dict[str, int]] = []
+        for given, tensors in zip(
+            names.port_names(function), (graph.inputs, graph.outputs), strict=True
+        ):
+            ports.append(dict(zip(given, tensors, strict=True)))
+            for name, tensor in ports[-1].items():
+                graph.tensors[tensor].name = name
+        self.signatures.append(Signature(key, index, *ports))
+
+    def buffer_of(self, elements: Elements) -> int:
+        return self.buffers.setdefault(elements, len(self.buffers) + 1)
+
+    def versions(self) -> dict[tuple[str, str], int]:
+        """The highest that each kind of operator needs."""
+        versions: dict[tuple[str, str], int] = {}
+        for operator in (each for graph in self.subgraphs for each in graph.operators):
+            key = (operator.builtin, operator.custom_code)
+            versions[key] = max(versions.get(key, 1), operator.version)
+        return versions
+
+
+def _signature_keys(module: ModuleOp) -> dict[FuncOp, str]:
+    public = list(filter(is_public, all_functions(module)))
+    keys = {f: names.exported_name(f) or f.sym_name.data for f in public}
+    preferred = [f for key in ("serving_default", "main") for f in public if keys[f] == key]
+    entry = next(iter([*preferred, *public]), None) or entry_function(module)
+    if not names.exported_name(entry) and (len(public) < 2 or keys[entry] == "main"):
+        keys[entry] = "serving_default"
+    return {entry: keys[entry]} | keys
+
+
+class Subgraph:
+    def __init__(
+        self,
+        model: Model,
+        name: str,
+        block: Block,
+        outer: Sequence[SSAValue] = (),
+        *,
+        returns_outer: bool = False,
+    ) -> None:
+        """`outer` are the values from around the block, which become further inputs."""
+        self.name, self.index, self._model = name, len(model.subgraphs), model
+        model.subgraphs.append(self)
+        self.tensors: list[Tensor] = []
+        self.operators: list[Operator] = []
+        self._indices: dict[SSAValue, int] = {}
+        self.inputs = [self._define(value, block.parent_op()) for value in (*block.args, *outer)]
+        for op in list(block.ops)[:-1]:
+            if not isinstance(op, _CONSTANTS):
+                self._add_op(op)
+        self.outputs: list[int] = []
+        for value in terminator_of(block).operands:
+            self.outputs.append(self._own_output(value))
+        if returns_outer:
+            self.outputs += self.inputs[len(block.args) :]
+
+    def _add(self, tensor: Tensor) -> int:
+        self.tensors.append(tensor)
+        return len(self.tensors) - 1
+
+    def _define(self, value: SSAValue, op: Operation | None) -> int:
+        assert op is not None
+        element = tflite_operators.element_name(op, value)
+        self._indices[value] = self._add(Tensor(shape_of(value), element, uniform_type(value)))
+        return self._indices[value]
+
+    def _like(self, index: int) -> int:
+        old = self.tensors[index]
+        return self._add(Tensor(old.shape, old.element, old.quantized))
+
+    def _index(self, value: SSAValue) -> int:
+        """A constant gets a tensor in each subgraph that uses it, and one buffer."""
+        if tfl.is_absent(value):
+            return _ABSENT
+        if value not in self._indices:
+            op = value.owner
+            assert isinstance(op, tfl.PseudoConstOp | tfl.PseudoQConstOp)
+            if (elements := elements_of(op.value)) is None:
+                raise op_error(op, "cannot be written: its value is elided")
+            tensor = self.tensors[self._define(value, op)]
+            tensor.shape, tensor.buffer = elements.shape, self._model.buffer_of(elements)
+        return self._indices[value]
+
+    def _own_output(self, value: SSAValue) -> int:
+        """An output needs a tensor of its own, for its name and for the runtime to write to."""
+        index = self._index(value)
+        if index not in (*self.inputs, *self.outputs) and not self.tensors[index].buffer:
+            return index
+        shape = self.tensors[index].shape
+        sizes = self._add(Tensor((None if shape is None else len(shape),), "INT32"))
+        if shapes.is_static(shape) and shape:
+            elements = Elements.from_values(shape, (len(shape),), i32)
+            self.tensors[sizes].buffer = self._model.buffer_of(elements)
+        else:
+            options = {"OutType": "TensorType.INT32"}
+            self.operators.append(Operator("SHAPE", [index], [sizes], 1, "ShapeOptions", options))
+        self.operators.append(Operator("RESHAPE", [index, sizes], [copy := self._like(index)]))
+        return copy
+
+    def _add_op(self, op: Operation) -> None:
+        inputs = [self._index(value) for value in op.operands]
+        outputs = [self._define(value, op) for value in op.results]
+        if len(outputs) == 1:
+            self.tensors[outputs[0]].name = layer_name(op.location) or ""
+        if isinstance(op, tfl.ControlFlowOp):
+            operator = self._control_flow(op, inputs, outputs)
+        elif custom := tflite_operators.custom_of(op):
+            operator = Operator("CUSTOM", inputs, outputs, 1, "", {}, *custom)
+        else:
+            if (
+                isinstance(op, tfl.TransposeConvOp | tfl.VolumeConvolutionOp)
+                and inputs[-1] == _ABSENT
+            ):
+                inputs.pop()
+            builtin = tflite_operators.builtin_name(op)
+            options = tflite_operators.options_of(op)
+            operator = Operator(builtin, inputs, outputs, version_of(builtin, op), *options)
+        self.operators.append(operator)
+
+    def _control_flow(
+        self, op: tfl.ControlFlowOp, inputs: list[int], outputs: list[int]
+    ) -> Operator:
+        outer, is_loop = _outer_values(op), isinstance(op, tfl.WhileOp)
+        passed = [self._index(value) for value in outer]
+        roles = ("Cond", "Body") if is_loop else ("Then", "Else")
+        options: dict[str, Any] = {}
+        for role, region in zip(roles, op.regions, strict=True):
+            name = f"{role.lower()}_{len(self._model.subgraphs)}"
+            graph = Subgraph(self._model, name, region.block, outer, returns_outer=role == "Body")
+            options[f"{role}SubgraphIndex"] = graph.index
+        if is_loop:
+            outputs = [*outputs, *map(self._like, passed)]
+        kind = "While" if is_loop else "If"
+        return Operator(kind.upper(), [*inputs, *passed], outputs, 1, f"{kind}Options", options)
+
+
+def _outer_values(op: Operation) -> list[SSAValue]:
+    """Those that its regions use, other than constants."""
+    used = dict.fromkeys(value for inner in all_ops(op) for value in inner.operands)
+    return [v for v in used if not isinstance(v.owner, _CONSTANTS) and not op.is_ancestor(v.owner)]
