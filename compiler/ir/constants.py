@@ -37,3 +37,8 @@ def constant_of(value: SSAValue) -> Elements | None:
     if element_of(value).name.startswith("quant."):
         return None
     return elements if shapes.compatible(elements.shape, shape_of(value)) else None
+
+
+def is_positive_zero(value: SSAValue) -> bool:
+    elements = constant_of(value)
+    return elements is not None and elements.is_splat and not any(elements.raw)

@@ -13,6 +13,9 @@ from xdsl.ir import Operation, SSAValue
 from conv_opt.diagnostics import Declined
 from conv_opt.ir.constants import constant_attr, constant_of
 from conv_opt.ir.dense import Elements
+from conv_opt.ir.geometry import Convolution, Pads
+from conv_opt.ir.layout import Permutation
+from conv_opt.ir.shapes import Sizes
 from conv_opt.ir.tensors import dtype_of, is_float, rank_of
 from conv_opt.lazy import Array, np
 
@@ -97,6 +100,34 @@ class LayerInterface(Operation):
 
     def weight_axes(self, shape: tuple[int, ...], channels: int) -> WeightAxes:
         """For weights of this shape. Raises Declined if no axes follow the output channels."""
+        raise NotImplementedError
+
+    def contracted_axes(self) -> tuple[int, int] | None:
+        """Of a matrix product: the one axis of its input, and of its weights, that it sums over."""
+        return None
+
+
+class ForwardInterface(ConvolutionInterface, LayerInterface):
+    """A convolution that may slide its second operand over its first."""
+
+    def forward_geometry(self) -> Convolution | None:
+        """In the layout of the input. None if it is transposed, or a filter's gradient."""
+        raise NotImplementedError
+
+    def filter_order(self) -> Permutation:
+        """What gives the filter the order of axes that its geometry states."""
+        raise NotImplementedError
+
+    def set_padding(self, pads: Pads, input_sizes: Sizes) -> None:
+        """For an input of these spatial sizes. Raises Declined if the op cannot say that."""
+        raise NotImplementedError
+
+
+class PadInterface(Operation):
+    """An op that may put zeros around its first operand."""
+
+    def zero_pads(self) -> Pads | None:
+        """None unless that is all it does, by constant amounts that are not negative."""
         raise NotImplementedError
 
 

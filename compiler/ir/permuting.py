@@ -37,6 +37,8 @@ class Move(NamedTuple):
     """Makes any further change, once the op has its new tensors."""
     obstacle: str = ""
     """Why the move cannot be made, for an op whose result has its operand's axes all the same."""
+    expansion: "Callable[[Builder], SSAValue] | None" = None
+    """Overcomes the obstacle: builds the moved op out of several others."""
 
 
 class PermuteInterface(Operation):

@@ -83,6 +83,10 @@ class DotGeneralOp(CustomSyntax, SingleResultOp, LayerInterface):
             raise Declined("not folded: the layer's weights have no axis of output channels")
         return WeightAxes(free[-1])
 
+    def contracted_axes(self) -> tuple[int, int] | None:
+        left, right = self.axes(0)[2], self.axes(1)[2]
+        return (left[0], right[0]) if len(left) == len(right) == 1 else None
+
     def work(self) -> int:
         inner = permute(sizes_of(self.lhs), self.axes(0)[2])
         return shapes.count((*(self.infer_shape() or ()), *inner)) or 0

@@ -24,16 +24,16 @@ from conv_opt.dialects.hlo.dimension_numbers import (
 )
 from conv_opt.dialects.hlo.general_convolution import GeneralConvolution
 from conv_opt.dialects.hlo.syntax import CustomSyntax, parse_key, parse_operands
-from conv_opt.ir import properties
+from conv_opt.ir import geometry, properties
 from conv_opt.ir.constraints import TENSOR
 from conv_opt.ir.dense import DenseAttr, Elements, elements_of
 from conv_opt.ir.geometry import Pads
-from conv_opt.ir.layers import ConvolutionInterface, LayerInterface, WeightAxes
-from conv_opt.ir.layout import Layout, Permutation
+from conv_opt.ir.layers import ForwardInterface, WeightAxes
+from conv_opt.ir.layout import Layout, Permutation, permute
 from conv_opt.ir.op import define_op
 from conv_opt.ir.permuting import LayoutSensitiveInterface, Move
 from conv_opt.ir.properties import Property, expect
-from conv_opt.ir.shapes import Shape, require
+from conv_opt.ir.shapes import Shape, Sizes, ranked, require
 from conv_opt.ir.tensors import dtype_of, element_of, is_tensor, scalar_in, shape_of
 from conv_opt.lazy import Array, np
 from conv_opt.rewrite.builder import Builder
@@ -96,9 +96,7 @@ _WINDOW: dict[str, tuple[str, Callable[[Parser], object]]] = {
 """The fields of `window = {...}`, each with its property and its parser."""
 
 
-class Convolution(
-    CustomSyntax, SingleResultOp, ConvolutionInterface, LayerInterface, LayoutSensitiveInterface
-):
+class Convolution(CustomSyntax, SingleResultOp, ForwardInterface, LayoutSensitiveInterface):
     """An absent window property reads as (). `general` fills in the defaults."""
 
     FLAGS: ClassVar[tuple[str, str]] = ("false", "true")
@@ -206,6 +204,22 @@ class Convolution(
 
     def weight_axes(self, shape: tuple[int, ...], channels: int) -> WeightAxes:
         return WeightAxes(self.dimension_numbers.kernel.batch)
+
+    def forward_geometry(self) -> geometry.Convolution | None:
+        general, layout = self.general, self.dimension_numbers.input
+        if max(general.lhs_dilation, default=1) > 1 or general.batch_groups > 1:
+            return None
+        input, kernel = (ranked(shape_of(x), layout.rank) for x in self.operands)
+        filter = permute(kernel, self.filter_order())
+        conv = geometry.Convolution(layout, general.window(kernel), input, filter)
+        return None if self.sums_over_batch else conv
+
+    def filter_order(self) -> Permutation:
+        kernel = self.dimension_numbers.kernel
+        return (*kernel.spatial, kernel.channel, kernel.batch)
+
+    def set_padding(self, pads: Pads, input_sizes: Sizes) -> None:
+        self.padding = pads
 
     @property
     def sums_over_batch(self) -> bool:

@@ -21,9 +21,11 @@ from conv_opt.dialects.hlo.base import (
 )
 from conv_opt.dialects.hlo.syntax import CustomSyntax
 from conv_opt.ir import properties, shapes
+from conv_opt.ir.constants import is_positive_zero
 from conv_opt.ir.constraints import TENSOR
-from conv_opt.ir.geometry import dilated
+from conv_opt.ir.geometry import Pads, dilated
 from conv_opt.ir.interfaces import RearrangeInterface, ReshapeInterface
+from conv_opt.ir.layers import PadInterface
 from conv_opt.ir.layout import Permutation, is_permutation, permute
 from conv_opt.ir.op import define_op
 from conv_opt.ir.permuting import (
@@ -118,7 +120,7 @@ class Reverse(Rearranging, PermuteInterface):
         return uniform_move(self, p, properties={"dimensions": renamed})
 
 
-class Pad(SingleResultOp, PermuteInterface):
+class Pad(SingleResultOp, PermuteInterface, PadInterface):
     operand = operand_def(TENSOR)
     padding_value = operand_def(TENSOR)
     edge_padding_low = Dimensions()
@@ -128,6 +130,12 @@ class Pad(SingleResultOp, PermuteInterface):
     @property
     def amounts(self) -> tuple[Ints, Ints, Ints]:
         return self.edge_padding_low, self.edge_padding_high, self.interior_padding
+
+    def zero_pads(self) -> Pads | None:
+        low, high, interior = self.amounts
+        plain = not any(interior) and min((0, *low, *high)) == 0
+        fits = plain and is_positive_zero(self.padding_value)
+        return tuple(zip(low, high, strict=True)) if fits else None
 
     def check(self) -> None:
         require_one_element(self.operand, self.padding_value)

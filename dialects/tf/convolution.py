@@ -1,11 +1,14 @@
 """Convolutions and their gradients. Each op hands out one `Convolution`, its geometry."""
 
+from contextlib import suppress
+from dataclasses import replace
 from typing import ClassVar, cast
 
 from xdsl.ir import SSAValue
 from xdsl.irdl import operand_def
 
 from conv_opt.analysis.sizes import PartialDims, SizeAnalysis, known_ints
+from conv_opt.diagnostics import Declined
 from conv_opt.dialects.tf.base import (
     FLOATS,
     FORMATS_2D,
@@ -21,9 +24,9 @@ from conv_opt.dialects.tf.checks import require_rank
 from conv_opt.dialects.tf.permuting import FormattedOp
 from conv_opt.ir import properties, shapes
 from conv_opt.ir.constraints import FLOAT, INDEX, INT32, REAL, one_of
-from conv_opt.ir.geometry import Convolution, Padding, Window
-from conv_opt.ir.layers import ConvolutionInterface, LayerInterface, WeightAxes
-from conv_opt.ir.layout import Layout
+from conv_opt.ir.geometry import Convolution, Padding, Pads, Window
+from conv_opt.ir.layers import ConvolutionInterface, ForwardInterface, LayerInterface, WeightAxes
+from conv_opt.ir.layout import Layout, Permutation
 from conv_opt.ir.op import Checks
 from conv_opt.ir.shapes import Shape, ShapeError, Sizes, ranked, require, spell
 from conv_opt.ir.tensors import rank_of, shape_of
@@ -113,7 +116,7 @@ class ConvolutionOp(SingleResultOp, FormattedOp, ConvolutionInterface):
         return (sizes.dims(image)[0], *[None] * (self.RANK - 1)) if rank_of(image) else ()
 
 
-class ForwardConvolutionOp(ConvolutionOp, LayerInterface):
+class ForwardConvolutionOp(ConvolutionOp, ForwardInterface):
     input = operand_def(REAL)
     filter = operand_def(REAL)
 
@@ -154,6 +157,25 @@ class ForwardConvolutionOp(ConvolutionOp, LayerInterface):
     def weight_axes(self, shape: tuple[int, ...], channels: int) -> WeightAxes:
         require(len(shape) >= 2, "has weights of rank 0 or 1")
         return WeightAxes(len(shape) - 2, span=2) if self.DEPTHWISE else WeightAxes(len(shape) - 1)
+
+    def forward_geometry(self) -> Convolution:
+        return self.geometry
+
+    def filter_order(self) -> Permutation:
+        return tuple(range(self.RANK))
+
+    def set_padding(self, pads: Pads, input_sizes: Sizes) -> None:
+        window, name = self.geometry.window, "EXPLICIT"
+        for candidate in ("SAME", "VALID"):
+            with suppress(ShapeError):
+                if replace(window, padding=candidate).pads(input_sizes) == pads:
+                    name = candidate
+        if name == "EXPLICIT" and self.RANK != 4:
+            raise Declined("not folded: Conv3D cannot express this padding")
+        flat = sum(self.layout.arrange((0, 0), pads, (0, 0)), ()) if name == "EXPLICIT" else ()
+        self.padding = name
+        if flat or "explicit_paddings" in self.properties:
+            cast(_Plain, self).explicit_paddings = flat
 
 
 class BackpropInputOp(ConvolutionOp, LayerInterface):

@@ -58,6 +58,12 @@ class MatrixProductOp(SingleResultOp, LayerInterface):
         require(len(shape) >= 2, "has weights of rank 0 or 1")
         return WeightAxes(len(shape) - 1 - self.transposes[1])
 
+    def contracted_axes(self) -> tuple[int, int] | None:
+        left, right = rank_of(self.a) or 0, rank_of(self.b) or 0
+        if min(left, right) < 2:
+            return None
+        return left - 1 - self.transposes[0], right - 2 + self.transposes[1]
+
 
 @define_typed(one_of(f"{FLOATS} {COMPLEX} {UNSIGNED} i32 i64"))
 class MatMulOp(MatrixProductOp):

@@ -12,7 +12,10 @@ from conv_opt.dialects.tf.permuting import rows_move
 from conv_opt.dialects.tf.reshaping import RearrangingOp
 from conv_opt.ir import properties, shapes
 from conv_opt.ir.axes import broadcast_view
+from conv_opt.ir.constants import is_positive_zero
 from conv_opt.ir.constraints import INDEX, TENSOR
+from conv_opt.ir.geometry import Pads
+from conv_opt.ir.layers import PadInterface
 from conv_opt.ir.layout import Permutation
 from conv_opt.ir.op import define_op
 from conv_opt.ir.permuting import Move, PermuteInterface, ranked_shape
@@ -163,8 +166,14 @@ class PaddingOp(SingleResultOp, PermuteInterface):
         return rows_move(self, p, 1)
 
 
+class ConstantPaddingOp(PaddingOp, PadInterface):
+    def zero_pads(self) -> Pads | None:
+        pads = self.pads if all(map(is_positive_zero, self.operands[2:])) else None
+        return pads if pads and min(map(min, pads)) >= 0 else None
+
+
 @define_op
-class PadOp(PaddingOp):
+class PadOp(ConstantPaddingOp):
     name = "tf.Pad"
 
     def evaluate(self, input: Array, paddings: Array) -> Array:
@@ -172,7 +181,7 @@ class PadOp(PaddingOp):
 
 
 @define_op
-class PadV2Op(PaddingOp):
+class PadV2Op(ConstantPaddingOp):
     name = "tf.PadV2"
     input = operand_def(TENSOR)
     paddings = operand_def(INDEX)

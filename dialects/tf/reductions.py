@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from math import prod
 from typing import Any, ClassVar, cast
 
-from xdsl.ir import Attribute
+from xdsl.dialects.builtin import f32, f64
+from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import operand_def, result_def
 
 from conv_opt.analysis.sizes import PartialDims, SizeAnalysis, converted, static_int, static_ints
@@ -26,18 +27,19 @@ from conv_opt.dialects.tf.checks import (
     literal_ints,
     require_same_type,
 )
-from conv_opt.dialects.tf.elementwise import divide
+from conv_opt.dialects.tf.elementwise import ExpOp, LogOp, RealDivOp, SubOp, divide
 from conv_opt.dialects.tf.permuting import known_amounts, known_axis
 from conv_opt.ir import properties, shapes
 from conv_opt.ir.compatibility import same_element
 from conv_opt.ir.constraints import BOOL, FLOAT, INDEX, INTEGER, NUMBER, TENSOR, Satisfies, one_of
-from conv_opt.ir.layout import Permutation
+from conv_opt.ir.layout import Permutation, into_format
 from conv_opt.ir.op import Checks, define_op
 from conv_opt.ir.permuting import Move, PermuteInterface, reducing_move, renamed_axes, uniform_move
 from conv_opt.ir.shapes import Shape, Sizes, normal_axis, require
 from conv_opt.ir.tensors import element_of, rank_of, shape_of, with_shape
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.pooling import lowest
+from conv_opt.rewrite.builder import Builder
 
 Reduce = Callable[[Array, tuple[int, ...]], Array]
 
@@ -189,8 +191,21 @@ class LastAxisOp(SingleResultOp, PermuteInterface):
         return sizes.dims(self.logits)
 
     def permuted(self, p: Permutation) -> Move:
-        obstacle = "" if p[-1] == len(p) - 1 else "works along the last axis"
-        return uniform_move(self, p, obstacle=obstacle)
+        if p[-1] == len(p) - 1:
+            return uniform_move(self, p)
+        # In 16 bits, the op sums in a wider type than its parts would.
+        expands = p == into_format(True, len(p)) and element_of(self.logits) in (f32, f64)
+        expansion = self._along_second_axis if expands else None
+        return uniform_move(self, p, obstacle="works along the last axis", expansion=expansion)
+
+    def _along_second_axis(self, build: Builder) -> SSAValue:
+        axes = build.ints([1])
+        shifted = build(SubOp, self.logits, build(MaxOp, self.logits, axes, keep_dims=True))
+        powers = build(ExpOp, shifted)
+        total = build(SumOp, powers, axes, keep_dims=True)
+        if isinstance(self, LogSoftmaxOp):
+            return build(SubOp, shifted, build(LogOp, total))
+        return build(RealDivOp, powers, total)
 
 
 @define_typed(FLOAT)

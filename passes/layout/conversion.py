@@ -17,6 +17,7 @@ from conv_opt.options import option
 from conv_opt.passes.general.shape_inference import infer_shapes
 from conv_opt.passes.job import Job, remark_unreached
 from conv_opt.passes.layout.costs import choose
+from conv_opt.passes.layout.flatten import FoldFlattenedTranspose
 from conv_opt.passes.layout.graph import Graph
 from conv_opt.passes.layout.rewriting import rewrite
 from conv_opt.passes.layout.spreading import find_choices
@@ -52,6 +53,9 @@ class _Conversion(Job):
             moved = any(choice.moves for choice in graph.choices.values())
             if not (moved and any(tensor.transposes for tensor in graph.tensors)):
                 break
+        functions = functions_of(module)
+        for function in functions.values():
+            apply_patterns(function, FoldFlattenedTranspose(functions))
 
     def _cut(self, module: ModuleOp, signature: bool) -> Graph:
         graph = Graph(module)

@@ -23,7 +23,7 @@ from conv_opt.passes.layout.culprits import Culprits
 from conv_opt.passes.layout.editing import viewed_type
 from conv_opt.passes.layout.graph import Boundary, End, Graph, Tensor
 from conv_opt.rewrite.builder import Builder, Pool
-from conv_opt.rewrite.editing import erase_if_dead, retype
+from conv_opt.rewrite.editing import erase_if_dead, replace, retype
 
 
 def rewrite(graph: Graph) -> None:
@@ -185,6 +185,8 @@ class _Rewriter:
 
     def edit(self, op: Operation, move: Move) -> None:
         op.attributes.pop("_output_shapes", None)
+        if move.expansion:
+            replace(op, [retype(move.expansion(self._builder(op)), op.results[0].type)])
         if move.per_axis:
             own = {i: p for i, p in move.per_axis.items() if not self._hand_up(op.operands[i], p)}
             move = move._replace(per_axis=own)

@@ -159,7 +159,10 @@ class _Spreader:
             self.graph.obstacles[op] = str(reason)
             return
         if move.obstacle:
-            choice.free, self.graph.obstacles[op] = False, move.obstacle
+            # One op is faster than several, so it is only given up for channels that come first.
+            expands = bool(move.expansion) and self.channels_first and not self.only_to_save
+            choice.free, choice.only_to_save = expands, True
+            self.graph.obstacles[op] = move.obstacle
         reshapes = isinstance(op, ReshapeInterface) or _adds_axis(op)
         self._spread(choice, _RESHAPED if reshapes else _DIRECT)
 

@@ -15,6 +15,7 @@ from conv_opt.ir.walking import ops_of
 from conv_opt.passes.fusion.batch_norm import fold_batch_norms
 from conv_opt.passes.fusion.cleanup import clean_up
 from conv_opt.passes.fusion.dilated import MergeDilation
+from conv_opt.passes.fusion.inputs import fold_inputs
 from conv_opt.passes.fusion.rearranged import DelayRearrangement
 from conv_opt.passes.general.canonicalize import canonicalize
 from conv_opt.passes.general.shape_inference import infer_shapes
@@ -81,6 +82,7 @@ def _lift_convs(top: ModuleOp, table: Table) -> None:
         for function in unlifted_functions(module):
             clean_up(function, (tf.IdentityOp, tf.IdentityNOp))
             apply_patterns(function, MergeDilation())
+            fold_inputs(function)
             fold_batch_norms(function, keep_activations=True)
             apply_patterns(function, DelayRearrangement())
             canonicalize(function)

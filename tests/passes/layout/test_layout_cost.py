@@ -16,7 +16,7 @@ from conv_opt.ir.tensors import shape_of, tensor_type
 from conv_opt.passes.layout.mincut import SINK, SOURCE, FlowNetwork
 from conv_opt.rewrite.builder import Builder
 
-FIXED = ("tf.MaxPool", "tf.Softmax", "func.return")
+FIXED = ("tf.MaxPool", "tf.LRN", "func.return")
 
 vertices = st.integers(0, 7)
 
@@ -46,7 +46,7 @@ def test_a_long_chain_is_cut_at_its_narrowest_link():
 
 
 def random_graph(seed):
-    """Pooling needs NCHW, Softmax and the signature NHWC. The rest is free, and changes sizes."""
+    """Pooling needs NCHW, LRN and the signature NHWC. The rest is free, and changes sizes."""
     rng = np.random.default_rng(seed)
     block = Block(arg_types=[tensor_type((2, 3, 4, 5), f32)])
     build, values = Builder(block), list(block.args)
@@ -64,7 +64,7 @@ def random_graph(seed):
     steps = [
         lambda x: build(tf.MaxPoolOp, x, **window),
         lambda x: build(tf.MaxPoolOp, x, **window),
-        lambda x: build(tf.SoftmaxOp, x),
+        lambda x: build(tf.LRNOp, x),
         lambda x: build(tf.AddNOp, x, twin(x), twin(x)),
         lambda x: build(tf.MulOp, x, twin(x)),
         lambda x: build(tf.TileOp, x, sizes([1], [1, 2], [1, 3], [1])),

@@ -21,19 +21,19 @@ func.func @unknown_op(%x: tensor<4x4x4x4xf32>) -> tensor<4x4x4x4xf32> {
   return %2 : tensor<4x4x4x4xf32>
 }
 
-// The reason is found through the ops that the Softmax holds back.
+// The reason is found through the ops that the Softmax holds back. In 16 bits it is not spelled out.
 // CHECK-LABEL: func.func @softmax
 // CHECK: "tf.MaxPool"
 // CHECK-NEXT: "tf.Transpose"
 // CHECK-NEXT: "tf.Tile"
-// CHECK-NEXT: "tf.Softmax"{{.*}} -> tensor<2x10x7x3xf32>
+// CHECK-NEXT: "tf.Softmax"{{.*}} -> tensor<2x10x7x3xf16>
 // WHY-DAG: forced by tf.Softmax, which works along the last axis
-func.func @softmax(%x: tensor<2x5x7x3xf32>) -> tensor<2x10x7x3xf32> {
+func.func @softmax(%x: tensor<2x5x7x3xf16>) -> tensor<2x10x7x3xf16> {
   %twice = "tf.Const"() {value = dense<[1, 2, 1, 1]> : tensor<4xi32>} : () -> tensor<4xi32>
-  %0 = "tf.MaxPool"(%x) {ksize = [1, 2, 2, 1], padding = "SAME", strides = [1, 1, 1, 1]} : (tensor<2x5x7x3xf32>) -> tensor<2x5x7x3xf32>
-  %1 = "tf.Tile"(%0, %twice) : (tensor<2x5x7x3xf32>, tensor<4xi32>) -> tensor<2x10x7x3xf32>
-  %2 = "tf.Softmax"(%1) : (tensor<2x10x7x3xf32>) -> tensor<2x10x7x3xf32>
-  return %2 : tensor<2x10x7x3xf32>
+  %0 = "tf.MaxPool"(%x) {ksize = [1, 2, 2, 1], padding = "SAME", strides = [1, 1, 1, 1]} : (tensor<2x5x7x3xf16>) -> tensor<2x5x7x3xf16>
+  %1 = "tf.Tile"(%0, %twice) : (tensor<2x5x7x3xf16>, tensor<4xi32>) -> tensor<2x10x7x3xf16>
+  %2 = "tf.Softmax"(%1) : (tensor<2x10x7x3xf16>) -> tensor<2x10x7x3xf16>
+  return %2 : tensor<2x10x7x3xf16>
 }
 
 // A convolution says that its input has rank 4. An addition and a bias don't.
