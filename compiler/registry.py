@@ -15,6 +15,7 @@ DIALECTS = {
     "conv_opt": "dynamic_range:CONV_OPT",
     "chlo": "hlo.chlo:CHLO",
     "mhlo": "hlo.mhlo:MHLO",
+    "sdy": "hlo.sdy:SDY",
     "stablehlo": "hlo.stablehlo:STABLEHLO",
     "tfl": "tfl:TFL",
 }

@@ -8,7 +8,14 @@ from conv_opt.passes.conversion.tf_to_hlo.trial import unlowerable_kinds
 from conv_opt.text.printer import ModulePrinter, PrintOptions
 from conv_opt.tools import console, files, flags, progress
 from conv_opt.tools.flags import Flag
-from conv_opt.tools.importing import formats, frameworks, graph_defs, keras_files, saved_models
+from conv_opt.tools.importing import (
+    bytecode,
+    formats,
+    frameworks,
+    graph_defs,
+    keras_files,
+    saved_models,
+)
 from conv_opt.tools.importing.export import to_module
 from conv_opt.tools.importing.formats import Format
 from conv_opt.tools.importing.model import GivenShape, Model
@@ -37,7 +44,10 @@ _HELP = f"""usage: {TOOL} MODEL [-o OUT]
 Writes a model as TensorFlow-dialect MLIR, with constant weights and the entry @main.
 The variables that it writes become arguments.
 MODEL is a .keras or .h5 file, a SavedModel folder, or a frozen GraphDef (.pb or .pbtxt).
-It needs TensorFlow: {frameworks.INSTALL}"""
+It needs TensorFlow: {frameworks.INSTALL}
+
+MLIR bytecode, a StableHLO portable artifact or a serialized jax.export function is written as
+StableHLO text. That needs jaxlib: {bytecode.INSTALL}"""
 
 
 def run(words: list[str]) -> int:
@@ -56,6 +66,14 @@ def run(words: list[str]) -> int:
     if target != files.STDIO and Path(target).exists() and Path(target).samefile(path):
         raise CompileError(f"-o would replace the model '{name}'")
     failure = f"cannot import '{name}'"
+    if format is Format.BYTECODE:
+        if line.all("input-shape"):
+            raise CompileError(f"--input-shape is not for {format.value}, which '{name}' is")
+        with frameworks.running(failure):
+            text = bytecode.to_text(path)
+        with files.writing(target) as stream:
+            stream.write(text.encode())
+        return 0
     with progress.status(f"loading {name} in TensorFlow"), frameworks.running(failure):
         model = _load(format, path, line).with_shapes(line.all("input-shape"))
     with progress.status(f"freezing and converting {name}"), frameworks.running(failure):

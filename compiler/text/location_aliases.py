@@ -17,7 +17,8 @@ class _Alias:
 
 
 class LocationAliases:
-    def __init__(self, top: Operation, printer: AttributePrinter) -> None:
+    def __init__(self, top: Operation, printer: AttributePrinter, generic: bool = False) -> None:
+        self._generic = generic
         self._printer = printer
         self._aliases: dict[str, _Alias] = {}
         self._by_identity: dict[int, _Alias] = {}
@@ -38,9 +39,13 @@ class LocationAliases:
 
     def _visit_op(self, op: Operation) -> None:
         self._visit(op.location, early=False)
+        # A custom syntax may leave out the regions, or the locations of their arguments.
+        custom = not self._generic and not getattr(op, "needs_generic_form", bool)()
+        if custom and getattr(op, "hides_regions", bool)():
+            return
         for region in op.regions:
             for block in region.blocks:
-                for argument in block.args:
+                for argument in () if custom and hasattr(op, "ARGUMENT_NAME") else block.args:
                     self._visit(argument.location, early=True)
                 for inner in block.ops:
                     self._visit_op(inner)

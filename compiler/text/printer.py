@@ -37,7 +37,7 @@ class ModulePrinter(AttributePrinter):
         self._options = options
         self._names = Names(top, options.generic)
         aliased = options.debuginfo and not options.local_scope
-        self._aliases = LocationAliases(top, self) if aliased else None
+        self._aliases = LocationAliases(top, self, options.generic) if aliased else None
 
     def chunks(self) -> Iterator[bytes | memoryview]:
         """The file in pieces, so that no second copy of the weights is ever whole."""

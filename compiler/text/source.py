@@ -23,7 +23,7 @@ _MIN_CUT = 256
 _MARKER_LINE = re.compile(rb"(?m)^[ \t]*// -----[ \t\r]*$")
 _IMPORT = "convert it with conv-import"
 _BINARY_FORMATS = {
-    b"ML\xefR": "MLIR bytecode; print it as text with mlir-opt or tf-opt",
+    b"ML\xefR": f"MLIR bytecode; if it holds StableHLO, {_IMPORT}, or else with tf-opt",
     b"PK\x03\x04": f"a zip archive; if it is a .keras model, {_IMPORT}",
     b"\x89HDF": f"an HDF5 file; if it is a Keras model, {_IMPORT}",
     b"\x1f\x8b": "a gzip file; decompress it first",

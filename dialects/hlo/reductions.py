@@ -143,6 +143,9 @@ class ReduceOp(CustomSyntax, ReducingOp, PermuteInterface):
         )
         return op if plain and tuple(terminator.operands) == tuple(op.results) else None
 
+    def hides_regions(self) -> bool:
+        return self._applied_op() is not None
+
     def print(self, printer: Printer) -> None:
         def print_input(index: int) -> None:
             with printer.in_parens():
@@ -208,7 +211,7 @@ def _commutative() -> dict[str, type[elementwise.ElementwiseOp]]:
 def _parse_reducer(parser: Parser, op: ReduceOp) -> Region:
     def parse_argument() -> Parser.Argument:
         argument = parser.parse_argument()
-        parser.parse_optional_location()
+        argument.location = parser.parse_optional_location()
         return argument
 
     parser.parse_keyword("reducer")

@@ -31,9 +31,7 @@ _NOT_ASSOCIATIVE = (
 )
 
 
-@define_op
-class ReturnOp(CustomSyntax):
-    name = "stablehlo.return"
+class Return(CustomSyntax):
     values = var_operand_def()
     traits = traits_def(IsTerminator(), ReturnLike(), NoMemoryEffect())
 
@@ -53,6 +51,11 @@ class ReturnOp(CustomSyntax):
         types = parse_type_list(parser) if names and parser.parse_punctuation(":") else []
         operands = parser.resolve_operands(names, types, position)
         return cls.create(operands=operands, attributes=attributes)
+
+
+@define_op
+class ReturnOp(Return):
+    name = "stablehlo.return"
 
 
 def body_applying(

@@ -8,7 +8,9 @@ from conv_opt.ir.op import ops_in
 
 from . import attributes, convolution
 from .base import *
+from .batch_norm import *
 from .broadcasting import *
+from .carried import *
 from .composite import *
 from .contraction import *
 from .control_flow import *
@@ -20,10 +22,12 @@ from .factory import HloFactory
 from .fourier import *
 from .gather import *
 from .movement import *
+from .precision import *
 from .quantization import *
 from .reductions import *
 from .regions import *
 from .rng import *
+from .shorthands import *
 from .sorting import *
 
 STABLEHLO = Dialect(

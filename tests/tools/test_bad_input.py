@@ -39,7 +39,11 @@ CASES = {
     "pasted space": ("module\xa0{}", "1:7", "(no-break space)"),
     "old line ends": ("module {\r\roops\r}", "3:1", "\noops\n^"),
     "bad escape": (with_attribute(r'"a\qb"'), "1:29", "unknown escape"),
-    "bytecode": (b"ML\xefR\x0dMLIR22\0", "1:1", "MLIR bytecode; print it as text"),
+    "bytecode": (
+        b"ML\xefR\x0dMLIR22\0",
+        "1:1",
+        "if it holds StableHLO, convert it with conv-import",
+    ),
     "keras file": (b"PK\x03\x04\x14\0", "1:1", "convert it with conv-import"),
     "gzip": (gzip.compress(UNET, mtime=0), "1:1", "decompress it first"),
     "graph def": (b"\n\x2a\n\x01x\x12\x0bPlaceholder", "1:1", "a binary file"),

@@ -4,6 +4,7 @@ from enum import Enum
 from pathlib import Path
 
 from conv_opt.diagnostics import CompileError
+from conv_opt.tools.importing import bytecode
 
 
 class Format(Enum):
@@ -11,6 +12,7 @@ class Format(Enum):
     HDF5 = "a Keras model in HDF5"
     SAVED_MODEL = "a SavedModel"
     GRAPH_DEF = "a GraphDef"
+    BYTECODE = "MLIR bytecode"
 
 
 EXPECTED = "expected a .keras or .h5 file, a SavedModel folder or a frozen GraphDef"
@@ -62,6 +64,8 @@ def _of_file(path: Path) -> Format:
     head, suffix = _head(path), path.suffix.lower()
     if not head:
         raise ValueError("it is empty")
+    if bytecode.holds_bytecode(path):
+        return Format.BYTECODE
     if suffix in _OTHER_SUFFIXES:
         raise ValueError(_OTHER_SUFFIXES[suffix])
     if head.startswith(b"version https://git-lfs"):

@@ -42,7 +42,7 @@ def is_portable(value: Attribute) -> bool:
         return is_portable(elements.type)
     if is_tensor(value):
         return not has_encoding(value) and is_portable(element_of(value))
-    return str(value) in _NUMBERS or str(value).startswith("#stablehlo")
+    return str(value) in _NUMBERS or str(value).startswith(("#stablehlo", "#sdy"))
 
 
 def of_call(call: Operation) -> dict[str, Attribute]:

@@ -6,6 +6,7 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.commands import ROOT
+from support.lowering import SYNTAX
 from support.networks import network
 
 import conv_opt
@@ -22,6 +23,8 @@ SEEDS = [network(seed, 4, seed % 2).encode() for seed in range(6)] + [
     for part in path.read_bytes().split(b"// -----")
     if len(part) < 12_000 and (folder == "text" or b"expected-error" not in part)
 ]
+# The file of StableHLO's syntax is too long for one seed.
+SEEDS += re.findall(rb"(?ms)^func\.func .*?^}$", SYNTAX.read_bytes())
 ODDITIES = [
     b"0",
     b"-1",

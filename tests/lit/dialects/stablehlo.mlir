@@ -265,3 +265,110 @@ func.func private @gram(%x: tensor<2x3xf32>) -> tensor<3x3xf32> {
   %0 = stablehlo.dot_general %x, %x, contracting_dims = [0] x [0] : (tensor<2x3xf32>, tensor<2x3xf32>) -> tensor<3x3xf32>
   return %0 : tensor<3x3xf32>
 }
+
+// CHECK-LABEL: func.func @batch_norms(
+// CHECK-NEXT: %cst = stablehlo.constant dense<[5.000000e-01, -2.000000e+00, 1.500000e+00]> : tensor<3xf32>
+// CHECK-NEXT: %cst_0 = stablehlo.constant dense<[1.000000e+00, 2.500000e-01, 3.000000e+00]> : tensor<3xf32>
+// CHECK-NEXT: %output, %batch_mean, %batch_var = "stablehlo.batch_norm_training"(%arg0, %cst, %cst_0) <{epsilon = 0.00999999977 : f32, feature_index = 1 : i64}> : (tensor<2x3xf32>, tensor<3xf32>, tensor<3xf32>) -> (tensor<2x3xf32>, tensor<3xf32>, tensor<3xf32>)
+// CHECK-NEXT: %0 = "stablehlo.batch_norm_inference"(%arg0, %cst, %cst_0, %batch_mean, %cst_0) <{epsilon = 0.00999999977 : f32, feature_index = 1 : i64}> : (tensor<2x3xf32>, tensor<3xf32>, tensor<3xf32>, tensor<3xf32>, tensor<3xf32>) -> tensor<2x3xf32>
+// CHECK-NEXT: %grad_operand, %grad_scale, %grad_offset = "stablehlo.batch_norm_grad"(%arg0, %cst, %batch_mean, %cst_0, %0) <{epsilon = 0.00999999977 : f32, feature_index = 1 : i64}> : (tensor<2x3xf32>, tensor<3xf32>, tensor<3xf32>, tensor<3xf32>, tensor<2x3xf32>) -> (tensor<2x3xf32>, tensor<3xf32>, tensor<3xf32>)
+// CHECK-NEXT: return %0, %output, %batch_mean, %batch_var, %grad_operand, %grad_scale, %grad_offset : tensor<2x3xf32>, tensor<2x3xf32>, tensor<3xf32>, tensor<3xf32>, tensor<2x3xf32>, tensor<3xf32>, tensor<3xf32>
+// CHECK-NEXT: }
+func.func @batch_norms(%arg0: tensor<2x3xf32>) -> (tensor<2x3xf32>, tensor<2x3xf32>, tensor<3xf32>, tensor<3xf32>, tensor<2x3xf32>, tensor<3xf32>, tensor<3xf32>) {
+  %cst = stablehlo.constant dense<[5.000000e-01, -2.000000e+00, 1.500000e+00]> : tensor<3xf32>
+  %cst_0 = stablehlo.constant dense<[1.000000e+00, 2.500000e-01, 3.000000e+00]> : tensor<3xf32>
+  %output, %batch_mean, %batch_var = "stablehlo.batch_norm_training"(%arg0, %cst, %cst_0) <{epsilon = 0.00999999977 : f32, feature_index = 1 : i64}> : (tensor<2x3xf32>, tensor<3xf32>, tensor<3xf32>) -> (tensor<2x3xf32>, tensor<3xf32>, tensor<3xf32>)
+  %0 = "stablehlo.batch_norm_inference"(%arg0, %cst, %cst_0, %batch_mean, %cst_0) <{epsilon = 0.00999999977 : f32, feature_index = 1 : i64}> : (tensor<2x3xf32>, tensor<3xf32>, tensor<3xf32>, tensor<3xf32>, tensor<3xf32>) -> tensor<2x3xf32>
+  %grad_operand, %grad_scale, %grad_offset = "stablehlo.batch_norm_grad"(%arg0, %cst, %batch_mean, %cst_0, %0) <{epsilon = 0.00999999977 : f32, feature_index = 1 : i64}> : (tensor<2x3xf32>, tensor<3xf32>, tensor<3xf32>, tensor<3xf32>, tensor<2x3xf32>) -> (tensor<2x3xf32>, tensor<3xf32>, tensor<3xf32>)
+  return %0, %output, %batch_mean, %batch_var, %grad_operand, %grad_scale, %grad_offset : tensor<2x3xf32>, tensor<2x3xf32>, tensor<3xf32>, tensor<3xf32>, tensor<2x3xf32>, tensor<3xf32>, tensor<3xf32>
+}
+
+// CHECK-LABEL: func.func @precision_and_shorthands(
+// CHECK-NEXT: %0 = stablehlo.reduce_precision %arg0, format = e2m2 : tensor<2x3xf32>
+// CHECK-NEXT: %1 = stablehlo.reduce_precision %arg0, format = e8m3 : tensor<2x3xf32>
+// CHECK-NEXT: %2:2 = stablehlo.optimization_barrier %0, %1 : tensor<2x3xf32>, tensor<2x3xf32>
+// CHECK-NEXT: %3 = stablehlo.reshape %arg0 : (tensor<2x3xf32>) -> tensor<3x2xf32>
+// CHECK-NEXT: %4 = stablehlo.dot %arg0, %3, precision = [HIGHEST, HIGHEST] : (tensor<2x3xf32>, tensor<3x2xf32>) -> tensor<2x2xf32>
+// CHECK-NEXT: %5 = stablehlo.dot %3, %4 : (tensor<3x2xf32>, tensor<2x2xf32>) -> tensor<3x2xf32>
+// CHECK-NEXT: %6 = stablehlo.broadcast %5, sizes = [2] : (tensor<3x2xf32>) -> tensor<2x3x2xf32>
+// CHECK-NEXT: return %2#0, %2#1, %6 : tensor<2x3xf32>, tensor<2x3xf32>, tensor<2x3x2xf32>
+// CHECK-NEXT: }
+func.func @precision_and_shorthands(%arg0: tensor<2x3xf32>) -> (tensor<2x3xf32>, tensor<2x3xf32>, tensor<2x3x2xf32>) {
+  %0 = stablehlo.reduce_precision %arg0, format = e2m2 : tensor<2x3xf32>
+  %1 = stablehlo.reduce_precision %arg0, format = e8m3 : tensor<2x3xf32>
+  %2:2 = stablehlo.optimization_barrier %0, %1 : tensor<2x3xf32>, tensor<2x3xf32>
+  %3 = stablehlo.reshape %arg0 : (tensor<2x3xf32>) -> tensor<3x2xf32>
+  %4 = stablehlo.dot %arg0, %3, precision = [HIGHEST, HIGHEST] : (tensor<2x3xf32>, tensor<3x2xf32>) -> tensor<2x2xf32>
+  %5 = stablehlo.dot %3, %4 : (tensor<3x2xf32>, tensor<2x2xf32>) -> tensor<3x2xf32>
+  %6 = stablehlo.broadcast %5, sizes = [2] : (tensor<3x2xf32>) -> tensor<2x3x2xf32>
+  return %2#0, %2#1, %6 : tensor<2x3xf32>, tensor<2x3xf32>, tensor<2x3x2xf32>
+}
+
+// CHECK-LABEL: func.func @regions(
+// CHECK-NEXT: %c = stablehlo.constant dense<0> : tensor<i32>
+// CHECK-NEXT: %c_0 = stablehlo.constant dense<1> : tensor<i32>
+// CHECK-NEXT: %0:2 = stablehlo.while(%iterArg = %c, %iterArg_2 = %arg0) : tensor<i32>, tensor<2x3xf32>
+// CHECK-NEXT: cond {
+// CHECK-NEXT: %5 = stablehlo.compare LE, %iterArg, %c_0 : (tensor<i32>, tensor<i32>) -> tensor<i1>
+// CHECK-NEXT: stablehlo.return %5 : tensor<i1>
+// CHECK-NEXT: } do {
+// CHECK-NEXT: %5 = stablehlo.add %iterArg, %c_0 : tensor<i32>
+// CHECK-NEXT: %6 = "stablehlo.case"(%iterArg) ({
+// CHECK-NEXT: %7 = stablehlo.add %iterArg_2, %arg0 : tensor<2x3xf32>
+// CHECK-NEXT: stablehlo.return %7 : tensor<2x3xf32>
+// CHECK-NEXT: }, {
+// CHECK-NEXT: %7 = stablehlo.negate %iterArg_2 : tensor<2x3xf32>
+// CHECK-NEXT: stablehlo.return %7 : tensor<2x3xf32>
+// CHECK-NEXT: }) : (tensor<i32>) -> tensor<2x3xf32>
+// CHECK-NEXT: stablehlo.return %5, %6 : tensor<i32>, tensor<2x3xf32>
+// CHECK-NEXT: }
+// CHECK-NEXT: %1 = stablehlo.compare GT, %0#0, %c_0 : (tensor<i32>, tensor<i32>) -> tensor<i1>
+// CHECK-NEXT: %2 = "stablehlo.if"(%1) ({
+// CHECK-NEXT: stablehlo.return %0#1 : tensor<2x3xf32>
+// CHECK-NEXT: }, {
+// CHECK-NEXT: stablehlo.return %arg0 : tensor<2x3xf32>
+// CHECK-NEXT: }) : (tensor<i1>) -> tensor<2x3xf32>
+// CHECK-NEXT: %3 = "stablehlo.sort"(%2) <{dimension = 1 : i64, is_stable = true}> ({
+// CHECK-NEXT: ^bb0(%arg1: tensor<f32>, %arg2: tensor<f32>):
+// CHECK-NEXT: %5 = stablehlo.compare LT, %arg1, %arg2 : (tensor<f32>, tensor<f32>) -> tensor<i1>
+// CHECK-NEXT: stablehlo.return %5 : tensor<i1>
+// CHECK-NEXT: }) : (tensor<2x3xf32>) -> tensor<2x3xf32>
+// CHECK-NEXT: %4 = stablehlo.fft %3, type = RFFT, length = [3] : (tensor<2x3xf32>) -> tensor<2x2xcomplex<f32>>
+// CHECK-NEXT: %c_1 = stablehlo.constant dense<[7, 9]> : tensor<2xui64>
+// CHECK-NEXT: %output_state, %output = stablehlo.rng_bit_generator %c_1, algorithm = PHILOX : (tensor<2xui64>) -> (tensor<2xui64>, tensor<3xui32>)
+// CHECK-NEXT: return %3, %4, %output : tensor<2x3xf32>, tensor<2x2xcomplex<f32>>, tensor<3xui32>
+// CHECK-NEXT: }
+func.func @regions(%arg0: tensor<2x3xf32>) -> (tensor<2x3xf32>, tensor<2x2xcomplex<f32>>, tensor<3xui32>) {
+  %c = stablehlo.constant dense<0> : tensor<i32>
+  %c_0 = stablehlo.constant dense<1> : tensor<i32>
+  %0:2 = stablehlo.while(%iterArg = %c, %iterArg_2 = %arg0) : tensor<i32>, tensor<2x3xf32>
+  cond {
+    %5 = stablehlo.compare LE, %iterArg, %c_0 : (tensor<i32>, tensor<i32>) -> tensor<i1>
+    stablehlo.return %5 : tensor<i1>
+  } do {
+    %5 = stablehlo.add %iterArg, %c_0 : tensor<i32>
+    %6 = "stablehlo.case"(%iterArg) ({
+      %7 = stablehlo.add %iterArg_2, %arg0 : tensor<2x3xf32>
+      stablehlo.return %7 : tensor<2x3xf32>
+    }, {
+      %7 = stablehlo.negate %iterArg_2 : tensor<2x3xf32>
+      stablehlo.return %7 : tensor<2x3xf32>
+    }) : (tensor<i32>) -> tensor<2x3xf32>
+    stablehlo.return %5, %6 : tensor<i32>, tensor<2x3xf32>
+  }
+  %1 = stablehlo.compare GT, %0#0, %c_0 : (tensor<i32>, tensor<i32>) -> tensor<i1>
+  %2 = "stablehlo.if"(%1) ({
+    stablehlo.return %0#1 : tensor<2x3xf32>
+  }, {
+    stablehlo.return %arg0 : tensor<2x3xf32>
+  }) : (tensor<i1>) -> tensor<2x3xf32>
+  %3 = "stablehlo.sort"(%2) <{dimension = 1 : i64, is_stable = true}> ({
+  ^bb0(%arg1: tensor<f32>, %arg2: tensor<f32>):
+    %5 = stablehlo.compare LT, %arg1, %arg2 : (tensor<f32>, tensor<f32>) -> tensor<i1>
+    stablehlo.return %5 : tensor<i1>
+  }) : (tensor<2x3xf32>) -> tensor<2x3xf32>
+  %4 = stablehlo.fft %3, type = RFFT, length = [3] : (tensor<2x3xf32>) -> tensor<2x2xcomplex<f32>>
+  %c_1 = stablehlo.constant dense<[7, 9]> : tensor<2xui64>
+  %output_state, %output = stablehlo.rng_bit_generator %c_1, algorithm = PHILOX : (tensor<2xui64>) -> (tensor<2xui64>, tensor<3xui32>)
+  return %3, %4, %output : tensor<2x3xf32>, tensor<2x2xcomplex<f32>>, tensor<3xui32>
+}

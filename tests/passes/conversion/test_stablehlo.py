@@ -121,7 +121,7 @@ def test_general_passes_keep_the_results_of_every_op():
 
 
 def test_the_syntax_test_has_every_op():
-    text = SYNTAX.read_text()
+    text = SYNTAX.read_text() + SYNTAX.with_stem("stablehlo_carried").read_text()
     missing = {op.name for op in STABLEHLO.operations} - {
         o.name for o in all_ops(conv_opt.parse(text))
     }
