@@ -129,7 +129,7 @@ class GraphOp(_Container):
 
 
 class IslandOp(_Container, WrapperInterface):
-    """A node: ops that run in order, once its control operands and the values they use are ready."""
+    """A node: ops that run in order, once its control operands and their inputs are ready."""
 
     name = "tf_executor.island"
     TERMINATOR: ClassVar = YieldOp

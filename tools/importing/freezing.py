@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from conv_opt.tools.importing import frameworks, layers
 from conv_opt.tools.importing.frameworks import Refusal
 from conv_opt.tools.importing.model import Model
-from conv_opt.tools.importing.nodes import ancestors, node_name, tensor_name
+from conv_opt.tools.importing.nodes import ancestors, drop_idle_controls, node_name, tensor_name
 from conv_opt.tools.importing.writes import Writes
 
 
@@ -36,6 +36,8 @@ def freeze(model: Model) -> Frozen:
     elif model.is_cut:  # The copies that return the results wait for every side effect.
         sources = {node.name: node.input for node in graph.node}
         results = [tensor_name(sources[node_name(result)][0]) for result in results]
+    if model.is_cut:
+        drop_idle_controls(graph)
     needed = _needed(graph, results, writers)
     if model.is_cut:
         inputs = {node: name for node, name in inputs.items() if node in needed}

@@ -46,6 +46,18 @@ def descendants(graph: Any, names: Iterable[str]) -> set[str]:
     return _reached(names, users.__getitem__)
 
 
+def drop_idle_controls(graph: Any) -> None:
+    """An inlined call waits for all its arguments. Mere copies of the inputs order nothing."""
+    users = defaultdict[str, list[str]](list)
+    for node in graph.node:
+        for edge in node.input:
+            users[node_name(edge)].append(node.name)
+    working = (n.name for n in graph.node if n.op not in ("Placeholder", "Identity", "NoOp"))
+    later = _reached(working, users.__getitem__)
+    for node in graph.node:
+        node.input[:] = [edge for edge in node.input if edge[0] != "^" or edge[1:] in later]
+
+
 def _reached(start: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> set[str]:
     found, pending = set[str](), list(start)
     while pending:
