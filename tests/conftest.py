@@ -5,6 +5,9 @@ from hypothesis import HealthCheck, settings
 
 os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+# The reference is TensorFlow's own kernels. On some processors it would use those of oneDNN, which
+# treat empty tensors and infinities differently.
+os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
 
 # The same examples on every run. HYPOTHESIS_PROFILE=long searches for new ones.
 _common = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}

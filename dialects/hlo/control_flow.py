@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import i1
-from xdsl.ir import Attribute, Region
+from xdsl.ir import Attribute, Block, Region, SSAValue
 from xdsl.irdl import (
     operand_def,
     region_def,
@@ -27,6 +27,7 @@ from conv_opt.ir.shapes import require
 from conv_opt.ir.tensors import rank_of, tensor_type
 from conv_opt.lazy import Array
 from conv_opt.rewrite.pattern import CanonicalizedBy
+from conv_opt.text.attribute_printer import AttributePrinter
 
 _TRAITS = (RecursiveMemoryEffect(), CanonicalizedBy("conv_opt.rewrite.control_flow"))
 
@@ -74,9 +75,22 @@ class WhileOp(TensorOp, LoopInterface):
             printer.print_string(" : ")
             printer.print_list(self.operand_types, printer.print_attribute)
         printer.print_op_attributes(self.attributes, print_keyword=True)
-        for keyword, region in (("\ncond ", self.cond), (" do ", self.body)):
-            printer.print_string(keyword)
-            printer.print_region(region, print_entry_block_args=False)
+        printer.print_string("\ncond ")
+        printer.print_region(self.cond, print_entry_block_args=False)
+        printer.print_string(" do ")
+        self._print_body(printer)
+
+    def _print_body(self, printer: Printer) -> None:
+        """Both regions must call the variables by one name, but xDSL's printer names each anew."""
+        if isinstance(printer, AttributePrinter):
+            printer.print_region(self.body, print_entry_block_args=False)
+            return
+        values = dict[SSAValue, SSAValue](
+            zip(self.body.block.args, self.cond.block.args, strict=True)
+        )
+        copy = Region(Block([op.clone(values) for op in self.body.block.ops]))
+        printer.print_region(copy)
+        copy.drop_all_references()
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:

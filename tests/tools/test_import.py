@@ -126,12 +126,12 @@ def test_a_graph_with_the_ends_of_a_function(tmp_path):
 def test_it_warns_once_of_each_kind_that_cannot_be_lowered(tmp_path, capfd):
     def build():
         x = tf.linalg.cholesky(tf.compat.v1.placeholder(tf.float32, (2, 2)), "first")
-        tf.linalg.det(tf.linalg.cholesky(tf.nn.relu(x)), "volume")
+        tf.linalg.sqrtm(tf.linalg.cholesky(tf.nn.relu(x)), "root")
 
     assert "tf.Cholesky" in imported(write_graph(tmp_path, build))
     first, second = capfd.readouterr().err.splitlines()
     assert re.search(r"warning: .*'tf.Cholesky' .*2 ops, the first in layer 'first'", first)
-    assert "'tf.MatrixDeterminant'" in second
+    assert "'tf.MatrixSquareRoot'" in second
 
 
 @pytest.mark.parametrize(

@@ -372,3 +372,34 @@ func.func @regions(%arg0: tensor<2x3xf32>) -> (tensor<2x3xf32>, tensor<2x2xcompl
   %output_state, %output = stablehlo.rng_bit_generator %c_1, algorithm = PHILOX : (tensor<2xui64>) -> (tensor<2xui64>, tensor<3xui32>)
   return %3, %4, %output : tensor<2x3xf32>, tensor<2x2xcomplex<f32>>, tensor<3xui32>
 }
+
+// CHECK-LABEL: func.func @bits_and_angles(
+// CHECK-NEXT: %0 = stablehlo.tan %arg0 : tensor<2x3xf32>
+// CHECK-NEXT: %1 = stablehlo.cbrt %arg0 : tensor<2x3xf32>
+// CHECK-NEXT: %2 = stablehlo.atan2 %0, %1 : tensor<2x3xf32>
+// CHECK-NEXT: %cst = stablehlo.constant dense<9.000000e+00> : tensor<1x2xf32>
+// CHECK-NEXT: %c = stablehlo.constant dense<5> : tensor<i32>
+// CHECK-NEXT: %3 = stablehlo.dynamic_update_slice %2, %cst, %c, %c : (tensor<2x3xf32>, tensor<1x2xf32>, tensor<i32>, tensor<i32>) -> tensor<2x3xf32>
+// CHECK-NEXT: %4 = stablehlo.bitcast_convert %arg0 : (tensor<2x3xf32>) -> tensor<2x3xi32>
+// CHECK-NEXT: %c_0 = stablehlo.constant dense<[[0, 1, 7], [31, 32, -1]]> : tensor<2x3xi32>
+// CHECK-NEXT: %5 = stablehlo.shift_left %4, %c_0 : tensor<2x3xi32>
+// CHECK-NEXT: %6 = stablehlo.shift_right_arithmetic %4, %c_0 : tensor<2x3xi32>
+// CHECK-NEXT: %7 = stablehlo.shift_right_logical %4, %c_0 : tensor<2x3xi32>
+// CHECK-NEXT: %8 = stablehlo.popcnt %6 : tensor<2x3xi32>
+// CHECK-NEXT: %9 = stablehlo.count_leading_zeros %7 : tensor<2x3xi32>
+func.func @bits_and_angles(%arg0: tensor<2x3xf32>) -> (tensor<2x3xf32>, tensor<2x3xi32>, tensor<2x3xi32>, tensor<2x3xi32>) {
+  %0 = stablehlo.tan %arg0 : tensor<2x3xf32>
+  %1 = stablehlo.cbrt %arg0 : tensor<2x3xf32>
+  %2 = stablehlo.atan2 %0, %1 : tensor<2x3xf32>
+  %cst = stablehlo.constant dense<9.000000e+00> : tensor<1x2xf32>
+  %c = stablehlo.constant dense<5> : tensor<i32>
+  %3 = stablehlo.dynamic_update_slice %2, %cst, %c, %c : (tensor<2x3xf32>, tensor<1x2xf32>, tensor<i32>, tensor<i32>) -> tensor<2x3xf32>
+  %4 = stablehlo.bitcast_convert %arg0 : (tensor<2x3xf32>) -> tensor<2x3xi32>
+  %c_0 = stablehlo.constant dense<[[0, 1, 7], [31, 32, -1]]> : tensor<2x3xi32>
+  %5 = stablehlo.shift_left %4, %c_0 : tensor<2x3xi32>
+  %6 = stablehlo.shift_right_arithmetic %4, %c_0 : tensor<2x3xi32>
+  %7 = stablehlo.shift_right_logical %4, %c_0 : tensor<2x3xi32>
+  %8 = stablehlo.popcnt %6 : tensor<2x3xi32>
+  %9 = stablehlo.count_leading_zeros %7 : tensor<2x3xi32>
+  return %3, %5, %8, %9 : tensor<2x3xf32>, tensor<2x3xi32>, tensor<2x3xi32>, tensor<2x3xi32>
+}
