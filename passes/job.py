@@ -11,7 +11,7 @@ from conv_opt.dialects import tf
 from conv_opt.ir.forms import is_plain
 from conv_opt.ir.op import TensorOp
 from conv_opt.ir.permuting import LayoutSensitiveInterface
-from conv_opt.ir.symbols import all_modules
+from conv_opt.ir.symbols import all_functions, all_modules
 from conv_opt.ir.walking import all_ops, enclosing_function
 from conv_opt.passes.views.kinds import is_convolution
 from conv_opt.registry import load_make_plain
@@ -42,8 +42,9 @@ def to_plain_form(top: ModuleOp) -> None:
 
 def remark_unreached(top: ModuleOp, verdict: str) -> None:
     """Says why a job has not even looked at a convolution. `verdict` is like "not lifted"."""
+    reached = set(all_functions(top))
     for op in filter(is_convolution, all_ops(top)):
-        if enclosing_function(op) is None:
+        if enclosing_function(op) not in reached:
             remark(op, f"{verdict}: it is inside an op that conv-opt does not define")
         elif not isinstance(op, TensorOp):
             remark(op, f"{verdict}: conv-opt does not define it")

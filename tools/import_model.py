@@ -67,8 +67,8 @@ def run(words: list[str]) -> int:
         raise CompileError(f"-o would replace the model '{name}'")
     failure = f"cannot import '{name}'"
     if format is Format.BYTECODE:
-        if line.all("input-shape"):
-            raise CompileError(f"--input-shape is not for {format.value}, which '{name}' is")
+        for flag in filter(line.all, ("input-shape", "outputs")):
+            raise CompileError(f"--{flag} is not for {format.value}, which '{name}' is")
         with frameworks.running(failure):
             text = bytecode.to_text(path)
         with files.writing(target) as stream:

@@ -65,3 +65,9 @@ def test_paths_and_flags(tmp_path):
 def test_help_needs_no_tensorflow(capsys):
     assert run(["--help"]) == 0
     assert "--input-shape [NAME=]SIZES" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("flag", ["--outputs=conv", "--input-shape=1,4", "--signature=s"])
+def test_bytecode_is_taken_whole(tmp_path, flag):
+    (tmp_path / "m.bc").write_bytes(b"ML\xefR")
+    assert "MLIR bytecode" in (error := error_of("m.bc", flag)) and flag.split("=")[0] in error

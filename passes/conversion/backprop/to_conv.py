@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
+from conv_opt.analysis.sizes import static_ints
 from conv_opt.diagnostics import op_name, remark
 from conv_opt.dialects import tf
 from conv_opt.dialects.hlo import convolution, movement
@@ -18,7 +18,7 @@ from conv_opt.ir.interfaces import RearrangeInterface
 from conv_opt.ir.shapes import is_static
 from conv_opt.ir.symbols import all_functions
 from conv_opt.ir.tensors import shape_of
-from conv_opt.ir.walking import ops_of
+from conv_opt.ir.walking import all_ops, enclosing_function, ops_of
 from conv_opt.options import option
 from conv_opt.passes.conversion.backprop.hlo_phases import is_transposed, lower_hlo_to_phases
 from conv_opt.passes.conversion.backprop.tf_phases import lower_to_phases
@@ -26,6 +26,7 @@ from conv_opt.passes.conversion.tf_to_hlo.convolution import lower_convolution
 from conv_opt.passes.general.folding import fold
 from conv_opt.passes.general.shape_inference import infer_shapes
 from conv_opt.passes.job import Job
+from conv_opt.passes.views.kinds import is_convolution
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import replace_value, retype, set_operand
 from conv_opt.rewrite.pattern import Pattern, apply_patterns
@@ -50,22 +51,41 @@ class BackpropToConv(Job):
     def run(self, top: ModuleOp) -> None:
         if any(_lacks_sizes(each) for function in all_functions(top) for each in ops_of(function)):
             infer_shapes(top)
+        self._remark_on_skipped(top)
         for function in all_functions(top):
-            self._remark_on_all(function)
             pattern = SplitIntoPhases() if self.phases else RewriteBackprop(self.target, [])
             apply_patterns(function, pattern)
             fold_filters(pattern.inserted)
 
-    def _remark_on_all(self, function: FuncOp) -> None:
-        """These reasons stand for the ops that the pattern never gets to see."""
-        for op in function.walk():
-            in_hlo = is_transposed(op)
-            if op_name(op).endswith("hlo.dynamic_conv"):
-                remark(op, "has a padding that is only known at run time")
-            elif in_hlo and not self.phases:
-                remark(op, "is an HLO convolution already, which only phases=true splits")
-            elif in_hlo or isinstance(op, tf.BackpropInputOp):
-                remark(op, "is inside an unknown op")
+    def _remark_on_skipped(self, top: ModuleOp) -> None:
+        reached = set(all_functions(top))
+        for op in filter(is_convolution, all_ops(top)):
+            if reason := self._reason_to_skip(op, enclosing_function(op) in reached):
+                remark(op, reason)
+
+    def _reason_to_skip(self, op: Operation, is_reached: bool) -> str | None:
+        """None for a forward convolution, and for one that the pattern gets to see."""
+        name = op_name(op)
+        if name.endswith("hlo.dynamic_conv"):
+            return "has a padding that is only known at run time"
+        if is_transposed(op) and not self.phases:
+            return "is an HLO convolution already, which only phases=true splits"
+        if is_transposed(op) or isinstance(op, tf.BackpropInputOp):
+            return None if is_reached else "is inside an unknown op"
+        if "BackpropFilter" in name:
+            return "is the gradient of a filter, which is no transposed convolution"
+        if "BackpropInput" in name:
+            return "is an op that conv-opt does not define"
+        if name.startswith("tfl.") and "transpose" in name:
+            return "is a TensorFlow Lite op: run this job before the conversion"
+        if name.startswith("tf.XlaConv") and _may_dilate_input(op):
+            return "is an XLA convolution, which phases=true splits after --to-stablehlo"
+        return None
+
+
+def _may_dilate_input(xla_conv: Operation) -> bool:
+    gaps = static_ints(xla_conv.operands[4]) if len(xla_conv.operands) > 4 else None
+    return gaps is None or max(gaps, default=1) > 1
 
 
 @dataclass
