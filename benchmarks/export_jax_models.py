@@ -15,7 +15,7 @@ import jax
 import keras
 import numpy as np
 
-MODELS = {"mobilenet_v2": "MobileNetV2", "resnet50": "ResNet50"}
+MODELS = {"mobilenet_v2_jax": "MobileNetV2", "resnet50_jax": "ResNet50"}
 IMAGE = (64, 64, 3)
 
 
