@@ -27,6 +27,9 @@ MAX_INTS = 1024
 _MAX_DEPTH = 32
 """How many ops a question is followed back. Asked in program order, it never gets that far."""
 
+_INTS_PER_STEP = 16
+"""A longer tensor is hardly a shape, and counts as several ops, so that a question stays cheap."""
+
 
 @dataclass(frozen=True, slots=True)
 class Symbol:
@@ -104,11 +107,11 @@ class SizeAnalysis:
     def _inferred_ints(self, value: SSAValue) -> Dims | None:
         if elements := constant_of(value):
             return elements.values() if elements.count <= MAX_INTS else None
-        ints = None
+        ints, count = None, shapes.count(shape_of(value))
         if isinstance(op := value.owner, SizeInterface):
-            ints = self._ask(partial(op.infer_ints, cast(OpResult, value).index))
+            question = partial(op.infer_ints, cast(OpResult, value).index)
+            ints = self._ask(question, steps=1 + (count or 0) // _INTS_PER_STEP)
         if ints is None or len(ints) > MAX_INTS:
-            count = shapes.count(shape_of(value))
             if count is None or count > MAX_INTS:
                 return None
             ints = (None,) * count
@@ -116,14 +119,16 @@ class SizeAnalysis:
             Symbol(value, i, is_axis=False) if n is None else n for i, n in enumerate(ints)
         )
 
-    def _ask(self, question: Callable[["SizeAnalysis"], PartialDims | None]) -> PartialDims | None:
+    def _ask(
+        self, question: Callable[["SizeAnalysis"], PartialDims | None], steps: int = 1
+    ) -> PartialDims | None:
         if self._depth >= _MAX_DEPTH:
             return None
-        self._depth += 1
+        self._depth += steps
         try:
             return question(self)
         finally:
-            self._depth -= 1
+            self._depth -= steps
 
 
 def _first_known(*dims: Dim | None) -> Dim:
