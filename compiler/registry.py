@@ -17,6 +17,7 @@ DIALECTS = {
     "mhlo": "hlo.mhlo:MHLO",
     "sdy": "hlo.sdy:SDY",
     "stablehlo": "hlo.stablehlo:STABLEHLO",
+    "tensor": "tensor:TENSOR",
     "tfl": "tfl:TFL",
 }
 
@@ -27,6 +28,7 @@ JOBS = {
     "backprop-to-conv": "conversion.backprop.to_conv:BackpropToConv",
     "to-stablehlo": "conversion.tf_to_hlo.to_stablehlo:ToStableHLO",
     "to-tflite": "conversion.tf_to_tfl.to_tflite:ToTFLite",
+    "to-iree": "conversion.to_iree.to_iree:ToIree",
     "cluster": "clustering.cluster:Cluster",
     "decompose-composites": "general.decompose:DecomposeComposites",
     "gradients": "gradients.differentiate:Gradients",

@@ -162,4 +162,5 @@ def no_rule(op: Operation) -> str:
 
 
 def is_lowered(op: Operation) -> bool:
-    return op_name(op).startswith(("stablehlo.", "chlo.", "sdy.", "func.", "builtin.module"))
+    kept = ("stablehlo.", "chlo.", "sdy.", "func.", "builtin.module", "tensor.reshape")
+    return op_name(op).startswith(kept)

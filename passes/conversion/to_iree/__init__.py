@@ -1,0 +1,1 @@
+"""--to-iree: StableHLO in the forms that IREE compiles, and runs fastest on a CPU."""

@@ -1,0 +1,78 @@
+"""--to-iree"""
+
+from dataclasses import dataclass
+from functools import partial
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
+
+from conv_opt.analysis.calls import MAX_EXPANDED_OPS, CallGraph
+from conv_opt.diagnostics import collecting_remarks
+from conv_opt.dialects import tf
+from conv_opt.ir.symbols import all_functions, all_modules
+from conv_opt.ir.walking import ops_of
+from conv_opt.options import option
+from conv_opt.passes.conversion.backprop.to_conv import SplitIntoPhases
+from conv_opt.passes.conversion.tf_to_hlo.to_stablehlo import ToStableHLO
+from conv_opt.passes.conversion.to_iree.dynamic import UseTensorReshape, require_compilable
+from conv_opt.passes.conversion.to_iree.rules import ChooseForm, choose
+from conv_opt.passes.fusion.batch_norm import fold_batch_norms
+from conv_opt.passes.fusion.cleanup import clean_up
+from conv_opt.passes.fusion.dilated import MergeDilation
+from conv_opt.passes.fusion.inputs import fold_inputs
+from conv_opt.passes.general.canonicalize import canonicalize
+from conv_opt.passes.general.inline import inline_into
+from conv_opt.passes.general.symbol_dce import erase_unreachable_functions, reachable_functions
+from conv_opt.passes.job import Job
+from conv_opt.passes.layout.conversion import ToNHWC
+from conv_opt.rewrite.pattern import apply_patterns
+
+
+@dataclass(frozen=True)
+class ToIree(Job):
+    """Lower to StableHLO, with each layer in the form that IREE runs fastest on a CPU."""
+
+    name = "to-iree"
+
+    winograd: bool = option(
+        True, "Allow Winograd's form, in which a NaN or an infinity turns its whole tile into NaN"
+    )
+
+    def run(self, top: ModuleOp) -> None:
+        for function in all_functions(top):
+            _merge_dilations(function)
+        ToStableHLO().run(top)
+        with collecting_remarks():  # What these steps leave is of no concern to IREE.
+            for module in all_modules(top):
+                _inline(module)
+            for function in all_functions(top):
+                canonicalize(function)
+                fold_inputs(function)
+                fold_batch_norms(function)
+            ToNHWC().run(top)
+        for function in all_functions(top):
+            self._choose_forms(function)
+        require_compilable(top)
+
+    def _choose_forms(self, function: FuncOp) -> None:
+        apply_patterns(function, SplitIntoPhases())
+        canonicalize(function)
+        apply_patterns(function, ChooseForm(partial(choose, may_round=self.winograd)))
+        canonicalize(function)
+        apply_patterns(function, UseTensorReshape())
+
+
+def _merge_dilations(function: FuncOp) -> None:
+    if any(isinstance(op, tf.BatchShuffleOp) for op in ops_of(function)):
+        clean_up(function, (tf.IdentityOp, tf.IdentityNOp))
+        apply_patterns(function, MergeDilation())
+
+
+def _inline(module: ModuleOp) -> None:
+    """So that each layer meets its weights. IREE would inline the functions anyway."""
+    calls = CallGraph(module)
+    if calls.recursive or max(calls.ops_behind_calls.values(), default=0) > MAX_EXPANDED_OPS:
+        return
+    for function in reachable_functions(module):
+        inline_into(function, calls.functions)
+    erase_unreachable_functions(module)

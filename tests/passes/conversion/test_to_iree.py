@@ -1,0 +1,130 @@
+"""--to-iree keeps results, in every form that it has."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.hlo_convolutions import hlo_convolution
+from support.iree_layers import layer, random_layer
+from xdsl.context import Context
+from xdsl.dialects.tensor import Tensor
+from xdsl.parser import Parser
+
+import conv_opt
+from conv_opt.ir.symbols import all_functions
+from conv_opt.passes.conversion.to_iree import direct, products, rules, winograd
+from conv_opt.rewrite.pattern import apply_patterns
+
+seeds, ranks = st.integers(0, 2**32), st.integers(1, 3)
+
+
+def converted(text, pipeline="to-iree"):
+    return conv_opt.to_text(conv_opt.run_passes(conv_opt.parse(text), pipeline))
+
+
+def in_form(text, form):
+    module = conv_opt.parse(text)
+    assert apply_patterns(all_functions(module)[0], rules.ChooseForm(lambda layer: form))
+    return conv_opt.to_text(module)
+
+
+def result(text, *arguments):
+    return conv_opt.evaluate(conv_opt.parse(text), *arguments)[0]
+
+
+@given(seeds, ranks, st.booleans())
+def test_any_convolution_keeps_its_result(seed, rank, transposed):
+    text, arguments = hlo_convolution(seed, rank, transposed=transposed)
+    after = converted(text)
+    assert "dynamic_reshape" not in after
+    np.testing.assert_array_equal(result(after, *arguments), result(text, *arguments), text)
+
+
+@pytest.mark.parametrize(
+    ("form", "limits"),
+    [
+        (direct.without_patches, {}),
+        (direct.as_tap_products, {}),
+        (direct.block_by_block, {"outputs": 70}),
+        (direct.group_by_group, {"groups": 2}),
+        (direct.as_weighted_taps, {"groups": 3, "inputs": 1}),
+        (products.as_panels, {}),
+    ],
+)
+@settings(max_examples=settings().max_examples // 2)
+@given(seeds)
+def test_a_form_is_exact_even_for_nan_and_infinity(form, limits, seed):
+    """The numbers are small integers, so the order of a sum does not show."""
+    text, image = random_layer(seed, **limits)
+    if image.dtype.kind == "f":
+        spots = np.random.default_rng(seed).integers(image.size, size=3)
+        image.flat[spots] = np.nan, np.inf, -np.inf
+    np.testing.assert_array_equal(result(in_form(text, form), image), result(text, image), text)
+
+
+@settings(max_examples=settings().max_examples // 2)
+@given(seeds, ranks, st.sampled_from([2, 4]))
+def test_winograd_is_accurate(seed, rank, side):
+    rng = np.random.default_rng(seed)
+    sizes, taps = rng.integers(5, 10, rank), rng.integers(2, 4, rank)
+    pads = rng.integers(-1, 3, (rank, 2)).tolist()
+    text, image = layer((rng.choice([2, None]), *sizes, 5), taps, 3, pads=pads, seed=seed)
+    image += rng.normal(size=image.shape).astype(np.float32)
+    after = in_form(text, partial(winograd.as_winograd, tile=(side,) * rank))
+    expected = result(text, image)
+    np.testing.assert_allclose(result(after, image), expected, atol=2e-5 * np.abs(expected).max())
+
+
+def test_a_nan_stays_in_its_winograd_tiles_and_the_option_keeps_it_in_its_windows():
+    text, image = layer((2, 16, 16, 32), (3, 3), 32)
+    image[0, 5, 6, 0] = np.nan
+    tile = np.zeros((2, 16, 16, 32), bool)
+    tile[0, 4:8, 4:8] = True
+    np.testing.assert_array_equal(np.isnan(result(converted(text), image)), tile)
+    exact = converted(text, "to-iree{winograd=false}")
+    np.testing.assert_array_equal(result(exact, image), result(text, image))
+
+
+@pytest.mark.parametrize(
+    ("shape", "taps", "outputs", "settings", "sign"),
+    [
+        ((1, 16, 16, 32), (3, 3), 32, {}, "tensor<36x32x32xf32>"),
+        ((1, 8, 8, 64), (3, 3), 64, {}, "tensor<16x64x64xf32>"),
+        ((1, 16, 16, 32), (3, 3), 32, {"precision": "HIGHEST"}, "tensor<3x24x4x32xf32>"),
+        ((1, 16, 16, 32), (3, 3), 32, {"spoiled": np.inf}, "tensor<3x24x4x32xf32>"),
+        ((1, 16, 16, 32), (3, 3), 32, {"spoiled": np.nan}, "tensor<3x24x4x32xf32>"),
+        ((1, 16, 16, 32), (3, 3), 32, {"element": "i8"}, "tensor<3x24x4x32xi8>"),
+        ((1, 1024, 1024, 64), (3, 3), 64, {}, "tensor<3x48x4x64xf32>"),
+        ((1, 4, 4, 64), (3, 3), 256, {}, "tensor<16x576x16xf32>"),
+        ((1, 4, 4, 64), (3, 3), 256, {"element": "i8"}, "tensor<16x576x16xi8>"),
+        ((1, 256, 256, 64), (3, 3), 256, {"strides": (2, 2)}, "tensor<3x48x4x64xf32>"),
+        ((1, 4, 4, 512), (1, 1), 256, {}, "tensor<16x512x16xf32>"),
+    ],
+)
+def test_the_rules_give_the_weights_this_shape(shape, taps, outputs, settings, sign):
+    assert sign in converted(layer(shape, taps, outputs, **settings)[0])
+
+
+def test_a_host_reads_the_reshapes_with_xdsls_own_tensor_dialect():
+    text = converted(layer((None, 4, 4, 8), (3, 3), 2)[0])
+    assert "tensor.reshape" in text
+    ctx = conv_opt.register(Context())
+    ctx.load_dialect(Tensor)
+    Parser(ctx, text).parse_module().verify()
+
+
+def test_a_dynamic_height_is_an_error_that_names_the_flag_which_cures_it():
+    text = """func.func @main(%x: tensor<1x?x6x3xf32>, %w: tensor<3x3x3x2xf32>)
+        -> tensor<1x?x6x2xf32> {
+      %0 = "tf.Conv2D"(%x, %w) {padding = "SAME", strides = [1, 1, 1, 1]}
+        : (tensor<1x?x6x3xf32>, tensor<3x3x3x2xf32>) -> tensor<1x?x6x2xf32>
+      return %0 : tensor<1x?x6x2xf32>
+    }"""
+    flag = "-tf-shape-inference=input-arg-shapes=1,N,6,3:3,3,3,2"
+    with pytest.raises(conv_opt.CompileError, match=f":3:.*{flag}"):
+        converted(text)
+    assert "?" not in converted(
+        text, "tf-shape-inference{input-arg-shapes=1,5,6,3:3,3,3,2},to-iree"
+    )
