@@ -5,6 +5,7 @@ from typing import cast
 from xdsl.ir import Attribute
 from xdsl.irdl import operand_def, region_def
 
+from conv_opt.analysis.sizes import PartialDims, SizeAnalysis
 from conv_opt.dialects.hlo.attributes import Dimensions, GatherAttr, Ints, ScatterAttr, record
 from conv_opt.dialects.hlo.base import (
     SingleResultOp,
@@ -141,6 +142,16 @@ class DynamicGatherOp(GatheringOp):
     def infer_shape(self) -> Shape:
         operand, indices = map(sizes_of, self.operands[:2])
         return self.slices_shape(operand, indices, entries_of(self.slice_sizes))
+
+    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
+        offsets, *_, (vector,) = self.numbers
+        lengths, rank = sizes.ints(self.slice_sizes), len(sizes_of(self.operand))
+        if lengths is None or len(lengths) != rank:
+            return None
+        dims = [dim for axis, dim in enumerate(sizes.dims(self.start_indices)) if axis != vector]
+        for offset, axis in zip(offsets, self.window_axes(rank), strict=True):
+            dims.insert(offset, lengths[axis])
+        return dims
 
     def evaluate(self, operand: Array, indices: Array, sizes: Array) -> Array:
         return self.gather(operand, indices, ints_in(sizes))

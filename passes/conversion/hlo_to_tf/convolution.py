@@ -58,7 +58,39 @@ class RaiseConvolution(Pattern):
         return retype(value, op.result.type)
 
 
-def _check(op: convolution.Convolution) -> None:
+def raise_plainly(op: convolution.Convolution, build: Builder) -> SSAValue:
+    """With as few ops as there can be, where `RaiseConvolution` prints what TensorFlow does."""
+    _check(op, any_length=True)
+    kernel, flipped = unreversed(op.rhs, op.reversed_axes)
+    general = op.general
+    if general.numbers.input.rank > 3:
+        return _Raising(build, general, op.lhs, kernel, flipped, tf_constants=True).whole()
+    # Each tensor gets a height of 1, right before its one spatial axis.
+    places = [layout.spatial[0] for layout in general.numbers]
+    general = replace(
+        general,
+        numbers=DimensionNumbers(*map(_with_height, general.numbers)),
+        strides=(1, *general.strides),
+        pads=((0, 0), *general.pads),
+        lhs_dilation=(1, *general.lhs_dilation),
+        rhs_dilation=(1, *general.rhs_dilation),
+    )
+    lhs, rhs = (
+        build(tf.ExpandDimsOp, value, build.scalar(place))
+        for value, place in zip((op.lhs, kernel), places, strict=False)
+    )
+    flipped = {axis + (axis >= places[1]) for axis in flipped}
+    image = _Raising(build, general, lhs, rhs, flipped, tf_constants=True).whole()
+    return build(tf.SqueezeOp, image, squeeze_dims=[places[2]])
+
+
+def _with_height(layout: Layout) -> Layout:
+    (place,) = layout.spatial
+    batch, channel = (axis + (axis > place) for axis in (layout.batch, layout.channel))
+    return Layout(batch, channel, (place, place + 1))
+
+
+def _check(op: convolution.Convolution, any_length: bool = False) -> None:
     layout = op.dimension_numbers.input
     if layout.rank not in (3, 4, 5):
         raise Declined("is not a 1-D, 2-D or 3-D convolution")
@@ -67,7 +99,8 @@ def _check(op: convolution.Convolution) -> None:
     elements = {element_of(value) for value in (*op.operands, op.result)}
     if len(elements) > 1 or elements.pop() not in taken:
         raise Declined(f"has element types that tf.{name} does not take")
-    if layout.rank == 3 and not shapes.is_static(shapes.replaced(input, layout.batch)):
+    fixed = any_length or shapes.is_static(shapes.replaced(input, layout.batch))
+    if layout.rank == 3 and not fixed:
         raise Declined("is a 1-D convolution with a dynamic size other than the batch")
     if max(op.general.lhs_dilation) > 1 and not shapes.is_static(layout.spatial_of(input)):
         raise Declined("is a transposed convolution with a dynamic height or width")
@@ -81,6 +114,7 @@ class _Raising:
     rhs: SSAValue
     flipped: Collection[int]
     """The axes of `rhs` that are read backwards."""
+    tf_constants: bool = False
 
     @property
     def layout(self) -> Layout:
@@ -203,6 +237,8 @@ class _Raising:
 
     def _reshape(self, value: SSAValue, shape: Sizes) -> SSAValue:
         """TensorFlow writes the shape as an `arith.constant`, and its suites expect that."""
+        if self.tf_constants:
+            return self.build.reshape(value, shape)
         sizes = [-1 if size is None else size for size in shape]
         stock: Any = as_stock(DenseAttr(Elements.from_values(sizes, (len(sizes),), i64)))
         constant = self.build.insert(arith.ConstantOp(stock)).result

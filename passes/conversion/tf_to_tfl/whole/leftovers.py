@@ -7,6 +7,7 @@ from xdsl.ir import Operation
 
 from conv_opt.diagnostics import CompileError, Diagnostic, Remarks, clipped, op_name
 from conv_opt.ir.constants import is_constant
+from conv_opt.ir.control_flow import ControlFlowInterface
 from conv_opt.ir.locations import layer_name, position_of
 from conv_opt.ir.symbols import all_functions
 from conv_opt.ir.tensors import is_tensor, rank_of
@@ -36,6 +37,8 @@ def require_none(top: ModuleOp, reasons: Remarks, *, suggest_flex: bool) -> None
 
 
 def _follows_from_another(op: Operation) -> bool:
+    if not isinstance(op.parent_op(), FuncOp | ControlFlowInterface):
+        return True
     if is_constant(op):
         return not any(_is_lowered(use.operation) for use in op.results[0].uses)
     unranked = (x.owner for x in op.operands if is_tensor(x) and rank_of(x) is None)

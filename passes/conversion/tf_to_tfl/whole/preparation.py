@@ -5,7 +5,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
 from conv_opt.analysis.variables import has_handles
-from conv_opt.diagnostics import CompileError, Notice, about, op_error, remark
+from conv_opt.diagnostics import CompileError, Notice, about, op_error, op_name, remark
 from conv_opt.dialects import tf
 from conv_opt.ir import shapes
 from conv_opt.ir.permuting import LayoutSensitiveInterface
@@ -63,7 +63,10 @@ def flatten(top: ModuleOp) -> None:
 
 
 def _raise_stablehlo(top: ModuleOp) -> None:
-    pass
+    if any(op_name(op).startswith(("stablehlo.", "mhlo.", "chlo.")) for op in all_ops(top)):
+        from conv_opt.passes.conversion.hlo_to_tf.whole import raise_to_tf
+
+        raise_to_tf(top)
 
 
 def _promote_variables(top: ModuleOp) -> None:

@@ -1,0 +1,213 @@
+"""Reductions, and the means and softmaxes that are spelled with them."""
+
+from collections.abc import Sequence
+from itertools import product
+from typing import Any
+
+from xdsl.dialects.builtin import i1, i32
+from xdsl.ir import Operation, SSAValue
+
+from conv_opt.diagnostics import Declined
+from conv_opt.dialects import tf
+from conv_opt.dialects.hlo.reductions import ReduceOp, ReducingOp
+from conv_opt.dialects.hlo.regions import run_body
+from conv_opt.dialects.hlo.sorting import SortOp
+from conv_opt.ir import shapes
+from conv_opt.ir.broadcasts import compact_constant
+from conv_opt.ir.layout import inverse, permute
+from conv_opt.ir.tensors import dtype_of, element_of, is_float, with_element
+from conv_opt.lazy import np
+from conv_opt.numerics.pooling import lowest
+from conv_opt.passes.conversion.hlo_to_tf.elementwise import combine
+from conv_opt.passes.conversion.hlo_to_tf.rules import (
+    IDIOMS,
+    kind_of,
+    made_by,
+    number_in,
+    origin_of,
+    raises,
+    sizes,
+    transposed,
+)
+from conv_opt.rewrite.builder import Builder
+
+_REDUCTIONS = {"add": tf.SumOp, "multiply": tf.ProdOp, "maximum": tf.MaxOp, "minimum": tf.MinOp}
+_ON_BOOLEANS = {
+    **dict.fromkeys(("add", "maximum", "or"), tf.AnyOp),
+    **dict.fromkeys(("and", "minimum", "multiply"), tf.AllOp),
+}
+
+
+def applied_by(op: ReducingOp) -> str:
+    """The kind of the one op in its region, or else nothing."""
+    block = op.body.block
+    *ops, terminator = block.ops
+    if len(op.inputs) != 1 or len(ops) != 1 or element_of(op.inputs[0]) != element_of(op.result):
+        return ""
+    fits = set(ops[0].operands) == set(block.args) and terminator.operands[0].owner is ops[0]
+    return kind_of(ops[0]) if fits else ""
+
+
+def starts_neutral(op: ReducingOp) -> bool:
+    """Whether its initial value changes no result."""
+    kind, first, dtype = applied_by(op), number_in(op.init_values[0]), dtype_of(op.result)
+    if kind in ("add", "or") or (kind == "maximum" and dtype.kind == "b"):
+        return first == 0
+    if kind in ("multiply", "and") or dtype.kind == "b":
+        return first == 1
+    highest = np.iinfo(dtype).max if dtype.kind in "iu" else np.inf
+    return first == (lowest(dtype) if kind == "maximum" else highest)
+
+
+@raises("reduce")
+def _reduce(op: ReduceOp, build: Builder) -> SSAValue | Sequence[SSAValue]:
+    if len(op.inputs) == 2:
+        return _with_index(op, build)
+    kind, table = applied_by(op), _ON_BOOLEANS if element_of(op.result) == i1 else _REDUCTIONS
+    if kind not in table:
+        raise Declined("has a region that is no sum, product, maximum or minimum")
+    total = build(table[kind], op.inputs[0], build.ints(op.dimensions), keep_dims=False)
+    return total if starts_neutral(op) else combine(build, kind, total, op.init_values[0])
+
+
+def _with_index(op: ReduceOp, build: Builder) -> Sequence[SSAValue]:
+    """reduce(x, iota), keeping the first of the largest    =>    Max(x), ArgMax(x)"""
+    x, (axis, *others) = op.inputs[0], op.dimensions or (0, 0)
+    sign = _preference(op) if not others and _counts_along(op.inputs[1], axis) else 0
+    dtype, (first, start) = dtype_of(x), map(number_in, op.init_values)
+    highest = np.iinfo(dtype).max if dtype.kind in "iu" else np.inf
+    if not sign or start != 0 or first != (lowest(dtype) if sign > 0 else highest):
+        raise Declined("reduces two tensors, and is no argmax or argmin")
+    value, index = (tf.MaxOp, tf.ArgMaxOp) if sign > 0 else (tf.MinOp, tf.ArgMinOp)
+    found = build(index, x, build.scalar(axis), type=with_element(op.results[1], i32))
+    extreme = build(value, x, build.ints([axis]), keep_dims=False)
+    return extreme, build.as_type(found, op.results[1].type)
+
+
+def _counts_along(indices: SSAValue, axis: int) -> bool:
+    source, axes = origin_of(indices)
+    if kind_of(iota := source.owner) in ("iota", "dynamic_iota"):
+        return axes.get(getattr(iota, "iota_dimension", None) or 0) == axis
+    elements, length = compact_constant(indices), sizes(indices)[axis]
+    if elements is None or not elements.count == elements.shape[axis] == length:
+        return False
+    return np.array_equal(elements.array().ravel(), np.arange(elements.count))
+
+
+def _preference(op: ReduceOp) -> int:
+    """1 if the region keeps the larger value, -1 if the smaller, and the lower index of equals.
+
+    Frameworks spell that in several ways, so it is run on every order of values and of indices.
+    """
+    if dtype_of(op.inputs[0]).kind == "b":
+        return 0
+    columns = np.array([row for row in product((0, 1, 5), repeat=4) if row[1] != row[3]]).T
+    arguments = zip(columns, op.body.block.args, strict=True)
+    results = run_body(op.body, [column.astype(dtype_of(arg)) for column, arg in arguments])
+    a, i, b, j = columns
+    for sign in (1, -1):
+        wins = (sign * a > sign * b) | ((a == b) & (i < j))
+        if np.array_equal(results, [np.where(wins, a, b), np.where(wins, i, j)]):
+            return sign
+    return 0
+
+
+@raises("sort")
+def _sort(op: SortOp, build: Builder) -> Sequence[SSAValue]:
+    """sort(x, iota) by x    =>    TopKV2(x), of all elements"""
+    x, rank = op.inputs[0], len(sizes(op.inputs[0]))
+    axis, sign = op.dimension % rank, _direction(op) if is_float(op.inputs[0]) else 0
+    length = sizes(x)[axis]
+    if not sign or length is None or not all(_counts_along(v, axis) for v in op.inputs[1:]):
+        raise Declined("sorts more than floats along a static axis, and their indices")
+    order = [*(each for each in range(rank) if each != axis), axis]
+    x = transposed(build, x if sign > 0 else build(tf.NegOp, x), order)
+    top = tf.TopKV2Op(x, build.scalar(length), type=[x.type, with_element(x, i32)], sorted=True)
+    values, indices = (transposed(build, v, inverse(order)) for v in build.insert(top).results)
+    values = values if sign > 0 else build(tf.NegOp, values)
+    return [values, *(build.as_type(indices, type) for type in op.result_types[1:])]
+
+
+def _direction(op: SortOp) -> int:
+    """1 if the region puts the larger of the first input's elements first, -1 if the smaller."""
+    a, b, i, j = np.array(list(product((-3, 1, 5), (-3, 1, 5), (0, 2), (0, 2)))).T
+    arguments = zip((a, b, *(i, j) * len(op.inputs)), op.comparator.block.args, strict=False)
+    (first,) = run_body(op.comparator, [column.astype(dtype_of(arg)) for column, arg in arguments])
+    return next((sign for sign in (1, -1) if np.array_equal(first, sign * a > sign * b)), 0)
+
+
+def _reduction_behind(value: SSAValue, kind: str) -> ReduceOp | None:
+    """If the value is its result with the reduced axes put back, or else its result itself."""
+    source, axes = origin_of(value)
+    if maximum := made_by(source, "maximum"):  # JAX guards an empty axis so.
+        rest = [x for x in maximum.operands if number_in(x) != -np.inf]
+        source = rest[0] if len(rest) == 1 else source
+    op = source.owner
+    if not isinstance(op, ReduceOp) or applied_by(op) != kind or not starts_neutral(op):
+        return None
+    rank = len(sizes(op.inputs[0]))
+    kept = [axis for axis in range(rank) if axis not in op.dimensions]
+    in_place = len(sizes(value)) == rank and all(kept[a] == b for a, b in axes.items())
+    return op if source is value or in_place else None
+
+
+def divides_by(op: Operation) -> Any:
+    """The number that a division, or a multiplication by the reciprocal, divides by."""
+    number = number_in(op.operands[1]) if is_float(op.results[0]) else None
+    if not number or kind_of(op) == "divide":
+        return number
+    count = round(1 / number) if 1e-9 < number < 1 else 0
+    return count if abs(count * number - 1) < 1e-7 else None
+
+
+@raises("divide", "multiply", table=IDIOMS)
+def _mean(op: Operation, build: Builder) -> SSAValue | None:
+    """divide(reduce(x), n)    =>    Mean(x)"""
+    count = divides_by(op)
+    if not count or (total := _reduction_behind(op.operands[0], "add")) is None:
+        return None
+    shape, axes, result = sizes(total.inputs[0]), total.dimensions, sizes(op.results[0])
+    keeps = result == tuple(1 if axis in axes else size for axis, size in enumerate(shape))
+    if count != shapes.count(permute(shape, axes)) or not (keeps or result == sizes(total.result)):
+        return None
+    return build(tf.MeanOp, total.inputs[0], build.ints(axes), keep_dims=keeps)
+
+
+def _summed_axis(total: SSAValue, powers: SSAValue) -> int | None:
+    op = _reduction_behind(total, "add")
+    fits = op and op.inputs[0] is powers and len(op.dimensions) == 1
+    return op.dimensions[0] if op and fits and op.result is not total else None
+
+
+def _along(build: Builder, op_class: type[tf.LastAxisOp], shifted: SSAValue, axis: int) -> SSAValue:
+    """The op subtracts the maximum itself."""
+    x = shifted
+    if difference := made_by(shifted, "subtract"):
+        peak = _reduction_behind(difference.rhs, "maximum")
+        if peak and peak.inputs[0] is difference.lhs and peak.dimensions == (axis,):
+            x = difference.lhs
+    order = [*(each for each in range(len(sizes(x))) if each != axis), axis]
+    return transposed(build, build(op_class, transposed(build, x, order)), inverse(order))
+
+
+@raises("divide", table=IDIOMS)
+def _softmax(op: Operation, build: Builder) -> SSAValue | None:
+    """e / sum(e), where e = exp(x - max(x))    =>    Softmax(x)"""
+    powers, total = op.operands
+    if not made_by(powers, "exponential") or (axis := _summed_axis(total, powers)) is None:
+        return None
+    return _along(build, tf.SoftmaxOp, made_by(powers, "exponential").operand, axis)
+
+
+@raises("subtract", table=IDIOMS)
+def _log_softmax(op: Operation, build: Builder) -> SSAValue | None:
+    """s - log(sum(exp(s))), where s = x - max(x)    =>    LogSoftmax(x)"""
+    shifted, (source, axes) = op.operands[0], origin_of(op.operands[1])
+    if not (log := made_by(source, "log")) or any(a != b for a, b in axes.items()):
+        return None
+    total = _reduction_behind(log.operand, "add")
+    powers = total and made_by(total.inputs[0], "exponential")
+    if not powers or powers.operand is not shifted:
+        return None
+    axis = _summed_axis(log.operand, powers.result)
+    return None if axis is None else _along(build, tf.LogSoftmaxOp, shifted, axis)
