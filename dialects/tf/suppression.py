@@ -177,6 +177,10 @@ class CombinedNonMaxSuppressionOp(PureTFOp):
         except TypeError:
             raise shapes.ShapeError(f"needs a boolean as {name}") from None
 
+    @property
+    def clips(self) -> bool:
+        return self._flag("clip_boxes", True)
+
     def _sizes(self, boxes: Shape, scores: Shape, each: Size, total: Size) -> tuple[Size, Size]:
         """The batch, and how many boxes each image has room for."""
         batch, count, classes = shapes.ranked(scores, 3)
@@ -208,5 +212,5 @@ class CombinedNonMaxSuppressionOp(PureTFOp):
             ]
             best = sorted(found, key=lambda row: -row[4])[:room]
             rows[image, : len(best)], counts[image] = np.reshape(best, (-1, 6)), len(best)
-        corners = rows[..., :4].clip(0, 1) if self._flag("clip_boxes", True) else rows[..., :4]
+        corners = rows[..., :4].clip(0, 1) if self.clips else rows[..., :4]
         return [corners, rows[..., 4], rows[..., 5], counts]

@@ -257,7 +257,7 @@ class SoftmaxOp(TwinOp):
 
 @define_op
 class NonMaxSuppressionV4Op(TwinnedOp):
-    """The indices are always padded with zeros."""
+    """The indices are always padded with zeros. An overlap of just the threshold suppresses."""
 
     name = "tfl.non_max_suppression_v4"
     TWIN: ClassVar = tf.NonMaxSuppressionV4Op
@@ -271,3 +271,7 @@ class NonMaxSuppressionV4Op(TwinnedOp):
 
     def twin_settings(self) -> dict[str, Any]:
         return {"pad_to_max_output_size": True}
+
+    def compute(self, *operands: Array) -> Any:
+        below = np.maximum(np.nextafter(operands[3], np.float32(-1)), 0)
+        return super().compute(*operands[:3], below, operands[4])

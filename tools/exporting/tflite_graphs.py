@@ -1,7 +1,7 @@
 """A module of tfl ops as the numbered tensors, operators and subgraphs of a `.tflite` file."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp, i32
@@ -22,6 +22,7 @@ from conv_opt.ir.tensors import shape_of
 from conv_opt.ir.walking import all_ops
 from conv_opt.numerics.interpreter import entry_function
 from conv_opt.tools.exporting import names, tflite_operators
+from conv_opt.tools.exporting.first_shapes import first_shapes
 from conv_opt.tools.exporting.tflite_versions import version_of
 
 _CONSTANTS = (tfl.PseudoConstOp, tfl.PseudoQConstOp, tfl.NoValueOp)
@@ -35,11 +36,12 @@ class Tensor:
     quantized: UniformType | None = None
     buffer: int = 0
     name: str = ""
+    likely_shape: Shape = None
 
     @property
     def first_shape(self) -> list[int]:
         """Its shape until the inputs are resized."""
-        return [1 if size is None else size for size in self.shape or ()]
+        return [1 if size is None else size for size in self.likely_shape or self.shape or ()]
 
 
 @dataclass
@@ -70,11 +72,13 @@ class Model:
         self.signatures: list[Signature] = []
         self.buffers: dict[Elements, int] = {}
         """Buffer 0 is the empty one of all tensors that are computed."""
+        self.first_shapes: dict[SSAValue, Shape] = {}
         for function, key in _signature_keys(module).items():
             self._add_function(function, key)
 
     def _add_function(self, function: FuncOp, key: str) -> None:
         index = len(self.subgraphs)
+        self.first_shapes |= first_shapes(function)
         graph = Subgraph(self, function.sym_name.data, function.body.block)
         ports: list[dict[str, int]] = []
         for given, tensors in zip(
@@ -140,12 +144,13 @@ class Subgraph:
     def _define(self, value: SSAValue, op: Operation | None) -> int:
         assert op is not None
         element = tflite_operators.element_name(op, value)
-        self._indices[value] = self._add(Tensor(shape_of(value), element, uniform_type(value)))
+        likely = self._model.first_shapes.get(value)
+        tensor = Tensor(shape_of(value), element, uniform_type(value), likely_shape=likely)
+        self._indices[value] = self._add(tensor)
         return self._indices[value]
 
     def _like(self, index: int) -> int:
-        old = self.tensors[index]
-        return self._add(Tensor(old.shape, old.element, old.quantized))
+        return self._add(replace(self.tensors[index], buffer=0, name=""))
 
     def _index(self, value: SSAValue) -> int:
         """A constant gets a tensor in each subgraph that uses it, and one buffer."""

@@ -50,7 +50,7 @@ def _shortest(b: ExpressionBuilder, activation: Activation, x: SSAValue) -> SSAV
         return b(tf.LeakyReluOp, x, alpha=slopes_of(x, activation).item())
     if name == "prelu" and (rank := rank_of(x)) in (2, 3, 4):
         slopes = slopes_of(x, activation)
-        # The builtin's slopes have no batch axis.
-        if slopes.ndim == rank and len(slopes) == 1:
+        slopes = slopes.reshape((1,) * (rank - slopes.ndim) + slopes.shape)
+        if len(slopes) == 1:  # The builtin's slopes have no batch axis.
             return b(tfl.PReluOp, x, b.array(slopes[0], f32))
     return None

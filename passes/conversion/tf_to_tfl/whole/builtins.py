@@ -133,7 +133,6 @@ _TWINS = (
     Kernel(tfl.UnpackOp, "f32 i8 ui8 i16 i32 i1"),
     Kernel(tfl.WhereOp, "f32 i32 i64 i1"),
 
-    Kernel(tfl.NonMaxSuppressionV4Op, _FLOAT),
     Kernel(tfl.RFFT2dOp, _FLOAT),
     Kernel(tfl.ResizeBilinearOp, _FLOAT),
     Kernel(tfl.ResizeNearestNeighborOp, "f32 i8 ui8 i16"),
@@ -146,6 +145,8 @@ KERNELS: dict[type[Operation], Kernel] = {
 }
 KERNELS |= {tf.AddOp: KERNELS[tf.AddV2Op], tf.RealDivOp: KERNELS[tf.DivOp]}
 
+_POSITIONS: dict[type[Operation], int] = {tf.GatherNdOp: 1, tf.GatherV2Op: 1, tf.OneHotOp: 0}
+"""The operand that must be i32 or i64."""
 _FIXED = {"fused_activation_function": "NONE", "beta": 1.0, "offset": False}
 _SMALL_INTEGERS = ("i1", "i8", "ui8", "i16", "ui16")
 
@@ -163,6 +164,8 @@ class LowerBuiltin(Pattern):
         if isinstance(op, tf.ConcatV2Op | tf.GatherV2Op):
             settings["axis"] = _constant_axis(operands.pop(), operands[0])
         for index in kernel.indices:
+            operands[index] = as_i32(b, operands[index])
+        if (index := _POSITIONS.get(type(op))) is not None and element_of(operands[index]) != i64:
             operands[index] = as_i32(b, operands[index])
         if isinstance(op, tf.ElementwiseOp):
             operands = _broadcast_if_needed(b, operands, kernel.rank)

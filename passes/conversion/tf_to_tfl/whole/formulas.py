@@ -5,9 +5,10 @@ from functools import reduce
 from math import factorial, inf, log, pi, sqrt
 from typing import Any, cast
 
-from xdsl.dialects.builtin import f32, i1, i32
+from xdsl.dialects.builtin import f32, i1, i32, i64
 from xdsl.ir import Operation, SSAValue
 
+from conv_opt.analysis.sizes import SizeAnalysis
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
 from conv_opt.ir.constants import constant_of
@@ -164,6 +165,36 @@ def on_integers(b: B, op: tf.UnaryOp) -> SSAValue | None:
     if isinstance(op, tf.SquareOp):
         return b.mul(op.x, op.x)
     return clip(b, op.x, 0, 6) if isinstance(op, tf.Relu6Op) else b.binary(tf.MaximumOp, op.x, 0)
+
+
+@expands(tf.FloorDivOp)
+def floor_of_quotient(b: B, op: tf.BinaryOp) -> SSAValue | None:
+    """The builtin stops the model at a zero divisor, even among floats."""
+    return b(tf.FloorOp, b.div(op.x, op.y)) if is_float(op.x) else None
+
+
+@expands(tf.FloorDivOp, tf.DivOp)
+def divide_sizes(b: B, op: tf.BinaryOp) -> SSAValue | None:
+    """LiteRT divides no i64, but the sizes of tensors fit i32."""
+    if element_of(op.x) != i64:
+        return None
+    for ints in map(SizeAnalysis().ints, op.operands):
+        if ints is None or not all(
+            abs(n) < 2**31 if isinstance(n, int) else n.is_axis for n in ints
+        ):
+            return None
+    return b.cast(b(type(op), b.cast(op.x, i32), b.cast(op.y, i32)), i64)
+
+
+@expands(tf.AbsOp, tf.SignOp)
+def on_wide_integers(b: B, op: tf.UnaryOp) -> SSAValue | None:
+    if element_of(op.x) != i64:
+        return None
+    return (
+        b.binary(tf.MaximumOp, op.x, b.neg(op.x))
+        if isinstance(op, tf.AbsOp)
+        else clip(b, op.x, -1, 1)
+    )
 
 
 @expands(tf.AddNOp)

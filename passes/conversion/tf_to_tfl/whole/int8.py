@@ -6,7 +6,7 @@ from xdsl.dialects.builtin import f32, i8, i32
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
-from conv_opt.diagnostics import Declined
+from conv_opt.diagnostics import Declined, Notice, remark
 from conv_opt.dialects import tfl
 from conv_opt.dialects.dynamic_range import DynamicQuantizeOp
 from conv_opt.dialects.quant import UniformType, arrays
@@ -25,7 +25,13 @@ from conv_opt.passes.conversion.tf_to_tfl.whole.stored_weights import (
     stored_behind,
 )
 from conv_opt.rewrite.builder import Builder
-from conv_opt.rewrite.editing import attempt, erase_if_dead, replace, replace_value, set_operand
+from conv_opt.rewrite.editing import (
+    erase_if_dead,
+    erase_unused,
+    replace,
+    replace_value,
+    set_operand,
+)
 from conv_opt.rewrite.pattern import Pattern, apply_patterns
 
 _SELECTING = (
@@ -156,12 +162,18 @@ class UseIntegerKernel(Pattern):
         producer = op.input.owner
         if not isinstance(producer, tfl.BuiltinOp) or not _floats(producer):
             return
-        with attempt(producer):
+        try:
             if (type := _int8_type(op.result)) is None:
                 raise Declined("stays in float: its result is not quantized to int8")
             if sole_user(op.input) is not op:
                 raise Declined("stays in float: its result is also used before it is quantized")
             replace_value(op.result, _in_integers(build, producer, type))
+        except Declined as reason:
+            is_layer = isinstance(producer, tfl.LayerOp) and stored_behind(
+                producer.operands[FILTER]
+            )
+            remark(producer, Notice(reason) if is_layer else str(reason))
+            erase_unused(build.inserted)
 
 
 def _in_integers(build: Builder, op: tfl.BuiltinOp, type: UniformType) -> SSAValue:

@@ -1,6 +1,7 @@
 """Ops that move elements or tell sizes, brought into the forms that LiteRT's kernels take."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import cast
 
 from xdsl.dialects.builtin import f32, i32
@@ -12,7 +13,7 @@ from conv_opt.dialects import tf
 from conv_opt.ir import shapes
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.layout import is_identity
-from conv_opt.ir.tensors import element_of, rank_of, shape_of, tensor_type
+from conv_opt.ir.tensors import element_of, rank_of, shape_of, tensor_type, with_shape
 from conv_opt.lazy import Array, np
 from conv_opt.passes.conversion.tf_to_tfl.whole.expansion import expands
 from conv_opt.passes.general.expressions import ExpressionBuilder, ranked_shape
@@ -198,16 +199,44 @@ def fourier_in_two_axes(b: B, op: tf.RealFourierOp) -> SSAValue:
     return b(tf.SqueezeOp, spectra, squeeze_dims=[len(ranked_shape(x)) - 1])
 
 
-@expands(
-    tf.NonMaxSuppressionV2Op,
-    tf.NonMaxSuppressionV3Op,
-    tf.NonMaxSuppressionV4Op,
-)
-def suppress_with_padding(b: B, op: tf.SuppressionOp) -> Sequence[SSAValue] | None:
-    """The builtin always pads its indices, and tells how many are valid."""
-    if getattr(op, "pad_to_max_output_size", False):
-        return None
-    operands = [*op.operands, b.scalar(-np.inf, f32)][:5]
-    padded = tf.NonMaxSuppressionV4Op(*operands, pad_to_max_output_size=True)
-    indices, count = b.insert(padded).results
-    return b.cut(indices, {0: (0, count)}), count
+@expands(tf.TensorScatterUpdateOp, tf.TensorScatterAddOp, tf.TensorScatterSubOp)
+def scatter_into(b: B, op: tf.TensorScatterOp) -> SSAValue:
+    """One update is a slice, as in a loop that fills a list. Sums go through a tensor of zeros."""
+    x, indices, updates = op.operands
+
+    def scattered(values: SSAValue) -> SSAValue:
+        type = with_shape(values, shape_of(x))
+        return b(tf.ScatterNdOp, b.cast(indices, i32), values, b.shape(x), type=type)
+
+    if not isinstance(op, tf.TensorScatterUpdateOp):
+        combine = b.add if isinstance(op, tf.TensorScatterAddOp) else b.sub
+        return combine(x, scattered(updates))
+    *count, depth = ranked_shape(indices)
+    if shapes.count(count) == 1 and depth is not None:
+        start = b.pad(b.reshape(indices, (depth,)), {0: (0, len(ranked_shape(x)) - depth)})
+        update = b.reshape_to(updates, [*[1] * depth, *b.extents(x)[depth:]])
+        return b(tf.XlaDynamicUpdateSliceOp, x, update, start)
+    known = constant_of(indices)
+    rows = known.array().reshape(-1, depth) if known and depth else None
+    if rows is None or len(np.unique(rows, axis=0)) < len(rows):
+        raise Declined("LiteRT would add up the updates of an index that comes twice")
+    hits = scattered(b(tf.FillOp, b.shape(updates), b.scalar(1)))
+    return b.where(b.binary(tf.EqualOp, hits, 0), x, scattered(updates))
+
+
+@expands(tf.ExtractImagePatchesOp)
+def patches_by_slices(b: B, op: tf.ExtractImagePatchesOp) -> SSAValue:
+    """A strided slice for each place in the window, side by side along the channels."""
+    window, sizes = op.window, ranked_shape(op.images)
+    block = op.ksizes[1]
+    is_tiling = {*op.ksizes[1:3], *op.strides[1:3]} == {block} and max(op.rates) == 1 < block
+    if is_tiling and all(size and size % block == 0 for size in sizes[1:3]):
+        return b(tf.SpaceToDepthOp, op.images, block_size=block)
+    image = b.pad(op.images, dict(enumerate(window.pads(sizes))))
+    parts: list[SSAValue] = []
+    for tap in product(*map(range, op.ksizes)):
+        begin = [place * rate for place, rate in zip(tap, op.rates, strict=True)]
+        end = [start + 1 - window.extent(axis) for axis, start in enumerate(begin)]
+        open_ends = sum(1 << axis for axis, stop in enumerate(end) if not stop)
+        parts.append(tf.strided_slice(b, image, begin, end, op.strides, end_mask=open_ends))
+    return b(tf.ConcatV2Op, *parts, b.scalar(3)) if parts[1:] else parts[0]

@@ -1,8 +1,9 @@
 """Convolutions and pooling, brought into the forms that LiteRT's kernels take."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from math import inf
+from math import inf, prod
 from typing import Any, cast
 
 from xdsl.ir import SSAValue
@@ -11,14 +12,15 @@ from conv_opt.analysis.sizes import static_ints
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
 from conv_opt.ir import shapes
-from conv_opt.ir.geometry import Convolution, Pads, Window
+from conv_opt.ir.geometry import Convolution, Pads, Window, dilated
 from conv_opt.ir.layout import into_format, permute, permute_rows
 from conv_opt.ir.shapes import ShapeError, Sizes
 from conv_opt.ir.tensors import element_of, is_float, shape_of, with_shape
 from conv_opt.ir.walking import sole_user
 from conv_opt.passes.conversion.backprop import padded_convolution as padded
+from conv_opt.passes.conversion.backprop.requirements import padding_is_static
 from conv_opt.passes.conversion.tf_to_tfl.whole.expansion import expands
-from conv_opt.passes.general.expressions import ExpressionBuilder, ranked_shape
+from conv_opt.passes.general.expressions import ExpressionBuilder, Extent, ranked_shape
 
 
 def _is_same(window: Window, sizes: Sizes) -> bool:
@@ -117,23 +119,31 @@ def split_groups(b: ExpressionBuilder, op: tf.Conv3DOp) -> SSAValue | None:
 @expands(tf.BackpropInputOp)
 def plain_backprop(b: ExpressionBuilder, op: tf.BackpropInputOp) -> SSAValue | None:
     """LiteRT's transposed convolutions have no groups, dilations or explicit padding."""
-    conv = _with_known_channels(op)
-    if conv.groups == 1 and not conv.depthwise and max(conv.window.dilations) == 1:
-        if op.padding != "EXPLICIT":
-            return None
-        if shapes.is_static(conv.input_sizes):
-            return _without_explicit_padding(b, op, conv)
+    conv = op.geometry
+    if conv.groups is None:
+        raise Declined("it has a dynamic number of channels")
+    if conv.groups == 1 and not conv.depthwise:
+        if max(conv.window.dilations) == 1:
+            return _without_explicit_padding(b, op, conv) if op.padding == "EXPLICIT" else None
+        if not padding_is_static(op, conv) and shapes.is_static(conv.filter_shape):
+            filter = _with_zeros_between(b, op.filter, conv.window.dilations)
+            settings: dict[str, Any] = {**op.properties, "dilations": (1,) * op.RANK}
+            return b(
+                type(op), op.input_sizes, filter, op.out_backprop, type=op.result.type, **settings
+            )
     # Imported late, as most networks have no such layer.
     from conv_opt.passes.conversion.backprop.tf_phases import lower_to_phases
 
     return lower_to_phases(b, op)
 
 
-def _with_known_channels(op: tf.BackpropInputOp) -> Convolution:
-    conv = op.geometry
-    if conv.groups is None:
-        raise Declined("it has a dynamic number of channels")
-    return conv
+def _with_zeros_between(b: ExpressionBuilder, filter: SSAValue, steps: tuple[int, ...]) -> SSAValue:
+    for axis, step in enumerate(steps):
+        shape = cast(tuple[int, ...], shape_of(filter))
+        taps = b.pad(b.reshape(filter, (prod(shape[: axis + 1]), 1, None)), {1: (0, step - 1)})
+        taps = b.reshape(taps, shapes.replaced(shape, axis, shape[axis] * step))
+        filter = b.cut(taps, {axis: (0, dilated(shape[axis], step))})
+    return filter
 
 
 def _without_explicit_padding(
@@ -142,9 +152,14 @@ def _without_explicit_padding(
     """The gradient of the padded input, cropped. Or SAME, where that is the same padding."""
     is_same = _is_same(conv.window, conv.input_sizes)
     pads = ((0, 0), (0, 0)) if is_same else conv.pads
-    sizes = [cast(int, n) + sum(pad) for n, pad in zip(conv.input_sizes, pads, strict=True)]
-    batch = b.extents(op.out_backprop)[0]
-    shape = b.vector([batch, *sizes, cast(int, conv.input_channels)])
+    if shapes.is_static(conv.input_sizes):
+        given: Sequence[Extent] = conv.input_sizes
+    elif shape_of(op.input_sizes) == (2,):
+        given = b.entries(op.input_sizes, 2)
+    else:
+        given = b.entries(op.input_sizes, 4)[1:3]
+    sizes = [b.compute(tf.AddV2Op, n, sum(pad)) for n, pad in zip(given, pads, strict=True)]
+    shape = b.vector([b.extents(op.out_backprop)[0], *sizes, cast(int, conv.input_channels)])
     padding = "SAME" if is_same else "VALID"
     settings: dict[str, Any] = {**op.properties, "padding": padding, "explicit_paddings": ()}
     whole = b(type(op), shape, op.filter, op.out_backprop, **settings)

@@ -12,7 +12,7 @@ from conv_opt.ir.permuting import LayoutSensitiveInterface
 from conv_opt.ir.symbols import all_functions, all_modules, body_of
 from conv_opt.ir.tensors import is_tensor, rank_of, shape_of
 from conv_opt.ir.walking import all_ops, ops_of
-from conv_opt.passes.conversion.tf_to_tfl.whole import formulas, movement, plain_layers
+from conv_opt.passes.conversion.tf_to_tfl.whole import detection, formulas, movement, plain_layers
 from conv_opt.passes.conversion.tf_to_tfl.whole.activations import shorten_activations
 from conv_opt.passes.conversion.tf_to_tfl.whole.casts import SpellOutRounding
 from conv_opt.passes.conversion.tf_to_tfl.whole.control_flow import SpellOutCondition
@@ -22,6 +22,7 @@ from conv_opt.passes.conversion.tf_to_tfl.whole.stored_weights import RearrangeS
 from conv_opt.passes.fusion.batch_norm import DecomposeBatchNorm, fold_batch_norms
 from conv_opt.passes.fusion.cleanup import clean_up
 from conv_opt.passes.fusion.dilated import MergeDilation
+from conv_opt.passes.fusion.inputs import fold_inputs
 from conv_opt.passes.fusion.rearranged import DelayRearrangement
 from conv_opt.passes.general.canonicalize import canonicalize
 from conv_opt.passes.general.cse import CommonSubexpressions
@@ -33,7 +34,7 @@ from conv_opt.passes.job import to_plain_form
 from conv_opt.rewrite.editing import erase
 from conv_opt.rewrite.pattern import apply_patterns
 
-_RULE_MODULES = (plain_layers, formulas, movement)
+_RULE_MODULES = (plain_layers, formulas, movement, detection)
 """Importing them has registered their rules."""
 
 _COPIES = (tf.CopyOp, tf.IdentityNOp, tf.CheckNumericsOp)
@@ -109,6 +110,7 @@ def simplify(function: FuncOp) -> None:
         apply_patterns(function, LowerEinsum(), FoldConstants(), recursive=True)
     apply_patterns(function, MergeDilation())
     shorten_activations(function)
+    fold_inputs(function)
     fold_batch_norms(function)
     apply_patterns(function, DelayRearrangement(), DecomposeBatchNorm())
     canonicalize(function)

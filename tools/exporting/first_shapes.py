@@ -1,0 +1,47 @@
+"""The shapes that a file's dynamic tensors have until its inputs are resized.
+
+Applications allocate tensors before they know their sizes, and LiteRT prepares every kernel then.
+With 1 for each dynamic size, that fails for a network that pools or does not pad.
+"""
+
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import SSAValue
+
+from conv_opt.ir import shapes
+from conv_opt.ir.op import TensorOp
+from conv_opt.ir.shapes import Shape, ShapeError, require
+from conv_opt.ir.tensors import refined, shape_of, with_shape
+from conv_opt.rewrite.editing import retype
+
+_SIZES = (1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 6, 12, 24, 48, 96, 192, 224)
+
+
+def first_shapes(function: FuncOp) -> dict[SSAValue, Shape]:
+    """With the first size that all ops accept. Empty if there is none, or nothing is dynamic."""
+    given = list(map(shape_of, function.args))
+    if all(shape is None or shapes.is_static(shape) for shape in given):
+        return {}
+    has_others = any(None in shape[1:] for shape in given if shape)
+    trials = [(1, size) for size in _SIZES] * has_others + [(size, size) for size in _SIZES]
+    for batch, size in trials:
+        try:
+            return _shapes_with(function, batch, size)
+        except ShapeError:
+            continue
+    return {}
+
+
+def _shapes_with(function: FuncOp, batch: int, size: int) -> dict[SSAValue, Shape]:
+    block, copy = function.body.block, function.clone().body.block
+    found: dict[SSAValue, Shape] = {}
+    for original, argument in zip(block.args, copy.args, strict=True):
+        if (shape := shape_of(argument)) is not None:
+            sizes = [(size if axis else batch) if n is None else n for axis, n in enumerate(shape)]
+            found[original] = shape_of(retype(argument, with_shape(argument, sizes)))
+    for original, op in zip(block.ops, copy.ops, strict=True):
+        if not isinstance(op, TensorOp) or not op.operands:
+            continue
+        for old, result, type in zip(original.results, op.results, op.infer(), strict=False):
+            found[old] = shape = shape_of(retype(result, refined(result.type, type)))
+            require(0 not in (shape or ()) or 0 in (shape_of(old) or ()), "has an empty result")
+    return found
