@@ -1,6 +1,7 @@
 """Turns the float ops between `dequantize` and `quantize` into LiteRT's integer kernels."""
 
 from collections.abc import Sequence
+from typing import cast
 
 from xdsl.dialects.builtin import f32, i8, i32
 from xdsl.dialects.func import FuncOp
@@ -13,7 +14,7 @@ from conv_opt.dialects.quant import UniformType, arrays
 from conv_opt.dialects.quant.casts import uniform_type
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.op import TensorOp
-from conv_opt.ir.tensors import element_of, rank_of, with_element
+from conv_opt.ir.tensors import element_of, rank_of, shape_of, with_element
 from conv_opt.ir.walking import sole_user
 from conv_opt.lazy import Array, np
 from conv_opt.passes.conversion.tf_to_tfl.whole.casts import has_casts, quantized
@@ -278,12 +279,18 @@ class UseHybridKernel(Pattern):
 
     def rewrite(self, op: tfl.LayerOp, build: Builder) -> None:
         user, index = op, op.MAIN
-        # Zeros are within any range already.
-        if isinstance(pad := op.operands[index].owner, tfl.PadOp) and pad.result.has_one_use():
-            user, index = pad, 0
+        while _keeps_ranges(before := user.operands[index].owner):
+            user, index = cast(Operation, before), 0
         if not isinstance(rounding := user.operands[index].owner, DynamicQuantizeOp):
             return
         set_operand(op, FILTER, _int8_filter(op)[0])
         set_operand(user, index, rounding.input)
         if isinstance(op, tfl.FullyConnectedOp):
             op.asymmetric_quantize_inputs = True
+
+
+def _keeps_ranges(op: object) -> bool:
+    """Of each sample. Zeros are within any range already."""
+    if not isinstance(op, tfl.PadOp | tfl.ReshapeOp) or not op.result.has_one_use():
+        return False
+    return (shape_of(op.operands[0]) or ())[:1] == (shape_of(op.result) or ())[:1]

@@ -173,7 +173,7 @@ def delay_crop(b: ExpressionBuilder, op: tf.TFOp) -> SSAValue | None:
     if not isinstance(crop, tf.SliceOp) or sole_user(crop.result) is not op:
         return None
     layer = crop.input.owner
-    layer = layer.value.owner if isinstance(layer, tf.BiasAddOp) else layer
+    layer = layer.operands[0].owner if isinstance(layer, tf.BiasAddOp | tf.AddV2Op) else layer
     if not isinstance(layer, tf.BackpropInputOp) or sole_user(crop.input) is not crop:
         return None
     channels = ranked_shape(crop.input)[-1]
