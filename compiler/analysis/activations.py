@@ -21,7 +21,7 @@ from conv_opt.ir.interfaces import EvaluateInterface
 from conv_opt.ir.layers import ActivationInterface
 from conv_opt.ir.permuting import ElementwiseInterface
 from conv_opt.ir.tensors import element_of, is_float, scalar_in, shape_of
-from conv_opt.ir.walking import sole_user
+from conv_opt.ir.walking import block_of, sole_user
 from conv_opt.lazy import Array, np
 
 _MAX_OPS = 80
@@ -90,7 +90,7 @@ def _grow(x: SSAValue) -> list[Operation]:
 def _is_pointwise(op: Operation, x: SSAValue) -> bool:
     if not isinstance(op, ElementwiseInterface) or not isinstance(op, EvaluateInterface):
         return False
-    if len(op.results) != 1 or op.parent is not x.owner.parent or not is_pure(op):
+    if len(op.results) != 1 or op.parent is not block_of(x) or not is_pure(op):
         return False
     scalar = scalar_in(op.results[0])
     return scalar is not None and (scalar.kind == "bool" or scalar is scalar_in(x))
