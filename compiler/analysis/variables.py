@@ -115,7 +115,7 @@ class _Tracer:
             arguments = op.operands[1:]
         is_reached = is_reached and not isinstance(op, ControlFlowInterface)
         for function in map(self._graph.functions.get, names):
-            if function in self._callees and len(function.args) == len(arguments):
+            if function and function in self._callees and len(function.args) == len(arguments):
                 self._enter(op, function, arguments, is_reached)
 
     def _enter(

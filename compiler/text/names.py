@@ -91,7 +91,7 @@ class Names:
         if not results:
             return
         hints = () if self._generic else _hints(op)
-        if len(hints) == len(results) > 1 and hints[0] == hints[1]:
+        if len(hints) == len(results) and len(hints) > 1 and hints[0] == hints[1]:
             self._name_groups(op, hints, scope)
         elif len(hints) == len(results):
             names = [scope.unique(hint) for hint in hints]

@@ -91,7 +91,7 @@ class ModuleParser(AttributeParser):
     def parse_operation(self) -> Operation:
         line = self.memoise and _OP_LINE.match(self.text, self.pos)
         if not line:
-            head = self._wrappers and _WRAPPER_HEAD.match(self.text, self.pos)
+            head = _WRAPPER_HEAD.match(self.text, self.pos) if self._wrappers else None
             return (head and self._repeat_wrapper(head)) or self._parse_operation_in_full(None)
         key, end = _key_of(line)
         if (tail := self._tails.get(key)) and (op := self._repeat(tail, line, end)):

@@ -9,6 +9,7 @@ from xdsl.irdl import operand_def, result_def
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects.hlo.base import HloOp, require_one_element, sizes_of
 from conv_opt.ir import properties, shapes
+from conv_opt.ir.broadcasts import compact_constant
 from conv_opt.ir.constraints import TENSOR
 from conv_opt.ir.layers import Affine, AffineInterface, Channels, batch_norm_affine, per_channel
 from conv_opt.ir.layout import Permutation
@@ -82,7 +83,8 @@ class BatchNormInferenceOp(_BatchNorm, AffineInterface):
     def affine(self, x: SSAValue, channels: Channels) -> Affine:
         if x is not self.operand or self.feature_index != channels.axis:
             raise Declined("not folded: it normalizes another axis than the layer's channels")
-        vectors = [per_channel(v, Channels(1, 0, channels.size)) for v in self.operands[1:]]
+        along = Channels(1, 0, channels.size)
+        vectors = [per_channel(compact_constant(v), along) for v in self.operands[1:]]
         return batch_norm_affine(vectors, self.epsilon)
 
 

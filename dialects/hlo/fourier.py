@@ -53,7 +53,7 @@ class FftOp(CustomSyntax, SingleResultOp):
     def evaluate(self, operand: Array) -> Array:
         shape, count = self._transformed(operand.shape), len(self.fft_length)
         if not operand.size:
-            return np.zeros(cast(Any, shape), dtype_of(self.result))
+            return np.zeros(cast(tuple[int, ...], shape), dtype_of(self.result))
         lengths = self.fft_length if self.fft_type == "IRFFT" else operand.shape[-count:]
         transform = getattr(np.fft, f"{self.fft_type.lower()}n")
         return transform(operand, lengths, range(-count, 0))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from importlib import import_module
 from typing import Any, ClassVar, Self
 
 from xdsl.ir import Attribute
@@ -34,9 +35,7 @@ class ReducePrecisionOp(UnaryOp):
 
     def compute(self, x: Array) -> Array:
         """Rounds the bits to even. A narrower exponent has no subnormal numbers."""
-        from ml_dtypes import finfo
-
-        stored: Any = finfo(dtype_of(self.operand))
+        stored = import_module("ml_dtypes").finfo(dtype_of(self.operand))
         require(stored.bits >= 16, "its elements have under 16 bits")
         rounded = x.astype(stored.dtype)
         if (dropped := stored.nmant - self.mantissa_bits) > 0:

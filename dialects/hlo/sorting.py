@@ -50,7 +50,8 @@ class SortOp(HloOp):
         """A sorting network, so that the region compares many pairs at once. It is stable."""
         require(len({x.shape for x in inputs}) == 1, "needs operands of one shape")
         rows = [np.moveaxis(x, self.dimension, 0).copy() for x in inputs]
-        places = np.indices(rows[0].shape, sparse=True)[0] + np.zeros(rows[0].shape, np.int64)
+        order = np.expand_dims(np.arange(len(rows[0])), tuple(range(1, rows[0].ndim)))
+        places = order + np.zeros(rows[0].shape, np.int64)
         for low, high in _merge_exchanges(len(places)):
             tied = ~self._precedes(rows, low, high) & (places[high] < places[low])
             swap = self._precedes(rows, high, low) | tied

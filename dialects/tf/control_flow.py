@@ -1,6 +1,7 @@
 """Branches and loops, with functions or with regions as their bodies."""
 
 from collections.abc import Sequence
+from typing import TypeGuard
 
 from xdsl.dialects.builtin import ArrayAttr, SymbolRefAttr, i1
 from xdsl.ir import Attribute, Operation
@@ -44,7 +45,7 @@ def _function_names(op: Operation, *keys: str) -> list[str]:
     return names
 
 
-def _is_list(attribute: Attribute | None) -> bool:
+def _is_list(attribute: Attribute | None) -> TypeGuard[Attribute]:
     return attribute is not None and attribute.name == ArrayAttr.name
 
 

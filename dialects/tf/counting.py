@@ -227,7 +227,8 @@ class BoundOp(SingleResultOp):
 
     def _search(self, sorted: Array, values: Array, side: Any) -> Array:
         self._shape_for(sorted.shape, values.shape)
-        rows = [np.searchsorted(*row, side=side) for row in zip(sorted, values, strict=True)]
+        pairs = zip(sorted, values, strict=True)
+        rows: list[Array] = [np.searchsorted(row, wanted, side) for row, wanted in pairs]
         return np.array(rows, np.int64).reshape(values.shape)
 
 
@@ -269,6 +270,6 @@ class InTopKV2Op(SingleResultOp):
 
     def evaluate(self, predictions: Array, targets: Array, k: Array) -> Array:
         self._shape_for(predictions.shape, targets.shape, k.shape)
-        chosen = targets[:, None] == np.arange(predictions.shape[1])
+        chosen = np.equal(targets[:, None], np.arange(int(predictions.shape[1])))
         better = predictions > predictions.sum(1, keepdims=True, where=chosen)
         return (better.sum(1) < k) & chosen.any(1) & np.isfinite(predictions).all(1)

@@ -45,7 +45,8 @@ class Band(NamedTuple):
 
     def places(self, height: int, width: int) -> list[tuple[Array, Array, tuple[int | slice, ...]]]:
         """For each diagonal: its rows, its columns, and where it is packed."""
-        longest, places = cast(int, self.packed_shape((height, width))[-1]), []
+        longest = cast(int, self.packed_shape((height, width))[-1])
+        places: list[tuple[Array, Array, tuple[int | slice, ...]]] = []
         for k in range(self.low, self.high + 1):
             rows = np.arange(max(-k, 0), min(height, width - k))
             start = longest - len(rows) if self.align.split("_")[k < 0] == "RIGHT" else 0

@@ -166,7 +166,8 @@ class MatrixBandPartOp(SameShapeOp):
 
     def evaluate(self, x: Array, lower: Array, upper: Array) -> Array:
         require(x.ndim >= 2, "needs matrices")
-        below: Array = np.subtract.outer(np.arange(x.shape[-2]), np.arange(x.shape[-1]))
+        height, width = map(int, x.shape[-2:])
+        below = np.subtract.outer(np.arange(height), np.arange(width))
         inside = ((lower < 0) | (below <= lower)) & ((upper < 0) | (-below <= upper))
         return np.where(inside, x, np.zeros((), x.dtype))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp, UnitAttr, UnknownLoc, i1
 from xdsl.dialects.func import FuncOp
@@ -133,7 +134,7 @@ def _run_and_yield(
     function: FuncOp, operands: Sequence[SSAValue], build: Builder, is_condition: bool
 ) -> None:
     """A function that is marked to stay is called."""
-    settings = {"config": "", "config_proto": "", "executor_type": ""}
+    settings: dict[str, Any] = {"config": "", "config_proto": "", "executor_type": ""}
     types, name = function.function_type.outputs.data, function.sym_name.data
     with unobserved():
         call = build.insert(tf.StatefulPartitionedCallOp(*operands, type=types, f=name, **settings))

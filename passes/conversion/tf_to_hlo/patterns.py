@@ -39,8 +39,8 @@ from conv_opt.rewrite.pattern import Pattern
 for _family in (
     "fake_quant", "layer_gradients", "sampling", "spectral",
     "colors", "counting", "diagonals", "matrices", "partial_updates", "trigonometry", "warping",
-    "control_flow", "convolutions", "elementwise", "image", "linear", "normalization", "pooling", "reductions",
-    "reshaping", "resize", "sizes", "slicing", "xla_ops",
+    "control_flow", "convolutions", "elementwise", "image", "linear", "normalization", "pooling",
+    "reductions", "reshaping", "resize", "sizes", "slicing", "xla_ops",
     "bitwise", "noise", "scattering", "sequences", "suppression",
 ):  # fmt: skip
     import_module(f"{rules.__name__}.{_family}")
