@@ -1,5 +1,6 @@
 """Errors, and the record of what passes left alone and why."""
 
+import warnings
 from collections.abc import Generator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -98,3 +99,33 @@ def collecting_remarks() -> Generator[Remarks]:
         yield remarks
     finally:
         _remarks.reset(token)
+
+
+class Listener:
+    """Hears what a running pass has to tell. This one is for programs that embed our passes."""
+
+    def warn(self, message: str) -> None:
+        warnings.warn(message, stacklevel=3)
+
+    def show_progress(self, line: str) -> None:
+        pass
+
+
+_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+
+
+def warn(message: str) -> None:
+    (_listener.get() or Listener()).warn(message)
+
+
+def show_progress(line: str) -> None:
+    (_listener.get() or Listener()).show_progress(line)
+
+
+@contextmanager
+def listening(listener: Listener) -> Generator[None]:
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)

@@ -29,6 +29,7 @@ JOBS = {
     "to-stablehlo": "conversion.tf_to_hlo.to_stablehlo:ToStableHLO",
     "to-tflite": "conversion.tf_to_tfl.to_tflite:ToTFLite",
     "to-iree": "conversion.to_iree.to_iree:ToIree",
+    "quantize": "quantization.quantize:Quantize",
     "cluster": "clustering.cluster:Cluster",
     "decompose-composites": "general.decompose:DecomposeComposites",
     "gradients": "gradients.differentiate:Gradients",

@@ -15,7 +15,7 @@ from conv_opt.text import source as sources
 from conv_opt.text.parser import parse_source
 from conv_opt.text.printer import ModulePrinter, PrintOptions
 from conv_opt.text.source import Source
-from conv_opt.tools import console, expected_errors, files, flags, opt_flags, shared_flags
+from conv_opt.tools import console, expected_errors, files, flags, opt_flags, progress, shared_flags
 from conv_opt.tools.observers import IRDump, Observer, Step, Timer, Verifier
 
 TOOL = "conv-opt"
@@ -101,7 +101,7 @@ class _Driver:
         for observer in self.observers:
             observer.before(each.name, module)
         start = time.perf_counter()
-        with collecting_remarks() as remarks:
+        with collecting_remarks() as remarks, progress.of_passes(TOOL):
             each.apply(self.ctx, module)
         seconds = time.perf_counter() - start
         for op, reason in remarks.items():

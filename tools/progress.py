@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from xdsl.ir import Operation
 
-from conv_opt.diagnostics import op_name, printable
+from conv_opt.diagnostics import Listener, listening, op_name, printable
 from conv_opt.tools import console
 
 _INTERVAL = 0.2
@@ -49,6 +49,37 @@ def status(text: str) -> Generator[None]:
         yield
     finally:
         _write(_CLEAR)
+
+
+class _Console(Listener):
+    def __init__(self, tool: str) -> None:
+        self._tool = tool
+        self._shown_at: float | None = None
+
+    def warn(self, message: str) -> None:
+        self.clear()
+        console.warn(message, self._tool)
+
+    def show_progress(self, line: str) -> None:
+        is_due = self._shown_at is None or time.monotonic() - self._shown_at >= _INTERVAL
+        if is_due and console.is_terminal():
+            self._shown_at = time.monotonic()
+            _show(line)
+
+    def clear(self) -> None:
+        if self._shown_at is not None:
+            self._shown_at = None
+            _write(_CLEAR)
+
+
+@contextmanager
+def of_passes(tool: str) -> Generator[None]:
+    """Shows the progress and the warnings of the passes that run in the body."""
+    with listening(listener := _Console(tool)):
+        try:
+            yield
+        finally:
+            listener.clear()
 
 
 def _show(line: str) -> None:

@@ -14,14 +14,19 @@ output channels span two axes has blocks of size 1 along both. `stored_constant`
 also where they are still `qcast(Const)`.
 """
 
+from typing import NamedTuple, cast
+
 from xdsl.dialects.builtin import i8, i16
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
-from conv_opt.dialects.quant import UniformType, whole_range
-from conv_opt.dialects.quant.casts import Dequantize, uniform_type
+from conv_opt.dialects.quant import UniformType, arrays, whole_range
+from conv_opt.dialects.quant.casts import Dequantize, stored_constant, uniform_type
+from conv_opt.ir.constants import constant_of
 from conv_opt.ir.dense import Elements
+from conv_opt.ir.interfaces import BroadcastInterface, RearrangeInterface
+from conv_opt.ir.op import TensorOp
 from conv_opt.ir.tensors import rank_of, tensor_type, with_element
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.fake_quant import levels
@@ -53,6 +58,33 @@ def constant(build: Builder, stored: Array, type: UniformType) -> SSAValue:
 def source_type(value: SSAValue) -> UniformType | None:
     """The type that `value` is dequantized from."""
     return uniform_type(op.operands[0]) if isinstance(op := value.owner, Dequantize) else None
+
+
+class Steps(NamedTuple):
+    """A quantized constant. Both arrays have its shape."""
+
+    counts: Array
+    """The stored integers, less their zero point."""
+    scales: Array
+
+
+def steps_behind(value: SSAValue) -> Steps | None:
+    """If `value` is a dequantized constant, which may have been reshaped or transposed since."""
+    moves: list[Operation] = []
+    while isinstance(op := value.owner, RearrangeInterface) and len(op.results) == 1:
+        if isinstance(op, BroadcastInterface) or not all(map(constant_of, op.operands[1:])):
+            return None
+        moves.append(op)
+        value = op.operands[0]
+    type = source_type(value)
+    if type is None or (stored := stored_constant(cast(Operation, op).operands[0])) is None:
+        return None
+    scales, zero_points = arrays.parameters(type, stored.shape)
+    steps = Steps(stored - zero_points, np.broadcast_to(scales, stored.shape))
+    for move in reversed(moves):
+        others = [each.array() for each in map(constant_of, move.operands[1:]) if each]
+        steps = Steps(*(cast(TensorOp, move).evaluate(array, *others) for array in steps))
+    return steps
 
 
 def trained_type(op: tf.FakeQuantOp) -> UniformType:

@@ -1,0 +1,30 @@
+"""The signal-to-noise ratios that --quantize leaves in the IR, for reports and pictures."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from xdsl.dialects.builtin import FloatAttr, StringAttr, f32
+from xdsl.ir import Operation
+
+ALONE = "conv_opt.snr_alone"
+ACCUMULATED = "conv_opt.snr_accumulated"
+TOTAL = "conv_opt.snr"
+METHODS = "conv_opt.quantized_with"
+
+
+def mark_layer(op: Operation, alone: float, accumulated: float) -> None:
+    op.attributes |= {ALONE: _decibels(alone), ACCUMULATED: _decibels(accumulated)}
+
+
+def mark_total(function: Operation, total: float, methods: Sequence[str]) -> None:
+    spelled = StringAttr(", ".join(methods) or "minimum and maximum")
+    function.attributes |= {TOTAL: _decibels(total), METHODS: spelled}
+
+
+def decibels(op: Operation, mark: str) -> float | None:
+    attribute: Any = op.attributes.get(mark)
+    return round(attribute.value.data, 2) if isinstance(attribute, FloatAttr) else None
+
+
+def _decibels(value: float) -> FloatAttr[Any]:
+    return FloatAttr(round(value, 2), f32)

@@ -1,0 +1,130 @@
+"""A layer's weights and bias, and the scales that they are stored with."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+
+from xdsl.dialects.builtin import f32, i32
+from xdsl.ir import Operation, SSAValue
+
+from conv_opt.diagnostics import Declined
+from conv_opt.dialects import tf
+from conv_opt.dialects.quant import UniformType, arrays
+from conv_opt.ir.broadcasts import compact_constant, sole_data_user
+from conv_opt.ir.constants import constant_of
+from conv_opt.ir.layers import Channels, LayerInterface
+from conv_opt.ir.shapes import ShapeError, require
+from conv_opt.ir.tensors import element_of
+from conv_opt.lazy import Array, np
+from conv_opt.passes.fusion.tails import adds_bias
+from conv_opt.passes.fusion.weights import output_channels
+from conv_opt.passes.quantization import qdq
+from conv_opt.passes.quantization.matrices import Matrices, matrices_of
+from conv_opt.rewrite.builder import Builder
+from conv_opt.rewrite.editing import set_operand
+
+_MAX_BIAS = 2**30
+"""Half of i32's range, so that the products still fit beside it."""
+_MIN_RESCALE = 2.0**-30
+"""XNNPACK refuses a layer whose sums are multiplied by less than 2**-32."""
+
+
+@dataclass(eq=False)
+class Parameters:
+    op: LayerInterface
+    channels: Channels
+    weights: Array
+    scale_shape: tuple[int, ...]
+    """That of the weights, with size 1 on all axes but those of the output channels."""
+    trained_scales: Array | None
+    bias_op: Operation | None
+    bias: Array | None
+
+    @cached_property
+    def matrices(self) -> Matrices | None:
+        try:
+            return matrices_of(self.op, self.weights.shape)
+        except ShapeError:
+            return None
+
+    def scales(self) -> Array:
+        """Each channel's largest weight is 127 steps, unless training chose steps that fit."""
+        peaks = self._per_scale(np.abs(self.weights))
+        scales = np.where(peaks > 0, peaks, peaks.max() or 1) / 127
+        if self.trained_scales is not None:
+            trained = self._per_scale(self.trained_scales)
+            scales = np.where(peaks < 127.5 * trained, trained, scales)
+        return np.maximum(scales, arrays.SMALLEST_SCALE).astype(np.float32)
+
+    def scales_between(self, input: UniformType, output: UniformType | None) -> Array:
+        """Coarser for a nearly dead channel, whose bias would be too many of its tiny steps."""
+        least = np.full(self.channels.size, _MIN_RESCALE * output.scales[0] if output else 0)
+        if self.bias is not None:
+            least = np.maximum(least, np.abs(self.bias) / _MAX_BIAS)
+        least = least.reshape(-1, *self.scale_shape).max(axis=0) / input.scales[0]
+        return np.maximum(self.scales(), least).astype(np.float32)
+
+    def bias_type(self, input: UniformType, scales: Array) -> UniformType:
+        products = np.resize(scales, self.channels.size) * np.float32(input.scales[0])
+        if scales.size == 1:
+            return UniformType.of(products[0].item(), storage=i32)
+        return UniformType.of(products, axis=0, storage=i32)
+
+    def _per_scale(self, values: Array) -> Array:
+        shared = tuple(axis for axis, size in enumerate(self.scale_shape) if size == 1)
+        return values.max(axis=shared, keepdims=True)
+
+    def replace(self, weights: Array, bias: Array | None) -> None:
+        """With other floats, in the IR too."""
+        self.weights, self.bias = weights, bias
+        set_operand(self.op, 1, Builder(self.op).array(weights, f32))
+        if self.bias_op and bias is not None:
+            self.set_bias(self.op, self.bias_op, Builder(self.bias_op).array(bias, f32))
+
+    def set_bias(self, layer: Operation, bias_op: Operation, vector: SSAValue) -> None:
+        """The two ops may be clones."""
+        build, x = Builder(bias_op), layer.results[0]
+        addend = build.factory.broadcast_like(build, vector, [self.channels.axis], x)
+        set_operand(bias_op, int(bias_op.operands[0] is x), addend)
+
+
+def parameters_of(op: LayerInterface) -> Parameters | None:
+    """None unless the weights are constant. Raises Declined if they cannot be stored in int8."""
+    trained = qdq.steps_behind(op.operands[1])
+    if trained is not None:
+        weights = (trained.counts * trained.scales).astype(np.float32)
+    elif (elements := constant_of(op.operands[1])) is not None:
+        weights = elements.array()
+    else:
+        return None
+    try:
+        channels = output_channels(op)
+        axis, span, groups = op.weight_axes(weights.shape, channels.size)
+        require(prod(weights.shape[axis : axis + span]) * groups == channels.size, "")
+    except (Declined, ShapeError):
+        raise Declined("not quantized: its output channels are not known") from None
+    if element_of(op.operands[1]) != f32 or not weights.size or not np.isfinite(weights).all():
+        raise Declined("not quantized: its weights are empty, or are not finite f32 numbers")
+    shape = tuple(n if axis <= a < axis + span else 1 for a, n in enumerate(weights.shape))
+    scales = trained.scales if trained else None
+    return Parameters(op, channels, weights, shape, scales, *_bias_after(op.results[0], channels))
+
+
+def _bias_after(x: SSAValue, channels: Channels) -> tuple[Operation | None, Array | None]:
+    op = sole_data_user(x)
+    if isinstance(op, tf.BiasAddOp):
+        is_bias = op.value is x and op.channel_axis(channels.rank) % channels.rank == channels.axis
+    else:
+        is_bias = op is not None and adds_bias(op, x, channels)
+    if op is None or not is_bias:
+        return None, None
+    addend = op.operands[op.operands[0] is x]
+    if (elements := compact_constant(addend)) is not None:
+        values = elements.array()
+    elif (steps := qdq.steps_behind(addend)) is not None:
+        values = steps.counts * steps.scales
+    else:
+        return None, None
+    if values.size not in (1, channels.size) or not np.isfinite(values).all():
+        return None, None
+    return op, np.resize(values, channels.size).astype(np.float32)

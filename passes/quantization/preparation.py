@@ -1,0 +1,80 @@
+"""Brings a module into the form in which its units can be found."""
+
+from xdsl.dialects.builtin import ModuleOp, f32
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import SSAValue
+
+from conv_opt.analysis.calls import MAX_EXPANDED_OPS, CallGraph
+from conv_opt.diagnostics import Declined
+from conv_opt.dialects import tf
+from conv_opt.ir.constants import constant_of
+from conv_opt.ir.interfaces import BroadcastInterface
+from conv_opt.ir.symbols import functions_of, is_public
+from conv_opt.ir.walking import ops_of
+from conv_opt.passes.fusion.batch_norm import DecomposeBatchNorm, fold_batch_norms
+from conv_opt.passes.fusion.cleanup import BypassCopy, clean_up
+from conv_opt.passes.fusion.dilated import MergeDilation
+from conv_opt.passes.fusion.rearranged import DelayRearrangement
+from conv_opt.passes.general.canonicalize import canonicalize
+from conv_opt.passes.general.decompose import decompose_composites
+from conv_opt.passes.general.folding import FoldConstants
+from conv_opt.passes.general.inline import inline_into
+from conv_opt.passes.general.shape_inference import infer_shapes
+from conv_opt.passes.general.symbol_dce import erase_unreachable_functions
+from conv_opt.passes.lifting.wrappers import unwrap_convolutions
+from conv_opt.passes.quantization import qdq
+from conv_opt.rewrite.builder import Builder
+from conv_opt.rewrite.pattern import Pattern, apply_patterns
+
+_COPIES = (tf.IdentityOp, tf.IdentityNOp)
+
+
+def prepare(module: ModuleOp) -> None:
+    """Folds what --lift-convs folds. Calls are inlined, as each needs ranges of its own."""
+    decompose_composites(module)
+    unwrap_convolutions(module)
+    _inline(module)
+    for function in functions_of(module).values():
+        # In one sweep, so that a FakeQuant op sees constant operands before it is folded itself.
+        apply_patterns(function, BypassCopy(_COPIES, False), UseTrainedRange(), FoldConstants())
+    infer_shapes(module)
+    for function in functions_of(module).values():
+        clean_up(function, _COPIES)
+        apply_patterns(function, MergeDilation())
+        fold_batch_norms(function, keep_activations=True)
+        apply_patterns(function, DelayRearrangement(), DecomposeBatchNorm())
+        canonicalize(function)
+        _unshare_broadcasts(function)
+
+
+def _inline(module: ModuleOp) -> None:
+    graph = CallGraph(module)
+    if graph.recursive or max(graph.ops_behind_calls.values(), default=0) > MAX_EXPANDED_OPS:
+        return
+    for function in filter(is_public, graph.functions.values()):
+        inline_into(function, graph.functions)
+    erase_unreachable_functions(module)
+
+
+class UseTrainedRange(Pattern):
+    """FakeQuantWithMinMaxVars(x, -1, 1)    =>    dcast(qcast(x))"""
+
+    ROOT = tf.FakeQuantOp
+
+    def rewrite(self, op: tf.FakeQuantOp, build: Builder) -> SSAValue:
+        type, x = qdq.trained_type(op), op.operands[0]
+        operands = [elements.array() for elements in map(constant_of, op.operands) if elements]
+        if len(operands) == len(op.operands):
+            # The op rounds a tie up, and the cast would round it to even.
+            return qdq.round_to(build, build.array(op.evaluate(*operands), f32), type)
+        if op.num_bits != 8 or op.PER_CHANNEL:
+            raise Declined("stays in float: int8 kernels need 8 bits, and one range per tensor")
+        return qdq.round_to(build, x, type)
+
+
+def _unshare_broadcasts(function: FuncOp) -> None:
+    """One user may read a broadcast in int8, and another in float."""
+    for op in reversed(ops_of(function)):
+        if isinstance(op, BroadcastInterface):
+            for use in list(op.results[0].uses)[1:]:
+                use.operation.operands[use.index] = Builder(op).copy(op, {}).results[0]

@@ -1,0 +1,178 @@
+"""Everything that has been decided about a module, and how it is written into the IR."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, cast
+
+from xdsl.dialects.builtin import f32
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Block, Operation, SSAValue
+
+from conv_opt.dialects.dynamic_range import DynamicQuantizeOp
+from conv_opt.dialects.hlo import stablehlo as hlo
+from conv_opt.dialects.quant import UniformType, arrays
+from conv_opt.dialects.quant.casts import Dequantize
+from conv_opt.ir.constants import constant_of
+from conv_opt.ir.control_flow import terminator_of
+from conv_opt.ir.tensors import rank_of, with_element
+from conv_opt.lazy import Array
+from conv_opt.passes.quantization import qdq
+from conv_opt.passes.quantization.scheme import Ranges, Scheme, type_after
+from conv_opt.passes.quantization.units import Unit, Use
+from conv_opt.rewrite.builder import Builder
+from conv_opt.rewrite.editing import erase_if_dead, retype, set_operand
+
+Mode = Literal["static", "dynamic", "weights"]
+Twin = Callable[[SSAValue], SSAValue]
+"""From a value that units refer to, to the same in the module that is rewritten."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    units: Sequence[Unit]
+    mode: Mode
+    measured: Ranges
+    skipped: Mapping[Unit, str]
+    """Units that stay in float, with the reason."""
+    ports: Sequence[SSAValue] = ()
+    ranges: Ranges = field(default_factory=lambda: {})
+    """Narrower than the measured ones."""
+    weights: Mapping[Unit, Array] = field(default_factory=lambda: {})
+    biases: Mapping[Unit, Array] = field(default_factory=lambda: {})
+
+    def scheme(self) -> Scheme:
+        return Scheme(self.with_ranges, self.measured, self.skipped, self.ports)
+
+    @property
+    def with_ranges(self) -> Sequence[Unit]:
+        """The units whose tensors get ranges at compile time."""
+        return self.units if self.mode == "static" else ()
+
+    @property
+    def layers(self) -> list[Unit]:
+        return [unit for unit in self.units if unit.parameters and unit not in self.skipped]
+
+
+class Rewriter:
+    """Relu(Conv2D(x, w))    =>    round(Relu(Conv2D(round(x), dcast(int8 w)))), as in `qdq`"""
+
+    def __init__(self, recipe: Recipe, twin: Twin = lambda value: value) -> None:
+        self.scheme = recipe.scheme()
+        self.types = self.scheme.types(recipe.ranges)
+        self._recipe, self._twin = recipe, twin
+        self._rounded: dict[SSAValue, SSAValue] = {}
+        # Where the module is rewritten in place, its uses will no longer tell these.
+        self._inputs = {use: use.value for unit in recipe.units for use in unit.inputs}
+
+    def run(self) -> None:
+        in_int8 = set(self.scheme.units)
+        for unit in self._recipe.layers:
+            self._store_parameters(unit, unit in in_int8)
+            if self._recipe.mode == "dynamic":
+                self._measure_at_run_time(unit)
+        for unit in self.scheme.units:
+            for use in unit.inputs:
+                self._round_input(unit, use)
+            for value in unit.outputs:
+                if value in self.types:
+                    self._round_output(unit, value)
+
+    def result_for(self, value: SSAValue) -> SSAValue:
+        """What its int8 users read in its place."""
+        return self._rounded.get(value) or self._twin(value)
+
+    def _op(self, op: Operation) -> Operation:
+        return cast(Operation, self._twin(op.results[0]).owner)
+
+    def _store_parameters(self, unit: Unit, in_int8: bool) -> None:
+        parameters, op = unit.parameters, self._op(unit.head)
+        assert parameters is not None
+        input = self.types[self._inputs[unit.inputs[0]]] if in_int8 else None
+        output = self.types.get(unit.outputs[0])
+        scales = parameters.scales_between(input, output) if input else parameters.scales()
+        weights = self._recipe.weights.get(unit, parameters.weights)
+        set_operand(op, 1, _stored(Builder(op), weights, arrays.symmetric(scales)))
+        bias = self._recipe.biases.get(unit, parameters.bias)
+        if parameters.bias_op and bias is not None:
+            build = Builder(bias_op := self._op(parameters.bias_op))
+            if input:
+                vector = _stored(build, bias, parameters.bias_type(input, scales))
+                parameters.set_bias(op, bias_op, vector)
+            elif unit in self._recipe.biases:
+                parameters.set_bias(op, bias_op, build.array(bias, f32))
+
+    def _measure_at_run_time(self, unit: Unit) -> None:
+        op, position = self._op(unit.head), unit.inputs[0].position
+        x = op.operands[position]
+        axis = op.dimension_numbers.input.batch if isinstance(op, hlo.ConvolutionOp) else 0
+        assert unit.parameters is not None
+        matrices, rank = unit.parameters.matrices, rank_of(x)
+        # A scale per sample can only be taken out of a sum that does not run over the samples.
+        is_apart = matrices and rank and matrices.input_axis % rank != axis
+        if is_apart and not isinstance(x.owner, DynamicQuantizeOp):
+            op.operands[position] = Builder(op)(DynamicQuantizeOp, x, batch_axis=axis)
+
+    def _round_input(self, unit: Unit, use: Use) -> None:
+        op, value = self._op(use.op), self._inputs[use]
+        build = Builder(op)
+        shared = self.types[unit.outputs[0]] if unit.keeps_type else None
+        if (elements := constant_of(value)) is not None:
+            array = elements.array()
+            own = arrays.asymmetric(float(array.min(initial=0)), float(array.max(initial=0)))
+            set_operand(op, use.position, _stored(build, array, shared or own))
+            return
+        x = self._round(value, build.dialect)
+        fits = shared is None or shared == self.types[value]
+        op.operands[use.position] = x if fits or not shared else qdq.round_to(build, x, shared)
+
+    def _round_output(self, unit: Unit, value: SSAValue) -> None:
+        x = self._twin(value)
+        if type_after(x) == self.types[value]:
+            return
+        uses = list(x.uses)
+        rounded = self._round(value, unit.head.dialect_name())
+        for use in uses:
+            use.operation.operands[use.index] = rounded
+
+    def _round(self, value: SSAValue, dialect: str) -> SSAValue:
+        if value not in self._rounded:
+            x, type = self._twin(value), self.types[value]
+            is_done = qdq.source_type(x) == type
+            self._rounded[value] = x if is_done else qdq.round_to(_after(x, dialect), x, type)
+        return self._rounded[value]
+
+    def quantize_signature(self, function: FuncOp, dialect: str) -> None:
+        """(%x: f32) -> f32    =>    (%x: !quant.uniform) -> !quant.uniform, where these are int8"""
+        last = terminator_of(function.body.block)
+        for index, value in enumerate(last.operands):
+            value = self.result_for(value) if value in self._rounded else value
+            if isinstance(cast_op := value.owner, Dequantize):
+                set_operand(last, index, cast_op.operands[0])
+        for argument in list(function.args):
+            if (type := self.types.get(argument)) is not None:
+                _take_quantized(argument, type, dialect)
+        function.update_function_type()
+
+
+def _take_quantized(argument: SSAValue, type: UniformType, dialect: str) -> None:
+    uses = list(argument.uses)
+    argument = retype(argument, with_element(argument, type))
+    floats = qdq.dequantize(_after(argument, dialect), argument)
+    for use in uses:
+        user = use.operation
+        if user.results and user.results[0].type == argument.type:
+            user.results[0].replace_all_uses_with(argument)
+            erase_if_dead(user.results)
+        else:
+            user.operands[use.index] = floats
+    erase_if_dead([floats])
+
+
+def _stored(build: Builder, values: Array, type: UniformType) -> SSAValue:
+    return qdq.constant(build, arrays.quantize(values, type), type)
+
+
+def _after(value: SSAValue, dialect: str) -> Builder:
+    if isinstance(owner := value.owner, Block):
+        return Builder(owner.first_op or owner, dialect=dialect)
+    return Builder.after(owner, dialect)

@@ -1,0 +1,97 @@
+"""Runs a module on samples, shows what its ops compute, and measures noise."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation, SSAValue
+
+from conv_opt.dialects.quant.casts import QuantizationCast
+from conv_opt.ir.constants import is_constant
+from conv_opt.lazy import Array, np
+from conv_opt.numerics.interpreter import Interpreter
+from conv_opt.passes.quantization.samples import Batch
+
+Watcher = Callable[[Operation, list[Any], list[Any]], None]
+"""Takes an op, its operands and its results. It may put other arrays among the results."""
+
+MAX_DECIBELS = 150.0
+"""Stands for no noise at all, and its negative for no signal."""
+
+
+class Runner(Interpreter):
+    """For many runs of one function: weights are dequantized once."""
+
+    def __init__(self, module: ModuleOp, function: FuncOp) -> None:
+        super().__init__(module)
+        self.function = function
+        self._fixed: dict[Operation, list[Any]] = {}
+        self._watch: Watcher | None = None
+
+    def watch(self, batch: Batch, watcher: Watcher | None) -> list[Array]:
+        self._watch = watcher
+        return self.run(self.function, batch)
+
+    def values(self, batch: Batch, wanted: Sequence[SSAValue]) -> list[Array | None]:
+        """The last that each has been. None for one in a branch that was not taken."""
+        found: dict[SSAValue, Array | None] = dict.fromkeys(wanted)
+        found.update(zip(self.function.args, batch, strict=False))
+
+        def keep(op: Operation, operands: list[Any], results: list[Any]) -> None:
+            found.update((v, r) for v, r in zip(op.results, results, strict=True) if v in found)
+
+        self.watch(batch, keep)
+        return [found[value] for value in wanted]
+
+    def _run_op(self, op: Operation, operands: list[Any], values: dict[SSAValue, Any]) -> list[Any]:
+        if (results := self._fixed.get(op)) is None:
+            results = super()._run_op(op, operands, values)
+            is_cast = isinstance(op, QuantizationCast)
+            if is_constant(op) or (is_cast and op.operands[0].owner in self._fixed):
+                self._fixed[op] = results
+        if self._watch:
+            self._watch(op, operands, results)
+        return results
+
+
+class Meter:
+    """A signal-to-noise ratio over several runs.
+
+    The signal is what differs between the runs, so that a constant offset earns nothing.
+    """
+
+    def __init__(self) -> None:
+        self._runs = 0
+        self._power = self._noise = 0.0
+        self._sum: Array | None = None
+
+    def add(self, expected: Array, got: Array) -> None:
+        if expected.shape != got.shape:  # As when another number of boxes is found.
+            got = np.zeros_like(expected)
+        finite = np.isfinite(expected)
+        expected, got = (np.where(finite, x, 0).astype(np.float64) for x in (expected, got))
+        self._power += _power(expected)
+        self._noise += _power(got - expected)
+        if self._runs == 0:
+            self._sum = expected
+        elif self._sum is not None:
+            self._sum = self._sum + expected if self._sum.shape == expected.shape else None
+        self._runs += 1
+
+    @property
+    def decibels(self) -> float:
+        signal = self._power
+        if self._runs > 1 and self._sum is not None:
+            varying = (signal - _power(self._sum) / self._runs) * self._runs / (self._runs - 1)
+            signal = varying if varying > 1e-12 * signal else signal
+        if self._noise == 0:
+            return MAX_DECIBELS
+        if not (ratio := signal / self._noise) > 0:
+            return -MAX_DECIBELS
+        return min(10 * math.log10(ratio), MAX_DECIBELS)
+
+
+def _power(x: Array) -> float:
+    return float(np.vdot(x, x))

@@ -1,0 +1,224 @@
+"""Which units run in int8, and which tensors must share a scale and a zero point."""
+
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import reduce
+
+from xdsl.dialects.builtin import i8
+from xdsl.ir import Operation, SSAValue
+from xdsl.utils.disjoint_set import DisjointSet
+
+from conv_opt.diagnostics import Notice
+from conv_opt.dialects import tf
+from conv_opt.dialects.quant import UniformType, arrays
+from conv_opt.dialects.quant.casts import Quantize, uniform_type
+from conv_opt.ir.constants import constant_of
+from conv_opt.ir.walking import inputs_of
+from conv_opt.passes.quantization import qdq
+from conv_opt.passes.quantization.statistics import Range
+from conv_opt.passes.quantization.units import Unit, Use
+
+Ranges = Mapping[SSAValue, Range]
+
+_FIXED = {"sigmoid": (1 / 256, -128), "softmax": (1 / 256, -128), "tanh": (1 / 128, 0)}
+"""LiteRT's kernels give these results in one type only."""
+_MAX_WIDENING = 4
+"""Sharing a range with its neighbours in a concatenation may cost a tensor two bits."""
+_MAX_RESCALE = 128
+"""XNNPACK refuses a layer whose sums are multiplied by 256 or more."""
+_NO_RANGE = "no sample reaches it, and no FakeQuant op gives it a range"
+
+
+class Scheme:
+    """A layer is int8 if its input has a range. Another unit is, if its inputs are int8 anyway."""
+
+    def __init__(
+        self,
+        units: Sequence[Unit],
+        ranges: Ranges,
+        skipped: Mapping[Unit, str],
+        ports: Collection[SSAValue] = (),
+    ) -> None:
+        """`ports` are the arguments and results that are to be int8."""
+        self.units: list[Unit] = []
+        self.reasons: dict[Operation, str] = {unit.head: why for unit, why in skipped.items()}
+        self._ranges, self._ports = dict(ranges), ports
+        self._given: dict[SSAValue, UniformType] = {}
+        self._sources: set[SSAValue] = set()
+        """The tensors that bring a range, rather than take that of a unit's input."""
+        self._groups = DisjointSet[SSAValue]()
+        self._int8: set[SSAValue] = set()
+        self._apart: set[Use] = set()
+        """Inputs that are requantized to their unit's type."""
+        self._before_layers = _before_layers(units)
+        active = [unit for unit in units if unit not in skipped]
+        self._mark_inputs(active)
+        for unit in active:
+            if reason := self._obstacle(unit):
+                self.reasons[unit.head] = reason
+            elif reason is None:
+                self._add(unit)
+        self._sources -= {v for u in self.units if u.keeps_type for v in u.outputs}
+
+    def _mark_inputs(self, units: Sequence[Unit]) -> None:
+        """What a layer reads is int8 for other units too, and so before it is padded or moved."""
+        for value in self._ports:
+            if not isinstance(value.owner, Operation) and self._has_range(value):
+                self._bring(value)
+        for unit in reversed(units):
+            read = unit.keeps_type and unit.outputs[0] in self._int8
+            for value in (use.value for use in unit.inputs):
+                if constant_of(value) is None and self._has_range(value):
+                    narrow = read and self._width(value) <= self._width(unit.outputs[0])
+                    if unit.kind == "layer" or narrow or value in self._given:
+                        self._bring(value)
+
+    def _has_range(self, value: SSAValue) -> bool:
+        if (type := _usable(qdq.source_type(value))) is not None:
+            self._pin(value, type)
+        elif value not in self._ranges and (known := _known_range(value)):
+            self._ranges[value] = known
+        return value in self._ranges and math.isfinite(sum(self._ranges[value]))
+
+    def _width(self, value: SSAValue) -> float:
+        return self._ranges[value].width
+
+    def _pin(self, value: SSAValue, type: UniformType) -> None:
+        scale, zero_point = type.scales[0], type.zero_points[0]
+        self._given[value] = type
+        self._ranges[value] = Range(*(scale * (end - zero_point) for end in type.storage_range))
+
+    def _bring(self, value: SSAValue) -> None:
+        if value not in self._int8:
+            self._int8.add(value)
+            self._groups.add(value)
+            self._sources.add(value)
+
+    def _obstacle(self, unit: Unit) -> str | None:
+        """Why the unit stays in float. "" needs no mention."""
+        inputs = [use.value for use in unit.inputs]
+        if unit.kind != "layer" and not self._int8.issuperset(unit.variables):
+            return "not quantized: not both operands are int8" if unit.kind == "product" else ""
+        if not all(map(self._has_range, inputs)):
+            seen = all(value in self._ranges for value in inputs)
+            return f"not quantized: {'its input is not finite' if seen else _NO_RANGE}"
+        if unit.activation == "softmax" and not self._is_needed_in_int8(unit):
+            return ""  # Steps of 1/256 would turn most probabilities into zero.
+        if unit.kind == "join" and unit.head not in self._before_layers and self._narrow(unit):
+            reason = "stays in float: one range would wipe out the smaller of its inputs"
+            return Notice(reason) if self._ports else reason
+        if unit.keeps_type or self._settle_output(unit) or unit.kind == "layer":
+            return None
+        return "not quantized: its result has no finite range"
+
+    def _is_needed_in_int8(self, unit: Unit) -> bool:
+        return bool(self._ports) or unit.head in self._before_layers
+
+    def _narrow(self, unit: Unit) -> list[Use]:
+        whole = reduce(Range.joined, (self._ranges[use.value] for use in unit.inputs)).width
+        return [use for use in unit.inputs if 0 < _MAX_WIDENING * self._width(use.value) < whole]
+
+    def _settle_output(self, unit: Unit) -> bool:
+        value = unit.outputs[0]
+        if unit.kind == "activation" and unit.activation in _FIXED:
+            self._pin(value, UniformType.of(*_FIXED[unit.activation]))
+        elif type := _usable(type_after(value)):
+            self._pin(value, type)
+        elif value not in self._ranges and unit.activation == "relu6":
+            self._ranges[value] = Range(0, 6)
+        elif value not in self._ranges and unit.kind == "mean":
+            self._ranges[value] = self._ranges[unit.variables[0]]
+        return self._has_range(value)
+
+    def _add(self, unit: Unit) -> None:
+        self.units.append(unit)
+        if unit.keeps_type:
+            self._share_type(unit)
+        elif self._has_range(unit.outputs[0]):
+            self._bring(unit.outputs[0])
+        else:
+            self.reasons[unit.head] = "its result stays in float: it has no finite range"
+
+    def _share_type(self, unit: Unit) -> None:
+        whole = reduce(Range.joined, (self._ranges[use.value] for use in unit.inputs))
+        given = self._given_type(unit)
+        for value in unit.outputs:
+            self._bring(value)
+            self._ranges.setdefault(value, whole)
+            self._groups.union(unit.outputs[0], value)
+            if given:
+                self._pin(value, given)
+        narrow = self._narrow(unit) if unit.kind == "join" else []
+        for use in unit.inputs:
+            differs = self._given.get(use.value) != given
+            if differs or use in narrow or constant_of(use.value) is not None:
+                self._apart.add(use)
+            else:
+                self._groups.union(unit.outputs[0], use.value)
+
+    def _given_type(self, unit: Unit) -> UniformType | None:
+        """The type that training chose for a concatenation, or else for all inputs alike."""
+        if unit.kind == "join" and (trained := _usable(type_after(unit.outputs[0]))):
+            return trained
+        types = {self._given.get(value) for value in unit.variables}
+        return types.pop() if len(types) == 1 else None
+
+    def free_sources(self) -> Iterator[SSAValue]:
+        """The tensors whose ranges are ours to choose."""
+        return (value for value in self._sources if value not in self._given)
+
+    def types(self, chosen: Ranges) -> dict[SSAValue, UniformType]:
+        """Of all int8 tensors. `chosen` has ranges to take in place of the measured ones."""
+        ranges: dict[SSAValue, Range] = {}
+
+        def widen(value: SSAValue, range: Range) -> None:
+            group = self._groups.find(value)
+            ranges[group] = range.joined(ranges.get(group, range))
+
+        for value in self._sources:
+            widen(value, chosen.get(value, self._ranges[value]))
+        for use in self._apart:
+            widen(use.op.results[0], chosen.get(use.value, self._ranges[use.value]))
+        given = {self._groups.find(v): type for v, type in self._given.items() if v in self._int8}
+
+        def type_of(group: SSAValue) -> UniformType:
+            return given.get(group) or arrays.asymmetric(*ranges[group])
+
+        for unit in self.units:
+            if unit.parameters and unit.outputs[0] in self._int8:
+                step = type_of(self._groups.find(unit.inputs[0].value)).scales[0]
+                least = 255 * step * float(unit.parameters.scales().max()) / _MAX_RESCALE
+                if ranges[self._groups.find(unit.outputs[0])].width < least:
+                    widen(unit.outputs[0], Range(0, least))
+        types = {group: type_of(group) for group in map(self._groups.find, self._int8)}
+        return {value: types[self._groups.find(value)] for value in self._int8}
+
+
+def type_after(value: SSAValue) -> UniformType | None:
+    """What the value's only user quantizes it to."""
+    user = value.get_user_of_unique_use()
+    return uniform_type(user.result) if isinstance(user, Quantize) else None
+
+
+def _usable(type: UniformType | None) -> UniformType | None:
+    return type if type and type.storage_type == i8 and type.granularity == "tensor" else None
+
+
+def _known_range(value: SSAValue) -> Range | None:
+    if (elements := constant_of(value)) is not None:
+        array = elements.array()
+        return Range(float(array.min(initial=0)), float(array.max(initial=0)))
+    if isinstance(op := value.owner, tf.FakeQuantOp) and (grid := op.constant_grid()):
+        return Range(float(grid.low.min()), float(grid.high.max()))
+    return None
+
+
+def _before_layers(units: Sequence[Unit]) -> set[Operation]:
+    """The ops whose results reach a layer."""
+    found: set[Operation] = set()
+    pending = [use.value.owner for unit in units if unit.kind == "layer" for use in unit.inputs]
+    while pending:
+        if isinstance(op := pending.pop(), Operation) and op not in found:
+            found.add(op)
+            pending += (value.owner for value in inputs_of(op))
+    return found

@@ -1,0 +1,107 @@
+"""What calibration keeps of the samples. None of it grows with their number."""
+
+from typing import NamedTuple
+
+from conv_opt.dialects.quant import arrays
+from conv_opt.lazy import Array, np
+
+_BINS = 2048
+_TRIED_SHARES = 24
+_MAX_BLOCK = 2304
+"""A layer with more inputs per output is treated in blocks. Larger ones gained nothing."""
+
+
+class Range(NamedTuple):
+    low: float
+    high: float
+
+    @property
+    def width(self) -> float:
+        return max(self.high, 0) - min(self.low, 0)
+
+    def joined(self, other: "Range") -> "Range":
+        return Range(min(self.low, other.low), max(self.high, other.high))
+
+
+class Extremes:
+    """The minimum and maximum of each channel, or of the whole tensor, with zero between them."""
+
+    def __init__(self, axis: int | None = None) -> None:
+        self._axis = axis
+        self.low = self.high = np.zeros(1, np.float32)
+
+    def add(self, x: Array) -> None:
+        kept = None if self._axis is None else self._axis % x.ndim
+        others = tuple(axis for axis in range(x.ndim) if axis != kept)
+        low, high = x.min(others, initial=0), x.max(others, initial=0)
+        self.low, self.high = np.minimum(self.low, low), np.maximum(self.high, high)
+
+    @property
+    def range(self) -> Range:
+        return self.scaled(1)
+
+    def scaled(self, factors: Array | float) -> Range:
+        return Range(float((self.low * factors).min()), float((self.high * factors).max()))
+
+
+class Histogram:
+    def __init__(self, range: Range) -> None:
+        self._range = range
+        self._step = range.width / (_BINS - 1)
+        self._counts = np.zeros(_BINS, np.int64)
+
+    def add(self, x: Array) -> None:
+        # Zero is exact in every type, and after a ReLU most elements are zero.
+        bins = np.clip((x[x != 0] - self._range.low) / self._step + 0.5, 0, _BINS - 1)
+        self._counts += np.bincount(bins.astype(np.intp), minlength=_BINS)
+
+    def least_squares_range(self) -> Range:
+        """The one in which rounding and clipping together cost least."""
+        centres = self._range.low + self._step * np.arange(_BINS)
+        shares = np.geomspace(1, 1 / 8, _TRIED_SHARES)
+        lows, highs = (np.unique(end * shares) for end in self._range)
+        below = np.maximum(lows[:, None] - centres, 0) ** 2 @ self._counts
+        above = np.maximum(centres - highs[:, None], 0) ** 2 @ self._counts
+        rounding = ((highs - lows[:, None]) / 255) ** 2 / 12 * self._counts.sum()
+        i, j = divmod(int((below[:, None] + above + rounding).argmin()), len(highs))
+        return Range(float(lows[i]), float(highs[j]))
+
+    @staticmethod
+    def can_count(range: Range) -> bool:
+        return 255 * arrays.SMALLEST_SCALE < range.width < np.inf
+
+
+class Moments:
+    """The mean of a layer's input rows, and the sums of their products, in each group."""
+
+    def __init__(self, size: int) -> None:
+        count = -(-size // _MAX_BLOCK)
+        self.blocks = [slice(size * i // count, size * (i + 1) // count) for i in range(count)]
+        self.count = 0
+        self._sum = np.zeros(1)
+        self._products: list[Array] = []
+        self._waiting: list[Array] = []
+
+    def add(self, rows: Array) -> None:
+        """[groups, rows, size]"""
+        self.count += rows.shape[1]
+        self._sum = self._sum + rows.sum(axis=1, dtype=np.float64)
+        self._waiting.append(rows)
+        # Fewer rows than this take less memory than their products, and multiply slowly.
+        if sum(each.shape[1] for each in self._waiting) >= self.blocks[0].stop:
+            self._products = list(map(self.products, range(len(self.blocks))))
+            self._waiting = []
+
+    @property
+    def mean(self) -> Array:
+        return self._sum / self.count
+
+    def products(self, index: int) -> Array:
+        """[groups, size, size], for one block."""
+        if not self._waiting:
+            return self._products[index]
+        rows = np.concatenate([each[..., self.blocks[index]] for each in self._waiting], axis=1)
+        products = rows.swapaxes(1, 2) @ rows
+        if self._products:
+            products += self._products[index]
+        return products

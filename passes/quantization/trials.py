@@ -1,0 +1,108 @@
+"""Tries recipes on samples, and tells how much noise they make."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation, SSAValue
+
+from conv_opt.diagnostics import show_progress
+from conv_opt.dialects.quant import arrays
+from conv_opt.ir.control_flow import terminator_of
+from conv_opt.ir.symbols import functions_of
+from conv_opt.ir.tensors import is_float
+from conv_opt.lazy import Array
+from conv_opt.passes.quantization.recipe import Recipe, Rewriter
+from conv_opt.passes.quantization.running import Meter, Runner
+from conv_opt.passes.quantization.samples import Batch
+from conv_opt.passes.quantization.units import Unit
+
+_RUNS_FOR_LAYERS = 4
+
+
+class Noise(NamedTuple):
+    """A unit's signal-to-noise ratios, in decibels."""
+
+    alone: float
+    """With the float model's input, so that only its own rounding counts."""
+    accumulated: float
+
+
+class Trials:
+    def __init__(
+        self, module: ModuleOp, function: FuncOp, units: Sequence[Unit], batches: list[Batch]
+    ) -> None:
+        self._module, self._function, self._batches = module, function, batches
+        results = terminator_of(function.body.block).operands
+        # A class number tells too little about the noise before it.
+        last = [unit.outputs[0] for unit in units if unit.parameters][-1:]
+        self._targets = list(filter(is_float, results)) or last
+        runner = Runner(module, function)
+        self._expected = [runner.values(batch, self._targets) for batch in batches]
+
+    def total(self, recipe: Recipe, label: str, runs: int | None = None) -> float:
+        """The ratio of the worst result, in decibels."""
+        runner, rewriter = self._rewritten(recipe)
+        results = terminator_of(runner.function.body.block).operands
+        targets = list(filter(is_float, results)) or list(map(rewriter.result_for, self._targets))
+        meters = [Meter() for _ in targets]
+        for count, batch in enumerate(self._batches[:runs]):
+            show_progress(f"quantize: trying {label}, run {count + 1}")
+            pairs = zip(self._expected[count], runner.values(batch, targets), strict=True)
+            for meter, (expected, got) in zip(meters, pairs, strict=True):
+                if expected is not None and got is not None:
+                    meter.add(expected, got)
+        return min(meter.decibels for meter in meters)
+
+    def noise(self, recipe: Recipe) -> dict[Unit, Noise]:
+        """Of each unit that rounds anything."""
+        runner, rewriter = self._rewritten(recipe)
+        computing = (unit for unit in rewriter.scheme.units if not unit.keeps_type)
+        units = list(dict.fromkeys((*recipe.layers, *computing)))
+        values = [unit.outputs[0] for unit in units]
+        twins = list(map(rewriter.result_for, values))
+        alone, accumulated = ({twin: Meter() for twin in twins} for _ in range(2))
+        types = {twin: rewriter.types.get(value) for value, twin in zip(values, twins, strict=True)}
+        floats, seen = Runner(self._module, self._function), set[SSAValue]()
+        for count, batch in enumerate(self._batches[:_RUNS_FOR_LAYERS]):
+            show_progress(f"quantize: measuring the noise of each layer, run {count + 1}")
+            pairs = zip(twins, floats.values(batch, values), strict=True)
+            expected = {twin: array for twin, array in pairs if array is not None}
+            for meters, resets in ((accumulated, False), (alone, True)):
+                for twin, got in _run(runner, batch, expected, types if resets else None).items():
+                    meters[twin].add(expected[twin], got)
+                    seen.add(twin)
+        return {
+            unit: Noise(alone[twin].decibels, accumulated[twin].decibels)
+            for unit, twin in zip(units, twins, strict=True)
+            if twin in seen
+        }
+
+    def _rewritten(self, recipe: Recipe) -> tuple[Runner, Rewriter]:
+        twins: dict[SSAValue, SSAValue] = {}
+        module = self._module.clone(twins)
+        rewriter = Rewriter(recipe, twins.__getitem__)
+        rewriter.run()
+        return Runner(module, functions_of(module)[self._function.sym_name.data]), rewriter
+
+
+def _run(
+    runner: Runner,
+    batch: Batch,
+    expected: dict[SSAValue, Array],
+    reset_to: dict[SSAValue, Any] | None,
+) -> dict[SSAValue, Array]:
+    """With `reset_to`, each unit's users get the float model's result, rounded to that type."""
+    found: dict[SSAValue, Array] = {}
+
+    def watcher(op: Operation, operands: list[Any], results: list[Any]) -> None:
+        if op.results and (value := op.results[0]) in expected:
+            found[value] = results[0]
+            # In a loop only the last turn's result is known.
+            if reset_to is not None and isinstance(op.parent_op(), FuncOp):
+                type = reset_to[value]
+                results[0] = arrays.rounded(expected[value], type) if type else expected[value]
+
+    runner.watch(batch, watcher)
+    return found
