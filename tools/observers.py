@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
 
 from conv_opt.diagnostics import Remarks
 from conv_opt.ir.verifier import verify
@@ -19,7 +20,7 @@ class Observer:
     def start(self, module: ModuleOp) -> None:
         pass
 
-    def before(self, name: str, module: ModuleOp) -> None:
+    def before(self, step: ModulePass, module: ModuleOp) -> None:
         pass
 
     def after(self, step: "Step", module: ModuleOp) -> None:

@@ -99,7 +99,7 @@ class _Driver:
 
     def _apply(self, each: ModulePass, module: ModuleOp) -> None:
         for observer in self.observers:
-            observer.before(each.name, module)
+            observer.before(each, module)
         start = time.perf_counter()
         with collecting_remarks() as remarks, progress.of_passes(TOOL):
             each.apply(self.ctx, module)

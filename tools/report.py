@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
+from xdsl.passes import ModulePass
 
 from conv_opt.diagnostics import MAX_MESSAGE, clipped, op_name, printable
 from conv_opt.ir.locations import Position, layer_name, position_of
@@ -15,6 +16,7 @@ from conv_opt.ir.shapes import is_static
 from conv_opt.ir.tensors import shape_of
 from conv_opt.ir.walking import all_ops
 from conv_opt.passes.clustering.summary import Summary
+from conv_opt.passes.quantization.summary import Summary as QuantizationSummary
 from conv_opt.passes.views import kinds
 from conv_opt.tools import console
 from conv_opt.tools.observers import Observer, Step
@@ -103,18 +105,26 @@ class Report(Observer):
     _rows: list[Row] = field(init=False)
     _input: Counts = field(init=False)
     _remarks: dict[tuple[str, Operation], tuple[str, Place]] = field(init=False)
-    _clusters: Summary | None = field(init=False)
+    _summaries: dict[str, Summary | QuantizationSummary] = field(init=False)
+    """By their keys in the JSON."""
+    _float_bytes: int = field(init=False)
 
     def start(self, module: ModuleOp) -> None:
         self._rows, self._input, self._remarks = [], Counts.of(module), {}
-        self._clusters = None
+        self._summaries = {}
+
+    def before(self, step: ModulePass, module: ModuleOp) -> None:
+        if step.name == "quantize":
+            self._float_bytes = kinds.constant_bytes(module)
 
     def after(self, step: Step, module: ModuleOp) -> None:
         self._rows.append(Row(step.name, step.seconds, self._latest, Counts.of(module)))
         for op, reason in step.remarks.items():
             self._remarks[step.name, op] = reason, Place.of(op)
         if step.name == "cluster":
-            self._clusters = Summary.of(module)
+            self._summaries["clustering"] = Summary.of(module)
+        if step.name == "quantize":
+            self._summaries["quantization"] = QuantizationSummary.of(module, self._float_bytes)
 
     def finish(self, module: ModuleOp) -> None:
         left = self._left_in(module)
@@ -122,8 +132,8 @@ class Report(Observer):
             console.say(json.dumps(self._data(left), indent=2))
             return
         lines = [*self._table(), *_composite_lines(self._latest), *_left_lines(left)]
-        if self._clusters:
-            lines += ["", *self._clusters.lines()]
+        for summary in self._summaries.values():
+            lines += ["", *summary.lines()]
         console.say("\n".join(map(printable, lines)))
 
     @property
@@ -154,7 +164,7 @@ class Report(Observer):
                 {"pass": name, "reason": reason, "ops": list(map(_place_data, places))}
                 for name, reason, places in left
             ],
-            **({"clustering": self._clusters.data()} if self._clusters else {}),
+            **{key: summary.data() for key, summary in self._summaries.items()},
         }
 
     def _table(self) -> Iterator[str]:

@@ -10,7 +10,6 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
 from conv_opt.diagnostics import CompileError, remark, warn
-from conv_opt.dialects.quant.casts import QuantizationCast
 from conv_opt.ir.control_flow import terminator_of
 from conv_opt.ir.symbols import all_modules, functions_of
 from conv_opt.ir.tensors import is_float
@@ -26,6 +25,7 @@ from conv_opt.passes.quantization.samples import Samples
 from conv_opt.passes.quantization.search import best_recipe, plain_recipe
 from conv_opt.passes.quantization.trials import Trials
 from conv_opt.passes.quantization.units import Unit, units_of
+from conv_opt.passes.views.kinds import is_quantization_cast
 from conv_opt.rewrite.editing import erase_dead_ops
 
 _SAMPLES_TO_MEASURE = 8
@@ -83,7 +83,7 @@ class Quantize(Job):
         recipe = Recipe(units, self.mode, {}, self._skipped(units), ports)
         if self.calibration:
             recipe = self._calibrated(module, recipe)
-        elif self.mode == "static" and not any(map(_is_cast, all_ops(module))):
+        elif self.mode == "static" and not any(map(is_quantization_cast, all_ops(module))):
             raise CompileError(
                 "quantize: the model has no FakeQuant ops, so its ranges must come from samples: "
                 "add calibration=FILE.npz, or choose mode=dynamic or mode=weights"
@@ -130,10 +130,6 @@ class Quantize(Job):
             marks.mark_layer(unit.head, *noise)
         marks.mark_total(function, search.total, search.methods)
         return search.recipe
-
-
-def _is_cast(op: object) -> bool:
-    return isinstance(op, QuantizationCast)
 
 
 def _float_ports(function: FuncOp) -> list[SSAValue]:

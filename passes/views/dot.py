@@ -1,6 +1,7 @@
 """A module as Graphviz text."""
 
 import html
+import math
 import textwrap
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -15,8 +16,9 @@ from conv_opt.ir.locations import layer_name
 from conv_opt.ir.permuting import permutation_of
 from conv_opt.ir.shapes import is_static, spell
 from conv_opt.ir.symbols import callee_of, is_public
-from conv_opt.ir.tensors import element_of, is_tensor, shape_of
-from conv_opt.ir.walking import ops_of
+from conv_opt.ir.tensors import is_quantized, is_tensor, shape_of, stored_element
+from conv_opt.ir.walking import all_ops, ops_of
+from conv_opt.passes.quantization import marks
 from conv_opt.passes.views import kinds
 from conv_opt.passes.views.boxes import Box, Diagram
 from conv_opt.passes.views.naming import named_functions
@@ -41,6 +43,17 @@ _LEGEND = {
     "transpose": TRANSPOSE,
 }
 
+# From dark to light, so that the order shows without colour too.
+_NOISE = {
+    20: Colours("#6a1b9a", "#38006b", "#ffffff", "#ffffff"),
+    30: Colours("#c792e0", "#6a1b9a", note="#1a1a1a"),
+    math.inf: Colours("#f3e5f5", "#6a1b9a"),
+}
+"""By the signal-to-noise ratio of a quantized layer alone, below so many decibels."""
+_NOISE_LEGEND = dict(
+    zip(("under 20 dB", "20 to 30 dB", "over 30 dB"), _NOISE.values(), strict=True)
+)
+
 _MAX_TEXT = 60
 _MAX_MERGED_LINES = 6
 _MERGED_WIDTH = 36
@@ -61,7 +74,9 @@ def to_dot(module: ModuleOp, merge: bool) -> str:
         lines.append(f"  subgraph cluster_{index} {{")
         lines.append(f'    graph [label=<{_escaped("@" + name)}>, labelloc=t, color="#bbbbbb"];')
         lines += (*(f"    {line}" for line in body), "  }")
-    return "\n".join([*lines, f"  label=<{_legend()}>;", "}\n"])
+    is_measured = any(marks.ALONE in op.attributes for op in all_ops(module))
+    legend = _legend(_LEGEND | _NOISE_LEGEND if is_measured else _LEGEND)
+    return "\n".join([*lines, f"  label=<{legend}>;", "}\n"])
 
 
 def _shown_functions(module: ModuleOp) -> dict[str, FuncOp]:
@@ -104,6 +119,10 @@ def _box_attributes(box: Box, orders: Mapping[SSAValue, str]) -> str:
     else:
         lines = [_title(op), *map(_escaped, _merged_lines(box.ops[1:]))]
         form += ", peripheries=2" if kinds.composite_kind(op) else ""
+    ratios = [ratio for op in box.ops if (ratio := marks.decibels(op, marks.ALONE)) is not None]
+    if ratios:
+        colours = next((c for limit, c in _NOISE.items() if min(ratios) < limit), colours)
+        lines.append(f"{min(ratios):.1f} dB")
     for note in _notes(box.ops[0]) if box.ops else ():
         lines.append(f'<font point-size="8" color="{colours.note}">{_escaped(note)}</font>')
     rows = "".join(f"<tr><td>{line}</td></tr>" for line in lines)
@@ -148,14 +167,14 @@ def _shape_text(value: SSAValue) -> str:
 def _type_text(value: SSAValue) -> str:
     if not is_tensor(value):
         return str(value.type)
-    element = str(element_of(value))
+    element = f"{stored_element(value)}{' quantized' if is_quantized(value) else ''}"
     return _shape_text(value) if element == "f32" else f"{_shape_text(value)} {element}"
 
 
-def _legend() -> str:
+def _legend(entries: Mapping[str, Colours]) -> str:
     cells = (
         f'<td bgcolor="{c.fill}"><font point-size="9" color="{c.text}">{meaning}</font></td>'
-        for meaning, c in _LEGEND.items()
+        for meaning, c in entries.items()
     )
     return f'<table border="0" cellspacing="4" cellpadding="3"><tr>{"".join(cells)}</tr></table>'
 

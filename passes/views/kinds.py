@@ -6,8 +6,11 @@ from math import prod
 from xdsl.ir import Operation, SSAValue
 
 from conv_opt.diagnostics import op_name
+from conv_opt.ir.constants import is_constant
+from conv_opt.ir.scalars import scalar_of
 from conv_opt.ir.symbols import callee_of
-from conv_opt.ir.tensors import scalar_in, shape_of
+from conv_opt.ir.tensors import shape_of, stored_element
+from conv_opt.ir.walking import all_ops
 
 # By name, so that ops which we only pass through count too, and no dialect has to be imported.
 _CONVOLUTION = re.compile(
@@ -17,6 +20,15 @@ _CONVOLUTION = re.compile(
     re.VERBOSE,
 )
 TRANSPOSES = {"tf.Transpose", "mhlo.transpose", "stablehlo.transpose", "tfl.transpose"}
+_CASTS = {
+    *(f"quantization.{kind}cast" for kind in "qds"),
+    *(
+        f"{prefix}{kind}quantize"
+        for prefix in ("stablehlo.uniform_", "tfl.")
+        for kind in ("", "de")
+    ),
+    "conv_opt.dynamic_quantize",
+}
 _COMPOSITE = re.compile(r"composite_(\w+?)_fn(?:_\d+)*")
 
 
@@ -27,6 +39,10 @@ def is_convolution(op: Operation) -> bool:
 
 def is_transpose(op: Operation) -> bool:
     return op_name(op) in TRANSPOSES and len(op.results) == 1 and bool(op.operands)
+
+
+def is_quantization_cast(op: Operation) -> bool:
+    return op.name in _CASTS
 
 
 def filter_of(op: Operation) -> SSAValue | None:
@@ -45,9 +61,13 @@ def composite_kind(op: Operation) -> str | None:
 
 def least_bytes(value: SSAValue) -> int:
     """The size of the tensor, with 1 for every size that is not known."""
-    scalar = scalar_in(value)
+    scalar = scalar_of(stored_element(value))
     sizes = (1 if size is None else size for size in shape_of(value) or ())
     return prod(sizes) * (scalar.size if scalar else 1)
+
+
+def constant_bytes(top: Operation) -> int:
+    return sum(least_bytes(op.results[0]) for op in all_ops(top) if is_constant(op))
 
 
 def spell_bytes(count: int, exact: bool) -> str:

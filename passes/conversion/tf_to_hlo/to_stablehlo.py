@@ -1,5 +1,6 @@
 """--to-stablehlo"""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from xdsl.dialects import func
@@ -31,6 +32,7 @@ from conv_opt.passes.conversion.tf_to_hlo.size_operands import spell_out_sizes
 from conv_opt.passes.general.decompose import decompose_composites
 from conv_opt.passes.general.shape_inference import drop_casts, infer_shapes
 from conv_opt.passes.job import Job, to_plain_form
+from conv_opt.passes.views.kinds import is_quantization_cast
 from conv_opt.rewrite.editing import erase_dead_ops
 from conv_opt.rewrite.pattern import apply_patterns
 
@@ -105,16 +107,28 @@ def _lower_module(module: ModuleOp, composites: bool) -> dict[Operation, str]:
     functions.copy_unranked_callees(module)
     _settle_shapes(module)
     graph, reasons = CallGraph(module), dict[Operation, str]()
+    lower_casts = _integer_lowering(module)
     for function in graph.callees_first:
         erase_dead_ops(function)
         apply_patterns(function, LowerOp(reasons, graph, composites))
         apply_patterns(function, LowerControlFlow(reasons))
+        if lower_casts:
+            lower_casts(function)
         _rank_results(function, graph)
         erase_dead_ops(function)
         # Constants come last, once those that only held axes or sizes are gone.
         apply_patterns(function, LowerConstant(reasons))
     spell_out_sizes(module)
     return reasons
+
+
+def _integer_lowering(module: ModuleOp) -> Callable[[func.FuncOp], None] | None:
+    if not any(map(is_quantization_cast, all_ops(module))):
+        return None
+    # Imported late, as most modules are not quantized.
+    from conv_opt.passes.conversion.tf_to_hlo import integers
+
+    return integers.lower_to_integers if integers.isolate_quantized(module) else None
 
 
 def _rank_results(function: func.FuncOp, graph: CallGraph) -> None:

@@ -1,0 +1,73 @@
+"""What --report says about a module that has just been quantized."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+
+from xdsl.dialects.builtin import ModuleOp
+
+from conv_opt.diagnostics import clipped, op_name
+from conv_opt.ir.locations import layer_name, position_of
+from conv_opt.ir.walking import all_ops
+from conv_opt.passes.quantization import marks
+from conv_opt.passes.views import kinds
+
+_MAX_LAYERS = 60
+_MAX_NAME = 80
+
+
+@dataclass(frozen=True)
+class Layer:
+    op: str
+    layer: str | None
+    line: int | None
+    snr_alone: float
+    snr_accumulated: float | None
+
+
+@dataclass(frozen=True)
+class Summary:
+    snr: float | None
+    """None without samples."""
+    methods: str | None
+    bytes_before: int
+    bytes_after: int
+    layers: list[Layer]
+
+    @staticmethod
+    def of(module: ModuleOp, bytes_before: int) -> "Summary":
+        ops = all_ops(module)
+        layers = [
+            Layer(
+                op_name(op),
+                layer_name(op.location),
+                position.line if (position := position_of(op.location)) else None,
+                alone,
+                marks.decibels(op, marks.ACCUMULATED),
+            )
+            for op in ops
+            if (alone := marks.decibels(op, marks.ALONE)) is not None
+        ]
+        layers.sort(key=lambda layer: layer.snr_alone)
+        function = next((op for op in ops if marks.TOTAL in op.attributes), module)
+        methods = getattr(function.attributes.get(marks.METHODS), "data", None)
+        total = marks.decibels(function, marks.TOTAL)
+        return Summary(total, methods, bytes_before, kinds.constant_bytes(module), layers)
+
+    def data(self) -> dict[str, object]:
+        return asdict(self)
+
+    def lines(self) -> Iterator[str]:
+        before, after = (kinds.spell_bytes(n, True) for n in (self.bytes_before, self.bytes_after))
+        yield f"size of the constants: {before} -> {after}"
+        if self.snr is None:
+            yield "signal-to-noise ratio: not measured, as that takes calibration samples"
+            return
+        yield f"signal-to-noise ratio: {self.snr:.1f} dB in total, with {self.methods}"
+        yield from ("", "   alone  accumulated  layer, the worst first")
+        for layer in self.layers[:_MAX_LAYERS]:
+            name = f" '{clipped(layer.layer, _MAX_NAME)}'" if layer.layer else ""
+            place = f" at line {layer.line}" if layer.line else ""
+            ratios = f"{layer.snr_alone:5.1f} dB  {layer.snr_accumulated or 0:8.1f} dB"
+            yield f"{ratios}  {layer.op}{name}{place}"
+        if (more := len(self.layers) - _MAX_LAYERS) > 0:
+            yield f"... and {more} more, which --report=json lists"

@@ -1,0 +1,106 @@
+"""--verify-numerics from --quantize on, where results differ by design."""
+
+from dataclasses import dataclass, field
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
+from xdsl.passes import ModulePass
+
+from conv_opt.diagnostics import CompileError, Diagnostic, Listener, listening
+from conv_opt.ir.forms import runnable
+from conv_opt.ir.locations import position_of
+from conv_opt.ir.symbols import functions_of, is_public
+from conv_opt.passes.quantization import marks
+from conv_opt.passes.quantization.checking import Yardstick
+from conv_opt.passes.quantization.quantize import Quantize
+from conv_opt.passes.quantization.samples import Batch
+from conv_opt.tools import console
+
+TOOL = "conv-opt"
+_SLACK = 1.5
+"""Decibels. Another order of a float sum rounds some elements the other way, and that spreads."""
+_ENOUGH = 60.0
+"""Above this ratio, the tolerance of floats is what counts."""
+_WITHOUT_FLOAT_MODEL = 30.0
+_MAX_SAMPLES = 16
+
+
+@dataclass
+class _Bar:
+    yardstick: Yardstick
+    decibels: float
+
+
+@dataclass
+class LossCheck:
+    seed: int
+    _bars: dict[str, _Bar] = field(default_factory=dict[str, _Bar])
+    _is_lossy: bool = False
+
+    def takes_over(self, step: ModulePass, before: ModuleOp, after: ModuleOp) -> bool:
+        """Checks the step. False if it leaves that to the comparison within a tolerance."""
+        if isinstance(step, Quantize):
+            self._measure(step, runnable(before, None, None), after)
+            self._is_lossy = True
+        elif self._is_lossy:
+            self._hold(step.name, after)
+        return self._is_lossy
+
+    def explains(self, name: str, before: ModuleOp, after: ModuleOp) -> str | None:
+        """For a module that came quantized: whether a difference is no more than its own noise."""
+        try:
+            old, new = functions_of(before)[name], functions_of(after)[name]
+            decibels = Yardstick(before, old, None, self.seed).decibels(after, new)
+        except (CompileError, KeyError):
+            return None
+        own = marks.decibels(old, marks.TOTAL)
+        if decibels < min(_WITHOUT_FLOAT_MODEL if own is None else own, _ENOUGH):
+            return None
+        return f"it is quantized, and rounds some elements the other way: {decibels:.1f} dB"
+
+    def _measure(self, step: Quantize, before: ModuleOp, after: ModuleOp) -> None:
+        sampled, batches = _samples(step, before)
+        for name, function in functions_of(before).items():
+            if not is_public(function) or function.is_declaration:
+                continue
+            own, place = batches if function is sampled else None, position_of(function.location)
+            try:
+                yardstick = Yardstick(before, function, own, self.seed)
+                decibels = yardstick.decibels(after, functions_of(after)[name])
+            except CompileError as error:
+                cause = error.diagnostics[0].message
+                console.warn(f"@{name} is not measured across quantize: {cause}", place or TOOL)
+                continue
+            self._bars[name] = _Bar(yardstick, decibels)
+            inputs = "calibration samples" if own else "random inputs"
+            ratio = f"a signal-to-noise ratio of {decibels:.1f} dB on {inputs}"
+            console.note(Diagnostic(f"quantize is lossy: @{name} has {ratio}", place), TOOL)
+
+    def _hold(self, step: str, module: ModuleOp) -> None:
+        functions = functions_of(module)
+        for name, bar in self._bars.items():
+            if (function := functions.get(name)) is None:
+                raise CompileError(f"{step} changed @{name}: the function is gone")
+            try:
+                decibels = bar.yardstick.decibels(module, function)
+                problem = f"its ratio fell from {bar.decibels:.1f} dB to {decibels:.1f} dB"
+            except CompileError as error:
+                decibels, problem = None, f"it no longer runs: {error.diagnostics[0].message}"
+            if decibels is None or decibels < min(bar.decibels - _SLACK, _ENOUGH):
+                place = position_of(function.location)
+                raise CompileError(Diagnostic(f"{step} changed @{name}: {problem}", place))
+            if console.is_terminal():
+                console.say(f"{step}: @{name}: holds its ratio, at {decibels:.1f} dB")
+
+
+class _Deaf(Listener):
+    def warn(self, message: str) -> None:
+        """The pass itself has said it."""
+
+
+def _samples(step: Quantize, module: ModuleOp) -> tuple[FuncOp | None, list[Batch] | None]:
+    if not step.calibration or not functions_of(module):
+        return None, None
+    with listening(_Deaf()):
+        function, samples = step.samples_for(module)
+    return function, list(samples.batches((samples.set_aside or samples.all)[:_MAX_SAMPLES]))
