@@ -50,7 +50,7 @@ class Scheme:
         self._int8: set[SSAValue] = set()
         self._apart: set[Use] = set()
         """Inputs that are requantized to their unit's type."""
-        self._before_layers = _before_layers(units)
+        self._before_layers = before_layers(units)
         active = [unit for unit in units if unit not in skipped]
         self._mark_inputs(active)
         for unit in active:
@@ -213,7 +213,7 @@ def _known_range(value: SSAValue) -> Range | None:
     return None
 
 
-def _before_layers(units: Sequence[Unit]) -> set[Operation]:
+def before_layers(units: Sequence[Unit]) -> set[Operation]:
     """The ops whose results reach a layer."""
     found: set[Operation] = set()
     pending = [use.value.owner for unit in units if unit.kind == "layer" for use in unit.inputs]

@@ -11,7 +11,7 @@ from conv_opt.passes.quantization.calibration import Calibration
 from conv_opt.passes.quantization.equalization import ChannelGraph
 from conv_opt.passes.quantization.recipe import Recipe
 from conv_opt.passes.quantization.rounding import compensated, corrected_bias
-from conv_opt.passes.quantization.scheme import Ranges
+from conv_opt.passes.quantization.scheme import Ranges, before_layers
 from conv_opt.passes.quantization.statistics import Extremes, Histogram, Moments, Range
 from conv_opt.passes.quantization.trials import Trials
 from conv_opt.passes.quantization.units import Unit
@@ -28,6 +28,8 @@ _SATURATED = {
 }
 """Outside these ranges, an activation's int8 result no longer changes."""
 _RUNS_FOR_RANKING = 4
+_WORTH_FLOAT = 2.0
+"""Decibels that ops must gain to leave int8."""
 
 
 class Search:
@@ -36,9 +38,9 @@ class Search:
         self.total = trials.total(recipe, "minimum and maximum")
         self.methods: list[str] = []
 
-    def _try(self, method: str, recipe: Recipe) -> bool:
+    def _try(self, method: str, recipe: Recipe, least_gain: float = 0) -> bool:
         total = self._trials.total(recipe, method)
-        if is_better := total > self.total:
+        if is_better := total > self.total + least_gain:
             self.recipe, self.total = recipe, total
             self.methods.append(method)
         return is_better
@@ -72,6 +74,19 @@ class Search:
         }
         if biases:
             self._try("corrected biases", replace(self.recipe, biases=biases))
+
+    def spare_decoding(self) -> None:
+        """After the last layer, a detector adds a grid and multiplies by sizes: 8 bits are few."""
+        recipe, inside = self.recipe, before_layers(self.recipe.units)
+        decoding = [
+            unit
+            for unit in recipe.scheme().units
+            if unit.kind == "arithmetic" and unit.head not in inside and len(unit.variables) == 1
+        ]
+        if decoding and not recipe.ports:
+            reason = "stays in float: it follows the last layer, and int8 would cost much there"
+            skipped = {**recipe.skipped, **dict.fromkeys(decoding, reason)}
+            self._try("decoding in float", replace(recipe, skipped=skipped), _WORTH_FLOAT)
 
     def cover(self, extremes: dict[SSAValue, Extremes]) -> None:
         """Stretches the ends that were not narrowed on purpose, for the samples set aside."""
@@ -147,6 +162,7 @@ def best_recipe(recipe: Recipe, calibration: Calibration, trials: Trials) -> Sea
     axes = {value: lanes.axis for value, lanes in graph.lanes.items()}
     extremes = calibration.extremes(samples.for_fitting, units, axes)
     search = Search(_with_ranges(recipe, extremes), trials)
+    search.spare_decoding()
     search.equalize(graph, extremes)
     search.refine(calibration)
     search.cover(calibration.extremes(samples.set_aside, units, {}))

@@ -19,7 +19,9 @@ OPTIONS = {
     "tf-layout-assignment": "{force-data-format=NCHW}",
     "tf-layout-optimization": "{force-data-format=NCHW}",
 }
-PASSES = [name + OPTIONS.get(name, "") for name in registry.PASSES]
+LOSSY = ["quantize"]
+"""They change results by design, and have property tests of their own."""
+PASSES = [name + OPTIONS.get(name, "") for name in registry.PASSES if name not in LOSSY]
 VIEWS = ["print-op-stats", "view-op-graph"]
 
 
