@@ -52,6 +52,7 @@ TENSORFLOW_PASSES = {
     "quant-lift-quantizable-spots-as-functions": "lifting.spots:LiftQuantizableSpots",
     "quant-lift-quantizable-spots-as-functions-drq": "lifting.spots:LiftQuantizableSpotsDRQ",
     "quant-replace-cast-hacks-with-tf-xla-ops": "quantization.cast_hacks:ReplaceCastHacks",
+    "quant-raise-flex-fallback": "conversion.tf_to_tfl.flex:RaiseFlexFallback",
     "tfl-identify-dilated-conv": "fusion.dilated:IdentifyDilatedConv",
     "tfl-prepare-tf": "conversion.tf_to_tfl.prepare:PrepareTF",
     "tfl-legalize-tf": "conversion.tf_to_tfl.legalize:LegalizeTF",

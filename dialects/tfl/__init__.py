@@ -11,9 +11,11 @@ from .base import TFLFactory
 from .builtins import *
 from .control_flow import *
 from .convolution import *
+from .custom import *
+from .custom import ConstBytesAttr
 from .layers import *
 from .neighbours import *
 from .quantized import *
 from .twin import *
 
-TFL = Dialect("tfl", ops_in(globals()), [], [TFLFactory()])
+TFL = Dialect("tfl", ops_in(globals()), [ConstBytesAttr], [TFLFactory()])

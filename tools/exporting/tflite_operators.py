@@ -61,7 +61,7 @@ def builtin_name(op: Operation) -> str:
 
 def custom_of(op: Operation) -> tuple[str, bytes] | None:
     """The code and the options of a `tfl.custom`."""
-    return None
+    return (op.custom_code, op.custom_option) if isinstance(op, tfl.CustomOp) else None
 
 
 def options_of(op: Operation) -> tuple[str, dict[str, Any]]:

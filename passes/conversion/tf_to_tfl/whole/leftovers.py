@@ -5,7 +5,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
-from conv_opt.diagnostics import CompileError, Diagnostic, Remarks, clipped, op_name
+from conv_opt.diagnostics import CompileError, Declined, Diagnostic, Remarks, clipped, op_name
 from conv_opt.ir.constants import is_constant
 from conv_opt.ir.control_flow import ControlFlowInterface
 from conv_opt.ir.locations import layer_name, position_of
@@ -18,7 +18,14 @@ _USE_FLEX = "conv-export --flex (--to-tflite=flex=true) leaves it to TensorFlow'
 
 
 def use_flex(function: FuncOp, reasons: Remarks) -> None:
-    pass
+    from conv_opt.passes.conversion.tf_to_tfl.flex import to_flex
+
+    for op in ops_of(function):
+        if op_name(op).startswith("tf.") and not is_constant(op):
+            try:
+                to_flex(op)
+            except Declined as reason:
+                reasons[op] = str(reason)
 
 
 def _is_lowered(op: Operation) -> bool:
