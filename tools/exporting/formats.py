@@ -25,7 +25,11 @@ class Format(NamedTuple):
         import_module(f"{__package__}.{self.module}").write(module, target, line)
 
 
-FORMATS = (Format("tflite", (".tflite",), "a model for LiteRT", "tflite_file", ("flex",)),)
+FORMATS = (
+    Format("tflite", (".tflite",), "a model for LiteRT", "tflite_file", ("flex",)),
+    Format("stablehlo", (".mlirbc",), "a portable StableHLO artifact (needs jaxlib)", "artifact"),
+    Format("saved-model", (), "a folder that calls StableHLO (needs TensorFlow)", "saved_model"),
+)
 
 
 def choose(name: str | None, target: str) -> Format:

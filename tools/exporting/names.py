@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from typing import Any, cast
 
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, StringAttr
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, StringAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute
 
 from conv_opt.ir.signatures import attribute_dictionaries
+from conv_opt.ir.symbols import all_functions, is_public
+from conv_opt.numerics.interpreter import entry_function
 
 
 def exported_name(function: FuncOp) -> str | None:
@@ -17,7 +19,7 @@ def exported_name(function: FuncOp) -> str | None:
 def port_names(function: FuncOp) -> tuple[list[str], list[str]]:
     """Of the arguments and of the results, all different. `arg0` and `out0` if nothing tells."""
     arguments = _names(function, "arg_attrs", "inputs", "arg")
-    names = _distinct([*arguments, *_names(function, "res_attrs", "outputs", "out")])
+    names = distinct([*arguments, *_names(function, "res_attrs", "outputs", "out")])
     return names[: len(arguments)], names[len(arguments) :]
 
 
@@ -45,7 +47,7 @@ def _text(attribute: Attribute | None) -> str:
     return next((each.data for each in first if isinstance(each, StringAttr)), "")
 
 
-def _distinct(names: Sequence[str]) -> list[str]:
+def distinct(names: Sequence[str]) -> list[str]:
     taken, chosen = set(names), list[str]()
     for name in names:
         unique, number = name, 0
@@ -54,3 +56,14 @@ def _distinct(names: Sequence[str]) -> list[str]:
             unique = f"{name}_{number}"
         chosen.append(unique)
     return chosen
+
+
+def signature_keys(module: ModuleOp) -> dict[FuncOp, str]:
+    """Of each public function. The entry comes first."""
+    public = list(filter(is_public, all_functions(module)))
+    keys = {f: exported_name(f) or f.sym_name.data for f in public}
+    preferred = [f for key in ("serving_default", "main") for f in public if keys[f] == key]
+    entry = next(iter([*preferred, *public]), None) or entry_function(module)
+    if not exported_name(entry) and (len(public) < 2 or keys[entry] == "main"):
+        keys[entry] = "serving_default"
+    return {entry: keys[entry]} | keys

@@ -17,10 +17,8 @@ from conv_opt.ir.control_flow import terminator_of
 from conv_opt.ir.dense import Elements, elements_of
 from conv_opt.ir.locations import layer_name
 from conv_opt.ir.shapes import Shape
-from conv_opt.ir.symbols import all_functions, is_public
 from conv_opt.ir.tensors import shape_of
 from conv_opt.ir.walking import all_ops
-from conv_opt.numerics.interpreter import entry_function
 from conv_opt.tools.exporting import names, tflite_operators
 from conv_opt.tools.exporting.first_shapes import first_shapes
 from conv_opt.tools.exporting.tflite_versions import version_of
@@ -73,7 +71,7 @@ class Model:
         self.buffers: dict[Elements, int] = {}
         """Buffer 0 is the empty one of all tensors that are computed."""
         self.first_shapes: dict[SSAValue, Shape] = {}
-        for function, key in _signature_keys(module).items():
+        for function, key in names.signature_keys(module).items():
             self._add_function(function, key)
 
     def _add_function(self, function: FuncOp, key: str) -> None:
@@ -99,16 +97,6 @@ class Model:
             key = (operator.builtin, operator.custom_code)
             versions[key] = max(versions.get(key, 1), operator.version)
         return versions
-
-
-def _signature_keys(module: ModuleOp) -> dict[FuncOp, str]:
-    public = list(filter(is_public, all_functions(module)))
-    keys = {f: names.exported_name(f) or f.sym_name.data for f in public}
-    preferred = [f for key in ("serving_default", "main") for f in public if keys[f] == key]
-    entry = next(iter([*preferred, *public]), None) or entry_function(module)
-    if not names.exported_name(entry) and (len(public) < 2 or keys[entry] == "main"):
-        keys[entry] = "serving_default"
-    return {entry: keys[entry]} | keys
 
 
 class Subgraph:
