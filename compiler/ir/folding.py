@@ -67,6 +67,8 @@ def _folded(op: "TensorOp") -> Sequence[Elements] | None:
 
 def _check_size(op: "TensorOp", operands: list[Elements], results: list[shapes.Shape]) -> None:
     limit = max(FREE_ELEMENTS, 2 * sum(elements.stored_count for elements in operands))
+    if op.work():  # To fold a layer saves more than a copy, so a splat counts with its full size.
+        limit = max(limit, min(2 * sum(elements.count for elements in operands), 4 * FREE_ELEMENTS))
     sizes = [shapes.total(map(shapes.count, results)), *(elements.count for elements in operands)]
     if not shapes.is_static(sizes):
         raise Declined("not folded: the size of its result is not known")

@@ -41,15 +41,22 @@ class Checks(IntEnum):
     RESULTS = 2
 
 
-class Mismatch(VerifyException):
-    """MLIR reports a wrong result type as two errors, and suites expect both."""
+class InferenceFailure(VerifyException):
+    """MLIR reports this as two errors, and suites expect both."""
+
+    @property
+    def messages(self) -> tuple[str, str]:
+        return str(self), "failed to infer returned types"
+
+
+class Mismatch(InferenceFailure):
+    """A wrong result type."""
 
     def __init__(self, inferred: Sequence[Attribute], declared: Sequence[Attribute]) -> None:
         first, second = (", ".join(f"'{type}'" for type in types) for types in (inferred, declared))
         super().__init__(
             f"inferred type(s) {first} are incompatible with return type(s) of operation {second}"
         )
-        self.messages = (str(self), "failed to infer returned types")
 
 
 _IRDL_KEYWORDS = {"operands", "result_types", "properties", "attributes", "successors"}

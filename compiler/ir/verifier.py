@@ -13,7 +13,7 @@ from conv_opt.analysis.sizes import known_ints
 from conv_opt.diagnostics import CompileError, in_our_style, op_error
 from conv_opt.ir.control_flow import ControlFlowInterface, signature_of
 from conv_opt.ir.dense import type_of_constant
-from conv_opt.ir.op import CallOp, Mismatch, TensorOp
+from conv_opt.ir.op import CallOp, InferenceFailure, TensorOp
 from conv_opt.ir.shapes import ShapeError
 from conv_opt.ir.symbols import callee_of, functions_of, is_public
 from conv_opt.ir.tensors import is_integer
@@ -137,7 +137,7 @@ def _check_constraints(op: Operation, functions: dict[str, func.FuncOp]) -> None
             _check_arith_constant(op)
         else:
             op.verify_()
-    except Mismatch as error:
+    except InferenceFailure as error:
         raise op_error(op, *error.messages) from None
     except (DiagnosticException, ValueError) as error:
         raise op_error(op, _reworded(str(error))) from None

@@ -14,10 +14,10 @@ from conv_opt.ir.constraints import REAL, Satisfies, tensor_of
 from conv_opt.ir.geometry import Convolution, Padding, Window
 from conv_opt.ir.layers import ConvolutionInterface
 from conv_opt.ir.layout import NHWC, Layout, Permutation, inverse
-from conv_opt.ir.op import Checks, define_op
+from conv_opt.ir.op import Checks, InferenceFailure, define_op
 from conv_opt.ir.permuting import ImageInterface
 from conv_opt.ir.shapes import Shape, ranked, require
-from conv_opt.ir.tensors import shape_of
+from conv_opt.ir.tensors import rank_of, shape_of
 from conv_opt.lazy import Array
 from conv_opt.numerics import convolution as kernels
 
@@ -97,6 +97,14 @@ class Conv2DOp(ForwardConvolutionOp):
     name = "tfl.conv_2d"
     FILTER_ORDER: ClassVar = (3, 0, 1, 2)
     CHECKS: ClassVar = Checks.RESULTS
+
+    def check(self) -> None:
+        if {rank_of(self.input), rank_of(self.filter)} - {4, None}:
+            raise InferenceFailure("Invalid ranks: its input and its filter need rank 4")
+        super().check()
+
+    def infer_shape(self) -> Shape:
+        return None if rank_of(self.filter) is None else super().infer_shape()
 
 
 @define_op

@@ -16,6 +16,7 @@ from conv_opt.options import option, unsupported
 from conv_opt.passes.base import FunctionPass
 from conv_opt.passes.conversion.tf_to_tfl.base import Legalization, tidy_constants
 from conv_opt.passes.conversion.tf_to_tfl.convolutions import LowerBackpropInput
+from conv_opt.passes.conversion.tf_to_tfl.whole.layers import LowerVolume
 from conv_opt.passes.general.folding import FoldConstants
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.pattern import Pattern, apply_patterns
@@ -33,7 +34,7 @@ _MOVEMENTS: dict[type[Operation], type[tfl.TwinOp]] = {
 
 @dataclass(frozen=True)
 class LegalizeTF(FunctionPass):
-    """Lower Conv2DBackpropInput, and the arithmetic and activations around convolutions, to tfl."""
+    """Lower transposed and 3-D convolutions, and the arithmetic and activations around, to tfl."""
 
     name = "tfl-legalize-tf"
 
@@ -44,7 +45,8 @@ class LegalizeTF(FunctionPass):
 
     def apply_to_function(self, function: FuncOp) -> None:
         lowerings = (LowerBackpropInput(), LowerArithmetic(), LowerActivation(), LowerMovement())
-        apply_patterns(function, FoldConstants(), *lowerings, ExplainConvolution())
+        volumes = LowerVolume(assume_one_group=True)
+        apply_patterns(function, FoldConstants(), *lowerings, volumes, ExplainConvolution())
         tidy_constants(function)
 
 
@@ -111,11 +113,12 @@ class ExplainConvolution(Pattern):
     """Says why this pass leaves the other convolutions."""
 
     def looks_at(self, op_class: type[Operation]) -> bool:
-        return issubclass(op_class, tf.ConvolutionOp) and op_class is not tf.Conv2DBackpropInputOp
+        lowered = (tf.Conv2DBackpropInputOp, *LowerVolume.ROOT)
+        return issubclass(op_class, tf.ConvolutionOp) and op_class not in lowered
 
     def rewrite(self, op: tf.ConvolutionOp, build: Builder) -> None:
-        if op.RANK != 4 or isinstance(op, tf.BackpropFilterOp):
-            raise Declined("3-D convolutions and gradients of filters are not lowered to TFLite")
+        if isinstance(op, tf.BackpropFilterOp):
+            raise Declined("gradients of filters are not lowered to TFLite")
         if isinstance(op, tf.ForwardConvolutionOp):
             raise Declined("forward convolutions are the job of -tfl-prepare-tf")
         raise Declined("tfl.transpose_conv has no groups: run --backprop-to-conv=target=tf first")

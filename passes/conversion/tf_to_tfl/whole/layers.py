@@ -1,5 +1,6 @@
 """Lowers convolutions, matrix products and pooling, and fuses their biases."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from xdsl.dialects.builtin import UnitAttr, f32
@@ -52,24 +53,29 @@ def _no_bias(build: Builder) -> SSAValue:
     return build(tfl.NoValueOp, value=UnitAttr())
 
 
+@dataclass
 class LowerVolume(Pattern):
     """Conv3D(x, w)  =>  conv_3d(x, w, none), and likewise the transposed convolution"""
 
     ROOT = (tf.Conv3DOp, tf.Conv3DBackpropInputV2Op)
 
+    assume_one_group: bool = False
+    """Where the channels are dynamic, as TensorFlow's pass does."""
+
     def rewrite(self, op: tf.ConvolutionOp, build: Builder) -> SSAValue:
         conv, operands = op.geometry, list(op.operands)
         _require_f32(op.result, *operands[-2:])
-        if op.data_format != "NDHWC" or conv.groups != 1:
+        plain = conv.groups == 1 or (conv.groups is None and self.assume_one_group)
+        if op.data_format != "NDHWC" or not plain:
             raise Declined("LiteRT's kernel needs NDHWC, and has no groups")
         settings: dict[str, Any] = {"fused_activation_function": "NONE", "padding": op.padding}
         for axis, letter in enumerate("dhw"):
             settings[f"stride_{letter}"] = conv.window.strides[axis]
             settings[f"dilation_{letter}_factor"] = conv.window.dilations[axis]
-        kind = tfl.Conv3DOp
+        kind, bias = tfl.Conv3DOp, _no_bias(build)
         if isinstance(op, tf.BackpropInputOp):
             kind, operands[0] = tfl.Conv3DTransposeOp, as_i32(build, operands[0])
-        return build(kind, *operands, _no_bias(build), type=op.result.type, **settings)
+        return build(kind, *operands, bias, type=op.result.type, **settings)
 
 
 class LowerProduct(Pattern):

@@ -10,7 +10,8 @@ func.func @f(%x: tensor<1x4x4x3xf32>, %w: tensor<2x3x3x3xf32>, %b: tensor<2xf32>
 // -----
 
 func.func @f(%x: tensor<1x4x4x3xf32>, %w: tensor<3x3x3xf32>, %b: tensor<2xf32>) {
-  // expected-error@+1 {{needs rank 4}}
+  // expected-error@+2 {{Invalid ranks}}
+  // expected-error@+1 {{failed to infer returned types}}
   %0 = "tfl.conv_2d"(%x, %w, %b) {dilation_h_factor = 1 : i32, dilation_w_factor = 1 : i32, fused_activation_function = "NONE", padding = "SAME", stride_h = 1 : i32, stride_w = 1 : i32} : (tensor<1x4x4x3xf32>, tensor<3x3x3xf32>, tensor<2xf32>) -> tensor<1x4x4x2xf32>
   return
 }

@@ -46,3 +46,11 @@ func.func private @named(%x: tensor<2xf32>) -> tensor<*xf32> {
   %0 = "tf.Neg"(%x) : (tensor<2xf32>) -> tensor<*xf32>
   return %0 : tensor<*xf32>
 }
+
+// Nothing is said of a tfl convolution whose filter has no rank.
+// CHECK-LABEL: func.func @unranked_filter
+// CHECK: "tfl.conv_2d"{{.*}} -> tensor<*xf32>
+func.func @unranked_filter(%x: tensor<*xf32>) -> tensor<*xf32> {
+  %0 = "tfl.conv_2d"(%x, %x, %x) {dilation_h_factor = 1 : i32, dilation_w_factor = 1 : i32, fused_activation_function = "NONE", padding = "SAME", stride_h = 1 : i32, stride_w = 1 : i32} : (tensor<*xf32>, tensor<*xf32>, tensor<*xf32>) -> tensor<*xf32>
+  return %0 : tensor<*xf32>
+}

@@ -134,3 +134,15 @@ func.func @tanh(%x: tensor<1x2x2x2xf32>) -> tensor<1x2x2x2xf32> {
   %1 = tfl.add(%0, %b) <{fused_activation_function = "TANH"}> : (tensor<1x2x2x2xf32>, tensor<2xf32>) -> tensor<1x2x2x2xf32>
   return %1 : tensor<1x2x2x2xf32>
 }
+
+// A bias in 16 bits takes an exact sum.
+// CHECK-LABEL: func.func @half_bias
+// CHECK: arith.constant dense<[3.500000e+00, 1.850000e+01]> : tensor<2xbf16>
+// CHECK-NOT: tfl.add
+func.func @half_bias(%x: tensor<1x4x4x3xbf16>, %w: tensor<2x1x1x3xbf16>) -> tensor<1x4x4x2xbf16> {
+  %b = arith.constant dense<[2.0, 17.0]> : tensor<2xbf16>
+  %c = arith.constant dense<1.5> : tensor<bf16>
+  %0 = "tfl.conv_2d"(%x, %w, %b) {dilation_h_factor = 1 : i32, dilation_w_factor = 1 : i32, fused_activation_function = "NONE", padding = "SAME", stride_h = 1 : i32, stride_w = 1 : i32} : (tensor<1x4x4x3xbf16>, tensor<2x1x1x3xbf16>, tensor<2xbf16>) -> tensor<1x4x4x2xbf16>
+  %1 = "tfl.add"(%0, %c) {fused_activation_function = "NONE"} : (tensor<1x4x4x2xbf16>, tensor<bf16>) -> tensor<1x4x4x2xbf16>
+  return %1 : tensor<1x4x4x2xbf16>
+}
