@@ -36,6 +36,7 @@ JOBS = {
 }
 """The plain names: what users come for."""
 
+_QUANT = "quantization.tensorflow"
 TENSORFLOW_PASSES = {
     "tf-shape-inference": "general.shape_inference:ShapeInference",
     "tf-executor-graph-pruning": "forms.executor:GraphPruning",
@@ -51,7 +52,19 @@ TENSORFLOW_PASSES = {
     "quant-add-quantization-unit-loc": "lifting.unit_locations:AddQuantizationUnitLoc",
     "quant-lift-quantizable-spots-as-functions": "lifting.spots:LiftQuantizableSpots",
     "quant-lift-quantizable-spots-as-functions-drq": "lifting.spots:LiftQuantizableSpotsDRQ",
-    "quant-replace-cast-hacks-with-tf-xla-ops": "quantization.cast_hacks:ReplaceCastHacks",
+    "quant-convert-fake-quant-to-qdq": f"{_QUANT}.fake_quant:ConvertFakeQuantToQDQ",
+    "quant-insert-custom-aggregation-ops": f"{_QUANT}.calibration:InsertCustomAggregationOps",
+    "tf-stablehlo-insert-calibration-statistics-saver": (
+        f"{_QUANT}.calibration:InsertCalibrationStatisticsSaver"
+    ),
+    "quant-preprocess-op": f"{_QUANT}.preprocess:PreprocessOp",
+    "quant-prepare-quantize": f"{_QUANT}.prepare:PrepareQuantize",
+    "quant-prepare-quantize-drq": f"{_QUANT}.prepare:PrepareQuantizeDRQ",
+    "quant-quantize": f"{_QUANT}.fusing:Quantize",
+    "quant-quantize-weights": f"{_QUANT}.weights:QuantizeWeights",
+    "quant-insert-quantized-functions": f"{_QUANT}.library:InsertQuantizedFunctions",
+    "quant-quantize-composite-functions": f"{_QUANT}.composites:QuantizeCompositeFunctions",
+    "quant-replace-cast-hacks-with-tf-xla-ops": f"{_QUANT}.cast_hacks:ReplaceCastHacks",
     "quant-raise-flex-fallback": "conversion.tf_to_tfl.flex:RaiseFlexFallback",
     "tfl-identify-dilated-conv": "fusion.dilated:IdentifyDilatedConv",
     "tfl-prepare-tf": "conversion.tf_to_tfl.prepare:PrepareTF",

@@ -9,7 +9,14 @@ from xdsl.irdl import operand_def, result_def
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects.quant import UniformType
 from conv_opt.dialects.quant.casts import Dequantize, QuantizationCast, Quantize, StorageCast
-from conv_opt.ir.op import define_op, ops_in
+from conv_opt.ir import properties
+from conv_opt.ir.compatibility import compatible
+from conv_opt.ir.constraints import FLOAT
+from conv_opt.ir.dense import Elements, type_of_constant
+from conv_opt.ir.op import PureOp, define_op, ops_in
+from conv_opt.ir.shapes import Shape, require
+from conv_opt.ir.tensors import is_float, shape_of
+from conv_opt.lazy import Array
 
 
 class QuantizationCastOp(QuantizationCast):
@@ -30,6 +37,33 @@ class DequantizeCastOp(QuantizationCastOp, Dequantize):
 @define_op
 class StorageCastOp(QuantizationCastOp, StorageCast):
     name = "quantization.scast"
+
+
+@define_op
+class StatisticsOp(PureOp):
+    """Its result is its operand, whose least and greatest value calibration has recorded."""
+
+    name = "quantization.stats"
+    arg = operand_def(FLOAT)
+    res = result_def(FLOAT)
+    layerStats = properties.attribute()  # noqa: N815
+    axisStats = properties.attribute(None)  # noqa: N815
+    axis = properties.integer(-1)
+
+    def check(self) -> None:
+        require(compatible(self.arg.type, self.res.type), "requires a result of its operand's type")
+        type = type_of_constant(self.layerStats)
+        require(type and is_float(type), "layerStats must have a floating point element type")
+        require(type and shape_of(type) == (2,), "layerStats must have shape [2]")
+
+    def infer_shape(self) -> Shape:
+        return shape_of(self.arg)
+
+    def evaluate(self, x: Array) -> Array:
+        return x
+
+    def known_results(self) -> Sequence[Elements | None]:
+        return ()
 
 
 def quantizer_of(value: SSAValue) -> QuantizeCastOp | None:

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from typing import cast
 
-from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, DictionaryAttr, StringAttr
+from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, DictionaryAttr, StringAttr, i8, i32
 from xdsl.ir import Attribute, Data, Dialect, ParametrizedAttribute, TypeAttribute
 from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
 from conv_opt.ir.shapes import Shape
+from conv_opt.ir.tensors import QuantizedElement
 
 
 class _WithSubtypes(ParametrizedAttribute, TypeAttribute):
@@ -43,6 +44,30 @@ class StringType(ParametrizedAttribute, TypeAttribute):
     name = "tf_type.string"
 
 
+class _QuantizedInteger(ParametrizedAttribute, TypeAttribute, QuantizedElement):
+    def has_scale(self) -> bool:
+        return False
+
+    def names_axes(self) -> bool:
+        return False
+
+
+@irdl_attr_definition
+class Qint8Type(_QuantizedInteger):
+    name = "tf_type.qint8"
+
+    def stored_as(self) -> Attribute:
+        return i8
+
+
+@irdl_attr_definition
+class Qint32Type(_QuantizedInteger):
+    name = "tf_type.qint32"
+
+    def stored_as(self) -> Attribute:
+        return i32
+
+
 @irdl_attr_definition
 class ShapeAttr(Data[Shape]):
     name = "tf_type.shape"
@@ -71,4 +96,8 @@ class FuncAttr(ParametrizedAttribute):
             raise ValueError("expected a function's name")
 
 
-TF_TYPE = Dialect("tf_type", [], [ResourceType, VariantType, StringType, ShapeAttr, FuncAttr])
+TF_TYPE = Dialect(
+    "tf_type",
+    [],
+    [ResourceType, VariantType, StringType, Qint8Type, Qint32Type, ShapeAttr, FuncAttr],
+)

@@ -39,7 +39,7 @@ class LossCheck:
 
     def takes_over(self, step: ModulePass, before: ModuleOp, after: ModuleOp) -> bool:
         """Checks the step. False if it leaves that to the comparison within a tolerance."""
-        if isinstance(step, Quantize):
+        if isinstance(step, Quantize) or getattr(step, "LOSSY", False):
             self._measure(step, runnable(before, None, None), after)
             self._is_lossy = True
         elif self._is_lossy:
@@ -58,7 +58,7 @@ class LossCheck:
             return None
         return f"it is quantized, and rounds some elements the other way: {decibels:.1f} dB"
 
-    def _measure(self, step: Quantize, before: ModuleOp, after: ModuleOp) -> None:
+    def _measure(self, step: ModulePass, before: ModuleOp, after: ModuleOp) -> None:
         sampled, batches = _samples(step, before)
         for name, function in functions_of(before).items():
             if not is_public(function) or function.is_declaration:
@@ -69,12 +69,12 @@ class LossCheck:
                 decibels = yardstick.decibels(after, functions_of(after)[name])
             except CompileError as error:
                 cause = error.diagnostics[0].message
-                console.warn(f"@{name} is not measured across quantize: {cause}", place or TOOL)
+                console.warn(f"@{name} is not measured across {step.name}: {cause}", place or TOOL)
                 continue
             self._bars[name] = _Bar(yardstick, decibels)
             inputs = "calibration samples" if own else "random inputs"
             ratio = f"a signal-to-noise ratio of {decibels:.1f} dB on {inputs}"
-            console.note(Diagnostic(f"quantize is lossy: @{name} has {ratio}", place), TOOL)
+            console.note(Diagnostic(f"{step.name} is lossy: @{name} has {ratio}", place), TOOL)
 
     def _hold(self, step: str, module: ModuleOp) -> None:
         functions = functions_of(module)
@@ -98,8 +98,8 @@ class _Deaf(Listener):
         """The pass itself has said it."""
 
 
-def _samples(step: Quantize, module: ModuleOp) -> tuple[FuncOp | None, list[Batch] | None]:
-    if not step.calibration or not functions_of(module):
+def _samples(step: ModulePass, module: ModuleOp) -> tuple[FuncOp | None, list[Batch] | None]:
+    if not isinstance(step, Quantize) or not step.calibration or not functions_of(module):
         return None, None
     with listening(_Deaf()):
         function, samples = step.samples_for(module)

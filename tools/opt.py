@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from conv_opt import __version__, registry
 from conv_opt.diagnostics import CompileError, Notice, about, collecting_remarks
-from conv_opt.ir.verifier import verify
+from conv_opt.ir.verifier import has_quantized_calls, verify
 from conv_opt.options import warnings_about
 from conv_opt.pipeline import make_pass, parse_pipeline
 from conv_opt.text import source as sources
@@ -116,7 +117,13 @@ class _Driver:
             if index:
                 yield f"\n{sources.SPLIT_MARKER}\n".encode()
             if module is not None:
-                yield from ModulePrinter(module, self.print_options).chunks()
+                yield from ModulePrinter(module, self._print_options_for(module)).chunks()
+
+    def _print_options_for(self, module: ModuleOp) -> PrintOptions:
+        """Told not to verify, tf-opt prints a module that it would refuse in the generic form."""
+        if self.line.get("verify-each") is False and has_quantized_calls(module):
+            return replace(self.print_options, generic=True)
+        return self.print_options
 
 
 def _passes(line: flags.CommandLine) -> Iterator[ModulePass]:

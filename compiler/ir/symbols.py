@@ -86,10 +86,10 @@ class NameSupply:
         self._taken = {getattr(name, "data", None) for name in names}
         self._counts: dict[str, int] = {}
 
-    def numbered(self, stem: str) -> str:
+    def numbered(self, stem: str, first: int = 1) -> str:
         """`stem_1`, `stem_2` and so on."""
         while True:
-            self._counts[stem] = self._counts.get(stem, 0) + 1
+            self._counts[stem] = self._counts.get(stem, first - 1) + 1
             if (name := f"{stem}_{self._counts[stem]}") not in self._taken:
                 self._taken.add(name)
                 return name

@@ -10,7 +10,7 @@ from xdsl.ir import Attribute, SSAValue
 from conv_opt.ir import shapes
 from conv_opt.ir.scalars import Scalar, scalar_of
 from conv_opt.ir.shapes import Shape, Size
-from conv_opt.lazy import np
+from conv_opt.lazy import Array, np
 
 Typed = SSAValue | Attribute
 """A type, or a value that has one."""
@@ -20,6 +20,16 @@ _TENSORS = (TensorType, UnrankedTensorType)
 
 class QuantizedElement:
     """A base for element types whose stored integers stand for other numbers."""
+
+    def has_scale(self) -> bool:
+        """If not, the ops that need a scale take it as an operand, and others see the integers."""
+        return True
+
+    def to_real(self, stored: Array) -> Array:
+        raise NotImplementedError
+
+    def to_stored(self, real: Array) -> Array:
+        raise NotImplementedError
 
     def stored_as(self) -> Attribute:
         raise NotImplementedError
@@ -69,7 +79,8 @@ def is_integer(typed: Typed) -> bool:
 
 
 def is_quantized(typed: Typed) -> bool:
-    return isinstance(element_of(typed), QuantizedElement)
+    """Whether its type says what numbers its integers stand for."""
+    return isinstance(element := element_of(typed), QuantizedElement) and element.has_scale()
 
 
 def stored_element(typed: Typed) -> Attribute:

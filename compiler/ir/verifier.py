@@ -12,11 +12,11 @@ from xdsl.utils.exceptions import DiagnosticException
 from conv_opt.analysis.sizes import known_ints
 from conv_opt.diagnostics import CompileError, in_our_style, op_error
 from conv_opt.ir.control_flow import ControlFlowInterface, signature_of
-from conv_opt.ir.dense import type_of_constant
 from conv_opt.ir.op import CallOp, InferenceFailure, TensorOp
+from conv_opt.ir.dense import ResourceAttr, type_of_constant
 from conv_opt.ir.shapes import ShapeError
 from conv_opt.ir.symbols import callee_of, functions_of, is_public
-from conv_opt.ir.tensors import is_integer
+from conv_opt.ir.tensors import element_of, is_integer, is_quantized, with_element
 from conv_opt.ir.walking import all_ops
 
 # How xDSL words a failure, and how MLIR does.
@@ -31,6 +31,12 @@ _REWORDINGS = {
 def verify(module: ModuleOp) -> None:
     """Raises CompileError at the first op that is wrong."""
     _Verifier().verify_op(module, set(), {})
+
+
+def has_quantized_calls(module: ModuleOp) -> bool:
+    """We take these, as -quant-quantize leaves them. TensorFlow's verifier does not."""
+    calls = (op for op in all_ops(module) if isinstance(op, CallOp))
+    return any(is_quantized(value) for op in calls for value in (*op.operands, *op.results))
 
 
 class _Verifier:
@@ -189,7 +195,13 @@ def _check_call(op: func.CallOp, functions: dict[str, func.FuncOp]) -> None:
 def _check_arith_constant(op: Operation) -> None:
     """xDSL's own check would refuse the splats that are too large to expand."""
     value = op.properties.get("value")
-    if value is None or op.operands or op.result_types != (type_of_constant(value),):
+    types = op.result_types
+    if value and isinstance(value, ResourceAttr) and value.elements is None:
+        # -quant-quantize gives elided weights a quantized type, and has no values to convert.
+        types = tuple(
+            with_element(t, element_of(value.data[1])) if is_quantized(t) else t for t in types
+        )
+    if value is None or op.operands or types != (type_of_constant(value),):
         raise ValueError("needs a value of the same type as its result")
 
 

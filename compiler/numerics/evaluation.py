@@ -13,8 +13,16 @@ from conv_opt.ir.constants import is_constant
 from conv_opt.ir.control_flow import ControlFlowInterface, RunBody
 from conv_opt.ir.dense import elements_of
 from conv_opt.ir.interfaces import AssertInterface, EvaluateInterface, RearrangeInterface
-from conv_opt.ir.tensors import QuantizedElement, dtype_of, element_of, is_quantized, shape_of
+from conv_opt.ir.tensors import (
+    QuantizedElement,
+    dtype_of,
+    element_of,
+    is_float,
+    is_quantized,
+    shape_of,
+)
 from conv_opt.lazy import Array, np
+from conv_opt.text import tensor_proto
 
 MAX_ELEMENTS = 1 << 30
 
@@ -74,7 +82,9 @@ def _computed(op: Operation, operands: Sequence[Any]) -> list[Any]:
 def _misreads_quantized(op: Operation) -> bool:
     """Stored integers can only be moved around, and only if all have one meaning."""
     types = (*op.operand_types, *op.result_types)
-    elements = {e for e in map(element_of, types) if isinstance(e, QuantizedElement)}
+    elements = {
+        e for e in map(element_of, types) if isinstance(e, QuantizedElement) and e.has_scale()
+    }
     if not elements:
         return False
     moves = isinstance(op, RearrangeInterface) and is_quantized(types[0])
@@ -86,7 +96,7 @@ def _constant(op: Operation) -> Array | None:
     value = op.properties["value"]
     if isinstance(value, IntegerAttr | FloatAttr):
         return np.asarray(value.value.data)
-    if (elements := elements_of(value)) is None:
+    if (elements := elements_of(value) or tensor_proto.decode(value)) is None:
         users = [use.operation for use in op.results[0].uses]
         if users and all(isinstance(user, AssertInterface) for user in users):
             return None
@@ -110,6 +120,23 @@ def _rounded(value: Any, type: Attribute) -> Any:
     if isinstance(value, Opaque) or value is None:
         return value
     return np.asarray(value).astype(dtype_of(type), copy=False)
+
+
+def as_passed(
+    call: Operation, values: list[Any], sources: Sequence[Attribute], targets: Sequence[Attribute]
+) -> list[Any]:
+    """A call with quantized types runs a float function on the numbers that they stand for."""
+    passed = list(values)
+    for index, (value, *types) in enumerate(zip(values, sources, targets, strict=False)):
+        source, target = map(element_of, types)
+        try:
+            if is_quantized(source) and is_float(target):
+                passed[index] = cast(QuantizedElement, source).to_real(value)
+            elif is_quantized(target) and is_float(source):
+                passed[index] = cast(QuantizedElement, target).to_stored(value)
+        except ValueError as error:
+            raise op_error(call, f"cannot be evaluated: it {error}") from None
+    return passed
 
 
 def conformed(

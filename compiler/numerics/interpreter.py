@@ -26,6 +26,7 @@ from conv_opt.ir.walking import block_of, inputs_of
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.evaluation import (
     Variable,
+    as_passed,
     conformed,
     describe_array,
     evaluate_op,
@@ -189,7 +190,11 @@ class Interpreter:
             return execute_op(op, partial(self._run_body, op, values), operands)
         if (callee := callee_of(op)) is None:
             return evaluate_op(op, operands)
-        return conformed(op, self._call(self._function(callee, op), operands, op), op.result_types)
+        function = self._function(callee, op)
+        arguments = as_passed(op, operands, op.operand_types, function.function_type.inputs.data)
+        results = self._call(function, arguments, op)
+        results = as_passed(op, results, function.function_type.outputs.data, op.result_types)
+        return conformed(op, results, op.result_types)
 
     def _run_body(
         self,

@@ -1,7 +1,6 @@
 """The general matrix product."""
 
 from collections.abc import Collection
-from math import prod
 from typing import Any, cast
 
 from xdsl.ir import Attribute
@@ -22,7 +21,7 @@ from conv_opt.dialects.hlo.attributes import (
 )
 from conv_opt.dialects.hlo.base import SingleResultOp, require_axes, sizes_of
 from conv_opt.dialects.hlo.convolution import precisions
-from conv_opt.dialects.hlo.kernels import summing_dtype
+from conv_opt.dialects.hlo.kernels import as_matrices, summing_dtype
 from conv_opt.dialects.hlo.syntax import CustomSyntax, parse_key, parse_operands
 from conv_opt.ir import properties, shapes
 from conv_opt.ir.constraints import TENSOR
@@ -94,7 +93,7 @@ class DotGeneralOp(CustomSyntax, SingleResultOp, LayerInterface):
     def evaluate(self, lhs: Array, rhs: Array) -> Array:
         shape = cast(Ints, self._product_shape(lhs.shape, rhs.shape))
         factors = self._factors(lhs, rhs)
-        left, right = (_as_matrices(x, self.axes(side)) for side, x in enumerate(factors))
+        left, right = (as_matrices(x, self.axes(side)) for side, x in enumerate(factors))
         return convert(np.matmul(left, right.swapaxes(1, 2)), dtype_of(self.result)).reshape(shape)
 
     def _factors(self, lhs: Array, rhs: Array) -> list[Array]:
@@ -159,8 +158,3 @@ def _rounded(x: Array, precision: Attribute, total: "np.dtype[Any]") -> Array:
     """A type that NumPy lacks, such as tf32, rounds nothing."""
     scalar = scalar_of(precision)
     return (x.astype(scalar.dtype) if scalar else x).astype(summing_dtype(total))
-
-
-def _as_matrices(array: Array, groups: tuple[Ints, Ints, Ints]) -> Array:
-    ordered = array.transpose([axis for group in groups for axis in group])
-    return ordered.reshape([prod(permute(array.shape, group)) for group in groups])

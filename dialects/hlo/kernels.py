@@ -1,5 +1,7 @@
 """Element-wise arithmetic as XLA does it, where NumPy's differs."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 from conv_opt.ir.shapes import require
@@ -114,3 +116,9 @@ def count_ones(x: Array) -> Array:
 def leading_zeros(x: Array) -> Array:
     bits, width = _unsigned(x), 8 * x.itemsize
     return np.sum([bits >> shift == 0 for shift in range(width)], 0)
+
+
+def as_matrices(array: Array, groups: Sequence[Sequence[int]]) -> Array:
+    """An operand of a general product, with its batch, free and contracted axes merged."""
+    ordered = array.transpose([axis for group in groups for axis in group])
+    return ordered.reshape([math.prod(array.shape[axis] for axis in group) for group in groups])

@@ -25,7 +25,8 @@ from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
 from conv_opt.ir.scalars import F64, Scalar, scalar_of
-from conv_opt.ir.tensors import QuantizedElement
+from conv_opt.ir.tensors import QuantizedElement, dtype_of
+from conv_opt.lazy import Array
 from conv_opt.text.literals import spell_float
 
 _INTEGER_STORAGE = re.compile(r"(u|ui|i|si)([1-9][0-9]?)")
@@ -141,6 +142,16 @@ class UniformType(ParametrizedAttribute, TypeAttribute, QuantizedElement):
 
     def stored_as(self) -> Attribute:
         return self.storage_type
+
+    def to_real(self, stored: Array) -> Array:
+        from conv_opt.dialects.quant.arrays import dequantize
+
+        return dequantize(stored, self).astype(dtype_of(self.expressed_type), copy=False)
+
+    def to_stored(self, real: Array) -> Array:
+        from conv_opt.dialects.quant.arrays import quantize
+
+        return quantize(real, self)
 
     def names_axes(self) -> bool:
         return self.granularity != "tensor"

@@ -12,6 +12,7 @@ from conv_opt.rewrite.builder import Builder
 from .base import *
 from .bias import *
 from .bitwise import *
+from .calibration import *
 from .calls import *
 from .colors import *
 from .control_flow import *
@@ -46,6 +47,7 @@ from .slicing import *
 from .spectral import *
 from .suppression import *
 from .tensor_lists import *
+from .uniform import *
 from .variable_scattering import *
 from .variables import *
 from .warping import *

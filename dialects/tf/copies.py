@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from xdsl.dialects.builtin import i8
 from xdsl.ir import Attribute
 from xdsl.irdl import operand_def, result_def, var_operand_def, var_result_def
 
@@ -35,6 +36,10 @@ class IdentityOp(CopyOp):
 
     def known_results(self) -> Sequence[Elements | None]:
         return ()  # It marks an output or a device, so TensorFlow keeps it too.
+
+    def infer_ints(self, index: int, sizes: SizeAnalysis) -> PartialDims | None:
+        # Int8 values are weights, not sizes, and stand behind it so that their cast won't fold.
+        return None if element_of(self.x) == i8 else sizes.ints(self.x)
 
 
 @define_op

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from functools import reduce
 from itertools import accumulate
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from xdsl.ir import Attribute, SSAValue
-from xdsl.irdl import operand_def, var_operand_def, var_result_def
+from xdsl.irdl import Operand, VarOperand, operand_def, var_operand_def, var_result_def
 
 from conv_opt.analysis.sizes import Dims, PartialDims, SizeAnalysis, known_ints, static_int
 from conv_opt.dialects.tf.base import PureTFOp, SingleResultOp, to_ints
@@ -27,11 +27,10 @@ def _chained(parts: list[Dims | None]) -> Dims | None:
     return None if None in parts else tuple(n for part in parts for n in part or ())
 
 
-@define_op
-class ConcatV2Op(SingleResultOp, PermuteInterface):
-    name = "tf.ConcatV2"
-    values = var_operand_def(TENSOR)
-    axis = operand_def(INDEX)
+class ConcatenationOp(SingleResultOp):
+    if TYPE_CHECKING:  # Its two ops declare them in opposite orders.
+        values: VarOperand
+        axis: Operand
 
     def check(self) -> None:
         require(
@@ -53,17 +52,35 @@ class ConcatV2Op(SingleResultOp, PermuteInterface):
     def infer_ints(self, index: int, sizes: SizeAnalysis) -> PartialDims | None:
         return _chained([sizes.ints(v) if rank_of(v) == 1 else None for v in self.values])
 
-    def evaluate(self, *operands: Array) -> Array:
-        return np.concatenate(operands[:-1], operands[-1].item())
-
     def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
         first, axis = sizes.dims(self.values[0]), static_int(self.axis)
         if axis is None:
             return None
         return [None if i == normal_axis(axis, len(first)) else n for i, n in enumerate(first)]
 
+
+@define_op
+class ConcatV2Op(ConcatenationOp, PermuteInterface):
+    name = "tf.ConcatV2"
+    values = var_operand_def(TENSOR)
+    axis = operand_def(INDEX)
+
+    def evaluate(self, *operands: Array) -> Array:
+        return np.concatenate(operands[:-1], operands[-1].item())
+
     def permuted(self, p: Permutation) -> Move:
         return axis_move(self, p, len(self.values), range(len(self.values)))
+
+
+@define_op
+class ConcatOp(ConcatenationOp):
+    name = "tf.Concat"
+    MAIN: ClassVar = -1
+    axis = operand_def(INT32)
+    values = var_operand_def(TENSOR)
+
+    def evaluate(self, axis: Array, *values: Array) -> Array:
+        return np.concatenate(values, axis.item())
 
 
 @define_op

@@ -1,37 +1,52 @@
-"""`tf.XlaConvV2`: HLO's convolution as a tf op, which can sum int8 products in i32."""
+"""HLO's convolution and matrix product as tf ops, which can sum int8 products in i32."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from xdsl.ir import Attribute
-from xdsl.irdl import operand_def
+from xdsl.irdl import operand_def, result_def
 
 from conv_opt.analysis.sizes import static_ints
-from conv_opt.dialects.tf.base import SingleResultOp, pairs, require_rank, to_ints
-from conv_opt.ir import properties
-from conv_opt.ir.constraints import INDEX, NUMBER
-from conv_opt.ir.layout import Layout, is_permutation
+from conv_opt.dialects.tf import protos
+from conv_opt.dialects.tf.base import SingleResultOp, TFOp, pairs, require_rank, to_ints
+from conv_opt.ir import properties, shapes
+from conv_opt.ir.constraints import INDEX, NUMBER, TENSOR
+from conv_opt.ir.layout import permute
 from conv_opt.ir.op import define_op
-from conv_opt.ir.shapes import Shape, ShapeError, require
+from conv_opt.ir.shapes import Shape, Sizes, require
 from conv_opt.ir.tensors import dtype_of, element_of, shape_of
-from conv_opt.lazy import Array
+from conv_opt.lazy import Array, np
 
 if TYPE_CHECKING:
     from conv_opt.dialects.hlo.general_convolution import GeneralConvolution
 
-# The field numbers in xla.ConvolutionDimensionNumbers for the input, the kernel and the output:
-# the batch (of the kernel, its output features), the features, and the spatial axes.
-_LAYOUT_FIELDS = ((7, 8, 11), (4, 3, 6), (9, 10, 12))
 _OPERAND_PRECISION = 1
 _PRECISIONS = ("DEFAULT", "HIGH", "HIGHEST")
-_NUMBER, _LIST = 0, 2
-"""The two wire types that these protocol buffers use."""
+_DOT_FIELDS = (3, 4, 1, 2)
+"""In xla.DotDimensionNumbers: the batch axes of each operand, then the contracted ones."""
+
+
+class XlaProductOp(SingleResultOp):
+    """The result's type says what to sum in, so its constructor needs `type`."""
+
+    dimension_numbers = properties.string()
+    precision_config = properties.string()
+
+    @property
+    def precisions(self) -> tuple[str, ...]:
+        """One for each operand."""
+        fields = protos.decode(self.precision_config)
+        levels = fields.pop(_OPERAND_PRECISION, [])
+        known = not fields and len(levels) <= 2 and max(levels, default=0) < len(_PRECISIONS)
+        require(known, "has a precision_config that is not one precision per operand")
+        return tuple(_PRECISIONS[level] for level in (*levels, 0, 0)[:2])
+
+    def infer_element(self) -> Attribute:
+        return element_of(self.result)
 
 
 @define_op
-class XlaConvV2Op(SingleResultOp):
-    """The result's type says what to sum in, so its constructor needs `type`."""
-
+class XlaConvV2Op(XlaProductOp):
     name = "tf.XlaConvV2"
     lhs = operand_def(NUMBER)
     rhs = operand_def(NUMBER)
@@ -41,8 +56,6 @@ class XlaConvV2Op(SingleResultOp):
     rhs_dilation = operand_def(INDEX)
     feature_group_count = operand_def(INDEX)
     batch_group_count = properties.integer(1)
-    dimension_numbers = properties.string()
-    precision_config = properties.string()
 
     def check(self) -> None:
         require_rank(self.window_strides, 1, "window_strides")
@@ -59,14 +72,6 @@ class XlaConvV2Op(SingleResultOp):
         known = [ints for value in self.operands[2:] if (ints := static_ints(value)) is not None]
         return self._general(known) if len(known) == len(self.operands[2:]) else None
 
-    @property
-    def precisions(self) -> tuple[str, ...]:
-        fields = _decode(self.precision_config)
-        levels = fields.pop(_OPERAND_PRECISION, [])
-        known = not fields and len(levels) <= 2 and max(levels, default=0) < len(_PRECISIONS)
-        require(known, "has a precision_config that is not one precision per operand")
-        return tuple(_PRECISIONS[level] for level in levels)
-
     def _general(self, window: Sequence[tuple[int, ...]]) -> "GeneralConvolution":
         # Imported late, so that the tf dialect starts without HLO's ops.
         from conv_opt.dialects.hlo.dimension_numbers import DimensionNumbers
@@ -74,7 +79,7 @@ class XlaConvV2Op(SingleResultOp):
 
         strides, padding, lhs_dilation, rhs_dilation, groups = window
         require(len(groups) == 1, "requires feature_group_count to be a scalar")
-        numbers = DimensionNumbers(*_decode_layouts(self.dimension_numbers))
+        numbers = DimensionNumbers(*protos.decode_layouts(self.dimension_numbers))
         ones = (1,) * len(numbers.input.spatial)
         return GeneralConvolution(
             numbers,
@@ -86,12 +91,9 @@ class XlaConvV2Op(SingleResultOp):
             self.batch_group_count,
         )
 
-    def infer_element(self) -> Attribute:
-        return element_of(self.result)
-
     def infer_shape(self) -> Shape:
         if (conv := self.general) is None:
-            return (None,) * _decode_layouts(self.dimension_numbers)[0].rank
+            return (None,) * protos.decode_layouts(self.dimension_numbers)[0].rank
         return conv.result_shape(shape_of(self.lhs), shape_of(self.rhs))
 
     def work(self) -> int:
@@ -101,48 +103,73 @@ class XlaConvV2Op(SingleResultOp):
         return self._general(list(map(to_ints, window))).evaluate(lhs, rhs, dtype_of(self.result))
 
 
-def encode_dimension_numbers(image: Layout) -> str:
-    """For an input and a result in this layout, and a kernel in that of TensorFlow's filters."""
-    kernel = Layout(image.rank - 1, image.rank - 2, tuple(range(image.rank - 2)))
-    fields: dict[int, list[int]] = {}
-    for layout, (batch, channel, spatial) in zip(
-        (image, kernel, image), _LAYOUT_FIELDS, strict=True
-    ):
-        for field, axis in ((batch, layout.batch), (channel, layout.channel)):
-            fields[field] = [field << 3 | _NUMBER, axis] if axis else []
-        fields[spatial] = [spatial << 3 | _LIST, len(layout.spatial), *layout.spatial]
-    return bytes(byte for field in sorted(fields) for byte in fields[field]).decode()
+@define_op
+class XlaDotV2Op(XlaProductOp):
+    """The result has the batch axes, the other axes of `lhs`, then the other axes of `rhs`."""
 
+    name = "tf.XlaDotV2"
+    lhs = operand_def(NUMBER)
+    rhs = operand_def(NUMBER)
 
-def _decode_layouts(message: str) -> list[Layout]:
-    fields = _decode(message)
-    layouts = [
-        Layout(
-            fields.get(batch, [0])[-1], fields.get(channel, [0])[-1], (*fields.get(spatial, ()),)
+    @staticmethod
+    def encode(numbers: Sequence[Sequence[int]]) -> str:
+        return protos.encode(dict(zip(_DOT_FIELDS, numbers, strict=True)))
+
+    @property
+    def numbers(self) -> tuple[tuple[int, ...], ...]:
+        """The batch axes of each operand, then the contracted ones."""
+        fields = protos.decode(self.dimension_numbers)
+        return tuple(tuple(fields.get(field, ())) for field in _DOT_FIELDS)
+
+    def _axes(self, side: int, rank: int) -> list[tuple[int, ...]]:
+        """The batch, free and contracted axes of an operand."""
+        batch, contracted = self.numbers[side::2]
+        free = tuple(axis for axis in range(rank) if axis not in batch + contracted)
+        fits = len(batch + free + contracted) == rank
+        require(fits, "has dimension numbers that don't fit its operands")
+        return [batch, free, contracted]
+
+    def _product_shape(self, *operands: Sizes) -> Sizes:
+        left, right = (
+            [permute(shape, axes) for axes in self._axes(side, len(shape))]
+            for side, shape in enumerate(operands)
         )
-        for batch, channel, spatial in _LAYOUT_FIELDS
-    ]
-    for layout in layouts:
-        fits = layout.rank == layouts[0].rank and is_permutation(layout.to_channels_last)
-        require(fits, "has dimension numbers that don't name each axis once")
-    return layouts
+        shapes.merge(left[2], right[2])
+        return (*(shapes.merge(left[0], right[0]) or ()), *left[1], *right[1])
 
+    def infer_shape(self) -> Shape:
+        lhs, rhs = map(shape_of, self.operands)
+        return None if lhs is None or rhs is None else self._product_shape(lhs, rhs)
 
-def _decode(message: str) -> dict[int, list[int]]:
-    """The fields of a protocol buffer that holds only small integers and lists of them."""
-    fields: dict[int, list[int]] = {}
-    data = iter(message.encode(errors="surrogateescape"))
+    def work(self) -> int:
+        if (result := self.infer_shape()) is None:
+            return 0
+        return shapes.count((*result, *permute(shape_of(self.lhs) or (), self.numbers[2]))) or 0
 
-    def take() -> int:
-        # A byte from 128 up would continue in the next, which no axis or precision needs.
-        if (byte := next(data, 128)) >= 128:
-            raise ShapeError("has a malformed dimension_numbers or precision_config")
-        return byte
+    def evaluate(self, lhs: Array, rhs: Array) -> Array:
+        from conv_opt.dialects.hlo.kernels import as_matrices, summing_dtype
 
-    for key in data:
-        require(
-            key < 128 and key & 7 in (_NUMBER, _LIST), "has an unknown field in a protocol buffer"
+        shape = [size or 0 for size in self._product_shape(lhs.shape, rhs.shape)]
+        dtype = summing_dtype(dtype_of(self.result), lhs, rhs)
+        left, right = (
+            as_matrices(x.astype(dtype, copy=False), self._axes(side, x.ndim))
+            for side, x in enumerate((lhs, rhs))
         )
-        length = take() if key & 7 == _LIST else 1
-        fields.setdefault(key >> 3, []).extend([take() for _ in range(length)])
-    return fields
+        return np.matmul(left, right.swapaxes(1, 2)).reshape(shape)
+
+
+@define_op
+class XlaShardingOp(TFOp):
+    """It tells XLA how to spread its operand over devices, so no pass moves or drops it."""
+
+    name = "tf.XlaSharding"
+    input = operand_def(TENSOR)
+    output = result_def(TENSOR)
+    sharding = properties.string("")
+    _XlaSharding = properties.string("")
+
+    def infer_shape(self) -> Shape:
+        return shape_of(self.input)
+
+    def evaluate(self, input: Array) -> Array:
+        return input

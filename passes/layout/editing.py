@@ -65,3 +65,6 @@ def check_types(op: Operation, move: Move) -> None:
     values = [*(op.operands[i] for i in move.operands), *(op.results[i] for i in move.results)]
     if not all(map(can_permute, values)):
         raise Declined("has a type that may depend on the order of its axes")
+    views = (*move.operands.values(), *move.results.values())
+    if any(shape_of(x) is None and len(view) != 4 for x, view in zip(values, views, strict=True)):
+        raise Declined("has an image of unknown rank")

@@ -21,6 +21,7 @@ from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import replace_value
 
 MUST_COMPILE = "_XlaMustCompile"
+QUANT_TRAIT = "_tfl_quant_trait"
 
 
 def unlifted_functions(module: ModuleOp) -> list[FuncOp]:
@@ -116,7 +117,7 @@ def is_f32(call: Operation) -> bool:
 
 
 def mark_quantizable(call: Operation) -> None:
-    call.attributes["_tfl_quant_trait"] = string_attr("fully_quantizable")
+    call.attributes[QUANT_TRAIT] = string_attr("fully_quantizable")
 
 
 def map_attributes(op: Operation) -> None:

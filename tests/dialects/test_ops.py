@@ -31,7 +31,9 @@ def test_every_op_has_cases():
     flow = tf.ControlFlowOp | tf.TensorListOp | tf.YieldOp | tf.ToBoolOp | tf.VarHandleOp
     # tests/passes/control_flow and tests/passes/variables run these in whole networks.
     in_networks = {op.name[3:] for op in tf.TF.operations if issubclass(op, flow)}
-    assert DEFINED - set(TABLE) - in_networks == {"XlaConvV2"}  # test_int8.py compares that one.
+    # tests/passes/quantization runs these in quantized layers.
+    in_layers = "Uniform(Q|Deq|Req)|Xla(ConvV2|DotV2|Sharding)|CustomAggregator|Calibration"
+    assert all(re.match(in_layers, name) for name in DEFINED - set(TABLE) - in_networks)
     assert set(TABLE) <= DEFINED
 
 

@@ -9,8 +9,9 @@ import re
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.calibrated import LIFT
 from support.networks import network
-from support.pipelines import PASSES
+from support.pipelines import LOSSY, PASSES
 from xdsl.dialects.func import CallOp, FuncOp, ReturnOp
 
 import conv_opt
@@ -118,3 +119,19 @@ def compared_steps(seed):
 def test_odd_modules(seed):
     """A module that cannot run is still put through the passes, but does not count."""
     assert any(compared_steps(seed + offset) for offset in range(12))
+
+
+@settings(max_examples=settings().max_examples // 2)
+@given(st.integers(0, 2**32))
+def test_lossy_passes_leave_valid_modules(seed):
+    rng = random.Random(seed)
+    method = rng.choice(["ptq", "drq", "drq target-opset=UNIFORM_QUANTIZED", "weight_only"])
+    options = f"{{enable-per-channel-quantization quantization-method={method}}}"
+    try:
+        module = conv_opt.parse(odd_text(seed))
+        conv_opt.run_passes(module, rng.choice(["lift-convs", LIFT]))
+    except conv_opt.CompileError:
+        return
+    for name in rng.sample([name for name in LOSSY if name != "quantize"], k=3):
+        conv_opt.run_passes(module, name + options * name.endswith("composite-functions"))
+    conv_opt.parse(conv_opt.to_text(module))

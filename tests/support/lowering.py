@@ -16,6 +16,7 @@ SYNTAX = LIT / "dialects" / "stablehlo.mlir"
 
 ONLY_EVALUATED = (tf.WhereOp, tf.CombinedNonMaxSuppressionOp, tf.NonMaxSuppressionOp)
 ONLY_EVALUATED += (tf.NonMaxSuppressionV2Op, tf.NonMaxSuppressionV3Op, tf.NonMaxSuppressionV5Op)
+ONLY_EVALUATED += tuple(op for op in tf.TF.operations if issubclass(op, tf.UniformOp))
 
 
 PURE = [op for op in tf.TF.operations if issubclass(op, PureOp) and not issubclass(op, ConstantOp)]

@@ -9,6 +9,7 @@ from conv_opt import registry
 from conv_opt.dialects import tf
 from conv_opt.ir.tensors import tensor_type, with_element
 from support.atrous import atrous
+from support.calibrated import LIFT, fake_quantized
 from support.functions import Function
 from support.graphs import as_graph
 from support.int8_layers import quantized_layer
@@ -16,10 +17,19 @@ from support.networks import network
 from support.stateful import stateful_network
 
 OPTIONS = {
+    # The smallest library. The default one has two thousand ops.
+    "quant-insert-quantized-functions": "{quantization-method=drq target-opset=UNIFORM_QUANTIZED}",
     "tf-layout-assignment": "{force-data-format=NCHW}",
     "tf-layout-optimization": "{force-data-format=NCHW}",
 }
-LOSSY = ["quantize"]
+LOSSY = [
+    "quantize",
+    "quant-preprocess-op",
+    "quant-prepare-quantize",
+    "quant-prepare-quantize-drq",
+    "quant-quantize-weights",
+    "quant-quantize-composite-functions",
+]
 """They change results by design, and have property tests of their own."""
 PASSES = [name + OPTIONS.get(name, "") for name in registry.PASSES if name not in LOSSY]
 VIEWS = ["print-op-stats", "view-op-graph"]
@@ -81,6 +91,9 @@ INPUTS = {
     "hlo-legalize-to-stablehlo": after("xla-legalize-tf"),
     "inline": after("lift-convs"),
     "quant-cast-bf16-ops-to-f32": in_bf16,
+    "quant-convert-fake-quant-to-qdq": fake_quantized,
+    "quant-insert-custom-aggregation-ops": after(LIFT),
+    "quant-quantize": after(f"quant-convert-fake-quant-to-qdq,{LIFT}", fake_quantized),
     "quant-replace-cast-hacks-with-tf-xla-ops": lambda seed: quantized_layer(seed)[0],
     "stablehlo-process-nchw-tensor": in_nchw_stablehlo,
     "symbol-dce": lambda seed: network(seed).replace("{", "{ func.func private @unused()", 1),
@@ -92,6 +105,9 @@ INPUTS = {
     "tf-move-transposes": transposed_sum,
     "tf-promote-resources-to-args": stateful_network,
     "tf-shape-inference": vague_result,
+    "tf-stablehlo-insert-calibration-statistics-saver": after(
+        f"{LIFT},quant-insert-custom-aggregation-ops"
+    ),
     "tf-stablehlo-nchw-convolution-to-nhwc": in_nchw_stablehlo,
     "tfl-identify-dilated-conv": dilated,
     "tfl-optimize": after("tfl-prepare-tf,tfl-legalize-tf"),

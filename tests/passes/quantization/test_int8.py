@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.int8_layers import as_text, quantized_layer
+from support.int8_layers import as_text, quantized_layer, quantized_product
 from xdsl.dialects.builtin import i8, i32
 from xdsl.ir import Block
 
@@ -17,30 +17,44 @@ from conv_opt.rewrite.builder import Builder
 PASS = "quant-replace-cast-hacks-with-tf-xla-ops"
 
 
-def assert_exact(text, image, pipeline):
+def assert_exact(text, *images, pipeline=PASS):
     printed = conv_opt.to_text(conv_opt.run_passes(conv_opt.parse(text), pipeline))
-    (before,), (after,) = (conv_opt.evaluate(conv_opt.parse(t), image) for t in (text, printed))
+    (before,), (after,) = (conv_opt.evaluate(conv_opt.parse(t), *images) for t in (text, printed))
     np.testing.assert_array_equal(after, before, strict=True, err_msg=text + printed)
     return printed
 
 
 @given(st.integers(0, 2**32))
 def test_rewrite_is_exact(seed):
-    printed = assert_exact(*quantized_layer(seed), PASS)
+    printed = assert_exact(*quantized_layer(seed, dynamic=True))
     assert "tf.XlaConvV2" in printed
     assert "Conv2" not in printed
+    assert "Conv3" not in printed
     assert "tf.Cast" not in printed
 
 
 @given(st.integers(0, 2**32))
 def test_narrow_types_keep_their_results(seed):
-    assert_exact(*quantized_layer(seed, risky=True), PASS)
+    assert_exact(*quantized_layer(seed, risky=True))
 
 
 @given(st.integers(0, 2**32))
 @settings(max_examples=15)
 def test_lowering_is_exact(seed):
-    assert '"tf.' not in assert_exact(*quantized_layer(seed), f"{PASS},to-stablehlo")
+    assert '"tf.' not in assert_exact(
+        *quantized_layer(seed, dynamic=True), pipeline=f"{PASS},to-stablehlo"
+    )
+
+
+@given(st.integers(0, 2**32))
+@settings(max_examples=25)
+def test_matrix_products_are_exact(seed):
+    printed = assert_exact(*quantized_product(seed))
+    assert "tf.XlaDotV2" in printed
+    assert "MatMul" not in printed
+    assert '"tf.' not in assert_exact(
+        printed, *quantized_product(seed)[1:], pipeline="to-stablehlo"
+    )
 
 
 @pytest.mark.parametrize("seed", range(8))

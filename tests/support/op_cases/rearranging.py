@@ -135,14 +135,25 @@ def _(d):
 # Joining and splitting
 
 
-@row("ConcatV2", ANY)
-def _(d):
+def _parts_and_axis(d):
     shape, parts = d.shape(1), []
     axis = d.axis(len(shape))
     for _ in range(d.randint(2, 4)):
         shape[axis] = d.size()
         parts.append(d.tensor(shape))
+    return parts, axis
+
+
+@row("ConcatV2", ANY)
+def _(d):
+    parts, axis = _parts_and_axis(d)
     return d.case(*parts, d.ints(axis))
+
+
+@row("Concat", ANY)
+def _(d):
+    parts, axis = _parts_and_axis(d)
+    return d.case(d.ints(axis, "i32"), *parts)
 
 
 @row("Pack", ANY)

@@ -135,8 +135,8 @@ def _mirrored(build: HloBuilder, x: SSAValue, axis: int, start: Dim, size: Dim) 
     return [build.reverse(build.slice_axis(x, axis, start, start + size), [axis])] if size else []
 
 
-@lowers(tf.ConcatV2Op)
-def concatenate(build: HloBuilder, op: tf.ConcatV2Op) -> SSAValue:
+@lowers(tf.ConcatenationOp)
+def concatenate(build: HloBuilder, op: tf.ConcatenationOp) -> SSAValue:
     hlo.require_one_element(*op.values)
     return build.concatenate(op.values, axis_in(build, op.axis, op.values[0]))
 

@@ -15,12 +15,9 @@ def _xla_conv(build: HloBuilder, op: tf.XlaConvV2Op) -> SSAValue:
     """XlaConvV2(x: i8, w: i8, ...) : i32  =>  convolution(x: i8, w: i8) : i32"""
     if (conv := op.general) is None:
         raise Declined("needs constants as its strides, padding, dilations and group count")
-    operands = [op.lhs, op.rhs]
-    if element_of(op.lhs) != element_of(op.rhs):
-        operands = [build.convert(value, element_of(op.result)) for value in operands]
     return build(
         hlo.ConvolutionOp,
-        *operands,
+        *_factors(build, op),
         type=with_shape(op.result, op.infer_shape()),
         dimension_numbers=conv.numbers,
         window_strides=conv.strides,
@@ -29,5 +26,23 @@ def _xla_conv(build: HloBuilder, op: tf.XlaConvV2Op) -> SSAValue:
         rhs_dilation=conv.rhs_dilation,
         feature_group_count=conv.feature_groups,
         batch_group_count=conv.batch_groups,
-        precision_config=(*op.precisions, "DEFAULT", "DEFAULT")[:2],
+        precision_config=op.precisions,
     )
+
+
+@lowers(tf.XlaDotV2Op)
+def _xla_dot(build: HloBuilder, op: tf.XlaDotV2Op) -> SSAValue:
+    return build(
+        hlo.DotGeneralOp,
+        *_factors(build, op),
+        type=with_shape(op.result, op.infer_shape()),
+        dot_dimension_numbers=op.numbers,
+        precision_config=op.precisions,
+    )
+
+
+def _factors(build: HloBuilder, op: tf.XlaProductOp) -> list[SSAValue]:
+    lhs, rhs = op.operands[:2]
+    if element_of(lhs) == element_of(rhs):
+        return [lhs, rhs]
+    return [build.convert(value, element_of(op.result)) for value in (lhs, rhs)]

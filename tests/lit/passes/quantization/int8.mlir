@@ -129,8 +129,11 @@ func.func @filter_outside_int8(%x: tensor<1x4x5x2xi8>) -> tensor<1x4x5x1xi32> {
 }
 
 // CHECK-LABEL: @dynamic_padding
-// CHECK: "tf.Conv2D"
-// WHY-DAG: depends on a dynamic size
+// CHECK: "tf.Shape"(%arg0)
+// CHECK: %[[FLAT:.*]] = "tf.Concat"
+// CHECK-NEXT: %[[PADS:.*]] = "tf.Reshape"(%[[FLAT]], {{.*}} -> tensor<4x2xi32>
+// CHECK-NEXT: %[[X:.*]] = "tf.PadV2"(%arg0, %[[PADS]],
+// CHECK-NEXT: "tf.XlaConvV2"(%[[X]], {{.*}} -> tensor<1x4x?x1xi32>
 func.func @dynamic_padding(%x: tensor<1x4x?x2xi8>) -> tensor<1x4x?x1xi32> {
   %z = "tf.Const"() {value = dense<-3> : tensor<i32>} : () -> tensor<i32>
   %w = "tf.Const"() {value = dense<[[[[1], [2]], [[3], [4]]]]> : tensor<1x2x2x1xi8>} : () -> tensor<1x2x2x1xi8>
@@ -139,4 +142,38 @@ func.func @dynamic_padding(%x: tensor<1x4x?x2xi8>) -> tensor<1x4x?x1xi32> {
   %2 = "tf.Cast"(%w) : (tensor<1x2x2x1xi8>) -> tensor<1x2x2x1xi32>
   %3 = "tf.Conv2D"(%1, %2) {padding = "SAME", strides = [1, 1, 2, 1]} : (tensor<1x4x?x2xi32>, tensor<1x2x2x1xi32>) -> tensor<1x4x?x1xi32>
   return %3 : tensor<1x4x?x1xi32>
+}
+
+// CHECK-LABEL: @product_with_weights
+// CHECK: %[[TERM:.*]] = "tf.Const"() <{value = dense<{{.}}[-12, -18]]> : tensor<1x2xi32>
+// CHECK: %0 = "tf.XlaDotV2"(%arg0, %{{.*}}) <{dimension_numbers = "\0A\01\01\12\01\00", precision_config = ""}>
+// CHECK-NEXT: "tf.Sub"(%0, %[[TERM]])
+func.func @product_with_weights(%x: tensor<3x2xi8>) -> tensor<3x2xi32> {
+  %z = "tf.Const"() {value = dense<-3> : tensor<i32>} : () -> tensor<i32>
+  %w = "tf.Const"() {value = dense<[[1, 2], [3, 4]]> : tensor<2x2xi32>} : () -> tensor<2x2xi32>
+  %0 = "tf.Cast"(%x) : (tensor<3x2xi8>) -> tensor<3x2xi32>
+  %1 = "tf.Sub"(%0, %z) : (tensor<3x2xi32>, tensor<i32>) -> tensor<3x2xi32>
+  %2 = "tf.MatMul"(%1, %w) : (tensor<3x2xi32>, tensor<2x2xi32>) -> tensor<3x2xi32>
+  return %2 : tensor<3x2xi32>
+}
+
+// CHECK-LABEL: @dynamic_batch
+// CHECK: "tf.BroadcastArgs"
+// CHECK: %[[W:.*]] = "tf.BroadcastTo"(%arg1, {{.*}} -> tensor<?x2x4xi8>
+// CHECK-NEXT: "tf.XlaDotV2"(%{{.*}}, %[[W]])
+// CHECK-NEXT: return
+func.func @dynamic_batch(%x: tensor<?x3x2xi8>, %w: tensor<2x4xi8>) -> tensor<?x3x4xi32> {
+  %0 = "tf.Cast"(%x) : (tensor<?x3x2xi8>) -> tensor<?x3x2xi32>
+  %1 = "tf.Cast"(%w) : (tensor<2x4xi8>) -> tensor<2x4xi32>
+  %2 = "tf.BatchMatMulV2"(%0, %1) : (tensor<?x3x2xi32>, tensor<2x4xi32>) -> tensor<?x3x4xi32>
+  return %2 : tensor<?x3x4xi32>
+}
+
+// CHECK-LABEL: @diagonal
+// CHECK: "tf.Einsum"
+// WHY-DAG: no plain product of matrices
+func.func @diagonal(%x: tensor<2x2xi8>) -> tensor<2xi32> {
+  %0 = "tf.Cast"(%x) : (tensor<2x2xi8>) -> tensor<2x2xi32>
+  %1 = "tf.Einsum"(%0, %0) {equation = "aa,ab->b"} : (tensor<2x2xi32>, tensor<2x2xi32>) -> tensor<2xi32>
+  return %1 : tensor<2xi32>
 }

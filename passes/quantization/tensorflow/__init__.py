@@ -1,0 +1,1 @@
+"""The quantization passes that have TensorFlow's names."""
