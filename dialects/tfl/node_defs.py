@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator, Mapping, Sequence
+from importlib import import_module
 from typing import Any, cast
 
 from xdsl.dialects import builtin
@@ -126,10 +127,9 @@ def _append(data: bytearray, number: int, width: int) -> None:
 
 def decode(options: bytes) -> dict[str, Attribute]:
     """The attributes that are strings, numbers or lists of those. Raises ValueError if damaged."""
-    from flatbuffers import flexbuffers  # Late, as only running a Flex op needs it.
-
+    flexbuffers: Any = import_module("flatbuffers.flexbuffers")  # It has no type annotations.
     try:
-        node: bytes = cast(Any, flexbuffers).GetRoot(options).AsVector[1].AsStringBytes
+        node: bytes = flexbuffers.GetRoot(options).AsVector[1].AsStringBytes
         entries = [dict(_fields(entry)) for number, entry in _fields(node) if number == _ATTR]
         decoded = {entry[1].decode(): _decoded(entry[2]) for entry in entries}
     except (TypeError, LookupError, struct.error) as error:

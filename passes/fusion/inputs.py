@@ -190,7 +190,7 @@ def _data_operand(op: Operation) -> SSAValue | None:
 
 def _belongs_to_earlier_layer(op: AffineInterface) -> bool:
     """As its bias or batch norm, or as a step of an activation, like the `/ 6` of hard swish."""
-    x, values = _data_operand(op), [op.results[0]]
+    x, values = _data_operand(op), list[SSAValue](op.results)
     for _ in range(_MAX_LOOKBACK):
         if x is None or not sole_data_user(x):
             break

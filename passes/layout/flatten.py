@@ -93,7 +93,7 @@ class FoldFlattenedTranspose(Pattern):
             second = product.operands[-1] if product else None
             if second is None or second not in body.args or not second.has_one_use():
                 return None
-            operand = list(body.args).index(second)
+            operand = list[SSAValue](body.args).index(second)
         if not isinstance(product, LayerInterface) or product.operands[0] is not input:
             return None
         axes, rank = product.contracted_axes(), rank_of(input)

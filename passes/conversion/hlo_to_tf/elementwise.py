@@ -1,6 +1,7 @@
 """Element-wise ops, whose broadcasts become implicit."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from xdsl.dialects.builtin import i1
@@ -122,14 +123,14 @@ def _twin(op: Operation, build: Builder) -> SSAValue:
 @raises("divide")
 def _divide(op: Operation, build: Builder) -> SSAValue:
     op_class = tf.RealDivOp if is_float(op.results[0]) else tf.DivOp
-    return _implicitly(op, build, lambda x, y: build(op_class, x, y))
+    return _implicitly(op, build, partial(build, op_class))
 
 
 @raises("compare")
 def _compare(op: Any, build: Builder) -> SSAValue:
     if op.compare_type == "TOTALORDER":
         raise Declined("compares in the total order of floats")
-    return _implicitly(op, build, lambda x, y: build(_COMPARISONS[op.comparison_direction], x, y))
+    return _implicitly(op, build, partial(build, _COMPARISONS[op.comparison_direction]))
 
 
 @raises("clamp")
@@ -142,8 +143,10 @@ def _clamp(op: Operation, build: Builder) -> SSAValue:
 
 @raises("convert")
 def _convert(op: Operation, build: Builder) -> SSAValue:
-    element = element_of(op.results[0])
-    return _implicitly(op, build, lambda x: build.as_type(x, with_element(x, element)))
+    def cast(x: SSAValue) -> SSAValue:
+        return build.as_type(x, with_element(x, element_of(op.results[0])))
+
+    return _implicitly(op, build, cast)
 
 
 @raises("round_nearest_afz")

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 from math import prod
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 from xdsl.ir import Operation, SSAValue
 
@@ -78,8 +78,8 @@ class _Pool(NamedTuple):
             raise Declined("is no pooling of floats with a batch and channels")
         batch, channel = still[0], still[-1]
         order = (batch, *(a for a in range(len(steps)) if a not in (batch, channel)), channel)
-        fields = (permute(field, order) for field in (window.sizes, window.strides))
-        return _Pool(op, order, Window(*cast(Any, fields), window.dilations, permute(pads, order)))
+        taps, strides = permute(window.sizes, order), permute(window.strides, order)
+        return _Pool(op, order, Window(taps, strides, window.dilations, permute(pads, order)))
 
     @property
     def pads(self) -> Pads:

@@ -107,7 +107,7 @@ def _preference(op: ReduceOp) -> int:
     a, i, b, j = columns
     for sign in (1, -1):
         wins = (sign * a > sign * b) | ((a == b) & (i < j))
-        if np.array_equal(results, [np.where(wins, a, b), np.where(wins, i, j)]):
+        if np.array_equal(results, np.where(wins, columns[:2], columns[2:])):
             return sign
     return 0
 

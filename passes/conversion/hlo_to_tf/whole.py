@@ -10,19 +10,18 @@ from xdsl.utils.exceptions import VerifyException
 
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
+from conv_opt.dialects.hlo.convolution import Convolution
 from conv_opt.dialects.hlo.factory import hlo_ops
 from conv_opt.ir import shapes
 from conv_opt.ir.control_flow import ControlFlowInterface, terminator_of
 from conv_opt.ir.effects import is_dead, is_pure
-from conv_opt.ir.layers import ConvolutionInterface
 from conv_opt.ir.op import TensorOp
-from conv_opt.ir.permuting import LayoutSensitiveInterface
 from conv_opt.ir.symbols import all_modules, functions_of
 from conv_opt.ir.tensors import element_of, shape_of
 from conv_opt.ir.walking import ops_of
-from conv_opt.passes.conversion.hlo_to_tf import layers as layers  # It brings in all rules.
+from conv_opt.passes.conversion.hlo_to_tf import layers as layers  # It registers its rules.
 from conv_opt.passes.conversion.hlo_to_tf.elementwise import CapRelu
-from conv_opt.passes.conversion.hlo_to_tf.movement import GatherAsResize, MergeResizes
+from conv_opt.passes.conversion.hlo_to_tf.gathering import GatherAsResize, MergeResizes
 from conv_opt.passes.conversion.hlo_to_tf.quantized import ComputeInFloats
 from conv_opt.passes.conversion.hlo_to_tf.rules import IDIOMS, RULES, kind_of, sizes
 from conv_opt.passes.general.canonicalize import canonicalize
@@ -59,8 +58,7 @@ def _functions_with_hlo(module: ModuleOp) -> list[FuncOp]:
 
 
 def _has_channels_first(op: Operation) -> bool:
-    is_layer = isinstance(op, ConvolutionInterface) and isinstance(op, LayoutSensitiveInterface)
-    return is_layer and not op.has_format(channels_first=False)
+    return isinstance(op, Convolution) and not op.has_format(channels_first=False)
 
 
 def _raise_function(function: FuncOp) -> None:
