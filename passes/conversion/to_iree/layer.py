@@ -20,10 +20,9 @@ from conv_opt.dialects.hlo.sizes import Dim
 from conv_opt.ir import shapes
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.dense import Elements
-from conv_opt.ir.geometry import Pads, Window
+from conv_opt.ir.geometry import Pads, Window, dilated
 from conv_opt.ir.layout import Layout
 from conv_opt.ir.tensors import element_of, scalar_in, shape_of, tensor_type, with_shape
-from conv_opt.passes.conversion.backprop.hlo_phases import checked_shapes
 
 Ints = tuple[int, ...]
 
@@ -124,6 +123,13 @@ class Layer:
     def result_dims(self) -> tuple[Dim, ...]:
         return (self.batch, *self.sizes, self.outputs)
 
+    def is_spelled_as(self, op: hlo.ConvolutionOp) -> bool:
+        """Whether `convolution` would give the op again, but for where the padding stands."""
+        same = self.image is op.lhs and self.filter is op.rhs and self.pads == op.general.pads
+        input, _, output = op.dimension_numbers
+        crops = min(map(min, self.pads)) < 0
+        return same and input == output and self.element == element_of(op.result) and not crops
+
     def padded(self, more: Sequence[int] = ()) -> SSAValue:
         """The image with its padding, and with `more` zeros after each spatial axis."""
         extra = more or [0] * self.rank
@@ -176,23 +182,41 @@ class Layer:
 
 def layer_of(op: hlo.ConvolutionOp, build: IreeBuilder) -> Layer:
     """Inserts the transposes, reversals and conversions that bring the operands into shape."""
-    shape, _ = checked_shapes(op)
+    _require_simple_sizes(op)
     general, (input, kernel, _) = op.general, op.dimension_numbers
-    if not input.spatial:
-        raise Declined("has no spatial axis")
-    if not shapes.is_static(shapes.replaced(shape, input.batch)):
-        raise Declined("has a dynamic size other than the batch")
     factor, element = _element_types(op)
     image = build.transpose(op.lhs, input.to_channels_last)
     image = _spread(build, build.convert(image, factor), general)
+    image = _with_groups_as_channels(build, image, general.batch_groups)
     filter = _folded(build, build.reverse(op.rhs, op.reversed_axes))
     filter = build.transpose(filter, kernel.permutation_to(filter_layout(kernel.rank)))
     filter = _folded(build, build.convert(_folded(build, filter), factor))
     layer = Layer(
         build, image, filter, general.strides, general.rhs_dilation, general.pads,
-        general.feature_groups, element, constant_of(filter), op.precision_config,
+        general.feature_groups * general.batch_groups, element, constant_of(filter),
+        op.precision_config,
     )  # fmt: skip
-    return _without_idle_steps(layer)
+    return _without_idle_parts(layer)
+
+
+def _require_simple_sizes(op: hlo.ConvolutionOp) -> None:
+    input, image, kernel = op.dimension_numbers.input, hlo.sizes_of(op.lhs), hlo.sizes_of(op.rhs)
+    if not input.spatial:
+        raise Declined("has no spatial axis")
+    if 0 in (*image, *kernel, *op.general.result_shape(image, kernel)):
+        raise Declined("has an empty operand or result")
+    if not shapes.is_static((*shapes.replaced(image, input.batch), *kernel)):
+        raise Declined("has a dynamic size other than the batch")
+
+
+def _with_groups_as_channels(build: IreeBuilder, image: SSAValue, groups: int) -> SSAValue:
+    """Batch groups meet the filter's outputs just as feature groups do."""
+    if groups == 1:
+        return image
+    batch, *sizes, channels = build.dims(image)
+    split, last = build.reshape(image, (groups, batch // groups, *sizes, channels)), len(sizes) + 2
+    moved = build.transpose(split, (*range(1, last), 0, last))
+    return build.reshape(moved, (batch // groups, *sizes, groups * channels))
 
 
 def _folded(build: IreeBuilder, value: SSAValue) -> SSAValue:
@@ -226,7 +250,13 @@ def _spread(build: IreeBuilder, image: SSAValue, general: GeneralConvolution) ->
     return build.pad(image, [(0, 0)] * len(gaps), interior=gaps)
 
 
-def _without_idle_steps(layer: Layer) -> Layer:
-    """A dilation needs two taps to matter."""
+def _without_idle_parts(layer: Layer) -> Layer:
+    """A dilation needs two taps to matter. Along an axis with one result, IREE refuses an image
+    that is longer than the window."""
     pairs = zip(layer.taps, layer.dilations, strict=True)
-    return replace(layer, dilations=tuple(gap if taps > 1 else 1 for taps, gap in pairs))
+    dilations = tuple(gap if taps > 1 else 1 for taps, gap in pairs)
+    pads, image = list(layer.pads), cast(Ints, hlo.sizes_of(layer.image)[1:-1])
+    for axis, (low, _) in enumerate(layer.pads):
+        if layer.sizes[axis] == 1:
+            pads[axis] = (low, dilated(layer.taps[axis], dilations[axis]) - low - image[axis])
+    return replace(layer, dilations=dilations, pads=tuple(pads))

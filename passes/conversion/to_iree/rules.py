@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from functools import partial
 from math import prod
 
-from xdsl.dialects.builtin import f32
+from xdsl.dialects.builtin import f32, i8, i32
 from xdsl.ir import SSAValue
 
 from conv_opt.analysis.sizes import SizeAnalysis
-from conv_opt.diagnostics import Declined
+from conv_opt.diagnostics import Declined, remark
 from conv_opt.dialects.hlo import stablehlo as hlo
+from conv_opt.ir.constants import constant_of
+from conv_opt.ir.dense import Elements
 from conv_opt.ir.layout import inverse
+from conv_opt.ir.shapes import is_static
 from conv_opt.ir.tensors import element_of, scalar_in
 from conv_opt.lazy import np
 from conv_opt.passes.conversion.to_iree import direct, products, winograd
@@ -42,10 +45,41 @@ class ChooseForm(Pattern):
     def rewrite(self, op: hlo.ConvolutionOp, build: Builder) -> SSAValue:
         sized = IreeBuilder(op, SizeAnalysis(follows_tensors=False))
         layer = layer_of(op, sized)
-        result = self.choose(layer)(layer)
+        try:
+            result = self.choose(layer)(layer)
+        except Declined as reason:
+            if layer.is_spelled_as(op):
+                raise
+            result = layer.convolution()
+            remark(sized.inserted[-1], str(reason))
         result = sized.convert(result, element_of(op.result))
         result = sized.transpose(result, inverse(op.dimension_numbers.output.to_channels_last))
         return sized.as_type(result, op.result.type)
+
+
+class PackDenseWeights(Pattern):
+    """dot_general(x, w)    =>    the same product in panels, by the rule for a 1x1 convolution"""
+
+    ROOT = hlo.DotGeneralOp
+
+    def rewrite(self, op: hlo.DotGeneralOp, build: Builder) -> SSAValue | None:
+        shape, weights, element = hlo.sizes_of(op.lhs), constant_of(op.rhs), element_of(op.result)
+        is_dense = op.dot_dimension_numbers == ((), (), (len(shape) - 1,), (0,))
+        if not is_dense or weights is None or len(weights.shape) != 2 or not is_static(shape):
+            return None
+        types = element_of(op.lhs), element_of(op.rhs), element
+        if types not in ((f32, f32, f32), (i8, i8, i32)) or op.algorithm is not None:
+            return None
+        rows, sized = prod(shape[:-1]), IreeBuilder(op)
+        # One row reads each weight once, in order, as it is.
+        if rows < 2 or not _are_wide(weights) or not _suit_panels(weights, rows):
+            return None
+        product = products.times_panels(
+            sized, sized.reshape(op.lhs, (rows, shape[-1])), op.rhs, element
+        )
+        return sized.as_type(
+            sized.reshape(product, (*shape[:-1], weights.shape[1])), op.result.type
+        )
 
 
 def choose(layer: Layer, may_round: bool) -> Form:
@@ -55,8 +89,14 @@ def choose(layer: Layer, may_round: bool) -> Form:
     if may_round and (tile := _winograd_tile(layer)):
         return partial(winograd.as_winograd, tile=tile)
     is_pointwise = prod(layer.taps) == 1
-    if _has_wide_weights(layer):
-        if _suits_panels(layer):
+    if layer.weights is not None and _are_wide(layer.weights):
+        # IREE's copies and products are slow on a dynamic batch, so there only tiny images gain.
+        pays = (
+            _suit_panels(layer.weights, layer.positions)
+            if layer.is_static
+            else layer.positions <= 16
+        )
+        if pays and _patches_fit(layer):
             return products.as_panels
         if not is_pointwise:
             return direct.block_by_block
@@ -82,16 +122,14 @@ def _for_groups(layer: Layer) -> Form:
     return form
 
 
-def _has_wide_weights(layer: Layer) -> bool:
+def _are_wide(weights: Elements) -> bool:
     """Whether they are worth rearranging, which for a constant costs nothing at run time."""
-    return layer.weights is not None and layer.outputs >= 256 and layer.weights.count >= 1 << 17
+    return weights.shape[-1] >= 256 and weights.count >= 1 << 17
 
 
-def _suits_panels(layer: Layer) -> bool:
-    """With many positions, copying the patches costs more than the panels save."""
-    if layer.is_static and prod(layer.taps) == 1 and layer.inputs * layer.outputs >= 1 << 18:
-        return True
-    return layer.positions <= (256 if layer.is_static else 16) and _patches_fit(layer)
+def _suit_panels(weights: Elements, positions: int) -> bool:
+    """With many positions, copying patches and results costs more than the panels save."""
+    return positions <= 256 or (prod(weights.shape[:-2]) == 1 and weights.count >= 1 << 18)
 
 
 def _patches_fit(layer: Layer) -> bool:

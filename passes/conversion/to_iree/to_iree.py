@@ -14,8 +14,9 @@ from conv_opt.ir.walking import ops_of
 from conv_opt.options import option
 from conv_opt.passes.conversion.backprop.to_conv import SplitIntoPhases
 from conv_opt.passes.conversion.tf_to_hlo.to_stablehlo import ToStableHLO
-from conv_opt.passes.conversion.to_iree.dynamic import UseTensorReshape, require_compilable
-from conv_opt.passes.conversion.to_iree.rules import ChooseForm, choose
+from conv_opt.passes.conversion.to_iree.limits import require_compilable
+from conv_opt.passes.conversion.to_iree.rules import ChooseForm, PackDenseWeights, choose
+from conv_opt.passes.conversion.to_iree.substitutes import SUBSTITUTES, UseTensorReshape
 from conv_opt.passes.fusion.batch_norm import fold_batch_norms
 from conv_opt.passes.fusion.cleanup import clean_up
 from conv_opt.passes.fusion.dilated import MergeDilation
@@ -57,7 +58,10 @@ class ToIree(Job):
     def _choose_forms(self, function: FuncOp) -> None:
         apply_patterns(function, SplitIntoPhases())
         canonicalize(function)
-        apply_patterns(function, ChooseForm(partial(choose, may_round=self.winograd)))
+        apply_patterns(
+            function, ChooseForm(partial(choose, may_round=self.winograd)), PackDenseWeights()
+        )
+        apply_patterns(function, *SUBSTITUTES)
         canonicalize(function)
         apply_patterns(function, UseTensorReshape())
 

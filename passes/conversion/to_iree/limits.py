@@ -1,0 +1,56 @@
+"""An error for what IREE is known not to compile, in place of IREE's own."""
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
+
+from conv_opt.diagnostics import op_error, op_name
+from conv_opt.dialects.hlo import stablehlo as hlo
+from conv_opt.ir.layout import permute
+from conv_opt.ir.shapes import count, is_static
+from conv_opt.ir.symbols import all_functions, is_public
+from conv_opt.ir.tensors import shape_of
+from conv_opt.ir.walking import all_ops
+from conv_opt.passes.conversion.tf_to_hlo.patterns import is_lowered
+
+_LACKING = {f"stablehlo.dynamic_{name}" for name in ("conv", "gather", "pad", "reshape")}
+
+
+def require_compilable(top: ModuleOp) -> None:
+    """Raises a CompileError about the first such op."""
+    for op in all_ops(top):
+        if not is_lowered(op):
+            raise op_error(op, "is not StableHLO, so IREE cannot compile it")
+        if isinstance(op, hlo.FftOp) and (op.fft_type != "RFFT" or len(op.fft_length) > 1):
+            raise op_error(op, "is not a real 1-D transform, so IREE cannot compile it")
+        if _needs_static_sizes(op):
+            raise op_error(op, f"has a dynamic size, so IREE cannot compile it: {_advice(top)}")
+
+
+def _needs_static_sizes(op: Operation) -> bool:
+    if isinstance(op, hlo.ConvolutionOp):
+        image = list(shape_of(op.lhs) or ())
+        if image and op.feature_group_count == op.batch_group_count == 1:
+            del image[op.dimension_numbers.input.batch]
+        return not (is_static(image) and is_static(shape_of(op.rhs)))
+    if op_name(op) in _LACKING:
+        return True
+    if all(is_static(shape_of(value)) for value in op.operands):
+        return False
+    if isinstance(op, hlo.DynamicUpdateSliceOp):
+        return not is_static(shape_of(op.update))
+    if isinstance(op, hlo.ReduceWindowOp):
+        return op.window_dimensions[-1] > 1
+    if isinstance(op, hlo.DotGeneralOp):  # IREE makes a dynamic_reshape of an outer product.
+        return count(permute(hlo.sizes_of(op.lhs), op.axes(0)[2])) == 1
+    return isinstance(op, hlo.SelectAndScatterOp)
+
+
+def _advice(top: ModuleOp) -> str:
+    """With the entry's own shapes, in which N stands for each size to fill in."""
+    public = [function for function in all_functions(top) if is_public(function)]
+    entry = next((f for f in public if f.sym_name.data == "main"), next(iter(public), None))
+    shapes = list(map(shape_of, entry.function_type.inputs.data if entry else ()))
+    if all(map(is_static, shapes)):
+        return "the size does not come from the arguments' shapes, so no flag can pin it"
+    sizes = ":".join(",".join("N" if n is None else str(n) for n in each or ()) for each in shapes)
+    return f"pin the sizes with -tf-shape-inference=input-arg-shapes={sizes} before --to-iree"

@@ -1,0 +1,157 @@
+"""Ops that IREE lacks, in terms of those that it has."""
+
+from itertools import product
+from typing import cast
+
+from xdsl.dialects.builtin import i1, i32
+from xdsl.ir import Operation, Region, SSAValue
+
+from conv_opt.analysis.sizes import SizeAnalysis
+from conv_opt.dialects import tensor
+from conv_opt.dialects.hlo import stablehlo as hlo
+from conv_opt.ir.constants import constant_of
+from conv_opt.ir.layout import inverse
+from conv_opt.ir.shapes import is_static
+from conv_opt.ir.tensors import element_of
+from conv_opt.passes.conversion.to_iree.direct import MAX_PARTS
+from conv_opt.passes.conversion.to_iree.layer import Ints, IreeBuilder
+from conv_opt.rewrite.builder import Builder
+from conv_opt.rewrite.pattern import Pattern
+
+
+class UseTensorReshape(Pattern):
+    """stablehlo.dynamic_reshape(x, shape)    =>    tensor.reshape(x, shape)"""
+
+    ROOT = hlo.DynamicReshapeOp
+
+    def rewrite(self, op: hlo.DynamicReshapeOp, build: Builder) -> SSAValue:
+        return build(tensor.ReshapeOp, *op.operands, type=op.result.type)
+
+
+class GatherPerImage(Pattern):
+    """dynamic_gather(x, i), of slices that span a dynamic batch    =>    gather(x, broadcast(i))
+
+    The batch becomes a batching dimension, along which a slice has size 1.
+    """
+
+    ROOT = hlo.DynamicGatherOp
+
+    def rewrite(self, op: hlo.DynamicGatherOp, build: Builder) -> SSAValue | None:
+        offsets, collapsed, batching, _, targets, (vector,) = op.numbers
+        sized = IreeBuilder(op, SizeAnalysis())
+        dims, sizes = sized.dims(op.operand), list(sized.entries(op.slice_sizes))
+        dynamic = [axis for axis, size in enumerate(sizes) if not isinstance(size, int)]
+        if batching or len(dynamic) != 1 or (axis := dynamic[0]) in collapsed + targets:
+            return None
+        if sizes[axis] != dims[axis]:
+            return None
+        outer = sized.dims(op.start_indices)
+        indices = sized.broadcast(op.start_indices, (dims[axis], *outer), range(1, len(outer) + 1))
+        place, sizes[axis] = offsets[op.window_axes(len(dims)).index(axis)], 1
+        moved = tuple(offset + (offset < place) for offset in offsets if offset != place)
+        numbers = (moved, collapsed, (axis,), (0,), targets, (vector + 1,))
+        result = sized(
+            hlo.GatherOp, op.operand, indices, dimension_numbers=numbers, slice_sizes=sizes
+        )
+        order = (place, *(each for each in range(len(sized.dims(result))) if each != place))
+        return sized.as_type(sized.transpose(result, inverse(order)), op.result.type)
+
+
+class UpdateBySelecting(Pattern):
+    """dynamic_update_slice(x, row, i, 0, ...)    =>    select(iota == i, broadcast(row), x)
+
+    For a row with a dynamic size, as when a loop stores a step of a dynamic batch.
+    """
+
+    ROOT = hlo.DynamicUpdateSliceOp
+
+    def rewrite(self, op: hlo.DynamicUpdateSliceOp, build: Builder) -> SSAValue | None:
+        if is_static(hlo.sizes_of(op.update)):
+            return None
+        sized = IreeBuilder(op, SizeAnalysis())
+        dims, row = sized.dims(op.operand), sized.dims(op.update)
+        if row != (1, *dims[1:]) or not isinstance(dims[0], int):
+            return None
+        element = element_of(start := op.start_indices[0])
+        if element != i32:
+            return None
+        start = sized(hlo.ClampOp, sized.scalar(0), start, sized.scalar(dims[0] - 1))
+        steps = sized.iota(element, dims[:1], 0), sized.broadcast(start, dims[:1], ())
+        chosen = sized.broadcast(sized(hlo.CompareOp, *steps, comparison_direction="EQ"), dims, [0])
+        rows = sized.broadcast(op.update, dims, range(len(dims)))
+        return sized(hlo.SelectOp, chosen, rows, op.operand, type=op.result.type)
+
+
+class ScatterTapByTap(Pattern):
+    """select_and_scatter(x, g), as in max pooling's gradient    =>    a sum over the window's taps
+    of g where that tap has won, each padded to the size of x
+
+    IREE takes the op only where windows do not overlap.
+    """
+
+    ROOT = hlo.SelectAndScatterOp
+
+    def rewrite(self, op: hlo.SelectAndScatterOp, build: Builder) -> SSAValue | None:
+        window, (low, high, _) = op.window, op.amounts
+        taps = list(product(*map(range, cast(Ints, window.sizes)))) if _is_pooling(op) else []
+        if not 0 < len(taps) <= MAX_PARTS or 0 in hlo.sizes_of(op.source):
+            return None
+        sized, pads = IreeBuilder(op, SizeAnalysis()), list(zip(low, high, strict=True))
+        dims, counts = sized.dims(op.operand), sized.dims(op.source)
+        image, inside = sized.pad(op.operand, pads), sized.pad(sized.fill(1, i1, dims), pads)
+        spans = [(count - 1) * step + 1 for count, step in zip(counts, window.strides, strict=True)]
+
+        def under(x: SSAValue, tap: Ints) -> SSAValue:
+            limits = [span + start for span, start in zip(spans, tap, strict=True)]
+            return sized.slice(x, tap, limits, window.strides)
+
+        winner = _winners(sized, [(under(image, tap), under(inside, tap)) for tap in taps])
+        zeros, parts = sized.fill(0, element_of(op.source), counts), list[SSAValue]()
+        for index, tap in enumerate(taps):
+            wins = _compare(sized, "EQ", winner, sized.fill(index, i32, counts))
+            axes = zip(tap, spans, dims, low, strict=True)
+            margins = [(at - a, size + a - at - span) for at, span, size, a in axes]
+            share = sized(hlo.SelectOp, wins, op.source, zeros)
+            parts.append(sized.pad(share, margins, interior=[step - 1 for step in window.strides]))
+        return sized.as_type(sized.total(parts), op.result.type)
+
+
+def _is_pooling(op: hlo.SelectAndScatterOp) -> bool:
+    """Whether it selects by >= and adds to zeros, with static sizes and windows that overlap."""
+    select, scatter = _only_op(op.select), _only_op(op.scatter)
+    if not (isinstance(select, hlo.CompareOp) and isinstance(scatter, hlo.AddOp)):
+        return False
+    if select.comparison_direction != "GE" or "TOTALORDER" in str(select.properties):
+        return False
+    window, initial = op.window, constant_of(op.init_value)
+    overlap = any(n > step for n, step in zip(op.window_dimensions, window.strides, strict=True))
+    plain = element_of(op.result) == element_of(op.source) and initial and not any(initial.raw)
+    return bool(overlap and plain) and all(is_static(hlo.sizes_of(x)) for x in op.operands)
+
+
+def _only_op(body: Region) -> Operation | None:
+    """If the body returns what one op makes of its arguments, in their order."""
+    *ops, terminator = body.block.ops
+    if len(ops) != 1 or tuple(ops[0].operands) != body.block.args:
+        return None
+    return ops[0] if tuple(terminator.operands) == tuple(ops[0].results) else None
+
+
+def _winners(build: IreeBuilder, taps: list[tuple[SSAValue, SSAValue]]) -> SSAValue:
+    """For each window, the index of the tap that is selected. Each has values and a mask."""
+    best = taps[0][0]
+    winner = nobody = build.fill(-1, i32, dims := build.dims(best))
+    for index, (values, inside) in enumerate(taps):
+        beaten = build(hlo.NotOp, _compare(build, "GE", best, values))
+        is_open = build(hlo.OrOp, _compare(build, "EQ", winner, nobody), beaten)
+        wins = build(hlo.AndOp, inside, is_open)
+        best = build(hlo.SelectOp, wins, values, best)
+        winner = build(hlo.SelectOp, wins, build.fill(index, i32, dims), winner)
+    return winner
+
+
+def _compare(build: IreeBuilder, direction: str, a: SSAValue, b: SSAValue) -> SSAValue:
+    return build(hlo.CompareOp, a, b, comparison_direction=direction)
+
+
+SUBSTITUTES = (GatherPerImage(), UpdateBySelecting(), ScatterTapByTap())
