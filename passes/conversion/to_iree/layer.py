@@ -49,11 +49,21 @@ class IreeBuilder(HloBuilder):
         starts[axis], limits[axis], steps[axis] = start, start + (count - 1) * step + 1, step
         return self.slice(x, starts, limits, steps)
 
-    def batched_product(self, lhs: SSAValue, rhs: SSAValue, element: Attribute) -> SSAValue:
-        """[batch, rows, depth] times [batch, depth, columns]"""
-        dims = (*self.dims(lhs)[:2], self.dims(rhs)[2])
-        numbers, type = ((0,), (0,), (2,), (1,)), tensor_type(static_part(dims), element)
-        result = self(hlo.DotGeneralOp, lhs, rhs, dot_dimension_numbers=numbers, type=type)
+    def product(
+        self, lhs: SSAValue, rhs: SSAValue, element: Attribute, precision: Sequence[str] = ()
+    ) -> SSAValue:
+        """[batch..., rows, depth] times [batch..., depth, columns]"""
+        dims = (*self.dims(lhs)[:-1], self.dims(rhs)[-1])
+        batch = tuple(range(len(dims) - 2))
+        settings = {"precision_config": precision} if precision else {}
+        result = self(
+            hlo.DotGeneralOp,
+            lhs,
+            rhs,
+            type=tensor_type(static_part(dims), element),
+            dot_dimension_numbers=(batch, batch, (len(batch) + 1,), (len(batch),)),
+            **settings,
+        )
         return self.declare(result, dims)
 
 

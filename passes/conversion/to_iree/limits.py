@@ -5,8 +5,7 @@ from xdsl.ir import Operation
 
 from conv_opt.diagnostics import op_error, op_name
 from conv_opt.dialects.hlo import stablehlo as hlo
-from conv_opt.ir.layout import permute
-from conv_opt.ir.shapes import count, is_static
+from conv_opt.ir.shapes import is_static
 from conv_opt.ir.symbols import all_functions, is_public
 from conv_opt.ir.tensors import shape_of
 from conv_opt.ir.walking import all_ops
@@ -37,11 +36,10 @@ def _needs_static_sizes(op: Operation) -> bool:
     if all(is_static(shape_of(value)) for value in op.operands):
         return False
     if isinstance(op, hlo.DynamicUpdateSliceOp):
+        # A select in its place compiles, but in a loop IREE 3.14 then gave wrong results.
         return not is_static(shape_of(op.update))
     if isinstance(op, hlo.ReduceWindowOp):
         return op.window_dimensions[-1] > 1
-    if isinstance(op, hlo.DotGeneralOp):  # IREE makes a dynamic_reshape of an outer product.
-        return count(permute(hlo.sizes_of(op.lhs), op.axes(0)[2])) == 1
     return isinstance(op, hlo.SelectAndScatterOp)
 
 

@@ -23,7 +23,7 @@ def times_panels(build: IreeBuilder, x: SSAValue, matrix: SSAValue, element: Att
     matrix = build.pad(matrix, [(0, 0), (0, count * PANEL - columns)])
     panels = build.transpose(build.reshape(matrix, (depth, count, PANEL)), (1, 0, 2))
     copies = build.broadcast(x, (count, rows, depth), (1, 2))
-    result = build.transpose(build.batched_product(copies, panels, element), (1, 0, 2))
+    result = build.transpose(build.product(copies, panels, element), (1, 0, 2))
     return build.slice_axis(build.reshape(result, (rows, count * PANEL)), 1, 0, columns)
 
 

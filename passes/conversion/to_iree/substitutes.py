@@ -6,11 +6,11 @@ from typing import cast
 from xdsl.dialects.builtin import i1, i32
 from xdsl.ir import Operation, Region, SSAValue
 
-from conv_opt.analysis.sizes import SizeAnalysis
 from conv_opt.dialects import tensor
 from conv_opt.dialects.hlo import stablehlo as hlo
+from conv_opt.dialects.hlo.sizes import product as size_product
 from conv_opt.ir.constants import constant_of
-from conv_opt.ir.layout import inverse
+from conv_opt.ir.layout import inverse, permute
 from conv_opt.ir.shapes import is_static
 from conv_opt.ir.tensors import element_of
 from conv_opt.passes.conversion.to_iree.direct import MAX_PARTS
@@ -28,6 +28,35 @@ class UseTensorReshape(Pattern):
         return build(tensor.ReshapeOp, *op.operands, type=op.result.type)
 
 
+class FlattenProduct(Pattern):
+    """dot_general(x[?, s, k], w[k, n])    =>    reshape(dot_general(reshape(x)[?, k], w))
+
+    IREE would do the same, but with dynamic_reshape, and then refuse that.
+    """
+
+    ROOT = hlo.DotGeneralOp
+
+    def rewrite(self, op: hlo.DotGeneralOp, build: Builder) -> SSAValue | None:
+        if all(is_static(hlo.sizes_of(x)) for x in op.operands) or op.algorithm is not None:
+            return None
+        sized, (batch, rows, inner), (_, columns, _) = IreeBuilder(op), op.axes(0), op.axes(1)
+        left, right = map(sized.dims, op.operands)
+        outer, depth = permute(left, batch), size_product(permute(left, inner))
+        dims = (*outer, *permute(left, rows), *permute(right, columns))
+        lead = [size_product(outer)] if batch else []
+        m, n = size_product(permute(left, rows)), size_product(permute(right, columns))
+        lhs = sized.reshape(sized.transpose(op.lhs, batch + rows + inner), (*lead, m, depth))
+        order = op.axes(1)[0] + op.axes(1)[2] + columns
+        rhs = sized.reshape(sized.transpose(op.rhs, order), (*lead, depth, n))
+        element, flat = element_of(op.result), (*lead, m, n)
+        if depth == 1:
+            factors = (sized.broadcast_to(sized.convert(x, element), flat) for x in (lhs, rhs))
+            result = sized(hlo.MultiplyOp, *factors)
+        else:
+            result = sized.product(lhs, rhs, element, op.precision_config)
+        return sized.as_type(sized.reshape(result, dims), op.result.type)
+
+
 class GatherPerImage(Pattern):
     """dynamic_gather(x, i), of slices that span a dynamic batch    =>    gather(x, broadcast(i))
 
@@ -38,48 +67,20 @@ class GatherPerImage(Pattern):
 
     def rewrite(self, op: hlo.DynamicGatherOp, build: Builder) -> SSAValue | None:
         offsets, collapsed, batching, _, targets, (vector,) = op.numbers
-        sized = IreeBuilder(op, SizeAnalysis())
+        sized = IreeBuilder(op)
         dims, sizes = sized.dims(op.operand), list(sized.entries(op.slice_sizes))
         dynamic = [axis for axis, size in enumerate(sizes) if not isinstance(size, int)]
         if batching or len(dynamic) != 1 or (axis := dynamic[0]) in collapsed + targets:
             return None
-        if sizes[axis] != dims[axis]:
-            return None
+        operand = sized.slice_axis(op.operand, axis, 0, sizes[axis])
         outer = sized.dims(op.start_indices)
-        indices = sized.broadcast(op.start_indices, (dims[axis], *outer), range(1, len(outer) + 1))
+        indices = sized.broadcast(op.start_indices, (sizes[axis], *outer), range(1, len(outer) + 1))
         place, sizes[axis] = offsets[op.window_axes(len(dims)).index(axis)], 1
         moved = tuple(offset + (offset < place) for offset in offsets if offset != place)
         numbers = (moved, collapsed, (axis,), (0,), targets, (vector + 1,))
-        result = sized(
-            hlo.GatherOp, op.operand, indices, dimension_numbers=numbers, slice_sizes=sizes
-        )
+        result = sized(hlo.GatherOp, operand, indices, dimension_numbers=numbers, slice_sizes=sizes)
         order = (place, *(each for each in range(len(sized.dims(result))) if each != place))
         return sized.as_type(sized.transpose(result, inverse(order)), op.result.type)
-
-
-class UpdateBySelecting(Pattern):
-    """dynamic_update_slice(x, row, i, 0, ...)    =>    select(iota == i, broadcast(row), x)
-
-    For a row with a dynamic size, as when a loop stores a step of a dynamic batch.
-    """
-
-    ROOT = hlo.DynamicUpdateSliceOp
-
-    def rewrite(self, op: hlo.DynamicUpdateSliceOp, build: Builder) -> SSAValue | None:
-        if is_static(hlo.sizes_of(op.update)):
-            return None
-        sized = IreeBuilder(op, SizeAnalysis())
-        dims, row = sized.dims(op.operand), sized.dims(op.update)
-        if row != (1, *dims[1:]) or not isinstance(dims[0], int):
-            return None
-        element = element_of(start := op.start_indices[0])
-        if element != i32:
-            return None
-        start = sized(hlo.ClampOp, sized.scalar(0), start, sized.scalar(dims[0] - 1))
-        steps = sized.iota(element, dims[:1], 0), sized.broadcast(start, dims[:1], ())
-        chosen = sized.broadcast(sized(hlo.CompareOp, *steps, comparison_direction="EQ"), dims, [0])
-        rows = sized.broadcast(op.update, dims, range(len(dims)))
-        return sized(hlo.SelectOp, chosen, rows, op.operand, type=op.result.type)
 
 
 class ScatterTapByTap(Pattern):
@@ -96,7 +97,7 @@ class ScatterTapByTap(Pattern):
         taps = list(product(*map(range, cast(Ints, window.sizes)))) if _is_pooling(op) else []
         if not 0 < len(taps) <= MAX_PARTS or 0 in hlo.sizes_of(op.source):
             return None
-        sized, pads = IreeBuilder(op, SizeAnalysis()), list(zip(low, high, strict=True))
+        sized, pads = IreeBuilder(op), list(zip(low, high, strict=True))
         dims, counts = sized.dims(op.operand), sized.dims(op.source)
         image, inside = sized.pad(op.operand, pads), sized.pad(sized.fill(1, i1, dims), pads)
         spans = [(count - 1) * step + 1 for count, step in zip(counts, window.strides, strict=True)]
@@ -154,4 +155,4 @@ def _compare(build: IreeBuilder, direction: str, a: SSAValue, b: SSAValue) -> SS
     return build(hlo.CompareOp, a, b, comparison_direction=direction)
 
 
-SUBSTITUTES = (GatherPerImage(), UpdateBySelecting(), ScatterTapByTap())
+SUBSTITUTES = (FlattenProduct(), GatherPerImage(), ScatterTapByTap())

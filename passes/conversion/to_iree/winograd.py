@@ -67,7 +67,7 @@ def as_winograd(layer: Layer, tile: Sequence[int]) -> SSAValue:
         parts = [build.every(x, along, i, counts[index], tile[index]) for i in range(spans[index])]
         x = _combined(layer, parts, axis.input, 0)
     x = build.reshape(x, (prod(spans), layer.batch * prod(counts), layer.inputs))
-    x = build.batched_product(x, _transformed_filter(layer, axes), layer.element)
+    x = build.product(x, _transformed_filter(layer, axes), layer.element)
     x = build.reshape(x, (*reversed(spans), layer.batch, *counts, layer.outputs))
 
     # Each step takes its points off the front, and puts a tile's results after their tile's index.

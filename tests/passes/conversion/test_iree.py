@@ -1,8 +1,10 @@
-"""IREE compiles and runs what --to-stablehlo prints."""
+"""IREE compiles and runs what --to-stablehlo and --to-iree print."""
 
 import numpy as np
 import pytest
 from support.commands import EXAMPLES
+from support.iree_gaps import GAPS
+from support.iree_layers import layer
 
 import conv_opt
 from conv_opt.ir.symbols import functions_of, is_public
@@ -24,7 +26,12 @@ def run_on_iree(text, pipeline, *inputs):
 
 
 @pytest.mark.parametrize(
-    "pipeline", ["to-stablehlo", "lift-convs,to-nchw,to-stablehlo{composites=true}"]
+    "pipeline",
+    [
+        "to-stablehlo",
+        "lift-convs,to-nchw,to-stablehlo{composites=true}",
+        "lift-convs,to-nchw,to-iree",
+    ],
 )
 def test_the_example_network_gives_the_result_of_keras(pipeline):
     with np.load(EXAMPLES / "unet.npz") as arrays:
@@ -51,3 +58,30 @@ def test_the_forms_chosen_for_a_dynamic_batch():
     image = np.random.default_rng(0).normal(size=(3, 2, 5, 6)).astype(np.float32)
     (expected,) = conv_opt.evaluate(conv_opt.parse(text), image)
     np.testing.assert_allclose(run_on_iree(text, "to-stablehlo", image), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("shape", "taps", "outputs", "settings"),
+    [
+        pytest.param((None, 15, 14, 64), (3, 3), 96, {}, id="winograd"),
+        pytest.param((1, 2, 2, 64), (3, 3), 260, {"element": "i8"}, id="panels"),
+        pytest.param((1, 6, 7, 8), (3, 2), 5, {"element": "ui8"}, id="unsigned"),
+        pytest.param((None, 5, 4, 3), (2, 2), 6, {"groups": 3}, id="depthwise"),
+        pytest.param((1, 6, 3, 3), (2, 3), 2, {"strides": (3, 3)}, id="one column"),
+        pytest.param((None, 4, 4, 3), (1, 1), 2, {"pads": [[1, -1], [0, 0]]}, id="crop"),
+    ],
+)
+def test_a_form_of_to_iree(shape, taps, outputs, settings):
+    text, image = layer(shape, taps, outputs, **settings)
+    (expected,) = conv_opt.evaluate(conv_opt.parse(text), image)
+    limit = 1e-5 * np.abs(expected).max() if expected.dtype.kind == "f" else 0
+    np.testing.assert_allclose(run_on_iree(text, "to-iree", image), expected, rtol=0, atol=limit)
+
+
+@pytest.mark.parametrize("name", ["resize", "attention", "outer product"])
+def test_what_to_iree_puts_in_place_of_an_op(name):
+    text, shapes, _ = GAPS[name]
+    rng = np.random.default_rng(0)
+    inputs = [np.asarray(rng.integers(0, 4, shape), np.float32) for shape in shapes]
+    (expected,) = conv_opt.evaluate(conv_opt.parse(text), *inputs)
+    np.testing.assert_allclose(run_on_iree(text, "to-iree", *inputs), expected, atol=1e-5)

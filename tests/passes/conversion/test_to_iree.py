@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.hlo_convolutions import hlo_convolution
+from support.iree_gaps import GAPS
 from support.iree_layers import layer, random_layer
 from xdsl.context import Context
 from xdsl.dialects.tensor import Tensor
@@ -34,9 +35,11 @@ def result(text, *arguments):
     return conv_opt.evaluate(conv_opt.parse(text), *arguments)[0]
 
 
-@given(seeds, ranks, st.booleans())
-def test_any_convolution_keeps_its_result(seed, rank, transposed):
-    text, arguments = hlo_convolution(seed, rank, transposed=transposed)
+@given(seeds, ranks, st.booleans(), st.sampled_from([1, 1, 2]))
+def test_any_convolution_keeps_its_result(seed, rank, transposed, batch_groups):
+    if transposed:  # In 3-D, the phases make thousands of ops.
+        rank, batch_groups = min(rank, 2), 1
+    text, arguments = hlo_convolution(seed, rank, batch_groups, transposed)
     after = converted(text)
     assert "dynamic_reshape" not in after
     np.testing.assert_array_equal(result(after, *arguments), result(text, *arguments), text)
@@ -128,3 +131,37 @@ def test_a_dynamic_height_is_an_error_that_names_the_flag_which_cures_it():
     assert "?" not in converted(
         text, "tf-shape-inference{input-arg-shapes=1,5,6,3:3,3,3,2},to-iree"
     )
+
+
+@pytest.mark.parametrize("name", GAPS)
+def test_an_op_that_iree_lacks_is_replaced(name):
+    text, shapes, lacking = GAPS[name]
+    assert lacking in converted(text, "to-stablehlo")
+    assert lacking not in (after := converted(text))
+    for rng in map(np.random.default_rng, range(6)):  # With ties.
+        arguments = [np.asarray(rng.integers(-2, 7, shape), np.float32) for shape in shapes]
+        arguments[0].flat[7] = np.nan
+        np.testing.assert_array_equal(result(after, *arguments), result(text, *arguments))
+
+
+def test_a_wide_dense_layer_gets_panels():
+    rng = np.random.default_rng(0)
+    x, w = (rng.integers(-4, 4, shape).astype(np.float32) for shape in [(2, 3, 512), (512, 260)])
+    text = f"""func.func @main(%x: tensor<2x3x512xf32>) -> tensor<2x3x260xf32> {{
+      %w = stablehlo.constant dense<"0x{w.tobytes().hex()}"> : tensor<512x260xf32>
+      %0 = stablehlo.dot_general %x, %w, contracting_dims = [2] x [0]
+        : (tensor<2x3x512xf32>, tensor<512x260xf32>) -> tensor<2x3x260xf32>
+      return %0 : tensor<2x3x260xf32>
+    }}"""
+    assert "tensor<17x512x16xf32>" in (after := converted(text))
+    np.testing.assert_array_equal(result(after, x), x @ w)
+
+
+def test_a_complex_transform_is_an_error():
+    text = """!signal = tensor<8xcomplex<f32>>
+    func.func @main(%x: !signal) -> !signal {
+      %0 = "tf.FFT"(%x) : (!signal) -> !signal
+      return %0 : !signal
+    }"""
+    with pytest.raises(conv_opt.CompileError, match="IREE cannot compile it"):
+        converted(text)
