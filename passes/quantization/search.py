@@ -27,6 +27,7 @@ _SATURATED = {
     "gelu_tanh": Range(-4, float("inf")),
 }
 """Outside these ranges, an activation's int8 result no longer changes."""
+_NEARLY = 0.8
 _RUNS_FOR_RANKING = 4
 _WORTH_FLOAT = 2.0
 """Decibels that ops must gain to leave int8."""
@@ -41,8 +42,8 @@ class Search:
     def _try(self, method: str, recipe: Recipe, least_gain: float = 0) -> bool:
         total = self._trials.total(recipe, method)
         if is_better := total > self.total + least_gain:
+            self.methods.append(f"{method} ({total - self.total:+.1f} dB)")
             self.recipe, self.total = recipe, total
-            self.methods.append(method)
         return is_better
 
     def equalize(self, graph: ChannelGraph, extremes: dict[SSAValue, Extremes]) -> None:
@@ -88,15 +89,21 @@ class Search:
             skipped = {**recipe.skipped, **dict.fromkeys(decoding, reason)}
             self._try("decoding in float", replace(recipe, skipped=skipped), _WORTH_FLOAT)
 
-    def cover(self, extremes: dict[SSAValue, Extremes]) -> None:
-        """Stretches the ends that were not narrowed on purpose, for the samples set aside."""
+    def cover(self, fitted: dict[SSAValue, Extremes], aside: dict[SSAValue, Extremes]) -> None:
+        """Stretches the ranges to the samples set aside, and then to inputs that no sample shows.
+
+        An end that was narrowed on purpose stays.
+        """
         measured, ranges = dict(self.recipe.measured), dict(self.recipe.ranges)
-        for value, each in extremes.items():
+        for value, each in aside.items():
             old = measured.get(value, each.range)
             measured[value] = new = old.joined(each.range)
-            if value in ranges:
-                ends = zip(ranges[value], old, new, strict=True)
-                ranges[value] = Range(*(now if own == was else own for own, was, now in ends))
+            rooms = fitted.get(value, each).headroom()
+            ends = zip(ranges.get(value, old), old, new, rooms, strict=True)
+            ranges[value] = Range(*(_stretched(*end) for end in ends))
+        for unit in self.recipe.units:
+            if unit.activation == "relu6" and (own := ranges.get(unit.outputs[0])):
+                ranges[unit.outputs[0]] = Range(own.low, min(own.high, 6))
         self.recipe = replace(self.recipe, measured=measured, ranges=ranges)
         self.total = self._trials.total(self.recipe, "the ranges of all samples")
 
@@ -165,8 +172,13 @@ def best_recipe(recipe: Recipe, calibration: Calibration, trials: Trials) -> Sea
     search.spare_decoding()
     search.equalize(graph, extremes)
     search.refine(calibration)
-    search.cover(calibration.extremes(samples.set_aside, units, {}))
+    search.cover(extremes, calibration.extremes(samples.set_aside, units, {}))
     return search
+
+
+def _stretched(chosen: float, fitted: float, of_all: float, headroom: float) -> float:
+    is_untouched = chosen == fitted or (headroom > 1 and abs(chosen) > _NEARLY * abs(fitted))
+    return of_all * headroom if is_untouched else chosen
 
 
 def _with_ranges(recipe: Recipe, extremes: dict[SSAValue, Extremes]) -> Recipe:

@@ -5,6 +5,8 @@ from typing import NamedTuple
 from conv_opt.dialects.quant import arrays
 from conv_opt.lazy import Array, np
 
+_TAIL = 6
+_MAX_HEADROOM = 1.25
 _BINS = 2048
 _TRIED_SHARES = 24
 _MAX_BLOCK = 2304
@@ -29,12 +31,33 @@ class Extremes:
     def __init__(self, axis: int | None = None) -> None:
         self._axis = axis
         self.low = self.high = np.zeros(1, np.float32)
+        self._ends = np.zeros((0, 2))
+        """Of the most extreme runs: minus their minima, and their maxima, each in rising order."""
+        self._count = 0
 
     def add(self, x: Array) -> None:
         kept = None if self._axis is None else self._axis % x.ndim
         others = tuple(axis for axis in range(x.ndim) if axis != kept)
         low, high = x.min(others, initial=0), x.max(others, initial=0)
         self.low, self.high = np.minimum(self.low, low), np.maximum(self.high, high)
+        self._ends = np.sort([*self._ends, (-low.min(), high.max())], axis=0)[-_TAIL - 1 :]
+        self._count += x.size
+
+    def headroom(self) -> tuple[float, float]:
+        """The factors for the range's ends at which clipping and rounding should cost least.
+
+        New inputs will exceed the samples' extremes, by about as much as those lie apart. In a
+        large tensor that hardly counts. Among a few logits, it can outweigh all other noise.
+        """
+        ends, width = self._ends, self.range.width
+        if len(ends) <= _TAIL or not Histogram.can_count(self.range):
+            return 1, 1
+        excess = (ends[1:] - ends[0]).mean(axis=0)
+        # Where an exponential tail's clipping error falls as fast as the rounding error grows.
+        balance = np.maximum(12 * 255**2 * excess / (self._count * width), 1)
+        factors = 1 + excess * np.log(balance) / np.where(ends[-1] > 0, ends[-1], 1)
+        low, high = np.minimum(factors, _MAX_HEADROOM).tolist()
+        return low, high
 
     @property
     def range(self) -> Range:
