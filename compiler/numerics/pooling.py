@@ -27,7 +27,7 @@ def max_pool(window: Window, image: Array) -> Array:
 
 
 def average_pool(window: Window, image: Array) -> Array:
-    return reduce_window(window, image, np.add, 0) / _counts(window, image.shape, image.dtype)
+    return reduce_window(window, image, np.add, 0) / window_counts(window, image.shape, image.dtype)
 
 
 def max_pool_gradient(window: Window, image: Array, gradient: Array) -> Array:
@@ -45,13 +45,13 @@ def max_pool_gradient(window: Window, image: Array, gradient: Array) -> Array:
 def average_pool_gradient(window: Window, shape: tuple[int, ...], gradient: Array) -> Array:
     pads = window.pads(shape)
     total = pad(np.zeros(shape, gradient.dtype), pads)
-    share = gradient / _counts(window, shape, gradient.dtype)
+    share = gradient / window_counts(window, shape, gradient.dtype)
     for _, at in taps(window, shape):
         total[at] += share
     return unpad(total, pads)
 
 
-def _counts(window: Window, shape: Sequence[int], dtype: "np.dtype[Any]") -> Array:
+def window_counts(window: Window, shape: Sequence[int], dtype: "np.dtype[Any]") -> Array:
     """How many elements of each window are not padding."""
     axes = zip(shape, window.sizes, window.strides, window.pads(tuple(shape)), strict=True)
     moving = [1 if (size, step, pads) == (1, 1, (0, 0)) else n for n, size, step, pads in axes]

@@ -134,7 +134,6 @@ _BINARY: dict[type[Operation], _Binary] = {
     tf.DivNoNanOp: lambda b, x, y: b.where(_is(b, y, 0), 0, b.div(x, y)),
     tf.ModOp: _remainder,
     tf.MulNoNanOp: lambda b, x, y: b.where(_is(b, y, 0), 0, b.mul(x, y)),
-    tf.ReluGradOp: lambda b, dy, x: b.where(_below(b, 0, x), dy, 0),
     tf.TruncateModOp: _remainder,
     tf.XdivyOp: lambda b, x, y: b.where(_is(b, x, 0), x, b.div(x, y)),
     tf.Xlog1pyOp: lambda b, x, y: b.where(_is(b, x, 0), x, b.mul(x, _log1p(b, y))),
@@ -252,19 +251,28 @@ def snap_to_grid(b: B, op: tf.FakeQuantOp) -> SSAValue:
 
 
 @expands(tf.BatchNormOp)
-def normalize_by_batch(b: B, op: tf.BatchNormOp) -> SSAValue | None:
+def normalize_by_batch(b: B, op: tf.BatchNormOp) -> Sequence[SSAValue] | None:
     """In training mode, as some generators run. `DecomposeBatchNorm` takes the other."""
     if not op.is_training:
         return None
-    if any(result.first_use for result in op.results[1:]):
-        raise Declined("its statistics are used, as in a training step")
+    if any(result.first_use for result in op.results[1:3]) and op.exponential_avg_factor != 1:
+        raise Declined("it updates its running statistics")
     rank = len(op.data_format)
     channel = 1 if op.has_format(channels_first=True) else rank - 1
     axes = b.ints([axis for axis in range(rank) if axis != channel])
-    centered = b.sub(op.x, b(tf.MeanOp, op.x, axes, keep_dims=True))
+    mean = b(tf.MeanOp, op.x, axes, keep_dims=True)
+    centered = b.sub(op.x, mean)
     variance = b(tf.MeanOp, b.mul(centered, centered), axes, keep_dims=True)
     scale, offset = (b.reshape(v, (None, *[1] * (rank - 1 - channel))) for v in op.operands[1:3])
-    return b.add(b.mul(centered, b.mul(b(tf.RsqrtOp, b.add(variance, op.epsilon)), scale)), offset)
+    y = b.add(b.mul(centered, b.mul(b(tf.RsqrtOp, b.add(variance, op.epsilon)), scale)), offset)
+    sizes = [size for axis, size in enumerate(b.extents(op.x)) if axis != channel]
+    samples = b.cast(b.compute(tf.MulOp, *sizes), element_of(op.x))
+    mean, variance = b.reshape(mean, (None,)), b.reshape(variance, (None,))
+    unbiased = b.mul(variance, b.div(samples, b.binary(tf.MaximumOp, b.sub(samples, 1), 1)))
+    # The last result is scratch space, which only the gradient takes, and ignores.
+    sizes = [size or 0 for size in shape_of(op.results[-1]) or ()]
+    scratch = b.array(np.zeros(sizes), element_of(op.results[-1]))
+    return [y, mean, unbiased, mean, variance, scratch][: len(op.results)]
 
 
 @expands(tf.SquaredDifferenceOp)

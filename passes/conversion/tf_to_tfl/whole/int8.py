@@ -161,7 +161,9 @@ class UseIntegerKernel(Pattern):
 
     def rewrite(self, op: tfl.QuantizeOp, build: Builder) -> None:
         producer = op.input.owner
-        if not isinstance(producer, tfl.BuiltinOp) or not _floats(producer):
+        if not isinstance(producer, tfl.BuiltinOp):
+            return
+        if not any(isinstance(x.owner, tfl.DequantizeOp) for x in producer.operands):
             return
         try:
             if (type := _int8_type(op.result)) is None:

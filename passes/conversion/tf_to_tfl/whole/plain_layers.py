@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from math import inf, prod
+from math import inf
 from typing import Any, cast
 
 from xdsl.ir import SSAValue
@@ -12,7 +12,7 @@ from conv_opt.analysis.sizes import static_ints
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
 from conv_opt.ir import shapes
-from conv_opt.ir.geometry import Convolution, Pads, Window, dilated
+from conv_opt.ir.geometry import Convolution, Pads, Window
 from conv_opt.ir.layout import into_format, permute, permute_rows
 from conv_opt.ir.shapes import ShapeError, Sizes
 from conv_opt.ir.tensors import element_of, is_float, shape_of, with_shape
@@ -20,6 +20,7 @@ from conv_opt.ir.walking import sole_user
 from conv_opt.passes.conversion.backprop import padded_convolution as padded
 from conv_opt.passes.conversion.backprop.requirements import padding_is_static
 from conv_opt.passes.conversion.tf_to_tfl.whole.expansion import expands
+from conv_opt.passes.conversion.tf_to_tfl.whole.training import spread_out
 from conv_opt.passes.general.expressions import ExpressionBuilder, Extent, ranked_shape
 
 
@@ -126,7 +127,7 @@ def plain_backprop(b: ExpressionBuilder, op: tf.BackpropInputOp) -> SSAValue | N
         if max(conv.window.dilations) == 1:
             return _without_explicit_padding(b, op, conv) if op.padding == "EXPLICIT" else None
         if not padding_is_static(op, conv) and shapes.is_static(conv.filter_shape):
-            filter = _with_zeros_between(b, op.filter, conv.window.dilations)
+            filter = spread_out(b, op.filter, conv.window.dilations)
             settings: dict[str, Any] = {**op.properties, "dilations": (1,) * op.RANK}
             return b(
                 type(op), op.input_sizes, filter, op.out_backprop, type=op.result.type, **settings
@@ -135,15 +136,6 @@ def plain_backprop(b: ExpressionBuilder, op: tf.BackpropInputOp) -> SSAValue | N
     from conv_opt.passes.conversion.backprop.tf_phases import lower_to_phases
 
     return lower_to_phases(b, op)
-
-
-def _with_zeros_between(b: ExpressionBuilder, filter: SSAValue, steps: tuple[int, ...]) -> SSAValue:
-    for axis, step in enumerate(steps):
-        shape = cast(tuple[int, ...], shape_of(filter))
-        taps = b.pad(b.reshape(filter, (prod(shape[: axis + 1]), 1, None)), {1: (0, step - 1)})
-        taps = b.reshape(taps, shapes.replaced(shape, axis, shape[axis] * step))
-        filter = b.cut(taps, {axis: (0, dilated(shape[axis], step))})
-    return filter
 
 
 def _without_explicit_padding(

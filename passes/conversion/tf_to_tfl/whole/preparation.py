@@ -12,7 +12,13 @@ from conv_opt.ir.permuting import LayoutSensitiveInterface
 from conv_opt.ir.symbols import all_functions, all_modules, body_of
 from conv_opt.ir.tensors import is_tensor, rank_of, shape_of
 from conv_opt.ir.walking import all_ops, ops_of
-from conv_opt.passes.conversion.tf_to_tfl.whole import detection, formulas, movement, plain_layers
+from conv_opt.passes.conversion.tf_to_tfl.whole import (
+    detection,
+    formulas,
+    movement,
+    plain_layers,
+    training,
+)
 from conv_opt.passes.conversion.tf_to_tfl.whole.activations import shorten_activations
 from conv_opt.passes.conversion.tf_to_tfl.whole.casts import SpellOutRounding
 from conv_opt.passes.conversion.tf_to_tfl.whole.control_flow import SpellOutCondition
@@ -34,7 +40,7 @@ from conv_opt.passes.job import to_plain_form
 from conv_opt.rewrite.editing import erase
 from conv_opt.rewrite.pattern import apply_patterns
 
-_RULE_MODULES = (plain_layers, formulas, movement, detection)
+_RULE_MODULES = (plain_layers, formulas, movement, detection, training)
 """Importing them has registered their rules."""
 
 _COPIES = (tf.CopyOp, tf.IdentityNOp, tf.CheckNumericsOp)
