@@ -3,7 +3,8 @@
     python benchmarks/tflite.py [--runs N] FOLDER | APPLICATION...
 
 A FOLDER holds NAME.mlir and the SavedModel NAME.saved for each network. An APPLICATION is a name
-from keras.applications, such as MobileNetV3Small. Needs the `tensorflow` and `litert` extras.
+from keras.applications, such as MobileNetV3Small, on images of 128 by 128.
+Needs the `tensorflow` and `litert` extras.
 """
 
 import argparse
@@ -11,7 +12,7 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -24,28 +25,25 @@ import sys, pathlib, tensorflow as tf
 pathlib.Path(sys.argv[2]).write_bytes(tf.lite.TFLiteConverter.from_saved_model(sys.argv[1]).convert())
 """
 
-# With Keras's own statistics a deep network ignores its input, and any file would agree.
 SAVE = """
-import sys, keras, numpy as np, tensorflow as tf
-model = getattr(keras.applications, sys.argv[1])(weights=None, classifier_activation=None)
-shape = [1, *(size or 224 for size in model.input_shape[1:])]
-for layer in model.layers:
-    if isinstance(layer, keras.layers.BatchNormalization):
-        layer.momentum = 0.0
-model(np.random.default_rng(0).normal(size=[4, *shape[1:]]).astype("float32"), training=True)
-model.export(sys.argv[2], input_signature=[tf.TensorSpec(shape)], verbose=False)
+import sys, pathlib, numpy as np, tensorflow as tf
+sys.path.append(sys.argv[1])
+from export_models import application, frozen_text
+for text in map(pathlib.Path, sys.argv[2:]):
+    model, images = application(text.stem, 128, np.random.default_rng(0))
+    text.write_text(frozen_text(model, images[:1]))
+    signature = [tf.TensorSpec(images[:1].shape)]
+    model.export(text.with_suffix(".saved"), input_signature=signature, verbose=False)
 """
 
 
-def networks(names: list[str], scratch: Path) -> Iterator[Path]:
-    for name in names:
-        if Path(name).is_dir():
-            yield from (saved.with_suffix(".mlir") for saved in sorted(Path(name).glob("*.saved")))
-            continue
-        saved, text = scratch / f"{name}.saved", scratch / f"{name}.mlir"
-        once([sys.executable, "-P", "-c", SAVE, name, saved])
-        once([SCRIPTS / "conv-import", saved, "-o", text])
-        yield text
+def networks(names: list[str], scratch: Path) -> list[Path]:
+    folders = [Path(name) for name in names if Path(name).is_dir()]
+    if texts := [scratch / f"{name}.mlir" for name in names if not Path(name).is_dir()]:
+        # With -P, this file does not stand in for the `tflite` package.
+        once([sys.executable, "-P", "-c", SAVE, Path(__file__).parent, *texts])
+    saved = (path for folder in folders for path in sorted(folder.glob("*.saved")))
+    return [*(path.with_suffix(".mlir") for path in saved), *texts]
 
 
 def runner(file: Path) -> Callable[[], np.ndarray]:

@@ -75,8 +75,8 @@ class BuiltinOp(PureOp):
     def real_operands(self, operands: Sequence[Any]) -> list[Any]:
         return list(map(_to_real, operands, self.operand_types))
 
-    def evaluate(self, *operands: Any) -> Any:
-        results = self.compute(*self.real_operands(operands))
+    def evaluate(self, *args: Any, **kwargs: Any) -> Any:
+        results = self.compute(*self.real_operands(args))
         if isinstance(results, list | tuple):
             return list(map(_to_stored, cast(Sequence[Any], results), self.result_types))
         return _to_stored(results, self.result.type)

@@ -70,7 +70,7 @@ def _mirror_mode() -> properties.Property[str]:
 
 _INT, _REAL = properties.integer(bits=32), properties.real()
 _BOOL, _FALSE = properties.boolean(), properties.boolean(False)
-_RESIZE = {"align_corners": _BOOL, "half_pixel_centers": _FALSE}
+_RESIZE: dict[str, Any] = {"align_corners": _BOOL, "half_pixel_centers": _FALSE}
 
 AbsOp = _row("abs", tf.AbsOp, "x")
 CastOp = _row("cast", tf.CastOp, "input")

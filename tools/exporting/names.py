@@ -11,6 +11,10 @@ from conv_opt.ir.signatures import attribute_dictionaries
 from conv_opt.ir.symbols import all_functions, is_public
 from conv_opt.numerics.interpreter import entry_function
 
+_ENTRY = "tf.entry_function"
+_KEYS = ("tf_saved_model.index_path", "tf.resource_name", "tf._user_specified_name")
+"""On an argument or result. Only the first counts for more than the function's own list."""
+
 
 def exported_name(function: FuncOp) -> str | None:
     return _text(function.attributes.get("tf_saved_model.exported_names")) or None
@@ -29,16 +33,11 @@ def _names(function: FuncOp, key: str, role: str, stem: str) -> list[str]:
     # Variables that have become arguments and results come after those that it lists.
     fits = len(listed) <= len(dictionaries)
     listed = [*listed, *[""] * len(dictionaries)] if fits else [""] * len(dictionaries)
-    return [
-        _text(own.get("tf_saved_model.index_path"))
-        or listed[index]
-        or next(filter(None, map(_text, map(own.get, _OTHER_KEYS))), f"{stem}{index}")
-        for index, own in enumerate(dictionaries)
-    ]
-
-
-_ENTRY = "tf.entry_function"
-_OTHER_KEYS = ("tf.resource_name", "tf._user_specified_name")
+    names: list[str] = []
+    for index, own in enumerate(dictionaries):
+        first, *others = (_text(own.get(name)) for name in _KEYS)
+        names.append(next(filter(None, (first, listed[index], *others)), f"{stem}{index}"))
+    return names
 
 
 def _text(attribute: Attribute | None) -> str:

@@ -83,7 +83,7 @@ def _fuse(function: FuncOp) -> None:
     if has_casts := _is_quantized(function):
         CommonSubexpressions().apply_to_function(function)
         int8.move_casts(function)
-    apply_patterns(function, layers.FuseBias(), FuseActivation())
+    apply_patterns(function, layers.SupplyBias(), layers.FuseBias(), FuseActivation())
     if has_casts:
         apply_patterns(function, int8.UseIntegerKernel(), int8.UseHybridKernel())
         apply_patterns(function, casts.FoldDequantize())

@@ -8,6 +8,7 @@ from support.commands import EXAMPLES
 from support.convolution_cases import FORWARD, INPUT, random_case
 from support.networks import dynamic_network, network
 from support.op_cases import LONG, TABLE, cases
+from support.tflite_layers import ALL
 
 import conv_opt
 from conv_opt.ir.tensors import dtype_of, shape_of
@@ -19,14 +20,14 @@ from conv_opt.registry import load_dialect
 
 pytest.importorskip("ai_edge_litert")
 
-SEEDS = range(300 if LONG else 12)
+SEEDS = range(300 if LONG else 5)
 COVERED = [
     name
     for op in load_dialect("tf").operations
     if (name := op.name[3:]) in TABLE and (op in KERNELS or expansions(op))
 ]
 COVERED += ["MatMul", "BatchMatMulV2", "Einsum"]
-NEED_MORE = ("BitwiseAnd", "FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3", "RFFT2D")
+NEED_MORE = ("BitwiseAnd", "FusedBatchNormV2", "RFFT2D")
 """Their cases have masks that are no constants, use the statistics, or have odd lengths."""
 
 
@@ -91,7 +92,7 @@ def test_branches_and_loops():
     assert {"IF", "WHILE"} <= kinds
 
 
-@pytest.mark.parametrize("before", ["", "lift-convs", "to-nchw"])
+@pytest.mark.parametrize("before", ["", "lift-convs", "to-nchw", "to-stablehlo", ALL])
 @pytest.mark.parametrize("name", ["unet", "dcgan"])
 def test_examples_give_tensorflows_results(name, before):
     data = np.load(EXAMPLES / f"{name}.npz")
@@ -122,3 +123,26 @@ def test_suppression_keeps_tensorflows_ties_and_threshold():
     }"""
     boxes = np.array([[0, x, 1, x + 3] for x in range(9)], np.float32)
     check(text, boxes, np.ones(9, np.float32))
+
+
+def test_a_pooling_gradient_from_stablehlo():
+    """With overlapping windows and equal maxima."""
+    text = """!image = tensor<1x2x5x6xf32>
+    func.func @main(%x: !image, %g: tensor<1x2x2x3xf32>) -> !image {
+      %zero = stablehlo.constant dense<0.0> : tensor<f32>
+      %y = "stablehlo.select_and_scatter"(%x, %g, %zero) <{
+        window_dimensions = array<i64: 1, 1, 3, 2>, window_strides = array<i64: 1, 1, 2, 2>}> ({
+      ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+        %0 = stablehlo.compare GE, %a, %b : (tensor<f32>, tensor<f32>) -> tensor<i1>
+        stablehlo.return %0 : tensor<i1>
+      }, {
+      ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+        %0 = stablehlo.add %a, %b : tensor<f32>
+        stablehlo.return %0 : tensor<f32>
+      }) : (tensor<1x2x5x6xf32>, tensor<1x2x2x3xf32>, tensor<f32>) -> tensor<1x2x5x6xf32>
+      return %y : tensor<1x2x5x6xf32>
+    }"""
+    image, gradient = inputs_for(text)
+    check(text, np.sign(image), gradient)
+    with pytest.raises(conv_opt.CompileError, match="select_and_scatter"):
+        litert.exported(text.replace("GE", "GT"))

@@ -143,7 +143,7 @@ KERNELS: dict[type[Operation], Kernel] = {
     tf.ReluOp: Kernel(tfl.ReluOp, _FLOAT),
     tf.Relu6Op: Kernel(tfl.Relu6Op, _FLOAT),
 }
-KERNELS |= {tf.AddOp: KERNELS[tf.AddV2Op], tf.RealDivOp: KERNELS[tf.DivOp]}
+KERNELS.update({tf.AddOp: KERNELS[tf.AddV2Op], tf.RealDivOp: KERNELS[tf.DivOp]})
 
 _POSITIONS: dict[type[Operation], int] = {tf.GatherNdOp: 1, tf.GatherV2Op: 1, tf.OneHotOp: 0}
 """The operand that must be i32 or i64."""

@@ -254,6 +254,8 @@ def snap_to_grid(b: B, op: tf.FakeQuantOp) -> SSAValue:
 def normalize_by_batch(b: B, op: tf.BatchNormOp) -> Sequence[SSAValue] | None:
     """In training mode, as some generators run. `DecomposeBatchNorm` takes the other."""
     if not op.is_training:
+        if any(result.first_use for result in op.results[1:]):
+            raise Declined("its statistics are used, though it is not training")
         return None
     if any(result.first_use for result in op.results[1:3]) and op.exponential_avg_factor != 1:
         raise Declined("it updates its running statistics")

@@ -165,6 +165,17 @@ class FuseBias(Pattern):
                 return
 
 
+class SupplyBias(Pattern):
+    """conv_2d(x, w, none)  =>  conv_2d(x, w, zeros), as the kernel insists on a bias"""
+
+    ROOT = tfl.ForwardConvolutionOp
+    DIALECT = "tf"
+
+    def rewrite(self, op: tfl.ForwardConvolutionOp, build: Builder) -> None:
+        if tfl.is_absent(op.bias) and element_of(op.input) == f32 and (size := channels_of(op)):
+            set_operand(op, 2, build.constant(Elements.from_values([0], (size,), f32)))
+
+
 def channels_of(layer: tfl.LayerOp) -> int | None:
     return ranked_shape(layer.operands[FILTER])[layer.CHANNEL_AXIS]
 

@@ -47,6 +47,6 @@ def widen_floats(function: FuncOp) -> None:
 
 
 def _can_widen(op: object) -> bool:
-    if not isinstance(op, TensorOp) or op.READS_BITS:
+    if not isinstance(op, TensorOp) or op.READS_BITS or op.dialect_name() == "tfl":
         return False
     return not is_constant(op) or constant_of(op.result) is not None
