@@ -13,7 +13,7 @@ from conv_opt.ir.shapes import Shape, ShapeError, require
 from conv_opt.ir.tensors import refined, shape_of, with_shape
 from conv_opt.rewrite.editing import retype
 
-_SIZES = (1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 6, 12, 24, 48, 96, 192, 224)
+_SIZES = (1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 48, 96, 192, 224, *range(3, 32))
 
 
 def first_shapes(function: FuncOp) -> dict[SSAValue, Shape]:

@@ -47,14 +47,14 @@ def _text(attribute: Attribute | None) -> str:
 
 
 def distinct(names: Sequence[str]) -> list[str]:
-    taken, chosen = set(names), list[str]()
+    given, chosen = set(names), dict[str, None]()
     for name in names:
         unique, number = name, 0
-        while unique in chosen or (number and unique in taken):
+        while unique in chosen or (number and unique in given):
             number += 1
             unique = f"{name}_{number}"
-        chosen.append(unique)
-    return chosen
+        chosen[unique] = None
+    return list(chosen)
 
 
 def signature_keys(module: ModuleOp) -> dict[FuncOp, str]:

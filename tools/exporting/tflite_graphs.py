@@ -132,6 +132,8 @@ class Subgraph:
     def _define(self, value: SSAValue, op: Operation | None) -> int:
         assert op is not None
         element = tflite_operators.element_name(op, value)
+        if any(size and size >= 2**31 for size in shape_of(value) or ()):
+            raise op_error(op, "cannot be written: LiteRT's sizes have 32 bits")
         likely = self._model.first_shapes.get(value)
         tensor = Tensor(shape_of(value), element, uniform_type(value), likely_shape=likely)
         self._indices[value] = self._add(tensor)

@@ -52,10 +52,15 @@ class ToTFLite(Job):
         preparation.flatten(top)
         for function in all_functions(top):
             preparation.simplify(function)
-        with collecting_remarks() as reasons:
+        with collecting_remarks() as earlier:
             preparation.expand(top)
+        with collecting_remarks() as reasons:
             for function in all_functions(top):
                 _lower(function)
+        # Why an op could not be rewritten tells more than why no kernel takes it as it is.
+        reasons |= {
+            op: why for op, why in earlier.items() if "fold" not in why or op not in reasons
+        }
         for op, reason in reasons.items():
             remark(op, reason)
         for function in all_functions(top):

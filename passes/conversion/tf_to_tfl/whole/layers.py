@@ -18,7 +18,7 @@ from conv_opt.passes.conversion.tf_to_tfl.convolutions import (
     LowerForwardConvolution,
 )
 from conv_opt.passes.conversion.tf_to_tfl.whole.builtins import as_i32
-from conv_opt.passes.conversion.tf_to_tfl.whole.stored_weights import stored_behind
+from conv_opt.passes.conversion.tf_to_tfl.whole.stored_weights import is_weights
 from conv_opt.passes.general.expressions import ranked_shape
 from conv_opt.passes.general.folding import fold
 from conv_opt.rewrite.builder import Builder
@@ -94,7 +94,7 @@ class LowerProduct(Pattern):
         else:
             flips = getattr(op, "adj_x", False), getattr(op, "adj_y", False)
         rank = max(len(ranked_shape(x)), len(ranked_shape(y)))
-        if rank_of(y) == 2 and _is_weights(y) and shapes.count(shape_of(y)):
+        if rank_of(y) == 2 and is_weights(y) and shapes.count(shape_of(y)):
             if flips[0]:
                 x = build(tfl.TransposeOp, x, build.ints([*range(rank - 2), rank - 1, rank - 2]))
             filter = y if flips[1] else build(tf.TransposeOp, y, build.ints([1, 0]))
@@ -112,10 +112,6 @@ class LowerProduct(Pattern):
         if rank > _MAX_PRODUCT_RANK:
             raise Declined(f"LiteRT's kernel goes up to rank {_MAX_PRODUCT_RANK}")
         return build(tfl.BatchMatMulOp, x, y, type=op.result.type, adj_x=flips[0], adj_y=flips[1])
-
-
-def _is_weights(value: SSAValue) -> bool:
-    return constant_of(value) is not None or stored_behind(value) is not None
 
 
 class LowerPool(Pattern):

@@ -37,6 +37,13 @@ def constant_reshape(b: B, op: tf.ReshapingOp) -> SSAValue | None:
     return b.reshape(x, shape)
 
 
+@expands(tf.CopyOp, tf.IdentityNOp, tf.CastOp)
+def drop_copy(b: B, op: tf.TFOp) -> Sequence[SSAValue] | None:
+    """Also one whose type tells other sizes: the runtime goes by the tensor's own."""
+    is_copy = list(map(element_of, op.operands)) == list(map(element_of, op.results))
+    return op.operands if is_copy else None
+
+
 @expands(tf.ShapeNOp)
 def one_shape_each(b: B, op: tf.ShapeNOp) -> Sequence[SSAValue]:
     pairs = zip(op.operands, op.result_types, strict=True)

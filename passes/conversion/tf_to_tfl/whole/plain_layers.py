@@ -18,10 +18,11 @@ from conv_opt.ir.shapes import ShapeError, Sizes
 from conv_opt.ir.tensors import element_of, is_float, shape_of, with_shape
 from conv_opt.ir.walking import sole_user
 from conv_opt.passes.conversion.backprop import padded_convolution as padded
-from conv_opt.passes.conversion.backprop.requirements import padding_is_static
 from conv_opt.passes.conversion.tf_to_tfl.whole.expansion import expands
 from conv_opt.passes.conversion.tf_to_tfl.whole.training import spread_out
 from conv_opt.passes.general.expressions import ExpressionBuilder, Extent, ranked_shape
+
+_MAX_GROUPS = 64
 
 
 def _is_same(window: Window, sizes: Sizes) -> bool:
@@ -123,19 +124,42 @@ def plain_backprop(b: ExpressionBuilder, op: tf.BackpropInputOp) -> SSAValue | N
     conv = op.geometry
     if conv.groups is None:
         raise Declined("it has a dynamic number of channels")
+    # Phases are interleaved by reshapes, or else by DepthToSpace.
+    strides, is_static = conv.window.strides, shapes.is_static(conv.input_sizes)
+    has_phases = is_static or max(strides) == 1 or (len(strides) == 2 and len(set(strides)) == 1)
     if conv.groups == 1 and not conv.depthwise:
         if max(conv.window.dilations) == 1:
             return _without_explicit_padding(b, op, conv) if op.padding == "EXPLICIT" else None
-        if not padding_is_static(op, conv) and shapes.is_static(conv.filter_shape):
+        if not has_phases and shapes.is_static(conv.filter_shape):
             filter = spread_out(b, op.filter, conv.window.dilations)
             settings: dict[str, Any] = {**op.properties, "dilations": (1,) * op.RANK}
             return b(
                 type(op), op.input_sizes, filter, op.out_backprop, type=op.result.type, **settings
             )
+    elif not has_phases:
+        return _one_for_each_group(b, op, conv)
     # Imported late, as most networks have no such layer.
     from conv_opt.passes.conversion.backprop.tf_phases import lower_to_phases
 
     return lower_to_phases(b, op)
+
+
+def _one_for_each_group(
+    b: ExpressionBuilder, op: tf.BackpropInputOp, conv: Convolution
+) -> SSAValue:
+    """For what phases cannot do: unequal strides, or three of them, on dynamic sizes."""
+    shape, groups, last = conv.grouped_filter_shape, cast(int, conv.groups), op.RANK - 1
+    if not shapes.is_static(shape) or groups > _MAX_GROUPS or shape_of(op.input_sizes) == (2,):
+        raise Declined(f"with strides on dynamic sizes it needs at most {_MAX_GROUPS} known groups")
+    filter, outputs = b.reshape(op.filter, shape), shape[-1] // groups
+    sizes = b.vector([*b.entries(op.input_sizes, op.RANK)[:-1], shape[-2]])
+    kind = tf.Conv2DBackpropInputOp if op.RANK == 4 else tf.Conv3DBackpropInputV2Op
+    ranges = ({last: (group * outputs, outputs)} for group in range(groups))
+    parts = [
+        b(kind, sizes, b.cut(filter, own), b.cut(op.out_backprop, own), **op.properties)
+        for own in ranges
+    ]
+    return b(tf.ConcatV2Op, *parts, b.scalar(last)) if parts[1:] else parts[0]
 
 
 def _without_explicit_padding(

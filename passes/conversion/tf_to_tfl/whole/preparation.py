@@ -24,6 +24,7 @@ from conv_opt.passes.conversion.tf_to_tfl.whole.casts import SpellOutRounding
 from conv_opt.passes.conversion.tf_to_tfl.whole.control_flow import SpellOutCondition
 from conv_opt.passes.conversion.tf_to_tfl.whole.expansion import expansions
 from conv_opt.passes.conversion.tf_to_tfl.whole.precision import widen_floats
+from conv_opt.passes.conversion.tf_to_tfl.whole.reshapes import KeepAxes, KeepRows
 from conv_opt.passes.conversion.tf_to_tfl.whole.stored_weights import RearrangeStored
 from conv_opt.passes.fusion.batch_norm import DecomposeBatchNorm, fold_batch_norms
 from conv_opt.passes.fusion.cleanup import clean_up
@@ -114,7 +115,7 @@ def simplify(function: FuncOp) -> None:
         from conv_opt.passes.lifting.einsum import LowerEinsum
 
         apply_patterns(function, LowerEinsum(), FoldConstants(), recursive=True)
-    apply_patterns(function, MergeDilation())
+    apply_patterns(function, MergeDilation(), KeepRows(), KeepAxes())
     shorten_activations(function)
     fold_inputs(function)
     fold_batch_norms(function)

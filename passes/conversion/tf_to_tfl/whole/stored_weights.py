@@ -38,6 +38,10 @@ def stored_behind(value: SSAValue) -> Stored | None:
     return stored_in(op.operands[0]) if isinstance(op := value.owner, Dequantize) else None
 
 
+def is_weights(value: SSAValue) -> bool:
+    return constant_of(value) is not None or stored_behind(value) is not None
+
+
 def quantized_constant(build: Builder, stored: Stored) -> SSAValue:
     value = DenseAttr(Elements.from_array(stored.integers, stored.type.storage_type))
     type = tensor_type(stored.integers.shape, stored.type)

@@ -94,3 +94,24 @@ func.func @three_ways(%i: tensor<i32>, %x: !x) -> !x {
   }) : (tensor<i32>) -> !x
   return %0 : !x
 }
+
+// CHECK-LABEL: @dense_on_pixels
+// CHECK: "tfl.fully_connected"(%arg0, {{.*}}"RELU", keep_num_dims = true
+// CHECK-NEXT: "tfl.mean"{{.*}}keep_dims = true
+// CHECK-NEXT: return
+func.func @dense_on_pixels(%x: !x) -> tensor<1x1x1x2xf32> {
+  %rows = "tf.Const"() {value = dense<[16, 2]> : tensor<2xi32>} : () -> tensor<2xi32>
+  %image = "tf.Const"() {value = dense<[1, 4, 4, 2]> : tensor<4xi32>} : () -> tensor<4xi32>
+  %pixel = "tf.Const"() {value = dense<[1, 1, 1, 2]> : tensor<4xi32>} : () -> tensor<4xi32>
+  %axes = "tf.Const"() {value = dense<[1, 2]> : tensor<2xi32>} : () -> tensor<2xi32>
+  %w = "tf.Const"() {value = dense<0.5> : tensor<2x2xf32>} : () -> tensor<2x2xf32>
+  %b = "tf.Const"() {value = dense<[2.0, 3.0]> : tensor<2xf32>} : () -> tensor<2xf32>
+  %0 = "tf.Reshape"(%x, %rows) : (!x, tensor<2xi32>) -> tensor<16x2xf32>
+  %1 = "tf.MatMul"(%0, %w) : (tensor<16x2xf32>, tensor<2x2xf32>) -> tensor<16x2xf32>
+  %2 = "tf.Reshape"(%1, %image) : (tensor<16x2xf32>, tensor<4xi32>) -> !x
+  %3 = "tf.BiasAdd"(%2, %b) : (!x, tensor<2xf32>) -> !x
+  %4 = "tf.Relu"(%3) : (!x) -> !x
+  %5 = "tf.Mean"(%4, %axes) : (!x, tensor<2xi32>) -> tensor<1x2xf32>
+  %6 = "tf.Reshape"(%5, %pixel) : (tensor<1x2xf32>, tensor<4xi32>) -> tensor<1x1x1x2xf32>
+  return %6 : tensor<1x1x1x2xf32>
+}
