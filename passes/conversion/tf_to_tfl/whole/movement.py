@@ -185,7 +185,7 @@ def resample_by_products(b: B, op: tf.PlanarOp) -> SSAValue:
 
 def _resampling_weights(op: tf.PlanarOp, settings: list[Array], axis: int, size: int) -> Array:
     """[old size, new size]: what the op makes of each unit vector, in an image one pixel thick."""
-    if size * int(settings[0][axis]) > _MAX_RESAMPLING_WEIGHTS:
+    if size * max(size, int(settings[0][axis])) > _MAX_RESAMPLING_WEIGHTS:
         raise Declined("its images are too large to resize by matrix products")
     neutral = (1, 1, 0)  # The size, the scale and the translation of the other axis.
     along = np.arange(2) == axis
