@@ -8,7 +8,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import result_def, traits_def
 from xdsl.traits import Pure
 
-from conv_opt.dialects.dynamic_range import DynamicQuantizeOp
+from conv_opt.dialects import dynamic_range
 from conv_opt.dialects.quant import arrays
 from conv_opt.dialects.quant.casts import uniform_type
 from conv_opt.dialects.tf.factory import TFFactory
@@ -112,7 +112,8 @@ class LayerOp(FusingOp):
         if self.is_hybrid:
             x = real[self.MAIN]
             samples = x.reshape(-1, real[1].shape[1]) if real[1].ndim == 2 else x
-            real[self.MAIN] = DynamicQuantizeOp.create().evaluate(samples).reshape(x.shape)
+            rounding = dynamic_range.DynamicQuantizeOp.create()
+            real[self.MAIN] = rounding.evaluate(samples).reshape(x.shape)
         return real
 
 
