@@ -39,7 +39,8 @@ def obstacles(function: FuncOp, variables: Variables, concerned: set[str]) -> It
                 yield op, str(error)
     for key in variables.in_use:
         if is_resource(variables.usages[key].type):
-            yield function, f"does not tell the type of {_describe(key)}: give its resource one"
+            advice = "give its resource one, as conv-import does for a SavedModel"
+            yield function, f"does not tell the type of {_describe(key)}: {advice}"
     yield from shared_ids(function, variables)
 
 
