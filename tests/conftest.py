@@ -1,3 +1,4 @@
+import gc
 import os
 import sysconfig
 
@@ -14,3 +15,9 @@ _common = {"deadline": None, "database": None, "suppress_health_check": list(Hea
 settings.register_profile("quick", max_examples=40, derandomize=True, **_common)
 settings.register_profile("long", max_examples=2000, **_common)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+def pytest_collection_finish():
+    """IR is full of cycles, and each full collection would walk all the tests and their imports."""
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)

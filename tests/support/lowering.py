@@ -1,5 +1,7 @@
 """Lowers cases to StableHLO, and compares arrays."""
 
+from functools import lru_cache
+
 import numpy as np
 
 import conv_opt
@@ -34,10 +36,16 @@ LIMITS = ("dynamic", "static height", "is not known", "is unknown", "repeats a l
 """Parts of the reasons for which a valid op with constant axes may be declined."""
 
 
+@lru_cache(maxsize=1)
+def read_back(text):
+    """For tests that only run the module: `lowered` has just read it."""
+    return conv_opt.parse(text)
+
+
 def lowered(text, pipeline=to_stablehlo.ToStableHLO.name):
     """The printed result, which holds only ops that we define, and reads back as it was."""
     printed = conv_opt.to_text(conv_opt.run_passes(conv_opt.parse(text), pipeline))
-    module = conv_opt.parse(printed)
+    module = read_back(printed)
     assert conv_opt.to_text(module) == printed
     assert {op.name.partition(".")[0] for op in all_ops(module)} <= {"func", "stablehlo"}
     return printed

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from support.commands import EXAMPLES
-from support.lowering import NAMES, PURE, SYNTAX, assert_close, lowered, lowered_cases
+from support.lowering import NAMES, PURE, SYNTAX, assert_close, lowered, lowered_cases, read_back
 from support.networks import assert_same_results, networks
 from support.op_cases import cases
 from support.op_mutants import some_mutants
@@ -35,7 +35,7 @@ def test_op(name):
         chosen += cases(name, 1, ["f32", "i32"], "special")
     ran = 0
     for case, text in lowered_cases(name, chosen):
-        assert_close(conv_opt.evaluate(conv_opt.parse(text), *case.inputs), case.results, text)
+        assert_close(conv_opt.evaluate(read_back(text), *case.inputs), case.results, text)
         ran += 1
     assert ran or name == "BroadcastGradientArgs"
 
