@@ -13,6 +13,7 @@ from xdsl.ir import Attribute
 
 from conv_opt.diagnostics import CompileError, op_error
 from conv_opt.ir.tensors import element_of, scalar_in, shape_of
+from conv_opt.passes.job import to_plain_form
 from conv_opt.tools import files
 from conv_opt.tools.exporting import artifact, names
 from conv_opt.tools.flags import CommandLine
@@ -31,6 +32,7 @@ def write(module: ModuleOp, target: str, line: CommandLine) -> None:
     with frameworks.running(failure):
         _check_replaceable(path)
         tf = frameworks.tensorflow()
+    to_plain_form(module)  # It removes the initializers, which are public too.
     keys = names.signature_keys(module)
     # Lowering drops the attributes that hold the names, and makes variables into arguments.
     given = {function: names.port_names(function) for function in keys}
