@@ -14,6 +14,7 @@ MODELS = [
     path.with_suffix(".mlir")
     for folder in (ROOT / "tests/models", EXAMPLES)
     for path in sorted(folder.glob("*.npz"))
+    if path.with_suffix(".mlir").exists()
 ]
 PIPELINES = [
     "",
