@@ -25,7 +25,7 @@ converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
 pathlib.Path(sys.argv[2]).write_bytes(converter.convert())
 """
 HEADER = """\
-| Network | TensorFlow | `effort=fast` | `--quantize` | Latency | Size | Time, fast | Time | Memory |
+| Network | TensorFlow | Fast | Best | Latency | Size | Time, fast | Time, best | Memory |
 |---|---|---|---|---|---|---|---|---|"""
 
 

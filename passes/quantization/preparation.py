@@ -52,7 +52,7 @@ def _inline(module: ModuleOp) -> None:
     if graph.recursive or max(graph.ops_behind_calls.values(), default=0) > MAX_EXPANDED_OPS:
         return
     for function in filter(is_public, graph.functions.values()):
-        inline_into(function, graph.functions)
+        inline_into(function, graph.functions, forced=True)
     erase_unreachable_functions(module)
 
 

@@ -122,7 +122,7 @@ class Samples:
     def _usable(self) -> list[int]:
         """One NaN or one wild value would otherwise set the range of every tensor."""
         peaks = np.array([list(map(_peak, sample)) for sample in self._read(range(self._count))])
-        keep = np.isfinite(peaks).all(axis=1)
+        keep = np.asarray(np.isfinite(peaks).all(axis=1))
         if not keep.any():
             name = f"arg{np.isfinite(peaks).sum(axis=0).argmin()}"
             message = "has NaN or infinity in its samples; expected some with finite numbers"

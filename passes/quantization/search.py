@@ -11,7 +11,7 @@ from conv_opt.passes.quantization.calibration import Calibration
 from conv_opt.passes.quantization.equalization import ChannelGraph
 from conv_opt.passes.quantization.recipe import Recipe
 from conv_opt.passes.quantization.rounding import compensated, corrected_bias
-from conv_opt.passes.quantization.scheme import Ranges, before_layers
+from conv_opt.passes.quantization.scheme import before_layers
 from conv_opt.passes.quantization.statistics import Extremes, Histogram, Moments, Range
 from conv_opt.passes.quantization.trials import Trials
 from conv_opt.passes.quantization.units import Unit
@@ -107,7 +107,7 @@ class Search:
         self.recipe = replace(self.recipe, measured=measured, ranges=ranges)
         self.total = self._trials.total(self.recipe, "the ranges of all samples")
 
-    def _unsaturated(self) -> Ranges:
+    def _unsaturated(self) -> dict[SSAValue, Range]:
         """For the tensors that only an activation reads."""
         ranges: dict[SSAValue, Range] = {}
         for unit in self.recipe.units:

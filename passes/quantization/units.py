@@ -121,7 +121,7 @@ def _layer(op: LayerInterface) -> Unit:
     image = Use(op, 2 if isinstance(op, tf.BackpropInputOp) else 0)
     if element_of(image.value) != f32:
         raise Declined("not quantized: it is not a layer that computes in f32")
-    ops = [op, parameters.bias_op] if parameters.bias_op else [op]
+    ops: list[Operation] = [op, parameters.bias_op] if parameters.bias_op else [op]
     return _with_clamp(Unit("layer", ops, [image], parameters=parameters))
 
 

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 from math import prod
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from xdsl.ir import Block, Operation, SSAValue
 

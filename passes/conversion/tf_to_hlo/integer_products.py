@@ -61,7 +61,7 @@ def multiplied(build: HloBuilder, op: Product, x: Integers, other: Integers | No
     else:
         raise Declined("computes in float: its second operand is not quantized")
     result = total.convert(f32)
-    if isinstance(x.scale, float):
+    if not isinstance(x.scale, SSAValue):
         return (result * spread(result, scales * np.float32(x.scale), kept)).value
     per_sample = result.of(x.scale).along([sample_axis or 0], result)
     return (result * spread(result, scales, kept) * per_sample).value

@@ -6,10 +6,12 @@ from xdsl.ir import SSAValue
 
 from conv_opt.analysis.activations import Activation, activation_after, slopes_of
 from conv_opt.dialects import tf, tfl
+from conv_opt.dialects.quant import arrays
 from conv_opt.ir.constants import is_constant
 from conv_opt.ir.tensors import element_of, rank_of
 from conv_opt.ir.walking import ops_of
 from conv_opt.passes.general.expressions import ExpressionBuilder
+from conv_opt.passes.quantization import qdq
 from conv_opt.rewrite.editing import replace_value
 
 _SINGLE_OPS = {
@@ -44,6 +46,9 @@ def _shortest(b: ExpressionBuilder, activation: Activation, x: SSAValue) -> SSAV
         return b(tfl.GeluOp, x, approximate=name == "gelu_tanh")
     if name == "swish" and len(activation.ops) > 2:
         return b.mul(x, b(tf.SigmoidOp, x))
+    if name == "hard_sigmoid" and qdq.source_type(x):
+        # It takes two int8 kernels, and 256 levels between them are as many as its result has.
+        return b.mul(qdq.round_to(b, b(tf.Relu6Op, b.add(x, 3)), arrays.asymmetric(0, 6)), 1 / 6)
     if name == "hard_sigmoid" and len(activation.ops) > 3:
         return b.mul(b(tf.Relu6Op, b.add(x, 3)), 1 / 6)
     if name == "leaky_relu":
