@@ -4,10 +4,12 @@ from xdsl.dialects.builtin import ModuleOp, f32
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
+from conv_opt.analysis.activations import activation_after
 from conv_opt.analysis.calls import MAX_EXPANDED_OPS, CallGraph
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
-from conv_opt.ir.constants import constant_of
+from conv_opt.dialects.hlo import stablehlo as hlo
+from conv_opt.ir.constants import constant_of, is_constant
 from conv_opt.ir.interfaces import BroadcastInterface
 from conv_opt.ir.symbols import functions_of, is_public
 from conv_opt.ir.walking import ops_of
@@ -24,8 +26,10 @@ from conv_opt.passes.general.symbol_dce import erase_unreachable_functions
 from conv_opt.passes.lifting.wrappers import unwrap_convolutions
 from conv_opt.passes.quantization import qdq
 from conv_opt.rewrite.builder import Builder
+from conv_opt.rewrite.editing import replace_value
 from conv_opt.rewrite.pattern import Pattern, apply_patterns
 
+_SWISH = {"tf": (tf.SigmoidOp, tf.MulOp), "stablehlo": (hlo.LogisticOp, hlo.MultiplyOp)}
 _COPIES = (tf.IdentityOp, tf.IdentityNOp)
 
 
@@ -43,6 +47,7 @@ def prepare(module: ModuleOp) -> None:
         apply_patterns(function, MergeDilation())
         fold_batch_norms(function, keep_activations=True)
         apply_patterns(function, DelayRearrangement(), DecomposeBatchNorm())
+        _respell_swish(function)
         canonicalize(function)
         _unshare_broadcasts(function)
 
@@ -70,6 +75,17 @@ class UseTrainedRange(Pattern):
         if op.num_bits != 8 or op.PER_CHANNEL:
             raise Declined("stays in float: int8 kernels need 8 bits, and one range per tensor")
         return qdq.round_to(build, x, type)
+
+
+def _respell_swish(function: FuncOp) -> None:
+    """x / (1 + exp(-x))    =>    x * logistic(x), which are two int8 kernels"""
+    results = (value for op in ops_of(function) if not is_constant(op) for value in op.results)
+    for x in (*function.args, *results):
+        found = activation_after(x) if x.first_use else None
+        if found and found.name == "swish" and len(found.ops) > 2:
+            build = Builder(found.ops[-1])
+            if ops := _SWISH.get(build.dialect):
+                replace_value(found.result, build(ops[1], x, build(ops[0], x), type=x.type))
 
 
 def _unshare_broadcasts(function: FuncOp) -> None:

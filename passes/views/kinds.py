@@ -7,6 +7,7 @@ from xdsl.ir import Operation, SSAValue
 
 from conv_opt.diagnostics import op_name
 from conv_opt.ir.constants import is_constant
+from conv_opt.ir.dense import elements_of
 from conv_opt.ir.scalars import scalar_of
 from conv_opt.ir.symbols import callee_of
 from conv_opt.ir.tensors import shape_of, stored_element
@@ -67,7 +68,9 @@ def least_bytes(value: SSAValue) -> int:
 
 
 def constant_bytes(top: Operation) -> int:
-    return sum(least_bytes(op.results[0]) for op in all_ops(top) if is_constant(op))
+    """A splat takes those of one element."""
+    constants = (elements_of(op.properties["value"]) for op in all_ops(top) if is_constant(op))
+    return sum(each.stored_count * each.scalar.size for each in constants if each)
 
 
 def spell_bytes(count: int, exact: bool) -> str:
