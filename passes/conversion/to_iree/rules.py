@@ -68,7 +68,7 @@ class PackDenseWeights(Pattern):
         if not is_dense or weights is None or len(weights.shape) != 2 or not is_static(shape):
             return None
         types = element_of(op.lhs), element_of(op.rhs), element
-        if types not in ((f32, f32, f32), (i8, i8, i32)) or op.algorithm is not None:
+        if types not in ((f32, f32, f32), (i8, i8, i32)) or "algorithm" in op.properties:
             return None
         rows, sized = prod(shape[:-1]), IreeBuilder(op)
         # One row reads each weight once, in order, as it is.

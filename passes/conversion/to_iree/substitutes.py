@@ -12,10 +12,11 @@ from conv_opt.dialects.hlo.sizes import product as size_product
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.layout import inverse, permute
 from conv_opt.ir.shapes import is_static
-from conv_opt.ir.tensors import element_of
+from conv_opt.ir.tensors import element_of, scalar_in, with_element
 from conv_opt.passes.conversion.to_iree.direct import MAX_PARTS
 from conv_opt.passes.conversion.to_iree.layer import Ints, IreeBuilder
 from conv_opt.rewrite.builder import Builder
+from conv_opt.rewrite.editing import set_operand
 from conv_opt.rewrite.pattern import Pattern
 
 
@@ -28,6 +29,19 @@ class UseTensorReshape(Pattern):
         return build(tensor.ReshapeOp, *op.operands, type=op.result.type)
 
 
+class MeasureAsSigned(Pattern):
+    """get_dimension_size(x: ui8)    =>    get_dimension_size(convert(x): i32)
+
+    IREE cannot measure an unsigned tensor. It drops the conversion, whose values nothing reads.
+    """
+
+    ROOT = hlo.GetDimensionSizeOp
+
+    def rewrite(self, op: hlo.GetDimensionSizeOp, build: Builder) -> None:
+        if (scalar := scalar_in(op.operand)) and scalar.kind == "uint":
+            set_operand(op, 0, build(hlo.ConvertOp, op.operand, type=with_element(op.operand, i32)))
+
+
 class FlattenProduct(Pattern):
     """dot_general(x[?, s, k], w[k, n])    =>    reshape(dot_general(reshape(x)[?, k], w))
 
@@ -37,7 +51,7 @@ class FlattenProduct(Pattern):
     ROOT = hlo.DotGeneralOp
 
     def rewrite(self, op: hlo.DotGeneralOp, build: Builder) -> SSAValue | None:
-        if all(is_static(hlo.sizes_of(x)) for x in op.operands) or op.algorithm is not None:
+        if all(is_static(hlo.sizes_of(x)) for x in op.operands) or "algorithm" in op.properties:
             return None
         sized, (batch, rows, inner), (_, columns, _) = IreeBuilder(op), op.axes(0), op.axes(1)
         left, right = map(sized.dims, op.operands)

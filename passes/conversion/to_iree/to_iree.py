@@ -16,7 +16,11 @@ from conv_opt.passes.conversion.backprop.to_conv import SplitIntoPhases
 from conv_opt.passes.conversion.tf_to_hlo.to_stablehlo import ToStableHLO
 from conv_opt.passes.conversion.to_iree.limits import require_compilable
 from conv_opt.passes.conversion.to_iree.rules import ChooseForm, PackDenseWeights, choose
-from conv_opt.passes.conversion.to_iree.substitutes import SUBSTITUTES, UseTensorReshape
+from conv_opt.passes.conversion.to_iree.substitutes import (
+    SUBSTITUTES,
+    MeasureAsSigned,
+    UseTensorReshape,
+)
 from conv_opt.passes.fusion.batch_norm import fold_batch_norms
 from conv_opt.passes.fusion.cleanup import clean_up
 from conv_opt.passes.fusion.dilated import MergeDilation
@@ -63,7 +67,7 @@ class ToIree(Job):
         )
         apply_patterns(function, *SUBSTITUTES)
         canonicalize(function)
-        apply_patterns(function, UseTensorReshape())
+        apply_patterns(function, UseTensorReshape(), MeasureAsSigned())
 
 
 def _merge_dilations(function: FuncOp) -> None:

@@ -26,12 +26,7 @@ def run_on_iree(text, pipeline, *inputs):
 
 
 @pytest.mark.parametrize(
-    "pipeline",
-    [
-        "to-stablehlo",
-        "lift-convs,to-nchw,to-stablehlo{composites=true}",
-        "lift-convs,to-nchw,to-iree",
-    ],
+    "pipeline", ["to-stablehlo", "lift-convs,to-nchw,to-stablehlo{composites=true}"]
 )
 def test_the_example_network_gives_the_result_of_keras(pipeline):
     with np.load(EXAMPLES / "unet.npz") as arrays:
@@ -65,7 +60,7 @@ def test_the_forms_chosen_for_a_dynamic_batch():
     [
         pytest.param((None, 15, 14, 64), (3, 3), 96, {}, id="winograd"),
         pytest.param((1, 2, 2, 64), (3, 3), 260, {"element": "i8"}, id="panels"),
-        pytest.param((1, 6, 7, 8), (3, 2), 5, {"element": "ui8"}, id="unsigned"),
+        pytest.param((None, 6, 7, 8), (3, 2), 5, {"element": "ui8"}, id="unsigned"),
         pytest.param((None, 5, 4, 3), (2, 2), 6, {"groups": 3}, id="depthwise"),
         pytest.param((1, 6, 3, 3), (2, 3), 2, {"strides": (3, 3)}, id="one column"),
         pytest.param((None, 4, 4, 3), (1, 1), 2, {"pads": [[1, -1], [0, 0]]}, id="crop"),

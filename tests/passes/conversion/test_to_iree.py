@@ -165,3 +165,14 @@ def test_a_complex_transform_is_an_error():
     }"""
     with pytest.raises(conv_opt.CompileError, match="IREE cannot compile it"):
         converted(text)
+
+
+def test_storing_a_step_of_a_dynamic_batch_is_an_error():
+    text = """!steps = tensor<4x?xf32>
+    func.func @main(%steps: !steps, %row: tensor<1x?xf32>, %i: tensor<i32>) -> !steps {
+      %0 = stablehlo.dynamic_update_slice %steps, %row, %i, %i
+        : (!steps, tensor<1x?xf32>, tensor<i32>, tensor<i32>) -> !steps
+      return %0 : !steps
+    }"""
+    with pytest.raises(conv_opt.CompileError, match="input-arg-shapes=4,N:1,N: before"):
+        converted(text)
