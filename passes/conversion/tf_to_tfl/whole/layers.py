@@ -152,6 +152,12 @@ class FuseBias(Pattern):
             if layer.fused_activation_function != "NONE" or has_bias(layer):
                 continue
             channels = channels_of(layer)
+            # LiteRT's converter would compare this op's bias with the input's channels.
+            if (
+                isinstance(layer, tfl.Conv3DTransposeOp)
+                and channels != ranked_shape(layer.filter)[4]
+            ):
+                continue
             if channels and shape_of(bias) == (channels,) and value.type == op.result.type:
                 move(layer, op)
                 set_operand(layer, len(layer.operands) - 1, bias)
