@@ -1,6 +1,6 @@
 """A builder for formulas in tf ops, on tensors whose sizes may be dynamic."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
 
 from xdsl.dialects.builtin import i32
@@ -129,7 +129,7 @@ class ExpressionBuilder(Builder):
             return self(tf.ReshapeOp, x, self.shape(other))
         return self.reshape_to(x, self.extents(other))
 
-    def cut(self, x: SSAValue, ranges: dict[int, tuple[Extent, Extent]]) -> SSAValue:
+    def cut(self, x: SSAValue, ranges: Mapping[int, tuple[Extent, Extent]]) -> SSAValue:
         """`ranges` has the start and the length for each axis that is not taken whole."""
         whole = [(0, -1 if size is None else size) for size in ranked_shape(x)]
         wanted = [ranges.get(axis, rest) for axis, rest in enumerate(whole)]

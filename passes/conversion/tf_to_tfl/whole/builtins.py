@@ -154,7 +154,8 @@ _SMALL_INTEGERS = ("i1", "i8", "ui8", "i16", "ui16")
 class LowerBuiltin(Pattern):
     """Mean(x, i64 axes) {keep_dims}  =>  mean(x, i32 axes) {keep_dims}"""
 
-    ROOT = tuple(KERNELS)
+    def looks_at(self, op_class: type[Operation]) -> bool:
+        return op_class in KERNELS
 
     def rewrite(self, op: TensorOp, build: Builder) -> None:
         kernel, b = KERNELS[type(op)], ExpressionBuilder(op, dialect="tf")

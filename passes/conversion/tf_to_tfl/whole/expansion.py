@@ -51,4 +51,5 @@ class Expand(Pattern):
 
 
 def expansions(op_class: type[Operation]) -> list[Pattern]:
-    return [Expand(rule) for classes, rule in _RULES if issubclass(op_class, classes)]
+    bases = set(op_class.__mro__)  # On xDSL's abstract classes, `issubclass` is slow.
+    return [Expand(rule) for classes, rule in _RULES if not bases.isdisjoint(classes)]
