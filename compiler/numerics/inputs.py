@@ -1,4 +1,8 @@
-"""Seeded inputs for a function."""
+"""Seeded inputs for a function.
+
+Floats are normal, 8-bit integers cover their range, and wider integers stay small.
+`Reference.drawn_runs` adds draws with other magnitudes, other dynamic sizes and large integers.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -76,6 +80,7 @@ class Recipe:
         """Floats that grow towards the end of float16's range.
 
         Many elements cover the magnitudes between them. A few need small steps.
+        With the large steps, a small loss of range can go unnoticed.
         """
         for exponent in np.arange(4, 16, 0.5 if self.is_small else 4):
             inputs = self.draw(rng)

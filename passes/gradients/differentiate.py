@@ -1,4 +1,10 @@
-"""--gradients"""
+"""--gradients
+
+The gradient function starts as a flat copy of the forward ops. One sweep from the last op to the
+first applies each op's rule, and then all that the gradients do not need is dropped. Ties and
+kinks, such as Relu at 0, go as with `tf.GradientTape`. Sizes are constants where the types are
+static, and else come from Shape. A dynamic size may turn out to be 1 and be broadcast.
+"""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass

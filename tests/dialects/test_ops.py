@@ -1,4 +1,7 @@
-"""Each tf op against recorded results and against its own type inference. No TensorFlow needed."""
+"""Each tf op against recorded results and against its own type inference. No TensorFlow needed.
+
+tests/data/make_op_results.py records the results. HYPOTHESIS_PROFILE=long draws many more cases.
+"""
 
 import re
 from contextlib import suppress

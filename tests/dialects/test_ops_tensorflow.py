@@ -23,7 +23,7 @@ TOLERANCES = {
     "float64": 1e-10,
 }
 
-# Values for which TensorFlow's own kernels disagree, or are undefined. See docs/ops.md.
+# Values for which TensorFlow's own kernels disagree, or are undefined. See docs/tensorflow.md.
 UNSETTLED = {
     "special": "Conv|MaxPool|Arg|LRN|Resize(Bi|Area)|Erf$|ClipByValue",
     "ties": "MaxPool3DGrad",

@@ -1,7 +1,10 @@
 """LiteRT verifies and runs what the tfl passes print.
 
 Its converter needs an older xDSL than conv-opt does, so it runs in the Python that LITERT_PYTHON
-names, which has litert-converter and ai-edge-litert.
+names, which has litert-converter and ai-edge-litert:
+
+    python -m venv litert && litert/bin/pip install litert-converter ai-edge-litert
+    LITERT_PYTHON=$PWD/litert/bin/python pytest tests/passes/conversion/test_tflite_litert.py
 """
 
 import os

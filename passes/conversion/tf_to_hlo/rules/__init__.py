@@ -2,6 +2,17 @@
 
 A rule inserts ops with the builder and returns what stands for each result, or raises `Declined`.
 It can rely on operands that have a rank and hold numbers, and on the op's type inference passing.
+A rule that takes several steps computes f16 and bf16 in f32, and rounds once.
+
+Most ops have a counterpart. These are the less obvious forms:
+
+    Pooling, AvgPoolGrad, LRN             reduce_window
+    MaxPoolGrad                           a strided slice per tap, or select_and_scatter if large
+    Resize ops, ScaleAndTranslate         gather and weights; their gradients scatter
+    CropAndResize, ExtractImagePatches    gather, or reshapes if the patches tile the image
+    TopKV2                                sort and slice
+    Cumsum, Cumprod                       a shift and an add or multiply per doubling of the length
+    NonMaxSuppressionV4 with padding      a while that chooses one box per turn
 """
 
 from collections.abc import Callable, Sequence

@@ -1,4 +1,7 @@
-"""Erf and Erfc, which StableHLO lacks, as polynomials."""
+"""Erf and Erfc, which StableHLO lacks, as polynomials.
+
+The tests hold their relative error under 5e-6 in f32 and 1e-13 in f64.
+"""
 
 from collections.abc import Sequence
 from math import factorial, pi, sqrt
