@@ -1,4 +1,4 @@
-"""Exports trained networks with real photographs, for int8.py, tflite.py and iree_networks.py.
+"""Exports trained networks with real photographs, for the int8, TFLite and IREE benchmarks.
 
     python benchmarks/export_trained.py FOLDER [NAME...]
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 from measure import SCRIPTS, once, prepare
-from tflite import INVOCATIONS, milliseconds
+from tflite_files import INVOCATIONS, milliseconds
 
 CONVERT = """
 import sys, pathlib, numpy as np, tensorflow as tf

@@ -1,6 +1,6 @@
 """conv-export's .tflite files beside those of TensorFlow's converter.
 
-    python benchmarks/tflite.py [--runs N] FOLDER | APPLICATION...
+    python benchmarks/tflite_files.py [--runs N] FOLDER | APPLICATION...
 
 A FOLDER holds NAME.mlir and the SavedModel NAME.saved for each network. An APPLICATION is a name
 from keras.applications, such as MobileNetV3Small, on images of 128 by 128.
