@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 
 os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The tests already run side by side.
 # The reference is TensorFlow's own kernels. On some processors it would use those of oneDNN, which
 # treat empty tensors and infinities differently.
 os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"

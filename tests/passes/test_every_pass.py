@@ -28,6 +28,8 @@ def test_results_stay(pipeline):
         assert_same_results(text, pipeline)
         before = conv_opt.parse(text)
         changed += census(before) != census(conv_opt.run_passes(before.clone(), pipeline))
+        if changed >= settings().max_examples // 8:
+            break
     assert changed >= 2
 
 

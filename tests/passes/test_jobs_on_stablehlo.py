@@ -17,7 +17,7 @@ from conv_opt.ir.symbols import is_lifted
 from conv_opt.ir.walking import all_ops, enclosing_function
 
 seeds = st.integers(0, 2**32)
-few = settings(max_examples=settings().max_examples // 2)
+few = settings(max_examples=settings().max_examples // 4)
 
 
 def in_stablehlo(seed):

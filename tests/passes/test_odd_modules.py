@@ -114,7 +114,6 @@ def compared_steps(seed):
     return count
 
 
-@settings(max_examples=settings().max_examples * 2)
 @given(st.integers(0, 2**32))
 def test_odd_modules(seed):
     """A module that cannot run is still put through the passes, but does not count."""

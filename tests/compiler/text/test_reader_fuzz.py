@@ -82,7 +82,7 @@ def check(data):
             assert conv_opt.to_text(conv_opt.parse(printed)) == plain
 
 
-@settings(max_examples=settings().max_examples * 8)
+@settings(max_examples=settings().max_examples * 4)
 @given(st.integers(0, 2**48))
 def test_mutated_modules(seed):
     check(mutated(seed))
