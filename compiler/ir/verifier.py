@@ -12,8 +12,8 @@ from xdsl.utils.exceptions import DiagnosticException
 from conv_opt.analysis.sizes import known_ints
 from conv_opt.diagnostics import CompileError, in_our_style, op_error
 from conv_opt.ir.control_flow import ControlFlowInterface, signature_of
-from conv_opt.ir.op import CallOp, InferenceFailure, TensorOp
 from conv_opt.ir.dense import ResourceAttr, type_of_constant
+from conv_opt.ir.op import CallOp, InferenceFailure, TensorOp
 from conv_opt.ir.shapes import ShapeError
 from conv_opt.ir.symbols import callee_of, functions_of, is_public
 from conv_opt.ir.tensors import element_of, is_integer, is_quantized, with_element
