@@ -3,7 +3,6 @@
 import dataclasses
 import re
 from collections.abc import Iterable, Iterator
-from difflib import get_close_matches
 from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
 
 from xdsl.passes import ModulePass
@@ -85,5 +84,7 @@ def configure(pass_class: type[ModulePass], text: str) -> ModulePass:
 
 
 def suggestion(word: str, choices: Iterable[str], prefix: str = "") -> str:
+    from difflib import get_close_matches  # Imported late, as only mistakes need it.
+
     nearest = get_close_matches(word, list(choices), n=1, cutoff=0.5)
     return f"; did you mean '{prefix}{nearest[0]}'?" if nearest else ""

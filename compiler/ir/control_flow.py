@@ -7,6 +7,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from conv_opt.ir.compatibility import all_compatible
+from conv_opt.ir.interfaces import Interface
 from conv_opt.ir.shapes import ShapeError, require
 from conv_opt.ir.symbols import body_of
 from conv_opt.lazy import Array
@@ -30,7 +31,7 @@ class Flow(NamedTuple):
     """The arguments and results that receive it."""
 
 
-class ControlFlowInterface(Operation):
+class ControlFlowInterface(Interface):
     """An op that runs its bodies on whole tensors. A body is a region, or a function's name."""
 
     def bodies(self) -> Sequence[Region | str]:

@@ -4,6 +4,7 @@ As in `xdsl.interfaces`, an op implements an interface by deriving from it. `per
 and `control_flow` have those about axes, layers and regions.
 """
 
+from abc import ABCMeta
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -13,7 +14,22 @@ if TYPE_CHECKING:
     from conv_opt.analysis.sizes import PartialDims, SizeAnalysis
 
 
-class EvaluateInterface(Operation):
+class _ByBases(ABCMeta):
+    """Answers `isinstance` from the bases alone.
+
+    Before it says no, ABCMeta asks every subclass, and each of them remembers the answer. With
+    hundreds of ops that takes megabytes, and a tenth of a short run.
+    """
+
+    __instancecheck__ = type.__instancecheck__
+    __subclasscheck__ = type.__subclasscheck__
+
+
+class Interface(Operation, metaclass=_ByBases):
+    """The base of every interface."""
+
+
+class EvaluateInterface(Interface):
     """An op that the interpreters can run."""
 
     READS_BITS: ClassVar[bool] = False
@@ -42,7 +58,7 @@ class AssertInterface(EvaluateInterface):
     """It only reports its constant strings, for which `evaluate` gets None."""
 
 
-class SizeInterface(Operation):
+class SizeInterface(Interface):
     """An op that tells more about sizes than its types do. See `analysis.sizes`."""
 
     RESULTS_SHARE_DIMS: ClassVar[bool] = False
@@ -57,7 +73,7 @@ class SizeInterface(Operation):
         return None
 
 
-class RearrangeInterface(Operation):
+class RearrangeInterface(Interface):
     """Each element of its results is a copy of an element of its main operand."""
 
 
@@ -86,7 +102,7 @@ class CopyInterface(SizeInterface, RearrangeInterface):
         return sizes.ints(self.operands[index]) if index < len(self.operands) else None
 
 
-class CallInterface(Operation):
+class CallInterface(Interface):
     """An op that runs a function of the module on its operands."""
 
     def callee_name(self) -> str:

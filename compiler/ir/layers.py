@@ -8,12 +8,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import ClassVar, NamedTuple, TypeGuard
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import SSAValue
 
 from conv_opt.diagnostics import Declined
 from conv_opt.ir.constants import constant_attr, constant_of
 from conv_opt.ir.dense import Elements
 from conv_opt.ir.geometry import Convolution, Pads
+from conv_opt.ir.interfaces import Interface
 from conv_opt.ir.layout import Permutation
 from conv_opt.ir.shapes import Sizes
 from conv_opt.ir.tensors import dtype_of, is_float, rank_of
@@ -80,7 +81,7 @@ class WeightAxes(NamedTuple):
     """The axes after them begin with this many groups, of which each has channels of its own."""
 
 
-class ConvolutionInterface(Operation):
+class ConvolutionInterface(Interface):
     """A convolution: forward, transposed, or the gradient of a filter."""
 
     def filter_value(self) -> SSAValue:
@@ -88,7 +89,7 @@ class ConvolutionInterface(Operation):
         return self.operands[1]
 
 
-class LayerInterface(Operation):
+class LayerInterface(Interface):
     """An op that is linear in its second operand, the weights."""
 
     def layer_kind(self) -> str | None:
@@ -123,7 +124,7 @@ class ForwardInterface(ConvolutionInterface, LayerInterface):
         raise NotImplementedError
 
 
-class PadInterface(Operation):
+class PadInterface(Interface):
     """An op that may put zeros around its first operand."""
 
     def zero_pads(self) -> Pads | None:
@@ -131,12 +132,12 @@ class PadInterface(Operation):
         raise NotImplementedError
 
 
-class ActivationInterface(Operation):
+class ActivationInterface(Interface):
     ACTIVATION: ClassVar[str]
     """Its name in a composite's, such as "relu"."""
 
 
-class AffineInterface(Operation):
+class AffineInterface(Interface):
     """An op that may scale and shift each channel of an operand by constants."""
 
     def may_be_affine(self) -> bool:

@@ -72,6 +72,10 @@ class TensorOp(IRDLOperation, EvaluateInterface, SizeInterface):
     MAIN: ClassVar[int] = 0
     """The operand whose element type the results have, unless `infer_element` says otherwise."""
 
+    # By identity, as in xDSL, whose Python methods would be called for every look-up in a dict.
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
+
     def __init__(
         self,
         *operands: SSAValue | Operation,

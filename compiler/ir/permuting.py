@@ -13,7 +13,7 @@ from conv_opt.analysis.sizes import PartialDims, SizeAnalysis
 from conv_opt.diagnostics import Declined
 from conv_opt.ir import axes
 from conv_opt.ir.axes import View
-from conv_opt.ir.interfaces import SizeInterface
+from conv_opt.ir.interfaces import Interface, SizeInterface
 from conv_opt.ir.layout import Layout, Permutation, permute
 from conv_opt.ir.shapes import Sizes, normal_axis, require
 from conv_opt.ir.tensors import rank_of, shape_of
@@ -41,7 +41,7 @@ class Move(NamedTuple):
     """Overcomes the obstacle: builds the moved op out of several others."""
 
 
-class PermuteInterface(Operation):
+class PermuteInterface(Interface):
     """An op that layout can flow through."""
 
     def permuted(self, p: Permutation) -> Move:
@@ -78,7 +78,7 @@ class ElementwiseInterface(SizeInterface, PermuteInterface):
         return [each.pop() if len(each) == 1 else None for each in reversed(candidates)]
 
 
-class ImageInterface(Operation):
+class ImageInterface(Interface):
     """An op that knows which of its axes are the channels, such as a convolution."""
 
     def image_layouts(self) -> Iterable[tuple[SSAValue, Layout]]:
@@ -108,7 +108,7 @@ class LayoutSensitiveInterface(ImageInterface, PermuteInterface):
         return None
 
 
-class TransposeInterface(Operation):
+class TransposeInterface(Interface):
     """Its result is its first operand, with the axes in another order."""
 
     def constant_permutation(self) -> Permutation | None:
@@ -116,7 +116,7 @@ class TransposeInterface(Operation):
         raise NotImplementedError
 
 
-class SizeQueryInterface(Operation):
+class SizeQueryInterface(Interface):
     """Each result depends only on the shape of the operand with the same index."""
 
     SERVES_BROADCASTS: ClassVar[bool] = False

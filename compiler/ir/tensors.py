@@ -16,6 +16,10 @@ Typed = SSAValue | Attribute
 """A type, or a value that has one."""
 
 _TENSORS = (TensorType, UnrankedTensorType)
+_MAX_REMEMBERED = 1 << 14
+
+_shapes: dict[int, tuple[Shape, object]] = {}
+"""By the identity of a type, which is kept alive. Hashing it costs more than reading its shape."""
 
 
 class QuantizedElement:
@@ -41,7 +45,8 @@ class QuantizedElement:
 
 def type_of(typed: Typed) -> Attribute:
     # Cheaper than isinstance on xDSL's abstract classes, and every pass comes through here.
-    return cast(SSAValue, typed).type if hasattr(typed, "first_use") else cast(Attribute, typed)
+    either: Any = typed
+    return either.type if hasattr(either, "first_use") else either
 
 
 def is_tensor(typed: Typed) -> bool:
@@ -52,8 +57,12 @@ def shape_of(typed: Typed) -> Shape:
     tensor = type_of(typed)
     if type(tensor) is not TensorType:
         return None
-    sizes = tensor.shape.data
-    return tuple([None if size.data == DYNAMIC_INDEX else size.data for size in sizes])
+    if (known := _shapes.get(id(tensor))) is None:
+        if len(_shapes) >= _MAX_REMEMBERED:
+            _shapes.clear()
+        shape = tuple([None if n.data == DYNAMIC_INDEX else n.data for n in tensor.shape.data])
+        known = _shapes[id(tensor)] = shape, tensor
+    return known[0]
 
 
 def rank_of(typed: Typed) -> int | None:
@@ -100,7 +109,7 @@ def tensor_type(shape: Sequence[Size] | None, element: Attribute) -> Attribute:
     return _tensor_type(None if shape is None else tuple(shape), element)
 
 
-@lru_cache(maxsize=1 << 14)
+@lru_cache(maxsize=_MAX_REMEMBERED)
 def _tensor_type(shape: Shape, element: Attribute) -> Attribute:
     if shape is None:
         return UnrankedTensorType(element)

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute, SSAValue
 
 from conv_opt.ir.effects import is_resource
+from conv_opt.ir.interfaces import Interface
 from conv_opt.ir.tensors import Typed, element_of, type_of
 
 ALIASING_OUTPUT = "tf.aliasing_output"
@@ -14,7 +15,7 @@ RESOURCE_NAME = "tf.resource_name"
 """On an argument or a result: the name of the variable that it stands for."""
 
 
-class AccessInterface(Operation):
+class AccessInterface(Interface):
     """Its first operands are the handles of the variables that it works on."""
 
     HANDLES: ClassVar[int] = 1
@@ -26,7 +27,7 @@ class AccessInterface(Operation):
         return self.operands[: self.HANDLES]
 
 
-class LookupInterface(Operation):
+class LookupInterface(Interface):
     """Its result is the handle of a variable that outlives the function."""
 
     def variable_name(self) -> str:

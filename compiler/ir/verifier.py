@@ -2,10 +2,14 @@
 
 import re
 from collections.abc import Hashable, Iterable
+from dataclasses import replace
+from functools import cache
+from typing import Any
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp, UnregisteredOp
 from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.irdl import OpDef, traits_def
 from xdsl.traits import IsolatedFromAbove, IsTerminator, NoTerminator
 from xdsl.utils.exceptions import DiagnosticException
 
@@ -40,16 +44,19 @@ def has_quantized_calls(module: ModuleOp) -> bool:
 
 
 class _Verifier:
+    """Values go by their `id`, since xDSL hashes them in Python."""
+
     def __init__(self) -> None:
         self._passed: set[Hashable] = set()
         self._integer_types: dict[int, bool] = {}
+        self._ints: dict[int, Hashable] = {}
 
     def verify_op(
-        self, op: Operation, defined: set[SSAValue], functions: dict[str, func.FuncOp]
+        self, op: Operation, defined: set[int], functions: dict[str, func.FuncOp]
     ) -> None:
-        operands = tuple(op.operands)
-        if not defined.issuperset(operands):
-            raise _undefined(op, next(value for value in operands if value not in defined))
+        operands = [*iter(op.operands)]
+        if not defined.issuperset(map(id, operands)):
+            raise _undefined(op, next(value for value in operands if id(value) not in defined))
         key = None if op.regions or not isinstance(op, TensorOp) else self._key(op, operands)
         if op.regions and isinstance(op, ModuleOp):
             _check_symbols(op)
@@ -65,48 +72,45 @@ class _Verifier:
 
     def _key(self, op: Operation, operands: Iterable[SSAValue]) -> Hashable:
         """All that the op's constraints can depend on."""
-        key: list[object] = [
-            type(op),
-            *op.attributes,
-            None,
-            *op.properties,
-            *map(id, op.properties.values()),
-        ]
+        key: list[object] = [type(op), *op.attributes, None, *op.properties]
+        key += map(id, op.properties.values())
         for value in operands:
             key.append(identity := id(value.type))
             if identity not in self._integer_types:
                 self._integer_types[identity] = is_integer(value)
             if self._integer_types[identity]:
-                key.append(known_ints(value))
-        return (*key, None, *[id(result.type) for result in op.results])
+                if id(value) not in self._ints:
+                    self._ints[id(value)] = known_ints(value)
+                key.append(self._ints[id(value)])
+        key.append(None)
+        for result in op.results:
+            key.append(id(result.type))
+        return tuple(key)
 
     def _verify_region(
-        self,
-        owner: Operation,
-        region: Region,
-        defined: set[SSAValue],
-        functions: dict[str, func.FuncOp],
+        self, owner: Operation, region: Region, defined: set[int], functions: dict[str, func.FuncOp]
     ) -> None:
-        blocks = list(region.blocks)
+        ops = {block: list(iter(block.ops)) for block in region.blocks}
         own = {
-            block: [*block.args, *(r for op in block.ops for r in op.results)] for block in blocks
+            block: [*map(id, block.args), *[id(result) for op in inside for result in op.results]]
+            for block, inside in ops.items()
         }
         # An unknown op's region may be a graph. Across blocks, the order in the text says nothing.
         is_graph = isinstance(owner, UnregisteredOp)
-        for block in blocks if is_graph or len(blocks) > 1 else ():
-            defined.update(own[block])
-        for block in blocks:
+        for values in own.values() if is_graph or len(ops) > 1 else ():
+            defined.update(values)
+        for block, inside in ops.items():
             if not is_graph:
                 _check_terminator(owner, block)
                 defined.difference_update(own[block])
-            defined.update(block.args)
-            for op in block.ops:
+            defined.update(map(id, block.args))
+            for op in inside:
                 self.verify_op(op, defined, functions)
-                defined.update(op.results)
+                defined.update(map(id, op.results))
         for values in own.values():
             defined.difference_update(values)
-        if len(blocks) > 1 and not is_graph:
-            _check_dominance(blocks)
+        if len(ops) > 1 and not is_graph:
+            _check_dominance(list(ops))
 
 
 def _undefined(op: Operation, value: SSAValue) -> CompileError:
@@ -141,6 +145,8 @@ def _check_constraints(op: Operation, functions: dict[str, func.FuncOp]) -> None
             _check_call(op, functions)
         elif op.name == "arith.constant":
             _check_arith_constant(op)
+        elif type(op) in (func.FuncOp, ModuleOp):
+            _definition_without_isolation(type(op)).verify(op)
         else:
             op.verify_()
     except InferenceFailure as error:
@@ -155,6 +161,14 @@ def _check_constraints(op: Operation, functions: dict[str, func.FuncOp]) -> None
         _check_bodies(op, functions)
     if op.next_op and op.has_trait(IsTerminator, value_if_unregistered=False):
         raise op_error(op, "must be the last operation in the parent block")
+
+
+@cache
+def _definition_without_isolation(op_class: type[Any]) -> OpDef:
+    """xDSL's check of isolation would walk the whole body. Ours of dominance implies it."""
+    definition: OpDef = op_class.get_irdl_definition()
+    others = [trait for trait in definition.traits if not isinstance(trait, IsolatedFromAbove)]
+    return replace(definition, traits=traits_def(*others))
 
 
 def _check_callee(op: CallOp, functions: dict[str, func.FuncOp]) -> None:
@@ -208,7 +222,12 @@ def _check_arith_constant(op: Operation) -> None:
 def _check_function(function: func.FuncOp) -> None:
     if function.is_declaration and is_public(function):
         raise op_error(function, "symbol declaration cannot have public visibility")
-    signature = function.function_type
+    signature, entry = function.function_type, function.body.blocks.first
+    if entry is not None and entry.arg_types != signature.inputs.data:
+        message = (
+            "expected entry block arguments to have the same types as the function input types"
+        )
+        raise op_error(function, message)
     for entries, types in (
         (function.arg_attrs, signature.inputs),
         (function.res_attrs, signature.outputs),

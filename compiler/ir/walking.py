@@ -28,10 +28,12 @@ def _collect(top: Operation, enters: Callable[[Operation], bool]) -> list[Operat
     found: list[Operation] = []
     for region in top.regions:
         for block in region.blocks:
-            for op in block.ops:
+            op = block.first_op  # `block.ops` takes twice as long.
+            while op is not None:
                 found.append(op)
                 if op.regions and enters(op):
                     found += _collect(op, enters)
+                op = op.next_op
     return found
 
 

@@ -5,8 +5,10 @@ from typing import Self
 
 from xdsl.ir import Operation, SSAValue
 
+from conv_opt.ir.interfaces import Interface
 
-class WrapperInterface(Operation):
+
+class WrapperInterface(Interface):
     """%out, %done = tf_executor.island(%after) wraps "tf.Neg"(%x) : (tensor<f32>) -> tensor<f32>
 
     It has the results of the op that it wraps, and one more. A graph has such a line for each

@@ -14,7 +14,6 @@ from xdsl.context import Context
 from xdsl.dialects import builtin, func
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, LocationAttr, ModuleOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
-from xdsl.irdl import IRDLOperation
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.utils.exceptions import ParseError
 from xdsl.utils.lexer import Span
@@ -22,13 +21,13 @@ from xdsl.utils.lexer import Span
 from conv_opt.context import new_context, register, unknown_op
 from conv_opt.diagnostics import CompileError, in_our_style
 from conv_opt.ir import verifier
-from conv_opt.ir.dense import DenseAttr, as_stock, type_of_constant
-from conv_opt.ir.locations import READ_AT
+from conv_opt.ir.dense import type_of_constant
 from conv_opt.ir.wrapping import WrapperInterface
 from conv_opt.registry import is_our_dialect
 from conv_opt.text.attribute_parser import AttributeParser, unknown_dialect
 from conv_opt.text.constant_parser import is_repeatable
-from conv_opt.text.lexer import SUFFIX, Kind
+from conv_opt.text.creation import Tail, create, file_location, noted, sorted_out
+from conv_opt.text.lexer import SPACE, SUFFIX, Kind
 from conv_opt.text.source import Source, to_utf8
 
 A = TypeVar("A", bound=Attribute)
@@ -38,21 +37,12 @@ _OP_LINE = re.compile(
     rf'(?:%({SUFFIX}) = )?("[\w.]++")\(((?:{_USE}(?:, {_USE})*+)?)\)([^\r\n]{{0,1000}}+)',
     re.ASCII,
 )
+_NEXT_OP = re.compile(rf'{SPACE}(?=[%"])')
 _WRAPPER_HEAD = re.compile(
     rf"(?:%({SUFFIX})(?::([1-9][0-9]?))?, )?%({SUFFIX}) = ([a-z_]++\.[a-z_]++)"
     rf"(?:\((%{SUFFIX}(?:, %{SUFFIX})*+)\))? wraps (?=\")",
     re.ASCII,
 )
-
-
-class _Tail(NamedTuple):
-    """All that a generic op's text says after its operands."""
-
-    op_class: type[Operation]
-    properties: dict[str, Attribute]
-    attributes: dict[str, Attribute]
-    operand_types: Sequence[Attribute]
-    result_types: Sequence[Attribute]
 
 
 class _Parameter(NamedTuple):
@@ -65,7 +55,7 @@ class _Parameter(NamedTuple):
 class ModuleParser(AttributeParser):
     def __init__(self, ctx: Context, source: Source, *, memoise: bool = True) -> None:
         super().__init__(ctx, source, memoise=memoise)
-        self._tails: dict[tuple[str, str], _Tail] = {}
+        self._tails: dict[tuple[str, str], Tail] = {}
         self._wrappers: dict[str, tuple[type[WrapperInterface], Attribute]] = {}
         """By name, with the type of the last result, which their operands have too."""
         self._file = builtin.StringAttr(source.name)
@@ -100,17 +90,44 @@ class ModuleParser(AttributeParser):
         complete = key[1].endswith((">", ")")) and is_repeatable(key[1])
         return self._parse_operation_in_full((key, end) if complete else None)
 
-    def _repeat(self, tail: _Tail, line: re.Match[str], end: int) -> Operation | None:
+    def _parse_block_body(self, block: Block) -> None:
+        while (op := self.parse_optional_operation()) is not None:
+            block.add_op(op)
+            self._repeat_lines(block)
+
+    def _repeat_lines(self, block: Block) -> None:
+        """Adds known ops for as long as one follows another, with no need for the lexer."""
+        start = offset = self.pos
+        while self.memoise and (line := _OP_LINE.match(self.text, offset)):
+            tail = self._tails.get((line[2], line[4]))
+            following = _NEXT_OP.match(self.text, line.end())
+            if not tail or not following or (operands := self._operands_for(tail, line)) is None:
+                break
+            location = file_location(self._file, self.source.position(line.start(2)))
+            block.add_op(self._named(create(tail, operands, location), line[1]))
+            offset = following.end()
+        if offset != start:
+            self._resume_from(offset)
+
+    def _repeat(self, tail: Tail, line: re.Match[str], end: int) -> Operation | None:
         """Builds the op from a known tail. Whatever is unusual is left to the full parser."""
+        if (operands := self._operands_for(tail, line)) is None:
+            return None
+        self._resume_from(end)
+        location = self._parse_trailing_location(line.start(2))
+        return self._named(create(tail, operands, location), line[1])
+
+    def _operands_for(self, tail: Tail, line: re.Match[str]) -> list[SSAValue] | None:
+        """None unless the line's operands and result fit the tail."""
         result = line[1]
         if (result and len(tail.result_types) != 1) or not self._is_new(result):
             return None
-        if (operands := self._look_up(line[3], tail.operand_types)) is None:
-            return None
-        self._resume_from(end)
-        op = _create(tail, operands, self._parse_trailing_location(line.start(2)))
+        return self._look_up(line[3], tail.operand_types)
+
+    def _named(self, op: Operation, result: str | None) -> Operation:
         if result:
-            self.ssa_values[result] = op.results
+            # A plain tuple, as xDSL's own is indexed in Python.
+            self.ssa_values[result] = (*op.results,)
         return op
 
     def _repeat_wrapper(self, head: re.Match[str]) -> Operation | None:
@@ -147,9 +164,9 @@ class ModuleParser(AttributeParser):
         for use, type in zip(uses, types, strict=True):
             name, _, number = use.partition("#")
             values, index = self.ssa_values.get(name, ()), int(number) if number else 0
-            if index >= len(values) or values[index].type is not type:
+            if index >= len(values) or (value := values[index])._type is not type:
                 return None
-            found.append(values[index])
+            found.append(value)
         return found
 
     def _finish_wrapper(self, op: Operation, offset: int) -> None:
@@ -196,7 +213,7 @@ class ModuleParser(AttributeParser):
             value = self.parse_attribute()
             if (type := type_of_constant(value)) is None:
                 self.raise_error("expected a constant with a type", token.span)
-            return _create(_sorted_out(op_class, {"value": value}, attributes, [], [type]), [])
+            return create(sorted_out(op_class, {"value": value}, attributes, [], [type]), [])
         return op_class.parse(self)
 
     def _parse_generic_op(self, memo: tuple[tuple[str, str], int] | None) -> Operation:
@@ -216,10 +233,10 @@ class ModuleParser(AttributeParser):
         if self._current_token.kind is not Kind.L_PAREN:
             self.raise_error("expected the op's type, as in (tensor<f32>) -> tensor<f32>")
         inputs, outputs = self._parse_signature()
-        tail = _sorted_out(op_class, properties, attributes, inputs, outputs)
+        tail = sorted_out(op_class, properties, attributes, inputs, outputs)
         if memo and not regions and not successors and self.stopped_at(memo[1]):
             self._tails[memo[0]] = tail
-        op = _create(tail, self.resolve_operands(names, inputs, type_offset), None, regions)
+        op = create(tail, self.resolve_operands(names, inputs, type_offset), regions=regions)
         if successors:
             op.successors = successors
         return op
@@ -246,10 +263,8 @@ class ModuleParser(AttributeParser):
     def _parse_trailing_location(self, offset: int) -> LocationAttr:
         position = self.source.position(offset)
         if self.text.startswith("loc", self.pos) and (written := self.parse_optional_location()):
-            return _unchecked(type(written), **{**vars(written), READ_AT: position})
-        line = _unchecked(builtin.IntAttr, data=position.line)
-        column = _unchecked(builtin.IntAttr, data=position.column)
-        return _unchecked(builtin.FileLineColLoc, filename=self._file, line=line, column=column)
+            return noted(written, position)
+        return file_location(self._file, position)
 
     # Values and regions
 
@@ -351,51 +366,6 @@ def _shares_location(op: Operation) -> bool:
 
 def _dictionaries(entries: list[dict[str, Attribute]]) -> ArrayAttr[DictionaryAttr] | None:
     return ArrayAttr(map(DictionaryAttr, entries)) if any(entries) else None
-
-
-def _unchecked(attribute_class: type[A], **fields: object) -> A:
-    """An attribute that is right by construction. xDSL's checks would cost more than the op."""
-    attribute = object.__new__(attribute_class)
-    vars(attribute).update(fields)
-    return attribute
-
-
-def _sorted_out(
-    op_class: type[Operation],
-    properties: dict[str, Attribute],
-    attributes: dict[str, Attribute],
-    inputs: Sequence[Attribute],
-    outputs: Sequence[Attribute],
-) -> _Tail:
-    """What the op declares is a property and the rest are attributes, however it was written."""
-    if issubclass(op_class, IRDLOperation):
-        declared, entries = op_class.get_irdl_definition().properties, attributes | properties
-        properties = {key: value for key, value in entries.items() if key in declared}
-        attributes = {key: value for key, value in entries.items() if key not in declared}
-    if op_class.name == "arith.constant" and isinstance(
-        value := properties.get("value"), DenseAttr
-    ):
-        properties["value"] = as_stock(value)
-    return _Tail(op_class, properties, attributes, inputs, outputs)
-
-
-def _create(
-    tail: _Tail,
-    operands: Sequence[SSAValue],
-    location: LocationAttr | None = None,
-    regions: Sequence[Region] = (),
-) -> Operation:
-    return tail.op_class.create(
-        operands=operands,
-        result_types=tail.result_types,
-        properties=tail.properties,
-        attributes=tail.attributes,
-        location=location or _NOWHERE,
-        regions=regions,
-    )
-
-
-_NOWHERE = builtin.UnknownLoc()
 
 
 def parse_source(source: Source, ctx: Context, *, memoise: bool = True) -> ModuleOp:

@@ -70,8 +70,8 @@ class Source:
     def position(self, offset: int) -> Position:
         line = bisect_right(self._line_starts, offset) - 1
         start = self._line_starts[line]
-        column = offset - start + self._cut_before(offset) - self._cut_before(start) + 1
-        return Position(self.name, line + self.first_line, column)
+        cut = self._cut_before(offset) - self._cut_before(start) if self.cuts else 0
+        return Position(self.name, line + self.first_line, offset - start + cut + 1)
 
     def original(self, start: int, end: int) -> str:
         """`text[start:end]` as it was written, with what was cut from it."""

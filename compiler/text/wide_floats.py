@@ -1,7 +1,6 @@
 """f80 and f128 numbers. Python has no such floats, so we carry them as text."""
 
 import math
-from fractions import Fraction
 from typing import NamedTuple
 
 from conv_opt.ir.scalars import F64, Scalar
@@ -31,6 +30,8 @@ def respell(word: str, type_name: str) -> str:
     (value,) = F64.unpack(literals.read_element(word, F64))
 
     def is_exact(text: str) -> bool:
+        from fractions import Fraction  # Imported late, as it brings `decimal` with it.
+
         half_step = Fraction(2) ** (math.frexp(value)[1] - format.precision - 1)
         return abs(Fraction(text) - Fraction(value)) < half_step
 

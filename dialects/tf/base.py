@@ -15,7 +15,7 @@ from conv_opt.ir.constraints import TENSOR, Satisfies, one_of
 from conv_opt.ir.dense import type_of_constant
 from conv_opt.ir.op import ConstantOp, Mismatch, PureOp, TensorOp, define_op
 from conv_opt.ir.shapes import Shape, ShapeError, broadcast, require
-from conv_opt.ir.tensors import shape_of
+from conv_opt.ir.tensors import element_of, shape_of
 from conv_opt.lazy import Array
 from conv_opt.rewrite.pattern import CanonicalizedBy
 
@@ -114,3 +114,10 @@ def to_ints(array: Array) -> tuple[int, ...]:
 def pairs(flat: Sequence[T]) -> tuple[tuple[T, T], ...]:
     require(len(flat) % 2 == 0, "needs two paddings per axis")
     return tuple(zip(flat[::2], flat[1::2], strict=True))
+
+
+class TensorListOp(SingleResultOp):
+    """Apart from its family, so that asking whether a module has any does not define them."""
+
+    def infer_element(self) -> Attribute:
+        return element_of(self.result)

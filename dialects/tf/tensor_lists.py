@@ -7,7 +7,7 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import operand_def
 
 from conv_opt.analysis.sizes import known_ints
-from conv_opt.dialects.tf.base import SingleResultOp, to_ints
+from conv_opt.dialects.tf.base import TensorListOp, to_ints
 from conv_opt.ir import properties, shapes
 from conv_opt.ir.constraints import INDEX, TENSOR, one_of
 from conv_opt.ir.op import define_op
@@ -61,11 +61,6 @@ def declared_item_shape(sizes: SSAValue) -> Shape:
 def item_type(handle: SSAValue) -> Attribute | None:
     subtypes = getattr(element_of(handle), "subtypes", ())
     return next(iter(subtypes), None)
-
-
-class TensorListOp(SingleResultOp):
-    def infer_element(self) -> Attribute:
-        return element_of(self.result)
 
 
 @define_op

@@ -22,7 +22,6 @@ from conv_opt.ir.shapes import Shape
 from conv_opt.ir.symbols import all_modules, body_of, is_public
 from conv_opt.ir.tensors import refined, shape_of, with_shape
 from conv_opt.ir.walking import enclosing_function
-from conv_opt.numerics.interpreter import entry_function
 from conv_opt.options import option, unsupported
 from conv_opt.passes.general.argument_shapes import given_types, replace_sizes
 from conv_opt.rewrite.builder import Builder
@@ -43,6 +42,9 @@ class ShapeInference(ModulePass):
         for module in all_modules(op):
             inference = _Inference(module)
             if self.input_arg_shapes and module is op:
+                # Imported late, as the jobs do without it.
+                from conv_opt.numerics.interpreter import entry_function
+
                 entry = entry_function(module)
                 types = given_types(entry, self.input_arg_shapes)
                 replace_sizes(entry, types)
@@ -52,7 +54,7 @@ class ShapeInference(ModulePass):
 
 def infer_shapes(module: ModuleOp, *, keep_public_signatures: bool = True) -> None:
     """For passes that do better with static types. By default callers see no change."""
-    _Inference(module, keep_public_signatures).run()
+    _Inference(module, keep_public_signatures, checks_static=False).run()
 
 
 _Visit = tuple[func.FuncOp, Sequence[Attribute]]
@@ -65,8 +67,12 @@ _Place = tuple[Operation | Block, int]
 class _Inference:
     """Only types change until the end, so that a wrong guess about a loop can be taken back."""
 
-    def __init__(self, module: ModuleOp, keep_public_signatures: bool = False) -> None:
+    def __init__(
+        self, module: ModuleOp, keep_public_signatures: bool = False, checks_static: bool = True
+    ) -> None:
+        """An op with static results has nothing to gain, but may get a remark that it is wrong."""
         self._calls = CallGraph(module)
+        self._checks_static = checks_static
         self._visited: dict[func.FuncOp, None] = {}
         self._open: set[func.FuncOp] = set()
         self._earlier_types: list[tuple[_Place, Attribute]] = []
@@ -125,9 +131,14 @@ class _Inference:
                 yield callee, op.operand_types if owns else ()
                 with declining(op):
                     self._refine(op.results, self._result_types(callee))
-            elif isinstance(op, TensorOp) and _takes_any_shape(op) and op.parent is not None:
+            elif isinstance(op, TensorOp) and self._is_worth_inferring(op):
                 with declining(op):
                     self._refine(op.results, op.infer())
+
+    def _is_worth_inferring(self, op: TensorOp) -> bool:
+        if not self._checks_static and all(map(shapes.is_static, map(shape_of, op.results))):
+            return False
+        return _takes_any_shape(op) and op.parent is not None
 
     def _owns(self, user: Operation, function: func.FuncOp) -> bool:
         """Only a private function with no other user may count on the types that it is given."""
