@@ -21,6 +21,8 @@ def require_compilable(top: ModuleOp) -> None:
             raise op_error(op, "is not StableHLO, so IREE cannot compile it")
         if isinstance(op, hlo.FftOp) and (op.fft_type != "RFFT" or len(op.fft_length) > 1):
             raise op_error(op, "is not a real 1-D transform, so IREE cannot compile it")
+        if op_name(op) == "stablehlo.batch_norm_grad":
+            raise op_error(op, "has no lowering in IREE")
         if _needs_static_sizes(op):
             raise op_error(op, f"has a dynamic size, so IREE cannot compile it: {_advice(top)}")
 

@@ -39,7 +39,7 @@ def transforms(tile: int, taps: int) -> Transforms:
     input = np.zeros((len(points) + 1,) * 2)
     for row, roots in zip(input, (*others, points), strict=True):
         row[: len(roots) + 1] = np.atleast_1d(np.poly(roots))[::-1]
-    scales = [float(np.prod(points[index] - rest)) for index, rest in enumerate(others)]
+    scales = [prod((points[index] - rest).tolist()) for index, rest in enumerate(others)]
     filter = _powers(points, taps) / np.array([*scales, 1.0])[:, None]
     return Transforms(input, filter, _powers(points, tile).T)
 
