@@ -1,4 +1,9 @@
-"""--to-nchw and --to-nhwc"""
+"""--to-nchw and --to-nhwc
+
+`spreading` finds the ops that have a choice, `costs` chooses, and `rewriting` carries that out.
+An argument or result counts as an image if the layout reaches it from a layout-sensitive op. So
+with `signature`, filters and their gradients stay as they are.
+"""
 
 from dataclasses import dataclass
 from typing import ClassVar

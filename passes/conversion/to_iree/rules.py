@@ -1,4 +1,7 @@
-"""Which form each layer gets. docs/iree.md has the rules, and benchmarks/iree.py measures them."""
+"""Which form each layer gets.
+
+docs/deploying.md has the rules, and benchmarks/iree_layers.py measures them.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
