@@ -1,7 +1,7 @@
 """Every dialect and pass by name. Nothing is imported until it is asked for."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from typing import Any
 
@@ -113,5 +113,6 @@ def is_our_dialect(name: str) -> bool:
     return name in DIALECTS or name.startswith("tf_")
 
 
+@cache
 def load_dialect(name: str) -> Any:
     return _load("dialects", DIALECTS[name])

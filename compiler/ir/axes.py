@@ -38,6 +38,7 @@ def memory_order(shape: Sizes, view: View) -> tuple[int, ...]:
     return tuple(axis for axis in view if axis is not None and shape[axis] != 1)
 
 
+@lru_cache(maxsize=4096)
 def viewed(shape: Sizes, view: View) -> Sizes:
     return tuple(1 if axis is None else shape[axis] for axis in view)
 

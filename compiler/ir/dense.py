@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from binascii import hexlify, unhexlify
-from collections.abc import Sequence
+from binascii import unhexlify
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import Any, NoReturn, TypeVar, cast
@@ -17,9 +17,9 @@ from xdsl.printer import Printer
 from conv_opt.ir.scalars import scalar_of
 from conv_opt.ir.tensors import tensor_type, with_shape
 from conv_opt.lazy import Array, np
-from conv_opt.text import literals
+from conv_opt.text import hex_digits, literals
 from conv_opt.text.file_slice import Buffer as Buffer
-from conv_opt.text.file_slice import loaded, view_of
+from conv_opt.text.file_slice import in_chunks, loaded, view_of
 
 T = TypeVar("T")
 
@@ -73,12 +73,15 @@ class Elements:
     @property
     def raw(self) -> bytes:
         if self._raw is None:
-            self._raw = unhexlify(loaded(self.hex))
+            self._raw = hex_digits.decode(self.hex)
         return self._raw
 
     @property
     def hex(self) -> Buffer:
-        return hexlify(self.raw).upper() if self._hex is None else self._hex
+        return b"".join(self.hex_chunks()) if self._hex is None else self._hex
+
+    def hex_chunks(self) -> Iterator[bytes | memoryview]:
+        return hex_digits.encode(self.raw) if self._hex is None else in_chunks(self._hex)
 
     @property
     def prints_as_hex(self) -> bool:
@@ -91,6 +94,12 @@ class Elements:
         if self.is_splat:
             return np.broadcast_to(stored.reshape(()), self.shape)
         return stored.reshape(self.shape)
+
+    def new_array(self) -> Array:
+        """An array to write to. Decoding it leaves no second copy behind."""
+        if self._raw is not None or self.is_splat:
+            return self.array().copy()
+        return hex_digits.decode_to_array(self.hex).view(self.scalar.dtype).reshape(self.shape)
 
     def values(self) -> tuple[Any, ...]:
         """All elements as Python numbers, without NumPy. For small constants."""

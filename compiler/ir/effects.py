@@ -48,4 +48,6 @@ def is_dead(op: Operation) -> bool:
 def is_resource(typed: Typed) -> bool:
     """Whether this is the handle of a variable."""
     element = element_of(typed)
+    if element.name == "tf_type.resource":
+        return True
     return scalar_of(element) is None and str(element).startswith("!tf_type.resource")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from enum import IntEnum
 from functools import cache
-from typing import Any, ClassVar, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
 
 from xdsl.dialects.builtin import NoneType
 from xdsl.interfaces import HasFolderInterface
@@ -24,6 +24,7 @@ from conv_opt.ir.compatibility import all_compatible
 from conv_opt.ir.dense import DenseAttr, Elements
 from conv_opt.ir.folding import known_results
 from conv_opt.ir.interfaces import CallInterface, EvaluateInterface, SizeInterface
+from conv_opt.ir.operands import NamedOperand, Operands
 from conv_opt.ir.properties import REQUIRED, Property
 from conv_opt.ir.shapes import Shape, ShapeError
 from conv_opt.ir.tensors import element_of, shape_of, tensor_type
@@ -75,6 +76,8 @@ class TensorOp(IRDLOperation, EvaluateInterface, SizeInterface):
     # By identity, as in xDSL, whose Python methods would be called for every look-up in a dict.
     __eq__ = object.__eq__
     __hash__ = object.__hash__
+    if not TYPE_CHECKING:
+        operands = property(Operands, Operation.operands.fset)
 
     def __init__(
         self,
@@ -216,6 +219,10 @@ def define_op(cls: type[Op]) -> type[Op]:
     cls.verify_ = cast(Any, _verifier_of(cls))
     irdl_op_definition(cls)
     definition = cls.get_irdl_definition()
+    for index, (name, operand) in enumerate(definition.operands):
+        if isinstance(operand, VariadicDef):
+            break
+        setattr(cls, name, NamedOperand(index))
     for key, field in declared_properties(cls).items():
         kind = PropertyDef if field.default is REQUIRED else OptPropertyDef
         definition.properties[key] = kind(field.constraint)

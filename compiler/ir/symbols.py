@@ -52,7 +52,7 @@ def body_of(function: func.FuncOp) -> Block | None:
 def callee_of(op: Operation) -> str | None:
     if isinstance(op, CallInterface):
         return op.callee_name()
-    return op.callee.string_value() if isinstance(op, func.CallOp) else None
+    return op.callee.string_value() if type(op) is func.CallOp else None
 
 
 def references(op: Operation) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, cast
+from typing import Any
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, NoneAttr, TensorType, UnrankedTensorType
 from xdsl.ir import Attribute, SSAValue
@@ -71,8 +71,8 @@ def rank_of(typed: Typed) -> int | None:
 
 
 def element_of(typed: Typed) -> Attribute:
-    tensor = type_of(typed)
-    return cast(TensorType, tensor).element_type if type(tensor) in _TENSORS else tensor
+    tensor: Any = type_of(typed)
+    return tensor.element_type if type(tensor) in _TENSORS else tensor
 
 
 def scalar_in(typed: Typed) -> Scalar | None:
@@ -125,7 +125,8 @@ def with_element(typed: Typed, element: Attribute) -> Attribute:
 
 
 def has_encoding(typed: Typed) -> bool:
-    return not isinstance(getattr(type_of(typed), "encoding", NoneAttr()), NoneAttr)
+    encoding = getattr(type_of(typed), "encoding", None)
+    return encoding is not None and type(encoding) is not NoneAttr
 
 
 def refined(declared: Attribute, inferred: Attribute) -> Attribute:

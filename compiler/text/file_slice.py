@@ -92,9 +92,9 @@ def loaded(data: Buffer) -> bytes | memoryview:
     return bytes(data) if isinstance(data, FileSlice) else data
 
 
-def in_chunks(data: Buffer) -> Iterator[bytes | memoryview]:
+def in_chunks(data: Buffer, size: int = _MAX_CHUNK) -> Iterator[bytes | memoryview]:
     view = view_of(data)
-    return (loaded(view[at : at + _MAX_CHUNK]) for at in range(0, len(view), _MAX_CHUNK))
+    return (loaded(view[at : at + size]) for at in range(0, len(view), size))
 
 
 def chunk_bounds(start: int, end: int) -> Iterator[tuple[int, int]]:

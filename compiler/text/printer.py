@@ -48,7 +48,7 @@ class ModulePrinter(AttributePrinter):
         for index, piece in enumerate("".join(self.parts).split(HOLE)):
             if index % 2:
                 data = self.holes[int(piece)]
-                yield from in_chunks(data.hex if isinstance(data, Elements) else data)
+                yield from data.hex_chunks() if isinstance(data, Elements) else in_chunks(data)
             else:
                 yield piece.encode(errors="surrogateescape")
 

@@ -32,6 +32,7 @@ from .pooling import *
 from .reductions import *
 from .reshaping import *
 from .selection import *
+from .shuffling import *
 from .sizes import *
 from .slicing import *
 from .variables import *

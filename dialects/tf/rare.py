@@ -15,7 +15,6 @@ from .partial_updates import *
 from .sampling import *
 from .scattering import *
 from .sequences import *
-from .shuffling import *
 from .spectral import *
 from .suppression import *
 from .tensor_lists import *

@@ -103,13 +103,13 @@ def _scaled(elements: Elements, split: _Split, scale: Array) -> Elements:
     stays_splat = elements.is_splat and not scale.ndim
     if elements.is_splat and not stays_splat and elements.count > MAX_EXPANDED:
         raise Declined("not folded: the layer's weights are a splat too large to expand")
-    # Decoding a view of them leaves no second copy behind in the old constant.
-    weights = elements.reshaped((1, 1, 1, 1) if stays_splat else split).array()
+    weights = elements.reshaped((1, 1, 1, 1) if stays_splat else split).new_array()
     with np.errstate(all="ignore"):
         weights = weights.astype(scale.dtype, copy=False)
         peaks = np.maximum(weights.max((0, 3), keepdims=True), -weights.min((0, 3), keepdims=True))
         require_in_range(peaks.astype(np.float64) * np.abs(scale), elements.scalar)
-        product = Elements.from_array(weights * scale, element_of(elements.type))
+        weights *= scale
+        product = Elements.from_array(weights, element_of(elements.type))
     return product.reshaped(elements.shape)
 
 

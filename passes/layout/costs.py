@@ -58,7 +58,7 @@ class _Cut:
 
     def _add_forms(self, ends: Sequence[End], kind: Callable[[View], Hashable], cost: int) -> None:
         """Charges `cost` for each kind of form that is needed and not given."""
-        (definition, given), *uses = (self._kinds(end, kind) for end in ends)
+        (definition, given), *uses = [self._kinds(end, kind) for end in ends]
         always = {needed[0] for _, needed in uses if needed[0] == needed[1]}
         for preferred in (False, True):
             if given[preferred] in always and given[0] != given[1]:
@@ -92,6 +92,13 @@ class _Cut:
 
     def _charge_any(self, vertices: list[int], preferred: bool, unless: int, cost: int) -> None:
         """Charges once if any of `vertices` is on that side, unless vertex `unless` is too."""
-        hub = vertices[0] if len(vertices) == 1 else self.network.add_vertex()
-        for tail, head in ((unless, hub), *((hub, vertex) for vertex in vertices if vertex != hub)):
-            self.network.add_edge(*((tail, head) if preferred else (head, tail)), cost)
+        if len(vertices) == 1:
+            edges = [(unless, vertices[0])]
+        else:
+            hub = self.network.add_vertex()
+            edges = [(unless, hub), *((hub, vertex) for vertex in vertices)]
+        for tail, head in edges:
+            if preferred:
+                self.network.add_edge(tail, head, cost)
+            else:
+                self.network.add_edge(head, tail, cost)

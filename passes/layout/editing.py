@@ -1,6 +1,6 @@
 """Changing the IR: permuted types and constants, and ops that follow a move."""
 
-from typing import cast
+from typing import Any
 
 from xdsl.dialects.builtin import NoneAttr, TensorType, UnrankedTensorType
 from xdsl.ir import Attribute, Operation, SSAValue
@@ -18,13 +18,13 @@ _OPAQUE_ELEMENTS = ("quant.", "conv_opt.", "builtin.unregistered")
 
 def can_permute(value: SSAValue) -> bool:
     """An encoding or a quantised element type may name axes."""
-    tensor = value.type
+    tensor: Any = value.type
     if type(tensor) is TensorType:
         if type(tensor.encoding) is not NoneAttr:
             return False
     elif type(tensor) is not UnrankedTensorType:
         return False
-    element = cast(TensorType, tensor).element_type
+    element = tensor.element_type
     if isinstance(element, QuantizedElement):
         return not element.names_axes()
     return not element.name.startswith(_OPAQUE_ELEMENTS)
@@ -62,9 +62,12 @@ def edit(op: Operation, move: Move, build: Builder) -> None:
 
 
 def check_types(op: Operation, move: Move) -> None:
-    values = [*(op.operands[i] for i in move.operands), *(op.results[i] for i in move.results)]
-    if not all(map(can_permute, values)):
-        raise Declined("has a type that may depend on the order of its axes")
-    views = (*move.operands.values(), *move.results.values())
-    if any(shape_of(x) is None and len(view) != 4 for x, view in zip(values, views, strict=True)):
+    operands, results = tuple(iter(op.operands)), tuple(op.results)
+    unranked = False
+    for values, views in ((operands, move.operands), (results, move.results)):
+        for index, view in views.items():
+            if not can_permute(values[index]):
+                raise Declined("has a type that may depend on the order of its axes")
+            unranked |= len(view) != 4 and shape_of(values[index]) is None
+    if unranked:
         raise Declined("has an image of unknown rank")

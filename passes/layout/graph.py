@@ -134,7 +134,8 @@ class Graph:
         self.optional: dict[LayoutSensitiveInterface, str] = {}
         """Layout-sensitive ops that are left to the cut, with the reason."""
         self._uses: dict[tuple[Operation, int], End] = {}
-        self._definitions: dict[SSAValue, End] = {}
+        self._definitions: dict[int, End] = {}
+        """By `id`, since xDSL hashes values in Python. Each end keeps its value alive."""
         self._permutations: dict[Operation, Permutation | None] = {}
         self._runs: dict[Operation, int] = {}
         self._flows: dict[Operation, _Flows] = {}
@@ -171,23 +172,24 @@ class Graph:
         return self._permutations[op]
 
     def use(self, op: Operation, index: int) -> End:
-        if (op, index) not in self._uses:
-            value = op.operands[index]
-            while self.permutation(value.owner):
-                value = cast(Operation, value.owner).operands[0]
-            self.definition(value)
+        if end := self._uses.get((op, index)):
+            return end
+        value = op.operands[index]
+        while self.permutation(value.owner):
+            value = cast(Operation, value.owner).operands[0]
+        self.definition(value)
         return self._uses[op, index]
 
     def definition(self, value: SSAValue) -> End:
-        if (end := self._definitions.get(value)) is None:
-            end = self._definitions[value] = self._add_tensor(value).ends[0]
+        if (end := self._definitions.get(id(value))) is None:
+            end = self._definitions[id(value)] = self._add_tensor(value).ends[0]
         return end
 
     def _add_tensor(self, root: SSAValue) -> Tensor:
         tensor = Tensor(_sizes(root), None if shape_of(root) is None else constant_of(root))
         self.tensors.append(tensor)
         pending = [(root, axes.identity(len(tensor.shape)))]
-        index = cast(OpResult | BlockArgument, root).index
+        index = cast("OpResult | BlockArgument", root).index
         tensor.ends.append(End(tensor, root.owner, index, False, *pending[0]))
         for value, form in pending:
             for use in value.uses:

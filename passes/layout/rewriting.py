@@ -103,9 +103,9 @@ class _Rewriter:
         root, form = definition.value, axes.without_new_axes(definition.final_form)
         if form != definition.form:
             root = retype(root, viewed_type(root, form))
-        if not tensor.transposes and all(end.final_form == form for end in uses):
-            uses = []
         self._queries += [(end, root, form) for end in tensor.queries]
+        if not tensor.transposes and all(end.final_form == form for end in uses):
+            return
         graph = self._graph
         uses.sort(key=lambda end: graph.position[graph.anchor(cast(Operation, end.owner))])
         forms: dict[Block | None, dict[View, SSAValue]] = {}

@@ -7,7 +7,7 @@ op to tensor, as an offer of two forms: the one in the layout that was asked for
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
@@ -30,7 +30,8 @@ from conv_opt.passes.layout.editing import can_permute, check_types
 from conv_opt.passes.layout.graph import Boundary, Choice, End, Graph, Tensor
 
 
-class _Offer(NamedTuple):
+@dataclass(slots=True)
+class _Offer:
     end: End
     preferred: Permutation
     other: Permutation
@@ -95,7 +96,8 @@ class _Spreader:
                 self._offer(tensor, definition.form, use.form, _DIRECT)
 
     def run(self) -> None:
-        while queue := next((queue for queue in self._offers if queue), None):
+        direct, reshaped, reordered = self._offers
+        while queue := direct or reshaped or reordered:
             offer = queue.popleft()
             if offer.end.choice is None:
                 self._consider(offer)
@@ -147,10 +149,10 @@ class _Spreader:
         view = (move.operands if end.is_use else move.results).get(end.index)
         if view is None or (view != permutation and not end.takes_any_shape):
             return None
-        idle = all(
-            p == axes.identity(len(p)) for p in (*move.operands.values(), *move.results.values())
-        )
-        return None if idle else move
+        for p in (view, *move.operands.values(), *move.results.values()):
+            if p != axes.identity(len(p)):
+                return move
+        return None
 
     def _consider_move(self, op: Operation, move: Move, prefers_moving: bool) -> None:
         try:

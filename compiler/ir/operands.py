@@ -1,0 +1,38 @@
+"""Quicker ways to the operands of our ops. Each of xDSL's takes several Python calls."""
+
+# pyright: reportPrivateUsage=false
+
+from typing import Any
+
+from xdsl.ir import Operation, OpOperands, SSAValue, SSAValues
+
+_item: Any = tuple.__getitem__
+
+
+class Operands(OpOperands):
+    """What `op.operands` gives."""
+
+    def __getitem__(self, idx: Any) -> Any:
+        operands = self._op._operands
+        return _item(operands, idx) if type(idx) is int else operands[idx]
+
+    def __setitem__(self, idx: int, operand: SSAValue) -> None:
+        op = self._op
+        operands, use = list(op._operands), op._operand_uses[idx]
+        operands[idx].remove_use(use)
+        operand.add_use(use)
+        operands[idx] = operand
+        op._operands = SSAValues(operands)
+
+
+class NamedOperand:
+    """What `op.x` gives, for an operand at a fixed index."""
+
+    def __init__(self, index: int) -> None:
+        self._index = index
+
+    def __get__(self, op: Operation, owner: type | None = None) -> SSAValue:
+        return _item(op._operands, self._index)
+
+    def __set__(self, op: Operation, value: SSAValue) -> None:
+        raise NotImplementedError("a named operand cannot be written; set `op.operands[index]`")
