@@ -44,7 +44,7 @@ class Activation(NamedTuple):
 def activation_after(x: SSAValue) -> Activation | None:
     """The one with the most ops that takes all the uses of `x`."""
     region = _grow(x) if is_float(x) else []
-    for end in range(len(region), 0, -1):
+    for end in reversed(_plausible_ends(x, region)):
         if _is_closed(x, ops := region[:end]) and (name := _name_of(x, ops)):
             return Activation(name, ops)
     if isinstance(user := sole_user(x), ActivationInterface):
@@ -85,6 +85,29 @@ def _grow(x: SSAValue) -> list[Operation]:
                 ops.append(op)
                 known.append(op.results[0])
     return ops
+
+
+def _plausible_ends(x: SSAValue, ops: Sequence[Operation]) -> list[int]:
+    """How many of the ops may be an activation, going by one cheap run on two points.
+
+    Every known function gives 0 or 1/2 at 0, and nearly 1 or 4 at 4.
+    """
+    if len(ops) < 2:
+        return [1] * len(ops)
+    points = np.array([0.0, 4.0])
+    try:
+        trial = next(_trials(_constants(x, ops)))
+        given = {value: np.broadcast_to(n, points.shape) for value, n in trial.items()}
+        values = _values(ops, {**given, x: points})
+    except (ValueError, TypeError, StopIteration):
+        return list(range(1, len(ops) + 1))
+
+    def is_plausible(op: Operation) -> bool:
+        at_zero, at_four = map(float, values[op.results[0]])
+        starts = any(abs(at_zero - known) < 0.05 for known in (0, 0.5))
+        return starts and any(abs(at_four - known) < 0.15 for known in (1, 4))
+
+    return [end for end, op in enumerate(ops, 1) if end == 1 or is_plausible(op)]
 
 
 def _is_pointwise(op: Operation, x: SSAValue) -> bool:
@@ -174,13 +197,17 @@ def _error(name: str, points: Array, results: Array, expected: Array) -> float:
 
 
 def _run(ops: Sequence[Operation], given: dict[SSAValue, Array]) -> Array:
+    return _values(ops, given)[ops[-1].results[0]]
+
+
+def _values(ops: Sequence[Operation], given: dict[SSAValue, Array]) -> dict[SSAValue, Array]:
     """In f64, so that the ops' own rounding does not hide which function they are."""
     values = {v: a if a.dtype == bool else a.astype(np.float64) for v, a in given.items()}
     with np.errstate(all="ignore"):
         for op in ops:
             assert isinstance(op, EvaluateInterface)
             values[op.results[0]] = np.asarray(op.evaluate(*(values[v] for v in op.operands)))
-    return values[ops[-1].results[0]]
+    return values
 
 
 @cache
