@@ -1,4 +1,4 @@
-"""TensorFlow's `quantization` dialect: the casts that mark where a model is to be quantised."""
+"""TensorFlow's `quantization` dialect: the casts that mark where a model is to be quantized."""
 
 from collections.abc import Sequence
 
@@ -74,21 +74,21 @@ def quantizer_of(value: SSAValue) -> QuantizeCastOp | None:
 
 
 def rescaled(element: Attribute, factors: Sequence[float], axis: int | None) -> Attribute:
-    """The quantised type that rounds `x * factors` as `element` rounds `x`.
+    """The quantized type that rounds `x * factors` as `element` rounds `x`.
 
     `factors` is one number, or one for each index along `axis`. Raises Declined if there is none.
     """
     if not (isinstance(element, UniformType) and _is_symmetric(element)):
-        raise Declined("not folded: the layer's weights are not quantised symmetrically")
+        raise Declined("not folded: the layer's weights are not quantized symmetrically")
     if element.granularity == "block":
-        raise Declined("not folded: the layer's weights are quantised in blocks")
+        raise Declined("not folded: the layer's weights are quantized in blocks")
     low, high = element.storage_range
     if 0 in factors or (min(factors) < 0 and low != -high):
-        raise Declined("not folded: the weights' quantised range cannot take this scale")
+        raise Declined("not folded: the weights' quantized range cannot take this scale")
     steps, place = element.scales, element.axis
     if len(factors) > 1:
         if axis is None or place not in (None, axis) or len(steps) not in (1, len(factors)):
-            raise Declined("not folded: the layer's weights are quantised along another axis")
+            raise Declined("not folded: the layer's weights are quantized along another axis")
         place = axis
     count = max(len(steps), len(factors))
     products = [steps[i % len(steps)] * abs(factors[i % len(factors)]) for i in range(count)]
@@ -101,7 +101,7 @@ def rescaled(element: Attribute, factors: Sequence[float], axis: int | None) -> 
             storage_range=(low, high),
         )
     except ValueError:
-        raise Declined("not folded: the weights' quantised range cannot take this scale") from None
+        raise Declined("not folded: the weights' quantized range cannot take this scale") from None
 
 
 def _is_symmetric(type: UniformType) -> bool:

@@ -20,7 +20,7 @@ def all_compatible(a: Sequence[Attribute], b: Sequence[Attribute]) -> bool:
 
 
 def same_element(a: SSAValue | Attribute, b: SSAValue | Attribute) -> bool:
-    """As TensorFlow sees it: references, quantised types and subtypes are not told apart."""
+    """As TensorFlow sees it: references, quantized types and subtypes are not told apart."""
     first, second = element_of(a), element_of(b)
     carried = ("tf_type.", "quant.", "conv_opt.")
     return first == second or any(

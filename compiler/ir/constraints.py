@@ -36,7 +36,7 @@ def tensor_of(description: str, *kinds: str, bits: tuple[int, ...] = ()) -> Sati
             return is_tensor(type) and scalar.kind in kinds and (not bits or scalar.bits in bits)
         if isinstance(element, AnyFloat):
             return is_tensor(type) and "float" in kinds
-        # Quantised and reference types are numbers to TensorFlow. We only carry them.
+        # Quantized and reference types are numbers to TensorFlow. We only carry them.
         return is_tensor(type) and element.name not in _NOT_NUMBERS
 
     return Satisfies(accepts, f"must be tensor of {description} values, but got '{{}}'")

@@ -116,7 +116,7 @@ def _end_of_digits(data: Bytes, start: int) -> int:
 
 @cache
 def _digit_counter() -> Callable[[bytes], int]:
-    """Counts leading hex digits. C's `strspn` is vectorised, and every weight passes through it."""
+    """Counts leading hex digits. C's `strspn` is vectorized, and every weight passes through it."""
     try:
         strspn = ctypes.CDLL(None).strspn
     except (OSError, TypeError, AttributeError):

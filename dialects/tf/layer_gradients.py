@@ -1,4 +1,4 @@
-"""The gradients of mirror padding and of local response normalisation."""
+"""The gradients of mirror padding and of local response normalization."""
 
 from functools import reduce
 

@@ -1,4 +1,4 @@
-"""Fused batch norm and its gradient, and local response normalisation."""
+"""Fused batch norm and its gradient, and local response normalization."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -184,7 +184,7 @@ class FusedBatchNormGradV3Op(BatchNormGradientOp, _ScratchOperand):
 
 
 class LocalResponseOp(SingleResultOp):
-    """Local response normalisation, always NHWC: x / (bias + alpha * sum of nearby x²) ** beta."""
+    """Local response normalization, always NHWC: x / (bias + alpha * sum of nearby x²) ** beta."""
 
     alpha = properties.real(1.0)
     beta = properties.real(0.5)

@@ -1,4 +1,4 @@
-"""Gradient rules for convolutions, pooling, normalisation, resizing and matrix products."""
+"""Gradient rules for convolutions, pooling, normalization, resizing and matrix products."""
 
 from collections.abc import Sequence
 from string import ascii_letters

@@ -17,7 +17,7 @@ _OPAQUE_ELEMENTS = ("quant.", "conv_opt.", "builtin.unregistered")
 
 
 def can_permute(value: SSAValue) -> bool:
-    """An encoding or a quantised element type may name axes."""
+    """An encoding or a quantized element type may name axes."""
     tensor: Any = value.type
     if type(tensor) is TensorType:
         if type(tensor.encoding) is not NoneAttr:

@@ -121,7 +121,7 @@ def mark_quantizable(call: Operation) -> None:
 
 
 def map_attributes(op: Operation) -> None:
-    """Lists what a quantiser must copy. TensorFlow's list ends at the first one that is absent."""
+    """Lists what a quantizer must copy. TensorFlow's list ends at the first one that is absent."""
     names = HEADS[op.name].attributes if op.name in HEADS else ()
     present = takewhile(op.properties.__contains__, names)
     if text := ",".join(f"{index}:{name}" for index, name in enumerate(present)):

@@ -1,4 +1,4 @@
-"""-quant-lift-quantizable-spots-as-functions, and its variant for dynamic-range quantisation."""
+"""-quant-lift-quantizable-spots-as-functions, and its variant for dynamic-range quantization."""
 
 import re
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,4 @@
-"""Max and average pooling, their gradients, and local response normalisation."""
+"""Max and average pooling, their gradients, and local response normalization."""
 
 import operator
 from collections.abc import Sequence

@@ -116,8 +116,8 @@ func.func @integers(%x: !i) -> !i {
   return %1 : !i
 }
 
-// The steps of quantised weights grow with them, so each rounds to the same integer as before.
-// CHECK-LABEL: func.func @quantised(
+// The steps of quantized weights grow with them, so each rounds to the same integer as before.
+// CHECK-LABEL: func.func @quantized(
 // CHECK: "quantization.qcast"{{.*}} -> tensor<2x2x!quant.uniform<i8<-127:127>:f32:1, {5.000000e-01,7.500000e-01}>>
 // CHECK: "tf.MatMul"
 // CHECK-NOT: "tf.Mul"
@@ -125,12 +125,12 @@ func.func @integers(%x: !i) -> !i {
 // CHECK-NEXT: "tf.Mul"
 // CHECK: "tf.MatMul"
 // CHECK-NEXT: "tf.Mul"
-// WHY-DAG: "not folded: the layer's weights are not quantised symmetrically"
-// WHY-DAG: "not folded: the weights' quantised range cannot take this scale"
+// WHY-DAG: "not folded: the layer's weights are not quantized symmetrically"
+// WHY-DAG: "not folded: the weights' quantized range cannot take this scale"
 !narrow = tensor<2x2x!quant.uniform<i8<-127:127>:f32, 0.25>>
 !offset = tensor<2x2x!quant.uniform<i8:f32, 0.25:-3>>
 !full = tensor<2x2x!quant.uniform<i8:f32, 0.25>>
-func.func @quantised(%x: !m) -> !m {
+func.func @quantized(%x: !m) -> !m {
   %w = "tf.Const"() {value = dense<[[1.0, 2.0], [3.0, 4.0]]> : !m} : () -> !m
   %s = "tf.Const"() {value = dense<[2.0, -3.0]> : !b} : () -> !b
   %q0 = "quantization.qcast"(%w) : (!m) -> !narrow
