@@ -84,10 +84,6 @@ class WeightAxes(NamedTuple):
 class ConvolutionInterface(Interface):
     """A convolution: forward, transposed, or the gradient of a filter."""
 
-    def filter_value(self) -> SSAValue:
-        """The filter, or the gradient of it."""
-        return self.operands[1]
-
 
 class LayerInterface(Interface):
     """An op that is linear in its second operand, the weights."""

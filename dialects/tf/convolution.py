@@ -106,9 +106,6 @@ class ConvolutionOp(SingleResultOp, FormattedOp, ConvolutionInterface):
         conv = self.geometry
         return shapes.count((*conv.output_shape, *conv.grouped_filter_shape[:-1])) or 0
 
-    def filter_value(self) -> SSAValue:
-        return self.operands[1]
-
     def output_channel_axis(self, rank: int) -> int:
         return self.layout.channel
 
@@ -248,9 +245,6 @@ class BackpropFilterOp(ConvolutionOp):
     def evaluate(self, input: Array, sizes: Array, gradient: Array) -> Array:
         conv = self.checked(input.shape, to_ints(sizes), gradient.shape)
         return kernels.backprop_filter(conv, input, gradient)
-
-    def filter_value(self) -> SSAValue:
-        return self.result
 
 
 class _Plain(ConvolutionOp):
