@@ -112,6 +112,13 @@ class CallGraph:
             behind[function] = sum(own[f] + behind[f] for f in self._callees[function])
         return behind
 
+    @property
+    def can_be_expanded(self) -> bool:
+        """Whether inlining every call comes to an end, with functions of a bearable size."""
+        if self.recursive:
+            return False
+        return max(self.ops_behind_calls.values(), default=0) <= MAX_EXPANDED_OPS
+
     @cached_property
     def depths(self) -> dict[FuncOp, int]:
         """How deep the calls below each function nest. Recursion is not followed."""

@@ -56,7 +56,7 @@ def _is_concerned(op: Operation) -> bool:
 
 def _simplify(function: FuncOp) -> bool:
     erase_dead_ops(function)
-    copies = BypassCopy((tf.IdentityOp, tf.IdentityNOp), keep_outputs=True)
+    copies = BypassCopy(keep_outputs=True)
     return apply_patterns(
         function, copies, FoldConstants(), canonicalization_patterns, recursive=True
     )

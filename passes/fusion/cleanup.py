@@ -17,9 +17,14 @@ from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import erase, erase_dead_ops
 from conv_opt.rewrite.pattern import Pattern, apply_patterns
 
+_IDENTITIES = (tf.IdentityOp, tf.IdentityNOp)
+
 
 def clean_up(
-    function: FuncOp, copies: tuple[type[Operation], ...], *, keep_outputs: bool = False
+    function: FuncOp,
+    copies: tuple[type[Operation], ...] = _IDENTITIES,
+    *,
+    keep_outputs: bool = False,
 ) -> None:
     """Removes these kinds of op, whose results are their operands, and folds constants."""
     erase_dead_ops(function)
@@ -35,8 +40,8 @@ def _simplifications(op_class: type[Operation]) -> Sequence[RewritePattern]:
 class BypassCopy(Pattern):
     """Relu(Identity(x))    =>    Relu(x)"""
 
-    copies: tuple[type[Operation], ...]
-    keep_outputs: bool
+    copies: tuple[type[Operation], ...] = _IDENTITIES
+    keep_outputs: bool = False
     """Whether an Identity that is returned stays: TensorFlow names outputs by it."""
 
     def looks_at(self, op_class: type[Operation]) -> bool:

@@ -88,9 +88,14 @@ def inline_all(module: ModuleOp) -> None:
     calls = CallGraph(module)
     _refuse_recursion(calls)
     _check_growth(calls)
-    for function in reachable_functions(module):
-        inline_into(function, calls.functions, forced=True)
-    erase_unreachable_functions(module)
+    inline_reachable(calls, forced=True)
+
+
+def inline_reachable(calls: CallGraph, *, forced: bool = False) -> None:
+    """Fills the functions that stay, and erases the others. The calls must not be recursive."""
+    for function in reachable_functions(calls.module):
+        inline_into(function, calls.functions, forced=forced)
+    erase_unreachable_functions(calls.module)
 
 
 def inline_into(

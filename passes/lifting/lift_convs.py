@@ -80,7 +80,7 @@ def _lift_convs(top: ModuleOp, table: Table) -> None:
             infer_shapes(module)
         names = NameSupply(module)
         for function in unlifted_functions(module):
-            clean_up(function, (tf.IdentityOp, tf.IdentityNOp))
+            clean_up(function)
             apply_patterns(function, MergeDilation())
             fold_inputs(function)
             fold_batch_norms(function, keep_activations=True)

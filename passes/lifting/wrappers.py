@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Operation
 
-from conv_opt.analysis.calls import MAX_EXPANDED_OPS, CallGraph
+from conv_opt.analysis.calls import CallGraph
 from conv_opt.diagnostics import declining
 from conv_opt.dialects import tf
 from conv_opt.ir.layers import LayerInterface
@@ -54,7 +54,7 @@ def inline_jitted(module: ModuleOp) -> None:
     if len(functions) < 2 or not any(_is_hlo_layer(op) for f in functions for op in ops_of(f)):
         return
     graph = CallGraph(module)
-    if graph.recursive or max(graph.ops_behind_calls.values()) > MAX_EXPANDED_OPS:
+    if not graph.can_be_expanded:
         return
     jitted = {f.sym_name.data: f for f in functions if not is_public(f)}
     called = {f for f in jitted.values() if graph.users(f) and all(map(_is_call, graph.users(f)))}

@@ -5,7 +5,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
 from conv_opt.analysis.activations import activation_after
-from conv_opt.analysis.calls import MAX_EXPANDED_OPS, CallGraph
+from conv_opt.analysis.calls import CallGraph
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
 from conv_opt.dialects.hlo import stablehlo as hlo
@@ -30,7 +30,6 @@ from conv_opt.rewrite.editing import replace_value
 from conv_opt.rewrite.pattern import Pattern, apply_patterns
 
 _SWISH = {"tf": (tf.SigmoidOp, tf.MulOp), "stablehlo": (hlo.LogisticOp, hlo.MultiplyOp)}
-_COPIES = (tf.IdentityOp, tf.IdentityNOp)
 
 
 def prepare(module: ModuleOp) -> None:
@@ -40,10 +39,10 @@ def prepare(module: ModuleOp) -> None:
     _inline(module)
     for function in functions_of(module).values():
         # In one sweep, so that a FakeQuant op sees constant operands before it is folded itself.
-        apply_patterns(function, BypassCopy(_COPIES, False), UseTrainedRange(), FoldConstants())
+        apply_patterns(function, BypassCopy(), UseTrainedRange(), FoldConstants())
     infer_shapes(module)
     for function in functions_of(module).values():
-        clean_up(function, _COPIES)
+        clean_up(function)
         apply_patterns(function, MergeDilation())
         fold_batch_norms(function, keep_activations=True)
         apply_patterns(function, DelayRearrangement(), DecomposeBatchNorm())
@@ -54,7 +53,7 @@ def prepare(module: ModuleOp) -> None:
 
 def _inline(module: ModuleOp) -> None:
     graph = CallGraph(module)
-    if graph.recursive or max(graph.ops_behind_calls.values(), default=0) > MAX_EXPANDED_OPS:
+    if not graph.can_be_expanded:
         return
     for function in filter(is_public, graph.functions.values()):
         inline_into(function, graph.functions, forced=True)

@@ -6,7 +6,7 @@ from functools import partial
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 
-from conv_opt.analysis.calls import MAX_EXPANDED_OPS, CallGraph
+from conv_opt.analysis.calls import CallGraph
 from conv_opt.diagnostics import collecting_remarks
 from conv_opt.dialects import tf
 from conv_opt.ir.symbols import all_functions, all_modules
@@ -26,8 +26,7 @@ from conv_opt.passes.fusion.cleanup import clean_up
 from conv_opt.passes.fusion.dilated import MergeDilation
 from conv_opt.passes.fusion.inputs import fold_inputs
 from conv_opt.passes.general.canonicalize import canonicalize
-from conv_opt.passes.general.inline import inline_into
-from conv_opt.passes.general.symbol_dce import erase_unreachable_functions, reachable_functions
+from conv_opt.passes.general.inline import inline_reachable
 from conv_opt.passes.job import Job
 from conv_opt.passes.layout.conversion import ToNHWC
 from conv_opt.rewrite.pattern import apply_patterns
@@ -72,15 +71,11 @@ class ToIree(Job):
 
 def _merge_dilations(function: FuncOp) -> None:
     if any(isinstance(op, tf.BatchShuffleOp) for op in ops_of(function)):
-        clean_up(function, (tf.IdentityOp, tf.IdentityNOp))
+        clean_up(function)
         apply_patterns(function, MergeDilation())
 
 
 def _inline(module: ModuleOp) -> None:
     """So that each layer meets its weights. IREE would inline the functions anyway."""
-    calls = CallGraph(module)
-    if calls.recursive or max(calls.ops_behind_calls.values(), default=0) > MAX_EXPANDED_OPS:
-        return
-    for function in reachable_functions(module):
-        inline_into(function, calls.functions)
-    erase_unreachable_functions(module)
+    if (calls := CallGraph(module)).can_be_expanded:
+        inline_reachable(calls)
