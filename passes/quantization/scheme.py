@@ -14,18 +14,16 @@ from conv_opt.dialects.quant import UniformType, arrays
 from conv_opt.dialects.quant.casts import Quantize, uniform_type
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.walking import inputs_of
-from conv_opt.passes.quantization import qdq
+from conv_opt.passes.quantization import litert, qdq
 from conv_opt.passes.quantization.statistics import Range
 from conv_opt.passes.quantization.units import Unit, Use
 
 Ranges = Mapping[SSAValue, Range]
 
-_FIXED = {"sigmoid": (1 / 256, -128), "softmax": (1 / 256, -128), "tanh": (1 / 128, 0)}
-"""LiteRT's kernels give these results in one type only."""
 _MAX_WIDENING = 4
 """Sharing a range with its neighbours in a concatenation may cost a tensor two bits."""
-_MAX_RESCALE = 128
-"""XNNPACK refuses a layer whose sums are multiplied by 256 or more."""
+_MAX_RESCALING = litert.MAX_RESCALING // 2
+"""With a margin, as scales are rounded."""
 _NO_RANGE = "no sample reaches it, and no FakeQuant op gives it a range"
 
 
@@ -120,8 +118,8 @@ class Scheme:
 
     def _settle_output(self, unit: Unit) -> bool:
         value = unit.outputs[0]
-        if unit.kind == "activation" and unit.activation in _FIXED:
-            self._pin(value, UniformType.of(*_FIXED[unit.activation]))
+        if unit.kind == "activation" and unit.activation in litert.FIXED_RESULTS:
+            self._pin(value, UniformType.of(*litert.FIXED_RESULTS[unit.activation]))
         elif type := _usable(type_after(value)):
             self._pin(value, type)
         elif value not in self._ranges and unit.activation == "relu6":
@@ -187,7 +185,7 @@ class Scheme:
         for unit in self.units:
             if unit.parameters and unit.outputs[0] in self._int8:
                 step = type_of(self._groups.find(unit.inputs[0].value)).scales[0]
-                least = 255 * step * float(unit.parameters.scales().max()) / _MAX_RESCALE
+                least = 255 * step * float(unit.parameters.scales().max()) / _MAX_RESCALING
                 if ranges[self._groups.find(unit.outputs[0])].width < least:
                     widen(unit.outputs[0], Range(0, least))
         types = {group: type_of(group) for group in map(self._groups.find, self._int8)}

@@ -25,6 +25,7 @@ from conv_opt.passes.conversion.tf_to_tfl.whole.stored_weights import (
     quantized_constant,
     stored_behind,
 )
+from conv_opt.passes.quantization import litert
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import (
     erase_if_dead,
@@ -53,13 +54,11 @@ _RESCALING = (
     tfl.SubOp, tfl.SumOp,
 )  # fmt: skip
 _FIXED_RESULTS: dict[type[Operation], tuple[float, int]] = {
-    tfl.LogisticOp: (1 / 256, -128),
-    tfl.LogSoftmaxOp: (1 / 16, 127),
-    tfl.SoftmaxOp: (1 / 256, -128),
-    tfl.TanhOp: (1 / 128, 0),
+    tfl.LogisticOp: litert.FIXED_RESULTS["sigmoid"],
+    tfl.LogSoftmaxOp: litert.FIXED_RESULTS["log_softmax"],
+    tfl.SoftmaxOp: litert.FIXED_RESULTS["softmax"],
+    tfl.TanhOp: litert.FIXED_RESULTS["tanh"],
 }
-_MAX_RESCALING = 256
-"""XNNPACK refuses the whole model if one step of a layer's sums is this many of its result."""
 
 
 def move_casts(function: FuncOp) -> None:
@@ -245,7 +244,7 @@ def _layer_operands(
     image, bias = layer.operands[layer.MAIN], layer.operands[-1]
     source, (filter, scales) = _required_source(image), _int8_filter(layer)
     steps = scales * (_int8_type(source) or result).scales[0]
-    if steps.max() / result.scales[0] >= _MAX_RESCALING or steps.min() < 2.0**-126:
+    if steps.max() / result.scales[0] >= litert.MAX_RESCALING or steps.min() < 2.0**-126:
         raise Declined("stays in float: its scales are too far apart for LiteRT's kernel")
     operands = {image: source, layer.operands[FILTER]: filter}
     if not tfl.is_absent(bias):
