@@ -49,6 +49,13 @@ class Builder:
         build.move_after(op)
         return build
 
+    @staticmethod
+    def after_definition(value: SSAValue, dialect: str) -> "Builder":
+        """Behind the value's op, or at the top of its block if it is an argument."""
+        if isinstance(owner := value.owner, Block):
+            return Builder(owner.first_op or owner, dialect=dialect)
+        return Builder.after(owner, dialect)
+
     def continue_from(self, other: "Builder") -> None:
         """From now on, either builder knows what both have inserted."""
         self.location, self.inserted, self._shared = other.location, other.inserted, other._shared

@@ -151,3 +151,11 @@ def run_body(body: Region, arguments: Sequence[Array]) -> list[Array]:
             (result,) = evaluate_op(op, [values[value] for value in op.operands], whole=False)
             values[op.results[0]] = np.broadcast_to(result, arguments[0].shape)
     return [values[value] for value in terminator.operands]
+
+
+def only_op(body: Region) -> Operation | None:
+    """If the body returns what one op makes of its arguments, in their order."""
+    *ops, terminator = body.block.ops
+    if len(ops) != 1 or tuple(ops[0].operands) != body.block.args:
+        return None
+    return ops[0] if tuple(terminator.operands) == tuple(ops[0].results) else None

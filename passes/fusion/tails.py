@@ -15,7 +15,7 @@ def adds_bias(op: Operation, x: SSAValue, channels: Channels) -> bool:
     """Whether the op adds a vector to the channels of `x`, where the dialect has no op for that."""
     if not isinstance(op, ArithmeticInterface) or op.OPERATOR != "+" or not op.SPELLS_BIAS:
         return False
-    other = _addend(op, x)
+    other = other_operand(op, x)
     if (constant := compact_constant(other)) is not None:
         sizes = dict(enumerate(constant.shape))
     else:
@@ -29,8 +29,8 @@ def adds_bias(op: Operation, x: SSAValue, channels: Channels) -> bool:
     return only_channels and not opens_activation(x, op)
 
 
-def _addend(op: Operation, x: SSAValue) -> SSAValue:
-    return op.operands[op.operands[0] is x]
+def other_operand(op: Operation, x: SSAValue) -> SSAValue:
+    return op.operands[1] if op.operands[0] is x else op.operands[0]
 
 
 def _before_reshape(value: SSAValue) -> SSAValue:
@@ -39,7 +39,7 @@ def _before_reshape(value: SSAValue) -> SSAValue:
 
 def bias_vector(op: Operation, x: SSAValue, channels: Channels, before: Builder) -> SSAValue:
     """Of an op for which `adds_bias` holds."""
-    build, other = _aside(before), _addend(op, x)
+    build, other = _aside(before), other_operand(op, x)
     if (constant := compact_constant(other)) is not None:
         return build.constant(constant.reshaped((channels.size,)))
     source = _before_reshape(source_of(other).value)

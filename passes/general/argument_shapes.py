@@ -16,6 +16,9 @@ from conv_opt.ir.tensors import is_tensor, rank_of, shape_of, with_shape
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import retype
 
+GIVE_SHAPES = "give the arguments' shapes with -tf-shape-inference=input-arg-shapes=..."
+"""What a job advises where dynamic sizes stop it."""
+
 _OldTypes = dict[SSAValue, Attribute]
 
 

@@ -16,7 +16,7 @@ from conv_opt.ir.layers import Channels, LayerInterface
 from conv_opt.ir.shapes import ShapeError, require
 from conv_opt.ir.tensors import element_of
 from conv_opt.lazy import Array, np
-from conv_opt.passes.fusion.tails import adds_bias
+from conv_opt.passes.fusion.tails import adds_bias, other_operand
 from conv_opt.passes.fusion.weights import output_channels
 from conv_opt.passes.quantization import qdq
 from conv_opt.passes.quantization.matrices import Matrices, matrices_of
@@ -118,7 +118,7 @@ def _bias_after(x: SSAValue, channels: Channels) -> tuple[Operation | None, Arra
         is_bias = op is not None and adds_bias(op, x, channels)
     if op is None or not is_bias:
         return None, None
-    addend = op.operands[op.operands[0] is x]
+    addend = other_operand(op, x)
     if (elements := compact_constant(addend)) is not None:
         values = elements.array()
     elif (steps := qdq.steps_behind(addend)) is not None:

@@ -6,7 +6,7 @@ from typing import Literal, cast
 
 from xdsl.dialects.builtin import f32
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from conv_opt.dialects.dynamic_range import DynamicQuantizeOp
 from conv_opt.dialects.hlo import stablehlo as hlo
@@ -138,7 +138,9 @@ class Rewriter:
         if value not in self._rounded:
             x, type = self._twin(value), self.types[value]
             is_done = qdq.source_type(x) == type
-            self._rounded[value] = x if is_done else qdq.round_to(_after(x, dialect), x, type)
+            self._rounded[value] = (
+                x if is_done else qdq.round_to(Builder.after_definition(x, dialect), x, type)
+            )
         return self._rounded[value]
 
     def quantize_signature(self, function: FuncOp, dialect: str) -> None:
@@ -157,7 +159,7 @@ class Rewriter:
 def _take_quantized(argument: SSAValue, type: UniformType, dialect: str) -> None:
     uses = list(argument.uses)
     argument = retype(argument, with_element(argument, type))
-    floats = qdq.dequantize(_after(argument, dialect), argument)
+    floats = qdq.dequantize(Builder.after_definition(argument, dialect), argument)
     for use in uses:
         user = use.operation
         if user.results and user.results[0].type == argument.type:
@@ -170,9 +172,3 @@ def _take_quantized(argument: SSAValue, type: UniformType, dialect: str) -> None
 
 def _stored(build: Builder, values: Array, type: UniformType) -> SSAValue:
     return qdq.constant(build, arrays.quantize(values, type), type)
-
-
-def _after(value: SSAValue, dialect: str) -> Builder:
-    if isinstance(owner := value.owner, Block):
-        return Builder(owner.first_op or owner, dialect=dialect)
-    return Builder.after(owner, dialect)

@@ -5,12 +5,14 @@ from dataclasses import replace
 from math import prod
 from typing import Any, NamedTuple, cast
 
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
 from conv_opt.dialects.hlo.contraction import DotGeneralOp
+from conv_opt.dialects.hlo.elementwise import CompareOp
 from conv_opt.dialects.hlo.reductions import ReduceWindowOp, SelectAndScatterOp
+from conv_opt.dialects.hlo.regions import only_op
 from conv_opt.ir import shapes
 from conv_opt.ir.broadcasts import compact_constant
 from conv_opt.ir.geometry import Pads, Window
@@ -132,8 +134,8 @@ def _reduce_window(op: ReduceWindowOp, build: Builder) -> SSAValue:
 @raises("select_and_scatter")
 def _max_pool_gradient(op: SelectAndScatterOp, build: Builder) -> SSAValue:
     """Selecting with `>=` and scattering by a sum from zero    =>    MaxPoolGrad"""
-    select, scatter = (_only_op(region.block) for region in op.regions)
-    is_first_maximum = kind_of(select) == "compare" and select.comparison_direction == "GE"
+    select, scatter = map(only_op, op.regions)
+    is_first_maximum = isinstance(select, CompareOp) and select.comparison_direction == "GE"
     if not is_first_maximum or kind_of(scatter) != "add" or number_in(op.init_value) != 0:
         raise Declined("is no gradient of a maximum")
     shape, window = sizes(op.operand), op.window
@@ -147,13 +149,6 @@ def _max_pool_gradient(op: SelectAndScatterOp, build: Builder) -> SSAValue:
     settings: dict[str, Any] = {"ksize": ksize, "strides": strides, "padding": "VALID"}
     total = build(tf.MaxPoolGradOp, x, build(tf.MaxPoolOp, x, **settings), gradient, **settings)
     return transposed(build, total, inverse(order))
-
-
-def _only_op(block: Block) -> Any:
-    """The op that takes the block's arguments in their order and gives its result, or None."""
-    *ops, terminator = block.ops
-    fits = len(ops) == 1 and tuple(ops[0].operands) == tuple(block.args)
-    return ops[0] if fits and terminator.operands[0].owner is ops[0] else None
 
 
 def _may_pad_with_zeros(pool: _Pool) -> bool:

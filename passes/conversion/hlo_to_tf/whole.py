@@ -85,7 +85,10 @@ class DropHint(Pattern):
 
 
 class ExpandBatchNorm(Pattern):
-    """batch_norm_inference(x, gamma, beta, mean, variance)    =>    x * scale + shift"""
+    """batch_norm_inference(x, gamma, beta, mean, variance)    =>    x * scale + shift
+
+    It goes by the op's name, as mhlo's is not defined.
+    """
 
     ROOT = Operation
     DIALECT = "stablehlo"

@@ -23,6 +23,7 @@ from conv_opt.passes.clustering.marks import clusters_of
 from conv_opt.passes.conversion.tf_to_hlo.functions import has_unknown_rank
 from conv_opt.passes.conversion.tf_to_hlo.patterns import is_lowered
 from conv_opt.passes.conversion.tf_to_hlo.rules import rule_for
+from conv_opt.passes.general.argument_shapes import GIVE_SHAPES
 
 _MAX_NAME = 80
 _MAX_REASON = 200
@@ -30,7 +31,6 @@ _MAX_REASON = 200
 
 _CLUSTER = "put --cluster before --to-stablehlo to lower the rest"
 _PARTIAL = "use --to-stablehlo=partial=true to lower the rest"
-_GIVE_SHAPES = "give the arguments' shapes with -tf-shape-inference=input-arg-shapes=..."
 
 
 class Failure(NamedTuple):
@@ -68,7 +68,7 @@ def _failure(op: Operation, number: int, reason: str, advice: str) -> Failure:
     if not isinstance(op, TensorOp):
         advice = f"define it in Python (see --load), or {advice}"
     elif not lacks_rule(op) and any(has_unknown_rank(v) and _is_argument(v) for v in op.operands):
-        advice = _GIVE_SHAPES
+        advice = GIVE_SHAPES
     place = layer_name(op.location), position_of(op.location)
     return Failure(op_name(op), number, reason, *place, advice)
 

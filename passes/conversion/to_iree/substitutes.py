@@ -4,10 +4,11 @@ from itertools import product
 from typing import cast
 
 from xdsl.dialects.builtin import i1, i32
-from xdsl.ir import Operation, Region, SSAValue
+from xdsl.ir import SSAValue
 
 from conv_opt.dialects import tensor
 from conv_opt.dialects.hlo import stablehlo as hlo
+from conv_opt.dialects.hlo.regions import only_op
 from conv_opt.dialects.hlo.sizes import product as size_product
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.layout import inverse, permute
@@ -133,7 +134,7 @@ class ScatterTapByTap(Pattern):
 
 def _is_pooling(op: hlo.SelectAndScatterOp) -> bool:
     """Whether it selects by >= and adds to zeros, with static sizes and windows that overlap."""
-    select, scatter = _only_op(op.select), _only_op(op.scatter)
+    select, scatter = only_op(op.select), only_op(op.scatter)
     if not (isinstance(select, hlo.CompareOp) and isinstance(scatter, hlo.AddOp)):
         return False
     if select.comparison_direction != "GE" or "TOTALORDER" in str(select.properties):
@@ -142,14 +143,6 @@ def _is_pooling(op: hlo.SelectAndScatterOp) -> bool:
     overlap = any(n > step for n, step in zip(op.window_dimensions, window.strides, strict=True))
     plain = element_of(op.result) == element_of(op.source) and initial and not any(initial.raw)
     return bool(overlap and plain) and all(is_static(hlo.sizes_of(x)) for x in op.operands)
-
-
-def _only_op(body: Region) -> Operation | None:
-    """If the body returns what one op makes of its arguments, in their order."""
-    *ops, terminator = body.block.ops
-    if len(ops) != 1 or tuple(ops[0].operands) != body.block.args:
-        return None
-    return ops[0] if tuple(terminator.operands) == tuple(ops[0].results) else None
 
 
 def _winners(build: IreeBuilder, taps: list[tuple[SSAValue, SSAValue]]) -> SSAValue:

@@ -22,7 +22,6 @@ from conv_opt.ir.walking import is_transparent, ops_of
 from conv_opt.options import option
 from conv_opt.passes.base import FunctionPass
 from conv_opt.passes.quantization.tensorflow.constants import fold_constants
-from conv_opt.passes.quantization.tensorflow.pairs import builder_after
 from conv_opt.passes.quantization.tensorflow.spec import is_quantizable
 from conv_opt.rewrite.builder import Builder
 
@@ -56,7 +55,7 @@ class InsertCustomAggregationOps(FunctionPass):
     def _record(self, value: SSAValue, name: str, user: Operation) -> None:
         method = get_args(CalibrationMethod).index(self.test_case) + 1
         low, high = (0.001, 99.999) if self.test_case == "HISTOGRAM_PERCENTILE" else (0.0, 0.0)
-        build, uses = builder_after(value), list(value.uses)
+        build, uses = Builder.after_definition(value, "tf"), list(value.uses)
         build.location = user.location
         recorded = build(
             tf.CustomAggregatorOp,

@@ -5,7 +5,7 @@ other pair is part of the model, as a FakeQuant op was.
 """
 
 from xdsl.dialects.builtin import UnitAttr
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from conv_opt.dialects.quant import UniformType
 from conv_opt.dialects.quantization import QuantizeCastOp, quantizer_of
@@ -15,16 +15,9 @@ from conv_opt.rewrite.builder import Builder
 _VOLATILE = "volatile"
 
 
-def builder_after(value: SSAValue) -> Builder:
-    owner = value.owner
-    if isinstance(owner, Block):
-        return Builder(owner.first_op or owner, dialect="tf")
-    return Builder.after(owner, dialect="tf")
-
-
 def propose(value: SSAValue, type: UniformType, before: Operation | None = None) -> SSAValue:
     """A volatile pair, right behind the value unless `before` says where."""
-    build = Builder(before, dialect="tf") if before else builder_after(value)
+    build = Builder(before, dialect="tf") if before else Builder.after_definition(value, "tf")
     rounded = qdq.round_to(build, value, type)
     build.inserted[0].attributes[_VOLATILE] = UnitAttr()
     return rounded

@@ -217,7 +217,7 @@ class WeightTypes:
             self._rounded[value, type] = (
                 pairs.propose(value, type)
                 if volatile
-                else qdq.round_to(pairs.builder_after(value), value, type)
+                else qdq.round_to(Builder.after_definition(value, "tf"), value, type)
             )
         call.operands[index] = self._rounded[value, type]
 

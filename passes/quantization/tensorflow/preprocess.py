@@ -16,7 +16,7 @@ from conv_opt.options import option
 from conv_opt.passes.lifting.spots import OpSet
 from conv_opt.passes.quantization.tensorflow import spec
 from conv_opt.passes.quantization.tensorflow.constants import fold_constants, use_arith_constants
-from conv_opt.passes.quantization.tensorflow.pairs import builder_after
+from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import retype, set_operand
 
 
@@ -64,7 +64,7 @@ def _merge_axes(call: Operation, functions: dict[str, FuncOp], names: NameSupply
         return None
     height, width, channels, multiplier = weights.shape
     merged = weights.reshaped((height, width, 1, channels * multiplier))
-    set_operand(call, 1, builder_after(call.operands[1]).constant(merged))
+    set_operand(call, 1, Builder.after_definition(call.operands[1], "tf").constant(merged))
     copy = callee.clone()
     call.f = names.numbered(call.f, first=0)
     copy.sym_name = StringAttr(call.f)

@@ -1,29 +1,15 @@
 """Ops on the bits of elements."""
 
 from xdsl.dialects.builtin import IntegerType
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute, SSAValue
 
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.dialects.hlo.builder import HloBuilder
-from conv_opt.ir.op import TensorOp
 from conv_opt.ir.tensors import with_element
 from conv_opt.passes.conversion.tf_to_hlo.rules import lowers
 from conv_opt.passes.conversion.tf_to_hlo.rules.terms import Term, terms_of
-
-_TWINS: dict[type[Operation], type[TensorOp]] = {
-    tf.BitwiseAndOp: hlo.AndOp,
-    tf.BitwiseOrOp: hlo.OrOp,
-    tf.BitwiseXorOp: hlo.XorOp,
-    tf.InvertOp: hlo.NotOp,
-}
-
-
-@lowers(*_TWINS)
-def twin(build: HloBuilder, op: tf.ElementwiseOp) -> SSAValue:
-    first, *others = terms_of(build, op.operands)
-    return first.apply(_TWINS[type(op)], *others).value
 
 
 @lowers(tf.ShiftOp)

@@ -12,8 +12,8 @@ from conv_opt.ir.locations import layer_name, position_of
 from conv_opt.ir.symbols import all_functions
 from conv_opt.ir.tensors import is_tensor, rank_of
 from conv_opt.ir.walking import ops_of
+from conv_opt.passes.general.argument_shapes import GIVE_SHAPES
 
-_GIVE_SHAPES = "give the arguments' shapes with -tf-shape-inference=input-arg-shapes=..."
 _USE_FLEX = "conv-export --flex (--to-tflite=flex=true) leaves it to TensorFlow's kernel"
 
 
@@ -63,7 +63,7 @@ def _diagnostic(ops: list[Operation], reasons: Remarks, suggest_flex: bool) -> D
     because = f": {clipped(reason, 200)}" if reason and not reason.startswith("not folded") else ""
     message = f"'{name}' op has no builtin form in LiteRT{because} ({count})"
     if any(is_tensor(x) and rank_of(x) is None for x in op.operands):
-        message += f"; {_GIVE_SHAPES}"
+        message += f"; {GIVE_SHAPES}"
     elif suggest_flex and name.startswith("tf.") and not (op.regions or is_constant(op)):
         message += f"; {_USE_FLEX}"
     return Diagnostic(message, position_of(op.location))
