@@ -9,6 +9,7 @@ from xdsl.irdl import operand_def, result_def
 
 from conv_opt.analysis.sizes import static_int
 from conv_opt.dialects.tf.base import PureTFOp
+from conv_opt.dialects.tf.undeclared import undeclared
 from conv_opt.ir import properties, shapes
 from conv_opt.ir.constraints import FLOAT32, INT32, one_of
 from conv_opt.ir.op import define_op
@@ -71,12 +72,10 @@ class NonMaxSuppressionOp(SuppressionOp):
     scores = operand_def(FLOAT32)
     max_output_size = operand_def(INT32)
     selected_indices = result_def(INT32)
+    iou_threshold = undeclared(properties.real(0.5))
 
     def evaluate(self, *operands: Array) -> Array:
-        # TensorFlow's dialect does not declare this op, so it has no properties.
-        given = self.attributes.get("iou_threshold")
-        overlap = 0.5 if given is None else properties.real().decode(given)
-        return super().evaluate(*operands, np.array(overlap))
+        return super().evaluate(*operands, np.array(self.iou_threshold))
 
 
 @define_op
@@ -165,21 +164,11 @@ class CombinedNonMaxSuppressionOp(PureTFOp):
     nmsed_scores = result_def(FLOAT32)
     nmsed_classes = result_def(FLOAT32)
     valid_detections = result_def(INT32)
+    clip_boxes = undeclared(properties.boolean(True))
+    pad_per_class = undeclared(properties.boolean(False))
 
     def result_names(self) -> tuple[str, ...]:
         return ()
-
-    def _flag(self, name: str, default: bool) -> bool:
-        """TensorFlow's dialect does not declare this op, so it has no properties."""
-        given = self.attributes.get(name)
-        try:
-            return default if given is None else properties.boolean().decode(given)
-        except TypeError:
-            raise shapes.ShapeError(f"needs a boolean as {name}") from None
-
-    @property
-    def clips(self) -> bool:
-        return self._flag("clip_boxes", True)
 
     def _sizes(self, boxes: Shape, scores: Shape, each: Size, total: Size) -> tuple[Size, Size]:
         """The batch, and how many boxes each image has room for."""
@@ -187,7 +176,7 @@ class CombinedNonMaxSuppressionOp(PureTFOp):
         batch, _, sets, _ = shapes.ranked(shapes.merge(boxes, (batch, count, None, 4)), 4)
         require(sets in (None, 1) or classes in (None, sets), "needs one box, or one per class")
         require(all(n is None or n > 0 for n in (each, total)), "needs positive sizes")
-        if not self._flag("pad_per_class", False):
+        if not self.pad_per_class:
             return batch, total
         return batch, min(total, each * classes) if total and each and classes is not None else None
 
@@ -212,5 +201,5 @@ class CombinedNonMaxSuppressionOp(PureTFOp):
             ]
             best = sorted(found, key=lambda row: -row[4])[:room]
             rows[image, : len(best)], counts[image] = np.reshape(best, (-1, 6)), len(best)
-        corners = rows[..., :4].clip(0, 1) if self.clips else rows[..., :4]
+        corners = rows[..., :4].clip(0, 1) if self.clip_boxes else rows[..., :4]
         return [corners, rows[..., 4], rows[..., 5], counts]

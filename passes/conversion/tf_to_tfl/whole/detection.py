@@ -106,7 +106,7 @@ def _best_of_image(
     kept = min(room, each * classes)
     scores, best = _largest(b, b(tf.ConcatV2Op, *all_scores, b.scalar(0)), kept)
     boxes = _rows(b, b(tf.ConcatV2Op, *all_boxes, b.scalar(0)), best)
-    boxes = clip(b, boxes, 0, 1) if op.clips else boxes
+    boxes = clip(b, boxes, 0, 1) if op.clip_boxes else boxes
     kinds = b.cast(b.binary(tf.FloorDivOp, best, each), f32)
     valid = b.binary(tf.MinimumOp, reduce(b.add, counts), kept)
     is_valid = b(tf.LessOp, b.ints(range(kept)), valid)
