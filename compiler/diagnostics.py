@@ -40,7 +40,7 @@ def clipped(text: str, limit: int) -> str:
 
 def printable(text: str) -> str:
     """Names and lines from the input must not be able to steer the terminal."""
-    return "".join(c if c.isprintable() else " " if c == "\t" else "?" for c in text)
+    return "".join(c if c.isprintable() else "?" for c in text.replace("\t", " "))
 
 
 def in_our_style(message: str) -> str:

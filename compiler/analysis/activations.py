@@ -191,7 +191,12 @@ def _matching(
 
 def _error(name: str, points: Array, results: Array, expected: Array) -> float:
     """Where a function fades out, what counts is the size of the terms that cancel."""
-    floor = 0 if name in _EXACT else np.minimum(np.abs(points), 8) if name in _GATED else 1
+    if name in _EXACT:
+        floor = 0
+    elif name in _GATED:
+        floor = np.minimum(np.abs(points), 8)
+    else:
+        floor = 1
     errors = np.abs(results - expected) / (np.abs(expected) + floor + 1e-300)
     return float(np.nan_to_num(errors, nan=np.inf).max())
 

@@ -236,4 +236,8 @@ def measured_dims(entries: Dims | None, rank: int) -> PartialDims:
     """The entries of a shape operand that are certain to be sizes, and None for the others."""
     if entries is None or len(entries) != rank:
         return (None,) * rank
-    return [n if (n >= 0 if isinstance(n, int) else n.is_measured) else None for n in entries]
+    return [entry if _is_size(entry) else None for entry in entries]
+
+
+def _is_size(entry: Dim) -> bool:
+    return entry >= 0 if isinstance(entry, int) else entry.is_measured

@@ -121,4 +121,6 @@ def scalar_of(element: Attribute) -> Scalar | None:
 def _integer(bits: int, unsigned: bool) -> Scalar | None:
     if not 0 < bits <= 128:
         return None
-    return Scalar("bool" if bits == 1 else "uint" if unsigned else "int", bits)
+    if bits == 1:
+        return Scalar("bool", bits)
+    return Scalar("uint" if unsigned else "int", bits)

@@ -156,7 +156,8 @@ class RecordAttr(Data[tuple[Ints, ...]]):
 
     @classmethod
     def ordered(cls, fields: Mapping[str, Sequence[int]]) -> tuple[Ints, ...]:
-        return tuple(tuple(fields.get(key, (0,) * (key in cls.SCALARS))) for key in cls.FIELDS)
+        defaults = dict.fromkeys(cls.SCALARS, (0,))
+        return tuple(tuple(fields.get(key, defaults.get(key, ()))) for key in cls.FIELDS)
 
     def print_parameter(self, printer: Printer) -> None:
         fields = (

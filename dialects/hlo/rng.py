@@ -76,7 +76,8 @@ class RngBitGeneratorOp(CustomSyntax, HloOp):
         known = self.rng_algorithm != "THREE_FRY" and dtype.kind in "iu"
         require(known, "only integers from Philox can be")
         require(state.dtype == np.uint64 and state.shape in ((2,), (3,)), "needs 2 or 3 ui64")
-        key, low, high = (*ints_in(state), int(state[0]))[:3]
+        key, low = int(state[0]), int(state[1])
+        high = int(state[2]) if len(state) == 3 else key
         words = prod(shape) * (2 if dtype.itemsize == 8 else 1)
         blocks = -(-words // 4)
         bits = philox(key, low, high, blocks)[:words]

@@ -9,6 +9,7 @@ from xdsl.ir import Attribute
 from xdsl.irdl import operand_def, result_def, var_operand_def, var_result_def
 
 from conv_opt.analysis.sizes import (
+    Dim,
     PartialDims,
     SizeAnalysis,
     converted,
@@ -270,10 +271,13 @@ class BroadcastArgsOp(SingleResultOp):
             return None
         known = shapes.broadcast(static_part(first), static_part(second)) or ()
         pairs = reversed(list(zip_longest(first[::-1], second[::-1], fillvalue=1)))
-        return [
-            b if a in (1, b) else a if b == 1 else size
-            for (a, b), size in zip(pairs, known, strict=True)
-        ]
+        entries: list[Dim | None] = []
+        for (a, b), size in zip(pairs, known, strict=True):
+            if a in (1, b):
+                entries.append(b)
+            else:
+                entries.append(a if b == 1 else size)
+        return entries
 
     def evaluate(self, first: Array, second: Array) -> Array:
         require(first.ndim == second.ndim == 1, "needs two vectors")

@@ -75,7 +75,8 @@ class SliceOp(RearrangingOp, PermuteInterface):
         begin, size = sizes.static_ints(self.begin), sizes.static_ints(self.size)
         if ints is None or not begin or not size:
             return None
-        return ints[begin[0] :][: None if size[0] == -1 else size[0]]
+        rest = ints[begin[0] :]
+        return rest if size[0] == -1 else rest[: size[0]]
 
     def permuted(self, p: Permutation) -> Move:
         return rows_move(self, p, 1, 2)

@@ -148,7 +148,10 @@ def require_in_range(peaks: Array, scalar: Scalar) -> None:
     """Declines if channels whose largest magnitudes are `peaks` would overflow or lose digits."""
     require_finite(peaks, scalar)
     is_half = scalar.precision == 11
-    smallest_normal = 2.0 ** (-14 if is_half else -1022 if scalar.bits == 64 else -126)
+    if is_half:
+        smallest_normal = 2.0**-14
+    else:
+        smallest_normal = 2.0**-1022 if scalar.bits == 64 else 2.0**-126
     # Trained networks have dead channels near 1e-38, where a flush to zero harms nothing.
     # A channel below float16's 6e-5 may well matter.
     judged = peaks if is_half else peaks.max()

@@ -61,6 +61,7 @@ class _Cut:
         (definition, given), *uses = [self._kinds(end, kind) for end in ends]
         always = {needed[0] for _, needed in uses if needed[0] == needed[1]}
         for preferred in (False, True):
+            given_otherwise = given[0] if preferred else given[1]
             if given[preferred] in always and given[0] != given[1]:
                 self._charge(definition, not preferred, cost)
             groups: dict[Hashable, list[int]] = {}
@@ -73,7 +74,7 @@ class _Cut:
                         self._charge_any(users, preferred, definition, cost)
                 # Where the network's own transposes make neighbours disagree on the sides, no cut
                 # has the exact cost. These bounds are exact for as long as nothing moves.
-                elif given[not preferred] == form == kind(ends[0].form):
+                elif form == given_otherwise and form == kind(ends[0].form):
                     self._charge(definition, preferred, cost)
                 else:
                     self._charge_any(users, preferred, SOURCE if preferred else SINK, cost)

@@ -117,10 +117,9 @@ class _Spreader:
 
     def _spread(self, choice: Choice, priority: int) -> None:
         for end in choice.ends:
-            forms = end.form, axes.without_new_axes(end.moved_form)
-            self._offer(
-                end.tensor, forms[choice.prefers_moving], forms[not choice.prefers_moving], priority
-            )
+            kept, moved = end.form, axes.without_new_axes(end.moved_form)
+            preferred, other = (moved, kept) if choice.prefers_moving else (kept, moved)
+            self._offer(end.tensor, preferred, other, priority)
 
     def _consider(self, offer: _Offer) -> None:
         end = offer.end

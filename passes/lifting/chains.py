@@ -248,5 +248,11 @@ def _is_plain_product(equation: str) -> bool:
     """Whether the result has the batch axes, then the left operand's, then the right one's."""
     operands, _, result = equation.partition("->")
     left, comma, right = operands.partition(",")
-    order = [2 if label not in left else 0 if label in right else 1 for label in result]
+
+    def group(label: str) -> int:
+        if label not in left:
+            return 2
+        return 0 if label in right else 1
+
+    order = list(map(group, result))
     return bool(comma) and "." not in equation and order == sorted(order)

@@ -36,7 +36,8 @@ def _shapes_with(function: FuncOp, batch: int, size: int) -> dict[SSAValue, Shap
     found: dict[SSAValue, Shape] = {}
     for original, argument in zip(block.args, copy.args, strict=True):
         if (shape := shape_of(argument)) is not None:
-            sizes = [(size if axis else batch) if n is None else n for axis, n in enumerate(shape)]
+            guesses = [batch, *[size] * (len(shape) - 1)]
+            sizes = [guesses[axis] if n is None else n for axis, n in enumerate(shape)]
             found[original] = shape_of(retype(argument, with_shape(argument, sizes)))
     for original, op in zip(block.ops, copy.ops, strict=True):
         if not isinstance(op, TensorOp) or not op.operands:

@@ -207,10 +207,12 @@ class _Product:
         if not shapes.is_static(sizes):
             raise Declined("it sums over a dynamic size")
         ones = self.build.constant(Elements.from_values([1], sizes, i32))
-        order = 1 if factor is self.x else -1
-        terms = ["".join(factor.labels), "".join(self.summed + lacking)][::order]
+        operands, terms = [wide, ones], ["".join(factor.labels), "".join(self.summed + lacking)]
+        if factor is not self.x:
+            operands.reverse()
+            terms.reverse()
         equation = f"{','.join(terms)}->{''.join(self.labels)}"
-        einsum = self.build.insert(tf.EinsumOp(*[wide, ones][::order], equation=equation))
+        einsum = self.build.insert(tf.EinsumOp(*operands, equation=equation))
         einsum.attributes["__tf_quant_created_einsum"] = UnitAttr()
         return einsum.result
 

@@ -125,7 +125,9 @@ class UniformFunction:
     @property
     def _axis(self) -> int:
         """The channels are the last axis, of both the weights and the result."""
-        return (1 if self._is_dot else 3) if self.per_channel else -1
+        if not self.per_channel:
+            return -1
+        return 1 if self._is_dot else 3
 
     def _window(self) -> dict[str, Any]:
         layer = self.variant.layer
