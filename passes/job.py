@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
+from conv_opt.analysis.variables import has_handles
 from conv_opt.diagnostics import remark
 from conv_opt.dialects import tf
 from conv_opt.ir.forms import is_plain
@@ -38,6 +40,18 @@ def to_plain_form(top: ModuleOp) -> None:
             from conv_opt.passes.control_flow.to_regions import use_regions
 
             use_regions(module)
+
+
+def promote_variables(top: ModuleOp) -> dict[Operation, str]:
+    """Returns what stands in the way, for each function that keeps its variables."""
+    if not any(map(has_handles, all_functions(top))):
+        return {}
+    # Imported late, as most modules have none.
+    from conv_opt.passes.variables.promotion import promote_entries
+
+    obstacles = dict(found for module in all_modules(top) for found in promote_entries(module))
+    to_plain_form(top)  # Inlining may have told the sizes of lists.
+    return obstacles
 
 
 def remark_unreached(top: ModuleOp, verdict: str) -> None:

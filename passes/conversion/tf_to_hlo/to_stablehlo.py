@@ -13,7 +13,7 @@ from conv_opt.diagnostics import CompileError, about, remark
 from conv_opt.dialects import tf
 from conv_opt.ir import shapes
 from conv_opt.ir.control_flow import terminator_of
-from conv_opt.ir.symbols import all_functions, all_modules, body_of
+from conv_opt.ir.symbols import all_modules, body_of
 from conv_opt.ir.tensors import shape_of
 from conv_opt.ir.walking import all_ops
 from conv_opt.options import option
@@ -31,7 +31,7 @@ from conv_opt.passes.conversion.tf_to_hlo.patterns import (
 from conv_opt.passes.conversion.tf_to_hlo.size_operands import spell_out_sizes
 from conv_opt.passes.general.decompose import decompose_composites
 from conv_opt.passes.general.shape_inference import drop_casts, infer_shapes
-from conv_opt.passes.job import Job, to_plain_form
+from conv_opt.passes.job import Job, promote_variables
 from conv_opt.passes.views.kinds import is_quantization_cast
 from conv_opt.rewrite.editing import erase_dead_ops
 from conv_opt.rewrite.pattern import apply_patterns
@@ -65,18 +65,6 @@ class ToStableHLO(Job):
             left = {op: reason for op, reason in left.items() if op in inside}
         if left and not self.partial:
             raise CompileError(*(failure.diagnostic() for failure in failures(top, left)))
-
-
-def promote_variables(top: ModuleOp) -> dict[Operation, str]:
-    """Returns what stands in the way, for each function that keeps its variables."""
-    if not any(map(has_handles, all_functions(top))):
-        return {}
-    # Imported late, as most modules have none.
-    from conv_opt.passes.variables.promotion import promote_entries
-
-    obstacles = dict(found for module in all_modules(top) for found in promote_entries(module))
-    to_plain_form(top)  # Inlining may have told the sizes of lists.
-    return obstacles
 
 
 def _promote_without_clusters(top: ModuleOp) -> dict[Operation, str]:

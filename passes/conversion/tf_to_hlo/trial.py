@@ -8,8 +8,8 @@ from conv_opt.dialects import tf
 from conv_opt.ir.locations import position_of
 from conv_opt.ir.walking import all_ops
 from conv_opt.passes.conversion.tf_to_hlo.failures import Failure, failures
-from conv_opt.passes.conversion.tf_to_hlo.to_stablehlo import lower, promote_variables
-from conv_opt.passes.job import to_plain_form
+from conv_opt.passes.conversion.tf_to_hlo.to_stablehlo import lower
+from conv_opt.passes.job import promote_variables, to_plain_form
 
 _TAG = StringAttr("<trial>")
 

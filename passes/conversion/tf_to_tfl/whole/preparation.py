@@ -4,7 +4,6 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
-from conv_opt.analysis.variables import has_handles
 from conv_opt.diagnostics import CompileError, Notice, about, op_error, op_name, remark
 from conv_opt.dialects import tf
 from conv_opt.ir import shapes
@@ -37,7 +36,7 @@ from conv_opt.passes.general.decompose import decompose_composites
 from conv_opt.passes.general.folding import FoldConstants
 from conv_opt.passes.general.inline import inline_all
 from conv_opt.passes.general.shape_inference import infer_shapes
-from conv_opt.passes.job import to_plain_form
+from conv_opt.passes.job import promote_variables
 from conv_opt.rewrite.editing import erase
 from conv_opt.rewrite.pattern import apply_patterns
 
@@ -52,7 +51,8 @@ def flatten(top: ModuleOp) -> None:
     if nested := all_modules(top)[1:]:
         raise op_error(nested[0], "cannot be lowered: a .tflite file holds one module")
     decompose_composites(top)
-    _promote_variables(top)
+    if obstacles := promote_variables(top):
+        raise CompileError(*(about(*obstacle) for obstacle in obstacles.items()))
     inline_all(top)
     _raise_stablehlo(top)
     _drop_assertions(top)
@@ -75,15 +75,6 @@ def _raise_stablehlo(top: ModuleOp) -> None:
         from conv_opt.passes.conversion.hlo_to_tf.whole import raise_to_tf
 
         raise_to_tf(top)
-
-
-def _promote_variables(top: ModuleOp) -> None:
-    if any(map(has_handles, all_functions(top))):
-        from conv_opt.passes.variables.promotion import promote_entries
-
-        if obstacles := dict(promote_entries(top)):
-            raise CompileError(*(about(*obstacle) for obstacle in obstacles.items()))
-        to_plain_form(top)
 
 
 def _drop_assertions(top: ModuleOp) -> None:
