@@ -1,7 +1,6 @@
 """The patterns that replace tf ops by what their rules build."""
 
 from collections.abc import Sequence
-from importlib import import_module
 
 from xdsl.dialects import func
 from xdsl.ir import Attribute, Block, Operation, SSAValue
@@ -34,16 +33,6 @@ from conv_opt.passes.general.folding import fold
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import erase
 from conv_opt.rewrite.pattern import Pattern
-
-# Importing a family enters its rules.
-for _family in (
-    "fake_quant", "layer_gradients", "sampling", "spectral",
-    "colors", "counting", "diagonals", "matrices", "partial_updates", "trigonometry", "warping",
-    "control_flow", "convolutions", "elementwise", "image", "linear", "normalization", "pooling",
-    "reductions", "reshaping", "resize", "sizes", "slicing", "xla_ops",
-    "bitwise", "noise", "scattering", "sequences", "suppression",
-):  # fmt: skip
-    import_module(f"{rules.__name__}.{_family}")
 
 
 class _Lowering(Pattern):

@@ -16,18 +16,33 @@ Most ops have a counterpart. These are the less obvious forms:
 """
 
 from collections.abc import Callable, Sequence
+from functools import cache
+from importlib import import_module
 from typing import Any, TypeVar
 
 from xdsl.ir import Operation, SSAValue
 
 from conv_opt.analysis.sizes import static_ints
 from conv_opt.diagnostics import Declined
+from conv_opt.dialects import tf
 from conv_opt.dialects.hlo.builder import HloBuilder
 
 Rule = Callable[[HloBuilder, Any], SSAValue | Sequence[SSAValue]]
 R = TypeVar("R", bound=Rule)
 
 RULES: dict[type[Operation], Rule] = {}
+
+_COMMON_FAMILIES = (
+    "control_flow", "convolutions", "elementwise", "image", "layer_gradients", "linear",
+    "normalization", "pooling", "reductions", "reshaping", "resize", "sizes", "slicing",
+    "trigonometry",
+)  # fmt: skip
+_RARE_FAMILIES = (
+    "bitwise", "colors", "counting", "diagonals", "fake_quant", "matrices", "noise",
+    "partial_updates", "sampling", "scattering", "sequences", "spectral", "suppression",
+    "warping", "xla_ops",
+)  # fmt: skip
+"""These lower only ops of `tf.rare`, which importing them would define."""
 
 
 def lowers(*op_classes: type[Operation]) -> Callable[[R], R]:
@@ -40,7 +55,17 @@ def lowers(*op_classes: type[Operation]) -> Callable[[R], R]:
     return register
 
 
+@cache
+def _enter(families: tuple[str, ...]) -> None:
+    """Importing a family enters its rules."""
+    for family in families:
+        import_module(f"{__name__}.{family}")
+
+
 def rule_for(op_class: type[Operation]) -> Rule | None:
+    _enter(_COMMON_FAMILIES)
+    if op_class.name not in tf.TF.common:
+        _enter(_RARE_FAMILIES)
     return next((RULES[base] for base in op_class.__mro__ if base in RULES), None)
 
 
