@@ -5,26 +5,40 @@ import re
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.commands import ROOT
-from support.lowering import SYNTAX
+from support.commands import LIT
 from support.networks import network
 
 import conv_opt
 from conv_opt.context import new_context
 from conv_opt.ir.verifier import verify
+from conv_opt.registry import DIALECTS, load_dialect
 from conv_opt.text.parser import parse_source
 from conv_opt.text.source import Source, to_utf8
 
 TOKEN = re.compile(rb'"[^"\n]*"|[\w.%#!@^]+|\s+|.', re.DOTALL)
-SEEDS = [network(seed, 4, seed % 2).encode() for seed in range(6)] + [
-    re.sub(rb"(?m)^ *//.*\n", b"", part)
-    for folder in ("text", "dialects")
-    for path in sorted((ROOT / "tests/lit" / folder).rglob("*.mlir"))
-    for part in path.read_bytes().split(b"// -----")
-    if len(part) < 12_000 and (folder == "text" or b"expected-error" not in part)
+MAX_SEED_BYTES = 12_000
+
+
+def seeds_in(folder, keep_errors=False):
+    """The modules in the lit tests, and function by function those that are too long."""
+    paths = sorted((LIT / folder).rglob("*.mlir"))
+    assert paths, folder
+    for path in paths:
+        for part in path.read_bytes().split(b"// -----"):
+            if keep_errors or b"expected-error" not in part:
+                part = re.sub(rb"(?m)^ *//.*\n", b"", part)
+                if len(part) < MAX_SEED_BYTES:
+                    yield part
+                else:
+                    yield from re.findall(rb"(?ms)^func\.func .*?^}$", part)
+
+
+SEEDS = [
+    *(network(seed, 4, seed % 2).encode() for seed in range(6)),
+    *seeds_in("compiler/text", keep_errors=True),
+    *seeds_in("dialects"),
+    *seeds_in("passes/forms"),
 ]
-# The file of StableHLO's syntax is too long for one seed.
-SEEDS += re.findall(rb"(?ms)^func\.func .*?^}$", SYNTAX.read_bytes())
 ODDITIES = [
     b"0",
     b"-1",
@@ -78,8 +92,18 @@ def check(data):
     assert outcome(data, memoise=False)[1] == text
     if module is not None:
         plain = conv_opt.to_text(module)
-        for printed in (text, plain, conv_opt.to_text(module, generic=True)):
+        # An island only prints in its short form if its ops share its location.
+        generic = conv_opt.to_text(module, generic=True, debuginfo="tf_executor.island" in plain)
+        for printed in (text, plain, generic):
             assert conv_opt.to_text(conv_opt.parse(printed)) == plain
+
+
+def test_the_seeds_hold_every_kind_of_custom_syntax():
+    """Ops that inherit one `parse` are one kind."""
+    modules = (outcome(seed, memoise=True)[0] for seed in SEEDS)
+    seen = {type(op).parse.__func__ for module in modules if module for op in module.walk()}
+    ops = (op for name in DIALECTS for op in load_dialect(name).operations)
+    assert [op.name for op in ops if op.parse.__func__ not in seen] == []
 
 
 @settings(max_examples=settings().max_examples * 4)

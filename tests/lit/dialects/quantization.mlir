@@ -14,3 +14,12 @@ func.func @casts(%x: tensor<2xf32>) -> tensor<2xf32> {
   %1 = "quantization.dcast"(%0) : (!q) -> tensor<2xf32>
   return %1 : tensor<2xf32>
 }
+
+// CHECK-LABEL: func.func @blocks(
+// CHECK-NEXT: "quantization.scast"(%arg0) : (tensor<2x4xi8>) -> tensor<2x4x!quant.uniform<i8:f32:{0:1, 1:2}, {{[{][{]}}5.000000e-01:1, 2.000000e+00}, {1.000000e+00, 4.000000e+00:-2}}>>
+!blocks = tensor<2x4x!quant.uniform<i8:f32:{0:1, 1:2}, {{0.5:1, 2.0}, {1.0, 4.0:-2}}>>
+func.func @blocks(%stored: tensor<2x4xi8>) -> tensor<2x4xf32> {
+  %0 = "quantization.scast"(%stored) : (tensor<2x4xi8>) -> !blocks
+  %1 = "quantization.dcast"(%0) : (!blocks) -> tensor<2x4xf32>
+  return %1 : tensor<2x4xf32>
+}
