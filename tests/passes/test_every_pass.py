@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 from hypothesis import settings
 from support.commands import EXAMPLES
+from support.functions import rewritten
 from support.networks import assert_same_results
 from support.pipelines import PASSES, VIEWS, input_for
 from xdsl.context import Context
@@ -36,7 +37,7 @@ def test_results_stay(pipeline):
 @pytest.mark.parametrize("view", VIEWS)
 def test_a_view_changes_nothing(view):
     text = input_for(view, 0)
-    assert conv_opt.to_text(conv_opt.run_passes(conv_opt.parse(text), view)) == text
+    assert rewritten(text, view) == text
 
 
 @pytest.mark.parametrize("pipeline", PASSES)

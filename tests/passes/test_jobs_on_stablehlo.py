@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.branching import branching_network
 from support.commands import EXAMPLES
+from support.functions import rewritten
 from support.lowering import lowered
 from support.networks import assert_same_results, network
 
-import conv_opt
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.ir.symbols import is_lifted
 from conv_opt.ir.walking import all_ops, enclosing_function
@@ -55,7 +55,7 @@ def test_results_stay(pipeline, seed):
 
 
 def composites(text):
-    lifted = conv_opt.to_text(conv_opt.run_passes(conv_opt.parse(text), "lift-convs"))
+    lifted = rewritten(text, "lift-convs")
     # Without strides, a transposed convolution is an ordinary one in StableHLO.
     return Counter(
         re.findall(r"func private @composite_(\w+)_fn", lifted.replace("_transpose", ""))

@@ -185,11 +185,6 @@ def random_case(seed, role=INPUT, families=tuple(NAMES), dynamic=("", "", "batch
     return case if min(case.output_sizes) > 0 else replace(case, padding="SAME")
 
 
-def rewritten(text, pipeline):
-    """The passes' output, printed and read again."""
-    return conv_opt.to_text(conv_opt.run_passes(conv_opt.parse(text), pipeline))
-
-
 def assert_gives(text, arguments, expected):
     [result] = conv_opt.evaluate(conv_opt.parse(text), *arguments)
     np.testing.assert_array_equal(result, expected, err_msg=text, strict=True)

@@ -7,6 +7,7 @@ from conv_opt.context import new_context
 from conv_opt.passes.gradients.differentiate import Gradients
 from conv_opt.text.parser import parse_source
 from conv_opt.text.source import Source
+from support.functions import rewritten
 
 
 def is_float(array):
@@ -35,7 +36,7 @@ def assert_matches_differences(module, inputs, step=1e-6, tolerance=1e-6):
 
 
 def differentiated(text):
-    return conv_opt.parse(conv_opt.to_text(conv_opt.run_passes(conv_opt.parse(text), "gradients")))
+    return conv_opt.parse(rewritten(text, "gradients"))
 
 
 def differentiated_in_f64(text):

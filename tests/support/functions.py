@@ -36,6 +36,10 @@ class Function(Builder):
         return conv_opt.to_text(ModuleOp([function]))
 
 
+def rewritten(text, pipeline):
+    return conv_opt.to_text(conv_opt.run_passes(conv_opt.parse(text), pipeline))
+
+
 def names(module):
     return [op.name.removeprefix("tf.") for op in all_ops(module)]
 

@@ -11,6 +11,7 @@ from conv_opt.ir.op import ConstantOp, PureOp
 from conv_opt.ir.walking import all_ops
 from conv_opt.passes.conversion.tf_to_hlo import to_stablehlo
 from support.commands import LIT
+from support.functions import rewritten
 from support.op_cases import TABLE
 
 SYNTAX = LIT / "dialects" / "stablehlo.mlir"
@@ -44,7 +45,7 @@ def read_back(text):
 
 def lowered(text, pipeline=to_stablehlo.ToStableHLO.name):
     """The printed result, which holds only ops that we define, and reads back as it was."""
-    printed = conv_opt.to_text(conv_opt.run_passes(conv_opt.parse(text), pipeline))
+    printed = rewritten(text, pipeline)
     module = read_back(printed)
     assert conv_opt.to_text(module) == printed
     assert {op.name.partition(".")[0] for op in all_ops(module)} <= {"func", "stablehlo"}

@@ -13,6 +13,7 @@ from conv_opt.ir.shapes import ShapeError
 from conv_opt.ir.tensors import is_float, shape_of, tensor_type
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import erase_unused, retype
+from support.functions import rewritten
 
 ACTIVATIONS = [tf.ReluOp, tf.Relu6Op, tf.TanhOp, tf.SigmoidOp, tf.LeakyReluOp, tf.EluOp]
 UNARY = [*ACTIVATIONS, tf.IdentityOp, tf.NegOp, tf.AbsOp, tf.SoftplusOp, tf.SoftmaxOp]
@@ -294,7 +295,7 @@ def networks(dynamic_batch=None):
 
 def assert_same_results(text, pipeline, **tolerances):
     """Runs the passes, prints and reads back their output, compares results, and returns it."""
-    printed = conv_opt.to_text(conv_opt.run_passes(conv_opt.parse(text), pipeline))
+    printed = rewritten(text, pipeline)
     after = conv_opt.parse(printed)
     for comparison in conv_opt.compare(conv_opt.parse(text), after, **tolerances):
         # A random network may ignore its input, but it must at least have run.

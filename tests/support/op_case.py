@@ -158,6 +158,10 @@ class Draw(random.Random):
         super().__init__(zlib.crc32(f"{op} {element} {values} {index}".encode()))
         self.op, self.element, self.values = op, element, values
 
+    def avoid_special_values(self):
+        """For an op whose kernels in TensorFlow leave NaN to chance."""
+        self.values = self.values.replace("special", "ties")
+
     def flip(self):
         return self.random() < 0.5
 

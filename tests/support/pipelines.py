@@ -10,7 +10,7 @@ from conv_opt.dialects import tf
 from conv_opt.ir.tensors import tensor_type, with_element
 from support.atrous import atrous
 from support.calibrated import LIFT, fake_quantized
-from support.functions import Function
+from support.functions import Function, rewritten
 from support.graphs import as_graph
 from support.int8_layers import quantized_layer
 from support.networks import network
@@ -36,9 +36,7 @@ VIEWS = ["print-op-stats", "view-op-graph"]
 
 
 def after(pipeline, source=network):
-    return lambda seed: conv_opt.to_text(
-        conv_opt.run_passes(conv_opt.parse(source(seed)), pipeline)
-    )
+    return lambda seed: rewritten(source(seed), pipeline)
 
 
 def any_network(seed):

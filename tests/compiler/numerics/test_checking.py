@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 from support.commands import EXAMPLES, ROOT, assert_fails, run
+from support.functions import rewritten
 from support.verdicts import unary, verdict
 from xdsl.passes import ModulePass
 
@@ -38,7 +39,7 @@ FAULTS = {
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_wrong_lowering_is_caught(fault):
-    right = conv_opt.to_text(conv_opt.run_passes(conv_opt.parse(TRANSPOSED), "backprop-to-conv"))
+    right = rewritten(TRANSPOSED, "backprop-to-conv")
     wrong, count = re.subn(*FAULTS[fault], right)
     assert count and verdict(TRANSPOSED, right).startswith("verified")
     assert verdict(TRANSPOSED, wrong).startswith("different: result #0 differs by")

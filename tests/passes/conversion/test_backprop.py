@@ -17,8 +17,8 @@ from support.convolution_cases import (
     Case,
     assert_gives,
     random_case,
-    rewritten,
 )
+from support.functions import rewritten
 from support.networks import assert_same_results, networks
 from xdsl.parser import Parser
 from xdsl.printer import Printer

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.convolution_cases import FILTER, FORWARD, INPUT, random_case, rewritten
+from support.convolution_cases import FILTER, FORWARD, INPUT, random_case
+from support.functions import rewritten
 
 pytest.importorskip("tensorflow")
 from support.on_xla import run_on_xla, run_passes  # noqa: E402

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.convolution_cases import assert_gives, random_case, rewritten
+from support.convolution_cases import assert_gives, random_case
+from support.functions import rewritten
 from support.hlo_convolutions import hlo_convolution
 
 import conv_opt

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 from support.commands import EXAMPLES
+from support.functions import rewritten
 from support.lowering import assert_close, lowered
 from support.networks import dynamic_network
 from support.sized_functions import DENSE, ZERO, function, resize_area
@@ -23,10 +24,6 @@ TF_JOBS = [
 ]
 
 
-def after(text, pipeline):
-    return conv_opt.to_text(conv_opt.run_passes(conv_opt.parse(text), pipeline))
-
-
 def assert_xla_agrees(text, outputs, *inputs):
     expected = conv_opt.evaluate(conv_opt.parse(text), *inputs)
     for output in dict.fromkeys(outputs):
@@ -39,8 +36,8 @@ def assert_xla_agrees(text, outputs, *inputs):
 @pytest.mark.parametrize("seed", range(8))
 def test_networks_with_dynamic_batch_height_and_width(seed):
     text, image = dynamic_network(seed)
-    in_tf = [text, *(after(text, job) for job in TF_JOBS)]
-    in_hlo = [lowered(each) for each in (*in_tf, after(text, "backprop-to-conv"))]
+    in_tf = [text, *(rewritten(text, job) for job in TF_JOBS)]
+    in_hlo = [lowered(each) for each in (*in_tf, rewritten(text, "backprop-to-conv"))]
     assert_xla_agrees(text, [*in_tf, *in_hlo], image)
     assert all(map(portable_artifact, in_hlo))
 
@@ -49,8 +46,8 @@ def test_networks_with_dynamic_batch_height_and_width(seed):
 def test_gradients_of_dynamic_networks(seed):
     text, image = dynamic_network(seed)
     # XLA only fixes the shapes of @main, and refuses any other dynamic function.
-    both = after(text, "gradients").replace("@main(", "private @forward(")
-    backward = after(both.replace("@main_grad(", "@main("), "symbol-dce")
+    both = rewritten(text, "gradients").replace("@main(", "private @forward(")
+    backward = rewritten(both.replace("@main_grad(", "@main("), "symbol-dce")
     results = conv_opt.evaluate(conv_opt.parse(text), image)
     (gradient,) = run_on_xla(lowered(backward), [image, *results])
     assert gradient.shape == image.shape

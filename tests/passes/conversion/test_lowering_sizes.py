@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from support.functions import rewritten
 from support.lowering import assert_close, lowered
 from support.sized_functions import DENSE, ZERO, function, resize_area
 
@@ -203,7 +204,7 @@ def test_a_lifted_model_stays_static(lifting, text, shape):
 
 
 def test_lifting_writes_constant_sizes_into_the_types():
-    lifted = conv_opt.to_text(conv_opt.run_passes(conv_opt.parse(DENSE), "lift-convs"))
+    lifted = rewritten(DENSE, "lift-convs")
     assert "-> tensor<1x2x2x3xf32> attributes {tf_quant.composite_function}" in lifted
 
 

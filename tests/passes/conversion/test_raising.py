@@ -11,8 +11,8 @@ from support.convolution_cases import (
     INPUT,
     assert_gives,
     random_case,
-    rewritten,
 )
+from support.functions import rewritten
 from support.hlo_convolutions import hlo_convolution
 
 import conv_opt

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 from support.commands import EXAMPLES
+from support.functions import rewritten
 from support.lowering import NAMES, SYNTAX, assert_close, lowered, lowered_cases
 from support.networks import network
 from support.op_cases import cases
@@ -150,7 +151,7 @@ def test_permuted_sizes_can_still_be_fixed(pipeline):
     }}"""
     image = np.random.default_rng(0).normal(size=(2, 4, 7, 3)).astype("f")
     expected = conv_opt.evaluate(conv_opt.parse(text), image)
-    printed = conv_opt.to_text(conv_opt.run_passes(conv_opt.parse(text), pipeline))
+    printed = rewritten(text, pipeline)
     assert_close(run_on_xla(printed, [image]), expected, printed)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.functions import rewritten
 from support.hlo_convolutions import hlo_convolution
 from support.iree_gaps import GAPS
 from support.iree_layers import layer, random_layer
@@ -22,7 +23,7 @@ seeds, ranks = st.integers(0, 2**32), st.integers(1, 3)
 
 
 def converted(text, pipeline="to-iree"):
-    return conv_opt.to_text(conv_opt.run_passes(conv_opt.parse(text), pipeline))
+    return rewritten(text, pipeline)
 
 
 def in_form(text, form):

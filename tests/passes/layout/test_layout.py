@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.commands import EXAMPLES
+from support.functions import rewritten
 from support.networks import Network, assert_same_results, networks
 from xdsl.dialects.builtin import f32, i32
 
@@ -231,10 +232,6 @@ def between_convolutions(step, seed):
             pass
 
 
-def converted(text, pipeline):
-    return conv_opt.to_text(conv_opt.run_passes(conv_opt.parse(text), pipeline))
-
-
 def transposes(text):
     return text.count('"tf.Transpose"')
 
@@ -282,8 +279,8 @@ REORDERING = {
 @pytest.mark.parametrize("step", [step for step in STEPS if step not in REORDERING])
 def test_layout_flows_through(step):
     text = between_convolutions(step, 3)
-    assert transposes(converted(text, "to-nchw{signature=true}")) == 0
-    assert transposes(converted(text, "to-nchw,to-nhwc")) == 0
+    assert transposes(rewritten(text, "to-nchw{signature=true}")) == 0
+    assert transposes(rewritten(text, "to-nchw,to-nhwc")) == 0
 
 
 @pytest.mark.parametrize(
@@ -297,7 +294,7 @@ def test_layout_flows_through(step):
     ],
 )
 def test_transposes_left_in_unet(pipeline, expected):
-    text = converted((EXAMPLES / "unet.mlir").read_text(), pipeline)
+    text = rewritten((EXAMPLES / "unet.mlir").read_text(), pipeline)
     assert transposes(text) == expected
     assert ('"NHWC"' in text) == pipeline.endswith("nhwc")
 
@@ -311,8 +308,8 @@ def test_upsampling_images_of_any_size():
     network.images = [network.build(tf.MaxPoolOp, x, **window)]
     text = network.finish()
     assert_same_results(text, "to-nchw")
-    assert transposes(converted(text, "to-nchw{signature=true}")) == 0
-    assert transposes(converted(text, "to-nchw,to-nhwc")) == 0
+    assert transposes(rewritten(text, "to-nchw{signature=true}")) == 0
+    assert transposes(rewritten(text, "to-nchw,to-nhwc")) == 0
 
 
 def test_atrous_paddings_at_run_time():
@@ -373,5 +370,5 @@ def test_sizes_that_are_data_keep_their_order():
 
 @pytest.mark.parametrize("name", ["unet", "dcgan"])
 def test_twice_equals_once(name):
-    once = converted((EXAMPLES / f"{name}.mlir").read_text(), "to-nchw")
-    assert converted(once, "to-nchw") == once
+    once = rewritten((EXAMPLES / f"{name}.mlir").read_text(), "to-nchw")
+    assert rewritten(once, "to-nchw") == once

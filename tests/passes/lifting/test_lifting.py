@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 from hypothesis import given, settings
+from support.functions import rewritten
 from support.networks import assert_same_results, network, networks
 from xdsl.context import Context
 from xdsl.dialects.builtin import Builtin
@@ -19,10 +20,6 @@ SPOTS = "quant-lift-quantizable-spots-as-functions"
 few = settings(max_examples=settings().max_examples // 3)
 
 
-def run(text, passes):
-    return conv_opt.to_text(conv_opt.run_passes(conv_opt.parse(text), passes))
-
-
 def count_convolutions(top):
     return sum(map(is_convolution, all_ops(top)))
 
@@ -35,7 +32,7 @@ def kinds(module):
 def test_lift_convs_lifts_every_convolution_once_and_keeps_results(text):
     lifted = assert_same_results(text, "lift-convs")
     main, *composites = lifted.ops
-    live = conv_opt.parse(run(text, "canonicalize"))
+    live = conv_opt.parse(rewritten(text, "canonicalize"))
     assert count_convolutions(main) == 0
     assert list(map(count_convolutions, composites)) == [1] * count_convolutions(live)
 
@@ -52,8 +49,8 @@ def test_tensorflows_passes_keep_results(pipeline, text):
 @given(networks())
 @pytest.mark.parametrize("name", ["lift-convs", SPOTS, f"{SPOTS}-drq"])
 def test_a_second_run_changes_nothing(name, text):
-    once = run(text, name)
-    assert run(once, name) == once
+    once = rewritten(text, name)
+    assert rewritten(once, name) == once
 
 
 def expressions(module):
@@ -72,12 +69,12 @@ def expressions(module):
 @few
 @given(networks())
 def test_inline_undoes_lifting(text):
-    plain = run(text, "canonicalize")
-    assert expressions(conv_opt.parse(run(plain, f"{SPOTS},inline"))) == expressions(
+    plain = rewritten(text, "canonicalize")
+    assert expressions(conv_opt.parse(rewritten(plain, f"{SPOTS},inline"))) == expressions(
         conv_opt.parse(plain)
     )
     # --lift-convs also folds, so its input here is one with nothing left to fold.
-    folded = run(text, "lift-convs,inline")
+    folded = rewritten(text, "lift-convs,inline")
     assert "composite" not in folded
     again = assert_same_results(folded, "lift-convs,inline")
     assert expressions(again) == expressions(conv_opt.parse(folded))
@@ -92,7 +89,7 @@ def test_ir_from_xdsls_own_parser(seed):
     module = Parser(ctx, text).parse_module()
     LiftConvs().apply(ctx, module)
     module.verify()
-    assert run(str(module), "cse") == run(text, "lift-convs,cse")
+    assert rewritten(str(module), "cse") == rewritten(text, "lift-convs,cse")
 
 
 RESIDUAL = """

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.functions import rewritten
 from support.int8_layers import as_text, quantized_layer, quantized_product
 from xdsl.dialects.builtin import i8, i32
 from xdsl.ir import Block
@@ -18,7 +19,7 @@ PASS = "quant-replace-cast-hacks-with-tf-xla-ops"
 
 
 def assert_exact(text, *images, pipeline=PASS):
-    printed = conv_opt.to_text(conv_opt.run_passes(conv_opt.parse(text), pipeline))
+    printed = rewritten(text, pipeline)
     (before,), (after,) = (conv_opt.evaluate(conv_opt.parse(t), *images) for t in (text, printed))
     np.testing.assert_array_equal(after, before, strict=True, err_msg=text + printed)
     return printed

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 from support.calibrated import LIFT, calibrated, fake_quantized, float_network, sample
-from support.functions import Function, reasons
+from support.functions import Function, reasons, rewritten
 from xdsl.dialects.builtin import i8, i32
 
 import conv_opt
@@ -20,10 +20,6 @@ from conv_opt.tools import opt
 COMPOSITES = "quant-quantize-composite-functions"
 UNIFORM = "UNIFORM_QUANTIZED"
 OPSETS = ["TF", "XLA", UNIFORM]
-
-
-def after(text, pipeline):
-    return conv_opt.to_text(conv_opt.run_passes(conv_opt.parse(text), pipeline))
 
 
 def decibels(before, now, *inputs):
@@ -50,7 +46,9 @@ def test_every_layer_is_quantized_and_close(opset, method):
     for seed in range(4):
         seed += 10 * len(opset + method)
         text, x = float_network(seed, basic=opset == UNIFORM), sample(seed)
-        quantized = after(calibrated(text, x), composites(opset, method, per_channel=seed % 2 == 0))
+        quantized = rewritten(
+            calibrated(text, x), composites(opset, method, per_channel=seed % 2 == 0)
+        )
         assert len(re.findall("f = @quantized_", quantized)) >= 3
         assert not re.search(r"composite_|quantization\.", quantized)
         assert 22 < decibels(text, quantized, x) < 80, quantized
@@ -60,7 +58,7 @@ def test_every_layer_is_quantized_and_close(opset, method):
 def test_trained_ranges_are_kept(opset):
     for seed in range(5):
         text, x = fake_quantized(seed, basic=opset == UNIFORM), 2 * sample(seed)
-        quantized = after(text, f"quant-convert-fake-quant-to-qdq,{LIFT},{composites(opset)}")
+        quantized = rewritten(text, f"quant-convert-fake-quant-to-qdq,{LIFT},{composites(opset)}")
         assert "f = @quantized_" in quantized
         assert "FakeQuant" not in quantized
         (exact,), (noisy,) = (conv_opt.evaluate(conv_opt.parse(t), x) for t in (text, quantized))
@@ -72,7 +70,7 @@ def test_trained_ranges_are_kept(opset):
 def test_the_whole_way_to_integer_stablehlo(seed):
     text, x = float_network(seed, basic=True), sample(seed)
     passes = "inline,tf-shape-inference,canonicalize,quant-replace-cast-hacks-with-tf-xla-ops"
-    lowered = after(calibrated(text, x), f"{composites('XLA')},{passes},to-stablehlo")
+    lowered = rewritten(calibrated(text, x), f"{composites('XLA')},{passes},to-stablehlo")
     products = re.findall(r"stablehlo\.(?:convolution|dot_general).*", lowered)
     assert len(products) == 3
     assert all(re.search(r"xi8>, tensor<\w+xi8>\) -> tensor<\w+xi32>", line) for line in products)
@@ -91,7 +89,7 @@ def test_the_whole_way_to_integer_stablehlo(seed):
 def test_each_step_is_close(pipeline):
     for seed in range(4):
         text, x = float_network(seed), sample(seed)
-        assert 22 < decibels(text, after(calibrated(text, x), pipeline), x) < 80
+        assert 22 < decibels(text, rewritten(calibrated(text, x), pipeline), x) < 80
 
 
 def one_layer(kind, x_shape, weights, bias=None, **settings):
@@ -109,23 +107,23 @@ def test_the_steps_for_weights_alone_are_close(seed):
     text = one_layer(tf.Conv2DOp, x.shape, weights, **WINDOW)
     prepare = f"quant-prepare-quantize-drq{{enable-per-channel-quantization={seed}}}"
     for more in ("", ",quant-quantize{weight-quantization}"):
-        assert 35 < decibels(text, after(text, f"{LIFT}-drq,{prepare}{more}"), x) < 80
+        assert 35 < decibels(text, rewritten(text, f"{LIFT}-drq,{prepare}{more}"), x) < 80
 
 
 @pytest.mark.parametrize("method", ["ptq", "drq"])
 def test_a_preprocessed_filter_runs_once_it_is_quantized(method):
     weights, x = np.random.default_rng(0).normal(size=(3, 3, 2, 3)), sample(0)
     text = one_layer(tf.DepthwiseConv2dNativeOp, x.shape, weights, **WINDOW)
-    merged = after(calibrated(text, x), "quant-preprocess-op")
+    merged = rewritten(calibrated(text, x), "quant-preprocess-op")
     assert "tensor<3x3x1x6xf32>" in merged
-    assert decibels(text, after(merged, composites(UNIFORM, method, True)), x) > 30
+    assert decibels(text, rewritten(merged, composites(UNIFORM, method, True)), x) > 30
 
 
 @pytest.mark.parametrize("opset", OPSETS)
 def test_a_dead_channel_keeps_its_bias(opset):
     weights, x = np.ones((1, 1, 2, 3)) * [1, 1e-9, 0], sample(0)
     text = one_layer(tf.Conv2DOp, x.shape, weights, [1, 5, -4], **WINDOW)
-    quantized = after(calibrated(text, x), composites(opset, per_channel=True))
+    quantized = rewritten(calibrated(text, x), composites(opset, per_channel=True))
     assert "f = @quantized_conv2d" in quantized
     assert decibels(text, quantized, x) > 35
 
@@ -134,7 +132,7 @@ def test_a_dead_channel_keeps_its_bias(opset):
 def test_an_input_of_zeros(method):
     x = np.zeros((3, 2), np.float32)
     text = one_layer(tf.MatMulOp, x.shape, [[1, 2], [3, 4]], [1, -2])
-    assert decibels(text, after(calibrated(text, x), composites("TF", method)), x) > 35
+    assert decibels(text, rewritten(calibrated(text, x), composites("TF", method)), x) > 35
 
 
 @pytest.mark.parametrize("method", ["ptq", "drq", "weight_only"])
@@ -144,7 +142,7 @@ def test_gathers_and_reshaped_products(method):
     picked = f(tf.GatherV2Op, f.random(9, 4), rows, f.scalar(0), batch_dims=0)
     y = f.reshape(f(tf.MatMulOp, picked, f.random(4, 6)), (6, 2, 3))
     text, indices = f.text(f(tf.BiasAddOp, y, f.random(3))), np.int32([0, 8, 3, 3, 1, 7])
-    quantized = after(calibrated(text, indices), composites("TF", method, True))
+    quantized = rewritten(calibrated(text, indices), composites("TF", method, True))
     assert "composite_" not in quantized
     assert 30 < decibels(text, quantized, indices) < 80
 
@@ -153,7 +151,7 @@ def test_what_the_library_lacks_stays_in_float():
     f = Function()
     x = f(tf.Conv2DOp, f.argument(2, 7, 6, 2), f.random(1, 1, 2, 2), **WINDOW)
     text = f.text(f(tf.TanhOp, x))
-    marked = after(text, "lift-convs").replace("with_tanh", "with_relu")
+    marked = rewritten(text, "lift-convs").replace("with_tanh", "with_relu")
     why, module = reasons(marked, composites("TF", "drq"))
     assert why == ["not quantized: TensorFlow's quantizer has no function for such a layer"]
     assert all(conv_opt.compare(conv_opt.parse(text), module))
@@ -174,10 +172,10 @@ def test_the_library_is_used_and_other_passes_bear_it(opset):
 @pytest.mark.parametrize(("method", "count"), [("ptq", 3), ("drq", 0)])
 def test_calls_that_come_quantized_must_fit_the_method(method, count):
     text, x = float_network(2), sample(2)
-    fused = after(
+    fused = rewritten(
         calibrated(text, x), "quant-prepare-quantize{post-training-quantize},quant-quantize"
     )
-    quantized = after(fused, composites("TF", method))
+    quantized = rewritten(fused, composites("TF", method))
     assert quantized.count("f = @quantized_") == count
     assert decibels(fused, quantized, x) > 35
 
@@ -191,7 +189,7 @@ def test_verify_numerics_reports_the_loss(tmp_path, capsys):
 
 def test_there_is_no_uniform_library_for_weights_alone():
     with pytest.raises(conv_opt.CompileError, match="has no functions for weight_only"):
-        after(float_network(0), composites(UNIFORM, "weight_only"))
+        rewritten(float_network(0), composites(UNIFORM, "weight_only"))
 
 
 @pytest.mark.parametrize(("qint", "element"), [(Qint8Type(), i8), (Qint32Type(), i32)])
@@ -241,6 +239,8 @@ def test_uniform_ops_match_tensorflows_kernels(method):
 
     for seed in range(4):
         text, x = float_network(seed, basic=True), sample(seed)
-        module = conv_opt.parse(after(calibrated(text, x), composites(UNIFORM, method, seed % 2)))
+        module = conv_opt.parse(
+            rewritten(calibrated(text, x), composites(UNIFORM, method, seed % 2))
+        )
         Interpreter(module).guarded_by(compare).run(module.ops.first, [x])
     assert len(seen) == (7 if method == "ptq" else 2)

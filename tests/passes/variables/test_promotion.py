@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from support.branching import branching_network
 from support.commands import run
+from support.functions import rewritten
 from support.networks import assert_same_results
 from support.op_cases import TABLE, some_cases
 from support.stateful import stateful_network
@@ -28,7 +29,7 @@ func.func @main(%x: !t, %rate: tensor<!tf_type.resource<tensor<f32>>>) -> !t {
 
 
 def lowered(text):
-    return conv_opt.to_text(conv_opt.run_passes(conv_opt.parse(text), "to-stablehlo"))
+    return rewritten(text, "to-stablehlo")
 
 
 def assert_lowers(text, pipeline):

@@ -56,7 +56,7 @@ def _(d):
 
 @row("CheckNumerics", FLOATS)
 def _(d):
-    d.values = d.values.replace("special", "ties")
+    d.avoid_special_values()
     return d.case(d.tensor(d.shape()), message="checked")
 
 

@@ -15,10 +15,6 @@ row("Atan2", FLOATS)(binary())
 row("Where", ("i1", "f32", "i32"))(lambda d: d.case(d.tensor(d.shape(1)), elements=["i64"]))
 
 
-def without_special_values(d):
-    d.values = d.values.replace("special", "ties")
-
-
 @row("Bitcast", (*REAL, "i16"))
 def _(d):
     # Most patterns of bits are no ordinary float, so only a float's own bits become one.
@@ -34,7 +30,7 @@ def _(d):
 @row("TopKV2", REAL)
 def _(d):
     if d.element in FLOATS:
-        without_special_values(d)  # TensorFlow's order with NaN depends on the algorithm.
+        d.avoid_special_values()  # TensorFlow's order with NaN depends on the algorithm.
     shape = [*d.shape(high=2), d.size(1, 7)]
     k = d.ints(d.randint(min(shape[-1], 1), shape[-1]), "i32")
     return d.case(d.tensor(shape), k, elements=[d.element, "i32"], sorted=d.choice([None, True]))
@@ -92,7 +88,7 @@ def _(d):
 @row("TensorScatterAdd TensorScatterSub TensorScatterMin TensorScatterMax", REAL)
 def _(d):
     if d.op.endswith(("Min", "Max")):
-        without_special_values(d)
+        d.avoid_special_values()
     shape, indices, slices = positions(d, distinct=d.op.endswith("Update"))
     return d.case(d.tensor(shape), indices, d.tensor(slices))
 

@@ -17,24 +17,19 @@ row("Mod TruncateMod", COUNTABLE)(binary(nonzero=True))
 row("TruncateDiv", ("f32", "f64", *INDEX, "i8", "ui8"))(binary(nonzero=True))
 
 
-def finite(d):
-    """For an op whose kernels in TensorFlow leave NaN to chance."""
-    d.values = d.values.replace("special", "ties")
-
-
 def indices(d, shape, low, high, element="i32"):
     return Operand(d.ints(d.each(int(np.prod(shape)), low, high), element).array.reshape(shape))
 
 
 @row("RGBToHSV HSVToRGB", ("f32", "f64"))
 def _(d):
-    finite(d)
+    d.avoid_special_values()
     return d.case(d.tensor([*d.shape(0, 3), 3], low=0, high=1))
 
 
 @row("AdjustHue AdjustSaturation AdjustContrastv2", ("f32",))
 def _(d):
-    finite(d)
+    d.avoid_special_values()
     images = d.tensor([*d.shape(2, 3), d.size() if "Contrast" in d.op else 3], low=0, high=1)
     return d.case(images, Operand(np.array(d.uniform(-1, 2), np.float32)))
 
@@ -42,7 +37,7 @@ def _(d):
 @row("UnsortedSegmentSum UnsortedSegmentProd", NUMBER)
 @row("UnsortedSegmentMax UnsortedSegmentMin", REAL)
 def _(d):
-    finite(d)
+    d.avoid_special_values()
     outer, count = d.shape(0, 2), d.size()
     ids = indices(d, outer, -1, count - 1, d.choice(INDEX))
     return d.case(d.tensor(outer + d.shape(0, 2), low=-2, high=2), ids, d.ints(count))
@@ -68,7 +63,7 @@ def _(d):
 @row("LowerBound UpperBound", ("f32", "f16", "f64", *INDEX, "ui8"))
 def _(d):
     values = d.tensor([rows := d.size(), d.size()])
-    finite(d)
+    d.avoid_special_values()
     ordered = Operand(np.sort(d.tensor([rows, d.size(1, 6)]).array))
     return d.case(ordered, values, elements=[d.choice(INDEX)])
 
@@ -92,7 +87,7 @@ def _(d):
 
 @row("ImageProjectiveTransformV2 ImageProjectiveTransformV3", (*FLOATS, "i32", "ui8"))
 def _(d):
-    finite(d)
+    d.avoid_special_values()
     images = d.tensor([batch := d.size(1, 2), *d.each(2, 1, 5), d.randint(1, 2)])
     # Eighths are exact, so no rounding decides which pixel is the nearest.
     transforms = np.array([d.each(8, -20, 20) for _ in range(d.choice([1, batch or 1]))]) / 8
@@ -152,7 +147,7 @@ def _(d):
 
 @row("MatrixInverse MatrixSolve MatrixDeterminant", ("f32", "f64", *COMPLEX))
 def _(d):
-    finite(d)
+    d.avoid_special_values()
     batch, size = d.shape(0, 2), d.size()
     # A large entry in each row and column keeps it well conditioned, and needs rows swapped.
     small = d.tensor([*batch, size, size], low=-2, high=2).array

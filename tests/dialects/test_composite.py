@@ -7,6 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 from support.commands import EXAMPLES
+from support.functions import rewritten
 from xdsl.context import Context
 from xdsl.parser import Parser
 
@@ -42,7 +43,7 @@ def define(body, *attrs, inputs=("x: T",), outputs=("y: T",), name="New"):
 def run(text, *arrays):
     """The op's own value, which must be exactly that of its decomposition."""
     whole = conv_opt.evaluate(conv_opt.parse(text), *arrays)
-    printed = conv_opt.to_text(conv_opt.run_passes(conv_opt.parse(text), "decompose-composites"))
+    printed = rewritten(text, "decompose-composites")
     assert "tf.New" not in printed
     for a, b in zip(whole, conv_opt.evaluate(conv_opt.parse(printed), *arrays), strict=True):
         assert a.dtype == b.dtype

@@ -4,20 +4,14 @@ import sys
 
 import numpy as np
 import pytest
+from support.importing import imported
 
 import conv_opt
-from conv_opt.tools import import_model
 
 tf = pytest.importorskip("tensorflow")
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 IMAGE = np.random.default_rng(0).normal(size=(2, 8, 6, 3)).astype(np.float32)
-
-
-def imported(path, *flags):
-    target = path.parent / "out.mlir"
-    assert import_model.run([str(path), *flags, "-o", str(target)]) == 0
-    return target.read_text()
 
 
 def assert_gives(text, inputs, expected):
