@@ -3,7 +3,7 @@
 from itertools import product
 from typing import cast
 
-from xdsl.dialects.builtin import i1, i32
+from xdsl.dialects.builtin import f32, i1, i32
 from xdsl.ir import SSAValue
 
 from conv_opt.dialects import tensor
@@ -98,6 +98,32 @@ class GatherPerImage(Pattern):
         return sized.as_type(sized.transpose(result, inverse(order)), op.result.type)
 
 
+class PoolInF32(Pattern):
+    """reduce_window(x: [?, ...] i8)    =>    convert(reduce_window(convert(x): f32))
+
+    With a dynamic size, IREE pools only f32. That holds every 8-bit or 16-bit number.
+    """
+
+    ROOT = hlo.ReduceWindowOp
+
+    def rewrite(self, op: hlo.ReduceWindowOp, build: Builder) -> SSAValue | None:
+        scalar, combiner = scalar_in(op.operands[0]), only_op(op.body)
+        if not scalar or not 8 <= scalar.bits <= 16 or is_static(hlo.sizes_of(op.operands[0])):
+            return None
+        if not isinstance(combiner, hlo.AddOp | hlo.MaximumOp | hlo.MinimumOp):
+            return None
+        if isinstance(combiner, hlo.AddOp) and scalar.is_integer:
+            return None  # It would no longer wrap around.
+        sized = IreeBuilder(op)
+        wide = hlo.ReduceWindowOp.create(
+            operands=[sized.convert(x, f32) for x in op.operands],
+            result_types=[with_element(op.results[0], f32)],
+            properties=dict(op.properties),
+            regions=[hlo.body_applying(type(combiner), f32)],
+        )
+        return sized.convert(sized.insert(wide).results[0], element_of(op.results[0]))
+
+
 class ScatterTapByTap(Pattern):
     """select_and_scatter(x, g), as in max pooling's gradient    =>    a sum over the window's taps
     of g where that tap has won, each padded to the size of x
@@ -162,4 +188,4 @@ def _compare(build: IreeBuilder, direction: str, a: SSAValue, b: SSAValue) -> SS
     return build(hlo.CompareOp, a, b, comparison_direction=direction)
 
 
-SUBSTITUTES = (FlattenProduct(), GatherPerImage(), ScatterTapByTap())
+SUBSTITUTES = (FlattenProduct(), GatherPerImage(), PoolInF32(), ScatterTapByTap())
