@@ -5,8 +5,10 @@ With 1 for each dynamic size, that fails for a network that pools or does not pa
 """
 
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
+from conv_opt.analysis.sizes import static_ints
+from conv_opt.dialects import tfl
 from conv_opt.ir import shapes
 from conv_opt.ir.op import TensorOp
 from conv_opt.ir.shapes import Shape, ShapeError, require
@@ -42,7 +44,16 @@ def _shapes_with(function: FuncOp, batch: int, size: int) -> dict[SSAValue, Shap
     for original, op in zip(block.ops, copy.ops, strict=True):
         if not isinstance(op, TensorOp) or not op.operands:
             continue
+        if isinstance(op, tfl.MirrorPadOp):
+            _require_room(op)
         for old, result, type in zip(original.results, op.results, op.infer(), strict=False):
             found[old] = shape = shape_of(retype(result, refined(result.type, type)))
             require(0 not in (shape or ()) or 0 in (shape_of(old) or ()), "has an empty result")
     return found
+
+
+def _require_room(op: Operation) -> None:
+    amounts, reflects = static_ints(op.operands[1]) or (), getattr(op, "mode", "") == "REFLECT"
+    for index, amount in enumerate(amounts):
+        size = shapes.ranked(shape_of(op.operands[0]), len(amounts) // 2)[index // 2]
+        require(size is None or amount <= size - reflects, "pads by more than it can mirror")

@@ -6,11 +6,14 @@ from support import litert
 from support.branching import branching_network
 from support.commands import EXAMPLES
 from support.convolution_cases import FORWARD, INPUT, random_case
+from support.functions import Function
 from support.networks import dynamic_network, network
 from support.op_cases import LONG, TABLE, cases
 from support.tflite_layers import ALL
+from xdsl.dialects.builtin import i32
 
 import conv_opt
+from conv_opt.dialects import tf
 from conv_opt.ir.tensors import dtype_of, shape_of
 from conv_opt.numerics.interpreter import entry_function
 from conv_opt.passes.conversion.tf_to_tfl.whole import preparation  # noqa: F401
@@ -147,3 +150,19 @@ def test_a_pooling_gradient_from_stablehlo():
     check(text, np.sign(image), gradient)
     with pytest.raises(conv_opt.CompileError, match="select_and_scatter"):
         litert.exported(text.replace("GE", "GT"))
+
+
+def test_a_mirror_pad_of_any_size_can_be_allocated():
+    f = Function()
+    amounts, x = (0, 0, 4, 4, 1, 2, 0, 0), np.arange(30, dtype=np.float32).reshape(1, 6, 5, 1)
+    image = f.argument(1, None, None, 1)
+    text = f.text(f(tf.MirrorPadOp, image, f.ints(amounts, shape=(4, 2)), mode="REFLECT"))
+    expected = np.pad(x, np.reshape(amounts, (4, 2)), "reflect")
+    litert.assert_agree(litert.run(litert.exported(text), x), [expected])
+
+
+def test_resizing_keeps_every_bit_of_a_label():
+    f, x = Function(element=i32), np.array([1, -1, 2**31 - 1, 0x7F800001], np.int32)
+    text = f.text(f(tf.ResizeNearestNeighborOp, f.argument(1, 1, 4, 1), f.ints([1, 8])))
+    results = litert.run(litert.exported(text), x.reshape(1, 1, 4, 1))
+    litert.assert_agree(results, [x.repeat(2).reshape(1, 1, 8, 1)])

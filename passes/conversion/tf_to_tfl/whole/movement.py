@@ -13,7 +13,7 @@ from conv_opt.dialects import tf
 from conv_opt.ir import shapes
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.layout import is_identity
-from conv_opt.ir.tensors import element_of, rank_of, shape_of, tensor_type, with_shape
+from conv_opt.ir.tensors import element_of, rank_of, shape_of, tensor_type, with_element, with_shape
 from conv_opt.lazy import Array, np
 from conv_opt.passes.conversion.tf_to_tfl.whole.expansion import expands
 from conv_opt.passes.general.expressions import ExpressionBuilder, ranked_shape
@@ -166,6 +166,15 @@ def resize_floats(b: B, op: tf.ResizeOp) -> SSAValue | None:
     if element_of(op.images) == f32:
         return None
     return b(type(op), b.cast(op.images, f32), op.size, **op.properties)
+
+
+@expands(tf.ResizeNearestNeighborOp)
+def resize_labels(b: B, op: tf.ResizeOp) -> SSAValue | None:
+    """The builtin takes no i32, as a mask of classes has, but only copies the bits of floats."""
+    if element_of(op.images) != i32:
+        return None
+    bits = b(tf.BitcastOp, op.images, type=with_element(op.images, f32))
+    return b(tf.BitcastOp, b(type(op), bits, op.size, **op.properties), type=op.result.type)
 
 
 @expands(tf.ResizeBicubicOp, tf.ResizeAreaOp, tf.ScaleAndTranslateOp)
