@@ -27,6 +27,7 @@ from conv_opt.passes.conversion.tf_to_tfl.whole import (
     preparation,
 )
 from conv_opt.passes.conversion.tf_to_tfl.whole.builtins import LowerBuiltin
+from conv_opt.passes.conversion.tf_to_tfl.whole.phase_tails import FuseIntoPhases
 from conv_opt.passes.conversion.tf_to_tfl.whole.stored_weights import (
     RearrangeStored,
     quantized_constant,
@@ -90,6 +91,8 @@ def _fuse(function: FuncOp) -> None:
         int8.move_casts(function)
     apply_patterns(function, layers.SupplyBias(), layers.FuseBias(), FuseActivation())
     if has_casts:
+        if apply_patterns(function, FuseIntoPhases()):
+            int8.move_casts(function)
         apply_patterns(function, int8.UseIntegerKernel(), int8.UseHybridKernel())
         apply_patterns(function, casts.FoldDequantize())
     apply_patterns(function, casts.DropDynamicQuantize())

@@ -73,7 +73,7 @@ class RearrangeStored(Pattern):
         op.infer()
         type = old.type
         if type.granularity != "tensor":
-            type = _along_one_axis(type, op.evaluate(_scale_indices(old), *settings))
+            type = _rearranged(type, op.evaluate(_scale_indices(old), *settings))
         integers = op.evaluate(old.integers, *settings)
         return dequantized(build, quantized_constant(build, Stored(integers, type)))
 
@@ -91,16 +91,25 @@ def _scale_indices(stored: Stored) -> Array:
     return np.broadcast_to(indices, shape)
 
 
-def _along_one_axis(type: UniformType, indices: Array) -> UniformType:
+def _varying_axes(values: Array) -> list[int]:
+    return [axis for axis in range(values.ndim) if np.diff(values, axis=axis).any()]
+
+
+def _rearranged(type: UniformType, indices: Array) -> UniformType:
+    """Scales along several axes are of no use to a kernel, but a later reshape may merge those."""
     compact = indices[tuple(slice(None if step else 1) for step in indices.strides)]
-    axes = [axis for axis in range(compact.ndim) if np.diff(compact, axis=axis).any()]
-    if len(axes) > 1 or not compact.size:
-        raise Declined("its weights are dequantized first: their scales follow no single axis")
-    chosen = compact[tuple(slice(None) if axis in axes else 0 for axis in range(compact.ndim))]
+    if (axes := _varying_axes(compact))[1:]:  # Blocks may repeat one channel's scale.
+        parameters = (np.array(each)[compact] for each in (type.scales, type.zero_points))
+        axes = sorted({axis for each in parameters for axis in _varying_axes(each)}) or axes[-1:]
+    if not compact.size:
+        raise Declined("its weights are empty")
+    chosen = compact[tuple(slice(None if axis in axes else 1) for axis in range(compact.ndim))]
+    chosen = chosen if axes[1:] else chosen.squeeze()
     return UniformType.of(
         np.array(type.scales)[chosen],
         np.array(type.zero_points)[chosen],
-        axis=axes[0] if axes else None,
+        axis=axes[0] if len(axes) == 1 else None,
+        blocks=dict.fromkeys(axes, 1) if axes[1:] else None,
         storage=type.storage_type,
         expressed=type.expressed_type,
         storage_range=type.storage_range,
