@@ -12,7 +12,7 @@ from conv_opt.diagnostics import show_progress
 from conv_opt.lazy import Array, np
 from conv_opt.passes.quantization.running import Runner
 from conv_opt.passes.quantization.samples import Samples
-from conv_opt.passes.quantization.statistics import Extremes, Histogram, Moments
+from conv_opt.passes.quantization.statistics import Extremes, Histogram, Moments, Range
 from conv_opt.passes.quantization.units import Unit
 
 _ROWS_PER_INPUT = 16
@@ -39,6 +39,12 @@ class Calibration:
         reached = self._watch("measuring ranges", indices if values else (), extremes, {})
         return {value: each for value, each in extremes.items() if value in reached}
 
+    def ranges(self, values: Sequence[SSAValue]) -> dict[SSAValue, Range]:
+        """Over all samples."""
+        extremes = {value: Extremes() for value in values}
+        reached = self._watch("measuring ranges", self.samples.all if values else (), extremes, {})
+        return {value: each.range for value, each in extremes.items() if value in reached}
+
     def details(
         self, histograms: Mapping[SSAValue, Histogram], layers: Iterable[Unit]
     ) -> dict[Unit, Moments]:
@@ -46,6 +52,10 @@ class Calibration:
         indices = self.samples.for_fitting
         runs = self.samples.runs(indices)
         rows = {unit: _Rows(unit, runs) for unit in layers if _has_matrices(unit)}
+        pooled: dict[object, Moments] = {}
+        for unit, each in rows.items():
+            if unit.parameters and (first := unit.parameters.first_alike):
+                each.moments = pooled.setdefault(first, each.moments)
         self._watch("measuring layers", indices, histograms, {u.head: r for u, r in rows.items()})
         return {unit: each.moments for unit, each in rows.items() if each.moments.count}
 

@@ -12,6 +12,8 @@ from typing import NamedTuple
 from xdsl.ir import SSAValue
 from xdsl.utils.disjoint_set import DisjointSet, IntDisjointSet
 
+from conv_opt.dialects import tf
+from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.ir.broadcasts import compact_constant
 from conv_opt.ir.interfaces import ReshapeInterface
 from conv_opt.ir.permuting import SizeQueryInterface
@@ -66,7 +68,7 @@ class ChannelGraph:
         if not uses or len(inputs) < len(uses) or not shape or len(shape) < 2:
             return None
         axis, numbers = inputs[0]
-        if any(lanes.axis != axis for lanes in inputs):
+        if any(lanes.axis != axis for lanes in inputs) or _mixes_channels(unit, axis):
             return None
         if unit.kind == "join" and shape[axis] == sum(len(lanes.numbers) for lanes in inputs):
             numbers = np.concatenate([lanes.numbers for lanes in inputs])
@@ -138,9 +140,25 @@ class ChannelGraph:
 
 
 def _can_scale(unit: Unit) -> bool:
-    """Weights that were trained for a grid must stay on it."""
-    parameters = unit.parameters
-    return bool(parameters and parameters.trained_scales is None and parameters.matrices)
+    """Weights that were trained for a grid must stay on it, and shared ones must stay alike."""
+    if (parameters := unit.parameters) is None or parameters.first_alike:
+        return False
+    return parameters.trained_scales is None and parameters.matrices is not None
+
+
+def _mixes_channels(unit: Unit, axis: int) -> bool:
+    """Even though the result may have as many along that axis."""
+    op, before, after = unit.head, shape_of(unit.inputs[0].value), shape_of(unit.outputs[0])
+    if not before or not after:
+        return unit.kind != "arithmetic"
+    if unit.kind == "mean":
+        reduced = op.axes if isinstance(op, tf.MeanOp) else getattr(op, "dimensions", None)
+        return reduced is None or axis % len(before) in reduced or (axis == 1 and 0 in reduced)
+    if isinstance(op, hlo.ReduceWindowOp):
+        return op.window_dimensions[axis] > 1
+    return isinstance(op, tf.PackOp) or (
+        unit.kind == "move" and axis == 1 and before[0] != after[0]
+    )
 
 
 def _is_zero(value: SSAValue) -> bool:

@@ -1,5 +1,6 @@
 """A layer's weights and bias, and the scales that they are stored with."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -39,6 +40,8 @@ class Parameters:
     trained_scales: Array | None
     bias_op: Operation | None
     bias: Array | None
+    first_alike: "Parameters | None" = None
+    """Among the layers that share these weights, as a detector's heads do. They stay alike."""
 
     @cached_property
     def matrices(self) -> Matrices | None:
@@ -86,6 +89,25 @@ class Parameters:
         build, x = Builder(bias_op), layer.results[0]
         addend = build.factory.broadcast_like(build, vector, [self.channels.axis], x)
         set_operand(bias_op, int(bias_op.operands[0] is x), addend)
+
+
+def link_shared(layers: Iterable[Parameters]) -> None:
+    """Sets `first_alike`, where the same weights play the same part."""
+    seen: dict[object, list[Parameters]] = {}
+    for layer in layers:
+        weights = layer.weights
+        key = (type(layer.op), weights.shape, layer.scale_shape, weights.flat[:16].tobytes())
+        earlier = seen.setdefault(key, [])
+        if first := next((each for each in earlier if _are_alike(each, layer)), None):
+            first.first_alike = layer.first_alike = first
+        else:
+            earlier.append(layer)
+
+
+def _are_alike(a: Parameters, b: Parameters) -> bool:
+    if not np.array_equal(a.weights, b.weights):
+        return False
+    return bool(a.matrices and b.matrices and np.array_equal(a.matrices.places, b.matrices.places))
 
 
 def parameters_of(op: LayerInterface) -> Parameters | None:

@@ -106,3 +106,19 @@ def trained_type(op: tf.FakeQuantOp) -> UniformType:
         storage=storage,
         storage_range=(first + lowest, last + lowest),
     )
+
+
+def finer_type(op: object) -> UniformType | None:
+    """For a FakeQuant op with under 8 bits: an int8 type that has all its levels.
+
+    An odd number of steps make one of the op's, so that rounding to them first changes nothing.
+    """
+    if not isinstance(op, tf.FakeQuantOp) or op.PER_CHANNEL or op.num_bits >= 8:
+        return None
+    try:
+        coarse = trained_type(op)
+    except Declined:
+        return None
+    low, high = coarse.storage_range
+    steps = (255 // (high - low) - 1) | 1
+    return UniformType.of(coarse.scales[0] / steps, (coarse.zero_points[0] - low) * steps - 128)

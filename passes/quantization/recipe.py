@@ -1,5 +1,6 @@
 """Everything that has been decided about a module, and how it is written into the IR."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, cast
@@ -17,7 +18,8 @@ from conv_opt.ir.control_flow import terminator_of
 from conv_opt.ir.tensors import rank_of, with_element
 from conv_opt.lazy import Array
 from conv_opt.passes.quantization import qdq
-from conv_opt.passes.quantization.scheme import Ranges, Scheme, type_after
+from conv_opt.passes.quantization.parameters import Parameters
+from conv_opt.passes.quantization.scheme import Ranges, Scheme, trained_type_after, type_after
 from conv_opt.passes.quantization.units import Unit, Use
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import erase_if_dead, retype, set_operand
@@ -61,6 +63,7 @@ class Rewriter:
         self.types = self.scheme.types(recipe.ranges)
         self._recipe, self._twin = recipe, twin
         self._rounded: dict[SSAValue, SSAValue] = {}
+        self._shared: dict[object, SSAValue] = {}
         # Where the module is rewritten in place, its uses will no longer tell these.
         self._inputs = {use: use.value for unit in recipe.units for use in unit.inputs}
 
@@ -91,7 +94,7 @@ class Rewriter:
         output = self.types.get(unit.outputs[0])
         scales = parameters.scales_between(input, output) if input else parameters.scales()
         weights = self._recipe.weights.get(unit, parameters.weights)
-        set_operand(op, 1, _stored(Builder(op), weights, arrays.symmetric(scales)))
+        set_operand(op, 1, self._stored_weights(op, weights, scales, parameters))
         bias = self._recipe.biases.get(unit, parameters.bias)
         if parameters.bias_op and bias is not None:
             build = Builder(bias_op := self._op(parameters.bias_op))
@@ -100,6 +103,17 @@ class Rewriter:
                 parameters.set_bias(op, bias_op, vector)
             elif unit in self._recipe.biases:
                 parameters.set_bias(op, bias_op, build.array(bias, f32))
+
+    def _stored_weights(
+        self, op: Operation, weights: Array, scales: Array, parameters: Parameters
+    ) -> SSAValue:
+        """Layers that share their weights go on doing so."""
+        if parameters.first_alike is None:
+            return _stored(Builder(op), weights, arrays.symmetric(scales))
+        key = (op.parent, parameters.first_alike, weights.tobytes(), scales.tobytes())
+        if key not in self._shared:
+            self._shared[key] = _stored(Builder(op), weights, arrays.symmetric(scales))
+        return self._shared[key]
 
     def _measure_at_run_time(self, unit: Unit) -> None:
         op, position = self._op(unit.head), unit.inputs[0].position
@@ -143,15 +157,30 @@ class Rewriter:
             )
         return self._rounded[value]
 
-    def quantize_signature(self, function: FuncOp, dialect: str) -> None:
-        """(%x: f32) -> f32    =>    (%x: !quant.uniform) -> !quant.uniform, where these are int8"""
+    def quantize_signature(self, function: FuncOp, dialect: str, others: Ranges) -> None:
+        """(%x: f32) -> f32    =>    (%x: !quant.uniform) -> !quant.uniform
+
+        `others` has ranges for the arguments and results that no int8 op meets.
+        """
+
+        def type_for(value: SSAValue) -> UniformType | None:
+            if (range := others.get(value)) and math.isfinite(range.width):
+                return arrays.asymmetric(*range)
+            return None
+
         last = terminator_of(function.body.block)
         for index, value in enumerate(last.operands):
             value = self.result_for(value) if value in self._rounded else value
             if isinstance(cast_op := value.owner, Dequantize):
                 set_operand(last, index, cast_op.operands[0])
+            elif type := qdq.finer_type(value.owner) or type_for(value):
+                set_operand(last, index, qdq.quantize(Builder(last, dialect=dialect), value, type))
         for argument in list(function.args):
-            if (type := self.types.get(argument)) is not None:
+            if (
+                type := self.types.get(argument)
+                or trained_type_after(argument)
+                or type_for(argument)
+            ):
                 _take_quantized(argument, type, dialect)
         function.update_function_type()
 

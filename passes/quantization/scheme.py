@@ -22,6 +22,8 @@ Ranges = Mapping[SSAValue, Range]
 
 _MAX_WIDENING = 4
 """Sharing a range with its neighbours in a concatenation may cost a tensor two bits."""
+_MAX_CONSTANT = 32
+"""A constant so many times as wide as the tensor that it is added to leaves that three bits."""
 _MAX_RESCALING = litert.MAX_RESCALING // 2
 """With a margin, as scales are rounded."""
 _NO_RANGE = "no sample reaches it, and no FakeQuant op gives it a range"
@@ -72,7 +74,7 @@ class Scheme:
                         self._bring(value)
 
     def _has_range(self, value: SSAValue) -> bool:
-        if (type := _usable(qdq.source_type(value))) is not None:
+        if type := _usable(qdq.source_type(value)) or qdq.finer_type(value.owner):
             self._pin(value, type)
         elif value not in self._ranges and (known := _known_range(value)):
             self._ranges[value] = known
@@ -105,9 +107,19 @@ class Scheme:
         if unit.kind == "join" and unit.head not in self._before_layers and self._narrow(unit):
             reason = "stays in float: one range would wipe out the smaller of its inputs"
             return Notice(reason) if self._ports else reason
+        if self._is_swamped(unit):
+            return "stays in float: one range with its large constant would wipe out its input"
         if unit.keeps_type or self._settle_output(unit) or unit.kind == "layer":
             return None
         return "not quantized: its result has no finite range"
+
+    def _is_swamped(self, unit: Unit) -> bool:
+        """As by the -1e9 of an attention mask, or of the padding before a maximum."""
+        adds = unit.kind == "arithmetic" and getattr(unit.head, "OPERATOR", "+") != "*"
+        if not adds and unit.kind != "pool":
+            return False
+        widest = max(self._width(use.value) for use in unit.inputs)
+        return 0 < _MAX_CONSTANT * max(map(self._width, unit.variables)) < widest
 
     def _is_needed_in_int8(self, unit: Unit) -> bool:
         return bool(self._ports) or unit.head in self._before_layers
@@ -120,7 +132,7 @@ class Scheme:
         value = unit.outputs[0]
         if unit.kind == "activation" and unit.activation in litert.FIXED_RESULTS:
             self._pin(value, UniformType.of(*litert.FIXED_RESULTS[unit.activation]))
-        elif type := _usable(type_after(value)):
+        elif type := trained_type_after(value):
             self._pin(value, type)
         elif value not in self._ranges and unit.activation == "relu6":
             self._ranges[value] = Range(0, 6)
@@ -156,7 +168,7 @@ class Scheme:
 
     def _given_type(self, unit: Unit) -> UniformType | None:
         """The type that training chose for a concatenation, or else for all inputs alike."""
-        if unit.kind == "join" and (trained := _usable(type_after(unit.outputs[0]))):
+        if unit.kind == "join" and (trained := trained_type_after(unit.outputs[0])):
             return trained
         types = {self._given.get(value) for value in unit.variables}
         return types.pop() if len(types) == 1 else None
@@ -196,6 +208,11 @@ def type_after(value: SSAValue) -> UniformType | None:
     """What the value's only user quantizes it to."""
     user = value.get_user_of_unique_use()
     return uniform_type(user.result) if isinstance(user, Quantize) else None
+
+
+def trained_type_after(value: SSAValue) -> UniformType | None:
+    """The int8 type that loses nothing, as the value's only user rounds it anyway."""
+    return _usable(type_after(value)) or qdq.finer_type(value.get_user_of_unique_use())
 
 
 def _usable(type: UniformType | None) -> UniformType | None:

@@ -186,9 +186,10 @@ def _with_ranges(recipe: Recipe, extremes: dict[SSAValue, Extremes]) -> Recipe:
 
 
 def _rounded(moments: dict[Unit, Moments]) -> dict[Unit, Array]:
-    weights: dict[Unit, Array] = {}
+    weights: dict[Moments, Array] = {}
     for count, (unit, each) in enumerate(moments.items(), 1):
         show_progress(f"quantize: rounding weights, layer {count} of {len(moments)}")
         assert unit.parameters is not None
-        weights[unit] = compensated(unit.parameters, each)
-    return weights
+        if each not in weights:  # Layers that share their weights share their moments.
+            weights[each] = compensated(unit.parameters, each)
+    return {unit: weights[each] for unit, each in moments.items()}

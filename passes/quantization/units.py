@@ -25,7 +25,7 @@ from conv_opt.ir.locations import layer_name
 from conv_opt.ir.permuting import ElementwiseInterface
 from conv_opt.ir.tensors import element_of, rank_of
 from conv_opt.ir.walking import ops_of
-from conv_opt.passes.quantization.parameters import Parameters, parameters_of
+from conv_opt.passes.quantization.parameters import Parameters, link_shared, parameters_of
 
 Kind = Literal["layer", "product", "arithmetic", "activation", "mean", "move", "pool", "join"]
 
@@ -37,7 +37,7 @@ _POOLS = (
     tf.PaddingOp,
     hlo.PadOp,
 )
-_JOINS = (tf.ConcatV2Op, tf.PackOp, hlo.ConcatenateOp)
+JOINS = (tf.ConcatV2Op, tf.PackOp, hlo.ConcatenateOp)
 _MOVES = (RearrangeInterface, tf.BatchShuffleOp)
 _FUSED = ("relu", "relu6")
 
@@ -94,6 +94,7 @@ def units_of(function: FuncOp) -> list[Unit]:
                 found = list(_units_at(op))
                 units += (unit for unit in found if unit.variables)
                 taken.update(each for unit in found for each in unit.ops)
+    link_shared(unit.parameters for unit in units if unit.parameters)
     return units
 
 
@@ -168,7 +169,7 @@ def _other(op: Operation) -> Unit | None:
         return _reduction(op)
     if isinstance(op, _POOLS):
         return Unit("pool", [op], floats)
-    if isinstance(op, _JOINS):
+    if isinstance(op, JOINS):
         return Unit("join", [op], floats)
     if isinstance(op, _MOVES) and not _serves_arithmetic(op):
         return Unit("move", [op], floats)

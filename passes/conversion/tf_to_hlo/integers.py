@@ -151,9 +151,9 @@ class _Lowering:
             self._stored[op.result] = self._quantized(op)
         elif isinstance(op, Dequantize):
             type = _type_of(op.operands[0])
-            if not type.names_axes() and op.operands[0] in self._stored:
-                integers = Integers.of(self._stored[op.operands[0]], type)
-                self._integers[op.result] = integers
+            is_known = op.operands[0] in self._stored or _is_left_factor(op.result)
+            if not type.names_axes() and is_known:
+                self._integers[op.result] = Integers.of(self.stored(op.operands[0], op), type)
         elif isinstance(op, DynamicQuantizeOp):
             self._quantize_at_run_time(op)
         elif isinstance(op, hlo.ConvolutionOp | hlo.DotGeneralOp):
@@ -237,6 +237,11 @@ class _Lowering:
         if elements and element_of(value) == f32 and not rank_of(value) and not elements.array():
             return main._replace(value=build.scalar(main.zero_point, element_of(main.value)))
         return None
+
+
+def _is_left_factor(value: SSAValue) -> bool:
+    """JAX's einsum may put the weights there."""
+    return any(isinstance(use.operation, hlo.DotGeneralOp) and not use.index for use in value.uses)
 
 
 def _takes_maximum(op: hlo.ReduceWindowOp) -> bool:
