@@ -1,47 +1,84 @@
-"""Each job on chains of 1,000 and of 10,000 conv, bias, relu layers, as whole processes.
+"""Each job on a graph and on one ten times as large, as whole processes.
 
-python benchmarks/scaling.py [RUNS]
+    python benchmarks/scaling.py [LAYERS] [REGEX]
+
+LAYERS is the smaller size, 200 by default. REGEX picks rows by their graph and job.
+Start-up, which is what a graph of two layers takes, is left out of the ratio of times.
 """
 
+import re
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from measure import SCRIPTS, prepare, side_by_side
+from growing_graphs import GRAPHS
+from measure import SCRIPTS, once, prepare
 
-JOBS = ["", "--to-nchw", "--lift-convs", "--backprop-to-conv", "--to-stablehlo", "--gradients"]
-JOBS += ["--lift-convs --to-nchw --to-stablehlo"]
-IMAGE, FILTER, BIAS = "tensor<1x8x8x2xf32>", "tensor<1x1x2x2xf32>", "tensor<2xf32>"
+EXPORT = "conv-export"
+WEIGHTS = "--quantize=mode=weights"
+CALIBRATED = "--quantize=effort=fast"
+ON_ANY_SHAPE = ["--to-nchw", "--lift-convs", "--to-iree", WEIGHTS, "--cluster", EXPORT]
+ON_CHAINS = ["", "--backprop-to-conv", "--to-stablehlo", "--gradients", "--to-tflite", CALIBRATED]
+JOBS = {
+    "long": [*ON_CHAINS, *ON_ANY_SHAPE],
+    "wide": ON_ANY_SHAPE,
+    "calls": ON_ANY_SHAPE,
+    "branches": ON_ANY_SHAPE,
+    "variables": ["--to-stablehlo", "--cluster", EXPORT],
+    "saved_model": ["--to-nchw"],
+    "executor": ["--to-nchw"],
+    "long as StableHLO": ["--to-nchw", "--lift-convs", WEIGHTS, EXPORT],
+}
 
 
-def chain(layers: int) -> str:
-    lines = [f"func.func @main(%x0: {IMAGE}) -> {IMAGE} {{"]
-    for i in range(layers):
-        weights, biases = f"[[[[0.5, {i}.0], [1.5, 2.0]]]]", f"[{i}.5, 1.0]"
-        window = 'padding = "SAME", strides = [1, 1, 1, 1]'
-        lines += [
-            f'%w{i} = "tf.Const"() <{{value = dense<{weights}> : {FILTER}}}> : () -> {FILTER}',
-            f'%b{i} = "tf.Const"() <{{value = dense<{biases}> : {BIAS}}}> : () -> {BIAS}',
-            f'%c{i} = "tf.Conv2D"(%x{i}, %w{i}) <{{{window}}}> : ({IMAGE}, {FILTER}) -> {IMAGE}',
-            f'%s{i} = "tf.BiasAdd"(%c{i}, %b{i}) : ({IMAGE}, {BIAS}) -> {IMAGE}',
-            f'%x{i + 1} = "tf.Relu"(%s{i}) : ({IMAGE}) -> {IMAGE}',
-        ]
-    return "\n".join([*lines, f"return %x{layers} : {IMAGE}", "}"])
+def write_graph(graph: str, layers: int, folder: Path) -> Path:
+    name, _, dialect = graph.partition(" as ")
+    source = folder / f"{layers}.mlir"
+    source.write_text(GRAPHS[name](layers))
+    if dialect:
+        once([SCRIPTS / "conv-opt", source, "--to-stablehlo", "-o", source])
+    return source
+
+
+def write_samples(folder: Path) -> None:
+    """In a process of its own: a child's peak memory is never less than its parent's size."""
+    samples = "np.random.default_rng(0).standard_normal((4, 8, 8, 2), np.float32)"
+    code = f"import numpy as np; np.savez('samples.npz', arg0={samples})"
+    subprocess.run([sys.executable, "-c", code], cwd=folder, check=True)
+
+
+def command(job: str, source: Path) -> list[object]:
+    if job == EXPORT:
+        return [SCRIPTS / EXPORT, source, "-o", source.with_suffix(".tflite")]
+    if job == CALIBRATED:
+        job += f" calibration={source.with_name('samples.npz')}"
+    return [SCRIPTS / "conv-opt", source, *([job] if job else []), "-o", f"{source}.out"]
+
+
+def row(graph: str, job: str, sources: list[Path]) -> str:
+    empty, small, large = (once(command(job, source)) for source in sources)
+    growth = (large.seconds - empty.seconds) / (small.seconds - empty.seconds)
+    times = f"{empty.seconds:.2f} / {small.seconds:.2f} / {large.seconds:.2f} | {growth:.1f}"
+    memory = f"{small.megabytes:.0f} / {large.megabytes:.0f}"
+    return f"| {graph} | {f'`{job}`' if job else 'read and print'} | {times} | {memory} |"
+
+
+def main(layers: str = "200", pattern: str = "") -> None:
+    prepare()
+    sizes = (2, int(layers), 10 * int(layers))
+    print(f"| Graph | Job | Seconds, {' / '.join(map(str, sizes))} layers | Ratio | Peak MB |")
+    print("|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as name:
+        write_samples(Path(name))
+        for graph, jobs in JOBS.items():
+            chosen = [job for job in jobs if re.search(pattern, f"{graph} {job}")]
+            sources = [write_graph(graph, size, Path(name)) for size in sizes] if chosen else []
+            for job in chosen:
+                print(row(graph, job, sources), flush=True)
 
 
 if __name__ == "__main__":
-    prepare()
-    print(
-        "| Job | Seconds, 1,000 / 10,000 layers | Ratio | Peak MB | Ratio |\n|---|---|---|---|---|"
-    )
-    with tempfile.TemporaryDirectory() as name:
-        sources = [Path(name) / f"{layers}.mlir" for layers in (1000, 10000)]
-        for source in sources:
-            source.write_text(chain(int(source.stem)))
-        for job in JOBS:
-            commands = [[SCRIPTS / "conv-opt", s, *job.split(), "-o", f"{s}.out"] for s in sources]
-            short, long = side_by_side(commands, int((*sys.argv, 3)[1]))
-            times = f"{short.seconds:.2f} / {long.seconds:.2f} | {long.seconds / short.seconds:.1f}"
-            low, high = short.megabytes, long.megabytes
-            memory = f"{low:.0f} / {high:.0f} | {high / low:.1f}"
-            print(f"| {f'`{job}`' if job else 'read and print'} | {times} | {memory} |", flush=True)
+    if len(sys.argv) > 3 or not all(word.isdecimal() for word in sys.argv[1:2]):
+        sys.exit(__doc__)
+    main(*sys.argv[1:])

@@ -147,7 +147,7 @@ def _promote_function(function: FuncOp, variables: Variables, as_tensorflow: boo
     initial = {key: body.insert_arg(usages[key].type, len(body.args)) for key in places}
     state = dict[Key, SSAValue](initial)
     threading.through_block(body, state)
-    end = terminator_of(body)
+    end, finals = terminator_of(body), list[SSAValue]()
     for key in variables.written:
         if key in places:
             arguments[places[key]][ALIASING_OUTPUT] = int_attr(len(results))
@@ -155,9 +155,10 @@ def _promote_function(function: FuncOp, variables: Variables, as_tensorflow: boo
         value = state[key]
         if not as_tensorflow:
             value = Builder(end, dialect="tf").as_type(value, refined(value.type, usages[key].type))
-        end.operands = [*end.operands, value]
+        finals.append(value)
+    end.operands = [*end.operands, *finals]
     erase_handles(function)
-    for key, value in initial.items():
+    for key, value in reversed(initial.items()):  # Erasing one renumbers all that follow it.
         if isinstance(key, int):
             value.replace_all_uses_with(retype(body.args[key], value.type))
             body.erase_arg(value)
