@@ -31,7 +31,40 @@ func.func @main(%q: !heads, %k: !heads) -> tensor<?x2x5x5xf32> {
   return %0 : tensor<?x2x5x5xf32>
 }"""
 
+
+def window(shape, result, combiner, settings):
+    return f"""func.func @main(%x: tensor<?x{shape}xf32>) -> tensor<?x{result}xf32> {{
+  %first = stablehlo.constant dense<{0.0 if combiner == "add" else 1.0}> : tensor<f32>
+  %0 = "stablehlo.reduce_window"(%x, %first) <{{{settings}}}> ({{
+  ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+    %1 = stablehlo.{combiner} %a, %b : tensor<f32>
+    stablehlo.return %1 : tensor<f32>
+  }}) : (tensor<?x{shape}xf32>, tensor<f32>) -> tensor<?x{result}xf32>
+  return %0 : tensor<?x{result}xf32>
+}}"""
+
+
+PADDED = """window_dimensions = array<i64: 1, 3, 2, 1>, window_strides = array<i64: 1, 2, 1, 1>,
+  padding = dense<[[0, 0], [1, 1], [0, 1], [0, 0]]> : tensor<4x2xi64>"""
+ALONG_CHANNELS = """window_dimensions = array<i64: 1, 2, 2>, window_strides = array<i64: 1, 2, 1>,
+  window_dilations = array<i64: 1, 1, 2>,
+  padding = dense<[[0, 0], [0, 0], [1, 1]]> : tensor<3x2xi64>"""
+
+CROP = """func.func @main(%x: tensor<?x5xf32>) -> tensor<?x9xf32> {
+  %one = stablehlo.constant dense<1.0> : tensor<f32>
+  %0 = stablehlo.pad %x, %one, low = [0, -2], high = [0, 2], interior = [0, 1]
+    : (tensor<?x5xf32>, tensor<f32>) -> tensor<?x9xf32>
+  return %0 : tensor<?x9xf32>
+}"""
+
 GAPS = {
+    "padded pooling": (
+        window("6x4x2", "3x4x2", "maximum", PADDED),
+        [(2, 6, 4, 2)],
+        "padding = dense",
+    ),
+    "channel window": (window("6x4", "3x4", "add", ALONG_CHANNELS), [(2, 6, 4)], "reduce_window"),
+    "crop": (CROP, [(2, 5)], "-2"),
     "resize": (RESIZE, [(3, 5, 6, 3)], "dynamic_gather"),
     "pooling gradient": (POOLING_GRADIENT, [(2, 6, 5), (2, 3, 5)], "select_and_scatter"),
     "attention": (ATTENTION.replace("DEPTH", "4"), [(3, 5, 2, 4)] * 2, "[0, 2] x [0, 2]"),

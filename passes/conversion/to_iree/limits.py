@@ -1,15 +1,16 @@
 """An error for what IREE is known not to compile, in place of IREE's own."""
 
-from xdsl.dialects.builtin import ModuleOp, f32
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
 from conv_opt.diagnostics import op_error, op_name
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.ir.shapes import is_static
 from conv_opt.ir.symbols import all_functions, is_public
-from conv_opt.ir.tensors import element_of, shape_of
+from conv_opt.ir.tensors import shape_of
 from conv_opt.ir.walking import all_ops
 from conv_opt.passes.conversion.tf_to_hlo.patterns import is_lowered
+from conv_opt.passes.conversion.to_iree.pooling import is_plain_pooling
 
 _LACKING = {f"stablehlo.dynamic_{name}" for name in ("conv", "gather", "pad", "reshape")}
 
@@ -41,7 +42,7 @@ def _needs_static_sizes(op: Operation) -> bool:
         # A select in its place compiles, but in a loop IREE 3.14 then gave wrong results.
         return not is_static(shape_of(op.update))
     if isinstance(op, hlo.ReduceWindowOp):
-        return op.window_dimensions[-1] > 1 or element_of(op.results[0]) != f32
+        return not is_plain_pooling(op)
     return isinstance(op, hlo.SelectAndScatterOp)
 
 

@@ -3,7 +3,7 @@
 from itertools import product
 from typing import cast
 
-from xdsl.dialects.builtin import f32, i1, i32
+from xdsl.dialects.builtin import i1, i32
 from xdsl.ir import SSAValue
 
 from conv_opt.dialects import tensor
@@ -16,6 +16,7 @@ from conv_opt.ir.shapes import is_static
 from conv_opt.ir.tensors import element_of, scalar_in, with_element
 from conv_opt.passes.conversion.to_iree.direct import MAX_PARTS
 from conv_opt.passes.conversion.to_iree.layer import Ints, IreeBuilder
+from conv_opt.passes.conversion.to_iree.pooling import PoolAnyBatch
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import set_operand
 from conv_opt.rewrite.pattern import Pattern
@@ -98,30 +99,30 @@ class GatherPerImage(Pattern):
         return sized.as_type(sized.transpose(result, inverse(order)), op.result.type)
 
 
-class PoolInF32(Pattern):
-    """reduce_window(x: [?, ...] i8)    =>    convert(reduce_window(convert(x): f32))
+class DropEmptyParts(Pattern):
+    """concatenate(x, an empty tensor)    =>    concatenate(x), on dynamic sizes"""
 
-    With a dynamic size, IREE pools only f32. That holds every 8-bit or 16-bit number.
-    """
+    ROOT = hlo.ConcatenateOp
 
-    ROOT = hlo.ReduceWindowOp
-
-    def rewrite(self, op: hlo.ReduceWindowOp, build: Builder) -> SSAValue | None:
-        scalar, combiner = scalar_in(op.operands[0]), only_op(op.body)
-        if not scalar or not 8 <= scalar.bits <= 16 or is_static(hlo.sizes_of(op.operands[0])):
+    def rewrite(self, op: hlo.ConcatenateOp, build: Builder) -> SSAValue | None:
+        parts = [x for x in op.inputs if hlo.sizes_of(x)[op.dimension] != 0]
+        if len(parts) in (0, len(op.inputs)) or is_static(hlo.sizes_of(op.result)):
             return None
-        if not isinstance(combiner, hlo.AddOp | hlo.MaximumOp | hlo.MinimumOp):
-            return None
-        if isinstance(combiner, hlo.AddOp) and scalar.is_integer:
-            return None  # It would no longer wrap around.
         sized = IreeBuilder(op)
-        wide = hlo.ReduceWindowOp.create(
-            operands=[sized.convert(x, f32) for x in op.operands],
-            result_types=[with_element(op.results[0], f32)],
-            properties=dict(op.properties),
-            regions=[hlo.body_applying(type(combiner), f32)],
-        )
-        return sized.convert(sized.insert(wide).results[0], element_of(op.results[0]))
+        return sized.as_type(sized.concatenate(parts, op.dimension), op.result.type)
+
+
+class CropBySlice(Pattern):
+    """pad(x), with negative amounts and a dynamic size    =>    slice(pad(x))"""
+
+    ROOT = hlo.PadOp
+
+    def rewrite(self, op: hlo.PadOp, build: Builder) -> SSAValue | None:
+        low, high, gaps = op.amounts
+        if min((*low, *high), default=0) >= 0 or is_static(hlo.sizes_of(op.operand)):
+            return None
+        sized, pads = IreeBuilder(op), list(zip(low, high, strict=True))
+        return sized.as_type(sized.pad(op.operand, pads, op.padding_value, gaps), op.result.type)
 
 
 class ScatterTapByTap(Pattern):
@@ -188,4 +189,11 @@ def _compare(build: IreeBuilder, direction: str, a: SSAValue, b: SSAValue) -> SS
     return build(hlo.CompareOp, a, b, comparison_direction=direction)
 
 
-SUBSTITUTES = (FlattenProduct(), GatherPerImage(), PoolInF32(), ScatterTapByTap())
+SUBSTITUTES = (
+    FlattenProduct(),
+    GatherPerImage(),
+    DropEmptyParts(),
+    CropBySlice(),
+    PoolAnyBatch(),
+    ScatterTapByTap(),
+)

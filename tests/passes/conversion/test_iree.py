@@ -73,7 +73,7 @@ def test_a_form_of_to_iree(shape, taps, outputs, settings):
     np.testing.assert_allclose(run_on_iree(text, "to-iree", image), expected, rtol=0, atol=limit)
 
 
-@pytest.mark.parametrize("name", ["resize", "attention", "outer product"])
+@pytest.mark.parametrize("name", [name for name in GAPS if name != "pooling gradient"])
 def test_what_to_iree_puts_in_place_of_an_op(name):
     text, shapes, _ = GAPS[name]
     rng = np.random.default_rng(0)
