@@ -1,5 +1,5 @@
-// RUN: conv-opt %s -quant-raise-flex-fallback | FileCheck %s --check-prefixes=CHECK,DEFAULT
-// RUN: conv-opt %s -quant-raise-flex-fallback=mode=LEGACY_INTEGER | FileCheck %s --check-prefixes=CHECK,LEGACY
+// RUN: conv-opt %s -quant-raise-flex-fallback | filecheck %s --check-prefixes=CHECK,DEFAULT
+// RUN: conv-opt %s -quant-raise-flex-fallback=mode=LEGACY_INTEGER | filecheck %s --check-prefixes=CHECK,LEGACY
 
 // A bias and a clamp between -1 and 1 stay with their layer.
 // CHECK-LABEL: func.func @layer
