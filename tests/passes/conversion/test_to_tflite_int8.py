@@ -204,3 +204,14 @@ def test_quantized_arguments_and_results():
     interpreter = litert.interpreter_of(litert.exported(module))
     assert interpreter.get_input_details()[0]["quantization"] == (1 / 32, -3)
     assert interpreter.get_output_details()[0]["quantization"] == (1 / 16, 5)
+
+
+@pytest.mark.parametrize("kind", [tf.AddV2Op, tf.MulOp, tf.SquaredDifferenceOp])
+def test_steps_far_coarser_than_the_results_do_not_overflow(kind):
+    def body(b, x):
+        large = qdq.round_to(b, b(tf.MulOp, x, b.scalar(2000, f32)), UniformType.of(2000, 3))
+        return qdq.round_to(b, b(kind, large, qdq.round_to(b, x, INPUT)), OUTPUT)
+
+    [expected] = conv_opt.evaluate(module := module_of(body), IMAGE)
+    [result] = litert.run(litert.exported(module), IMAGE)
+    np.testing.assert_allclose(result, expected, atol=OUTPUT.scales[0] + 1e-5)

@@ -1,6 +1,7 @@
 """Turns the float ops between `dequantize` and `quantize` into LiteRT's integer kernels."""
 
 from collections.abc import Sequence
+from math import prod
 from typing import cast
 
 from xdsl.dialects.builtin import f32, i8, i32
@@ -195,7 +196,24 @@ def _in_integers(build: Builder, op: tfl.BuiltinOp, type: UniformType) -> SSAVal
         x: _small_constant(build, op, x, type) if constant_of(x) else _required_source(x)
         for x in _floats(op)
     }
+    if (
+        not fixed
+        and _rescaling(op, [operands[x] for x in _floats(op)], type) >= litert.MAX_RESCALING
+    ):
+        raise Declined("stays in float: its scales are too far apart for LiteRT's kernel")
     return _retyped(build, op, operands, type)[0]
+
+
+def _rescaling(op: Operation, operands: Sequence[SSAValue], result: UniformType) -> float:
+    """How many steps of the result one of the kernel's makes. Too many overflow in silence."""
+    scales = [(_int8_type(x) or result).scales[0] for x in operands]
+    if isinstance(op, tfl.MulOp | tfl.BatchMatMulOp):
+        step = prod(scales)
+    elif isinstance(op, tfl.SquaredDifferenceOp):
+        step = max(scales) ** 2
+    else:
+        step = max(scales) * (2 if isinstance(op, tfl.HardSwishOp) else 1)
+    return step / result.scales[0]
 
 
 def _max_rank(op: Operation) -> int:
