@@ -245,7 +245,10 @@ def _verifier_of(cls: type[TensorOp]) -> Callable[[Any], None]:
 
 @cache
 def declared_properties(cls: type[TensorOp]) -> Mapping[str, Property[Any]]:
-    members = {key: value for base in reversed(cls.__mro__) for key, value in vars(base).items()}
+    members: dict[str, object] = {}
+    for base in reversed(cls.__mro__):
+        if base not in TensorOp.__mro__:  # These have many members, and no property.
+            members.update(vars(base))
     return {k: cast(Property[Any], v) for k, v in members.items() if isinstance(v, Property)}
 
 

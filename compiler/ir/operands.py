@@ -1,12 +1,18 @@
-"""Quicker ways to the operands of our ops. Each of xDSL's takes several Python calls."""
+"""Quicker ways to operands and their types. Each of xDSL's takes several Python calls."""
 
 # pyright: reportPrivateUsage=false
 
+from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any
 
-from xdsl.ir import Operation, OpOperands, SSAValue, SSAValues
+from xdsl.ir import Attribute, Operation, OpOperands, SSAValue, SSAValues
 
 _item: Any = tuple.__getitem__
+
+operands_of: Callable[[Operation], Sequence[SSAValue]] = attrgetter("_operands")
+"""As they are now. For code that looks at every op."""
+value_type: Callable[[SSAValue], Attribute] = attrgetter("_type")
 
 
 class Operands(OpOperands):

@@ -15,6 +15,7 @@ from conv_opt.ir import axes
 from conv_opt.ir.axes import View
 from conv_opt.ir.interfaces import Interface, SizeInterface
 from conv_opt.ir.layout import Layout, Permutation, permute
+from conv_opt.ir.operands import operands_of
 from conv_opt.ir.shapes import Sizes, normal_axis, require
 from conv_opt.ir.tensors import rank_of, shape_of
 
@@ -62,13 +63,13 @@ class ElementwiseInterface(SizeInterface, PermuteInterface):
     def permuted(self, p: Permutation) -> Move:
         require_ranks(p, *self.results)
         views: dict[int, View] = {}
-        for index, operand in enumerate(self.operands):
+        widest = False
+        for index, operand in enumerate(operands_of(self)):
             if (rank := rank_of(operand)) == len(p):
-                views[index] = p
+                views[index], widest = p, True
             elif any(size != 1 for size in ranked_shape(operand)):
                 require(rank and rank < len(p), "has an operand of a higher rank than its result")
                 views[index] = axes.broadcast_view(p, rank or 0)
-        widest = len(p) in map(rank_of, self.operands)
         require(widest, "has a result of a higher rank than its operands")
         return Move(views, dict.fromkeys(range(len(self.results)), p))
 

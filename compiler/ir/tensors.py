@@ -44,9 +44,9 @@ class QuantizedElement:
 
 
 def type_of(typed: Typed) -> Attribute:
-    # Cheaper than isinstance on xDSL's abstract classes, and every pass comes through here.
+    # Every pass comes through here, and xDSL's `isinstance` and `type` are calls into Python.
     either: Any = typed
-    return either.type if hasattr(either, "first_use") else either
+    return getattr(either, "_type", either)
 
 
 def is_tensor(typed: Typed) -> bool:

@@ -18,6 +18,7 @@ from conv_opt.diagnostics import CompileError, in_our_style, op_error
 from conv_opt.ir.control_flow import ControlFlowInterface, signature_of
 from conv_opt.ir.dense import ResourceAttr, type_of_constant
 from conv_opt.ir.op import CallOp, InferenceFailure, TensorOp
+from conv_opt.ir.operands import operands_of, value_type
 from conv_opt.ir.shapes import ShapeError
 from conv_opt.ir.symbols import callee_of, functions_of, is_public
 from conv_opt.ir.tensors import element_of, is_integer, is_quantized, with_element
@@ -54,7 +55,7 @@ class _Verifier:
     def verify_op(
         self, op: Operation, defined: set[int], functions: dict[str, func.FuncOp]
     ) -> None:
-        operands = [*iter(op.operands)]
+        operands = operands_of(op)
         if not defined.issuperset(map(id, operands)):
             raise _undefined(op, next(value for value in operands if id(value) not in defined))
         key = None if op.regions or not isinstance(op, TensorOp) else self._key(op, operands)
@@ -75,7 +76,7 @@ class _Verifier:
         key: list[object] = [type(op), *op.attributes, None, *op.properties]
         key += map(id, op.properties.values())
         for value in operands:
-            key.append(identity := id(value.type))
+            key.append(identity := id(value_type(value)))
             if identity not in self._integer_types:
                 self._integer_types[identity] = is_integer(value)
             if self._integer_types[identity]:
@@ -84,7 +85,7 @@ class _Verifier:
                 key.append(self._ints[id(value)])
         key.append(None)
         for result in op.results:
-            key.append(id(result.type))
+            key.append(id(value_type(result)))
         return tuple(key)
 
     def _verify_region(

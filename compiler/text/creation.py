@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import FileLineColLoc, IntAttr, LocationAttr, StringAttr, UnknownLoc
-from xdsl.ir import Attribute, Operation, OpResult, Region, SSAValue, SSAValues, Use
+from xdsl.ir import Attribute, Block, Operation, OpResult, Region, SSAValue, SSAValues, Use
 from xdsl.irdl import IRDLOperation
 
 from conv_opt.ir.dense import DenseAttr, as_stock
@@ -75,6 +75,14 @@ def create(
     op.results = SSAValues((OpResult(result_types[0], op, 0),))
     op.properties, op.attributes, op.location = properties.copy(), attributes.copy(), location
     return op
+
+
+def append(block: Block, op: Operation) -> None:
+    """`block.add_op`, for a new op without regions, and a block that has ops."""
+    last = block._last_op
+    assert last is not None
+    op.parent, op._prev_op = block, last
+    last._next_op = block._last_op = op
 
 
 @cache

@@ -26,7 +26,7 @@ from conv_opt.ir.wrapping import WrapperInterface
 from conv_opt.registry import is_our_dialect
 from conv_opt.text.attribute_parser import AttributeParser, unknown_dialect
 from conv_opt.text.constant_parser import is_repeatable
-from conv_opt.text.creation import Tail, create, file_location, noted, sorted_out
+from conv_opt.text.creation import Tail, append, create, file_location, noted, sorted_out
 from conv_opt.text.lexer import SPACE, SUFFIX, Kind
 from conv_opt.text.source import Source, to_utf8
 
@@ -104,7 +104,7 @@ class ModuleParser(AttributeParser):
             if not tail or not following or (operands := self._operands_for(tail, line)) is None:
                 break
             location = file_location(self._file, self.source.position(line.start(2)))
-            block.add_op(self._named(create(tail, operands, location), line[1]))
+            append(block, self._named(create(tail, operands, location), line[1]))
             offset = following.end()
         if offset != start:
             self._resume_from(offset)

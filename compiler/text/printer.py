@@ -12,6 +12,7 @@ from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
 from xdsl.traits import IsTerminator
 
 from conv_opt.ir.dense import Elements
+from conv_opt.ir.operands import value_type
 from conv_opt.ir.wrapping import WrapperInterface
 from conv_opt.text import literals
 from conv_opt.text.attribute_printer import HOLE, AttributePrinter
@@ -88,7 +89,7 @@ class ModulePrinter(AttributePrinter):
             text = ")"
         if attributes:
             text += " " + self.spell_dictionary(attributes)
-        types = self.spell_signature([v.type for v in operands], [v.type for v in op.results])
+        types = self.spell_signature(map(value_type, operands), [*map(value_type, op.results)])
         self.parts.append(f"{text} : {types}")
 
     def _print_custom(self, op: Operation) -> None:

@@ -14,7 +14,8 @@ from xdsl.ir import Operation
 from conv_opt.diagnostics import remark
 from conv_opt.dialects import tf
 from conv_opt.dialects.tf.planes import ResizeWholeImages
-from conv_opt.ir.permuting import LayoutSensitiveInterface
+from conv_opt.ir.interfaces import ReshapeInterface
+from conv_opt.ir.permuting import LayoutSensitiveInterface, TransposeInterface
 from conv_opt.ir.symbols import all_modules, callee_of, functions_of
 from conv_opt.ir.tensors import rank_of
 from conv_opt.ir.walking import ops_of
@@ -60,7 +61,8 @@ class _Conversion(Job):
                 break
         functions = functions_of(module)
         for function in functions.values():
-            apply_patterns(function, FoldFlattenedTranspose(functions))
+            if any(map(_is_reshaped_transpose, ops_of(function))):
+                apply_patterns(function, FoldFlattenedTranspose(functions))
 
     def _cut(self, module: ModuleOp, signature: bool) -> Graph:
         graph = Graph(module)
@@ -87,6 +89,12 @@ class ToNHWC(_Conversion):
 
     name = "to-nhwc"
     CHANNELS_FIRST: ClassVar = False
+
+
+def _is_reshaped_transpose(op: Operation) -> bool:
+    if not isinstance(op, TransposeInterface):
+        return False
+    return any(isinstance(use.operation, ReshapeInterface) for use in op.results[0].uses)
 
 
 def _hides_shape(op: Operation) -> bool:

@@ -9,6 +9,7 @@ from conv_opt.diagnostics import Declined
 from conv_opt.ir import axes, shapes
 from conv_opt.ir.axes import View
 from conv_opt.ir.dense import Elements
+from conv_opt.ir.operands import operands_of, value_type
 from conv_opt.ir.permuting import Move
 from conv_opt.ir.tensors import QuantizedElement, Typed, element_of, shape_of, type_of, with_shape
 from conv_opt.rewrite.builder import Builder
@@ -18,7 +19,7 @@ _OPAQUE_ELEMENTS = ("quant.", "conv_opt.", "builtin.unregistered")
 
 def can_permute(value: SSAValue) -> bool:
     """An encoding or a quantized element type may name axes."""
-    tensor: Any = value.type
+    tensor: Any = value_type(value)
     if type(tensor) is TensorType:
         if type(tensor.encoding) is not NoneAttr:
             return False
@@ -62,7 +63,7 @@ def edit(op: Operation, move: Move, build: Builder) -> None:
 
 
 def check_types(op: Operation, move: Move) -> None:
-    operands, results = tuple(iter(op.operands)), tuple(op.results)
+    operands, results = tuple(operands_of(op)), tuple(op.results)
     unranked = False
     for values, views in ((operands, move.operands), (results, move.results)):
         for index, view in views.items():

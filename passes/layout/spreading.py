@@ -17,6 +17,7 @@ from conv_opt.ir import axes
 from conv_opt.ir.axes import View
 from conv_opt.ir.interfaces import ReshapeInterface
 from conv_opt.ir.layout import Permutation, into_format
+from conv_opt.ir.operands import operands_of
 from conv_opt.ir.permuting import (
     LayoutSensitiveInterface,
     Move,
@@ -210,5 +211,5 @@ class _Spreader:
 
 def _adds_axis(op: Operation) -> bool:
     """Where such an op puts its new axis is a guess, as with a reshape."""
-    rank = rank_of(op.operands[0]) if op.operands else None
-    return rank is not None and rank > 1 and rank_of(op.results[0]) == rank + 1
+    rank = next(map(rank_of, operands_of(op)), None)
+    return rank is not None and rank > 1 and rank_of(next(iter(op.results))) == rank + 1
