@@ -73,10 +73,9 @@ class TensorOp(IRDLOperation, EvaluateInterface, SizeInterface):
     MAIN: ClassVar[int] = 0
     """The operand whose element type the results have, unless `infer_element` says otherwise."""
 
-    # By identity, as in xDSL, whose Python methods would be called for every look-up in a dict.
-    __eq__ = object.__eq__
-    __hash__ = object.__hash__
+    # These do what xDSL's do, with fewer calls into Python.
     if not TYPE_CHECKING:
+        __eq__, __hash__ = object.__eq__, object.__hash__
         operands = property(Operands, Operation.operands.fset)
 
     def __init__(

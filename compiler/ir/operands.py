@@ -8,7 +8,7 @@ from typing import Any
 
 from xdsl.ir import Attribute, Operation, OpOperands, SSAValue, SSAValues
 
-_item: Any = tuple.__getitem__
+_item: Callable[[Sequence[SSAValue], int], SSAValue] = vars(tuple)["__getitem__"]
 
 operands_of: Callable[[Operation], Sequence[SSAValue]] = attrgetter("_operands")
 """As they are now. For code that looks at every op."""
@@ -19,7 +19,7 @@ class Operands(OpOperands):
     """What `op.operands` gives."""
 
     def __getitem__(self, idx: Any) -> Any:
-        operands = self._op._operands
+        operands: Any = self._op._operands
         return _item(operands, idx) if type(idx) is int else operands[idx]
 
     def __setitem__(self, idx: int, operand: SSAValue) -> None:

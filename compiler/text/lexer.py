@@ -1,7 +1,6 @@
 """MLIR's tokens from one regular expression, which never backtracks."""
 
 import re
-import unicodedata
 
 from xdsl.utils.exceptions import ParseError
 from xdsl.utils.lexer import Span, Token
@@ -50,6 +49,8 @@ class Lexer(MLIRLexer):
         if "\udc80" <= character <= "\udcff":
             message = f"unexpected byte 0x{ord(character) & 0xFF:02X}, which is not UTF-8"
         else:
+            import unicodedata  # Imported late, as only mistakes need it.
+
             # A no-break space or a curly quote from a web page is hard to see.
             name = "" if character.isascii() else unicodedata.name(character, "").lower()
             message = f"unexpected character {character!r}" + (name and f" ({name})")

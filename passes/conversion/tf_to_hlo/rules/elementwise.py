@@ -11,6 +11,7 @@ from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.dialects.hlo.builder import HloBuilder
+from conv_opt.dialects.tf import bitwise  # As `tf.BitwiseAndOp`, it would bring every rare op.
 from conv_opt.ir.op import TensorOp
 from conv_opt.ir.tensors import element_of, with_element
 from conv_opt.passes.conversion.tf_to_hlo.rules import lowers
@@ -22,16 +23,16 @@ _TWINS: dict[type[Operation], type[TensorOp]] = {
     tf.AddOp: hlo.AddOp,
     tf.AddV2Op: hlo.AddOp,
     tf.Atan2Op: hlo.Atan2Op,
-    tf.BitwiseAndOp: hlo.AndOp,
-    tf.BitwiseOrOp: hlo.OrOp,
-    tf.BitwiseXorOp: hlo.XorOp,
+    bitwise.BitwiseAndOp: hlo.AndOp,
+    bitwise.BitwiseOrOp: hlo.OrOp,
+    bitwise.BitwiseXorOp: hlo.XorOp,
     tf.CeilOp: hlo.CeilOp,
     tf.CosOp: hlo.CosineOp,
     tf.DivOp: hlo.DivideOp,
     tf.ExpOp: hlo.ExponentialOp,
     tf.Expm1Op: hlo.ExponentialMinusOneOp,
     tf.FloorOp: hlo.FloorOp,
-    tf.InvertOp: hlo.NotOp,
+    bitwise.InvertOp: hlo.NotOp,
     tf.IsFiniteOp: hlo.IsFiniteOp,
     tf.LogOp: hlo.LogOp,
     tf.Log1pOp: hlo.LogPlusOneOp,

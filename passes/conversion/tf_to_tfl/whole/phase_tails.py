@@ -1,6 +1,7 @@
 """The bias and the ReLU after a transposed convolution that has been split into phases."""
 
 from collections.abc import Iterator
+from math import inf
 from typing import cast
 
 from xdsl.dialects.builtin import f32
@@ -19,7 +20,7 @@ from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import set_operand
 from conv_opt.rewrite.pattern import Pattern
 
-_BOUNDS = {"NONE": (-np.inf, np.inf), "RELU": (0, np.inf), "RELU6": (0, 6)}
+_BOUNDS = {"NONE": (-inf, inf), "RELU": (0, inf), "RELU6": (0, 6)}
 _ACTIVATIONS: dict[type[Operation], str] = {tfl.ReluOp: "RELU", tfl.Relu6Op: "RELU6"}
 _MAX_DEPTH = 8
 
