@@ -11,6 +11,7 @@ from conv_opt.diagnostics import Declined
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.dialects.hlo.builder import HloBuilder
 from conv_opt.dialects.quant import UniformType
+from conv_opt.ir.constants import constant_of
 from conv_opt.ir.layout import permute
 from conv_opt.ir.shapes import is_static
 from conv_opt.ir.tensors import dtype_of, element_of, with_element
@@ -129,11 +130,19 @@ def _centred(build: HloBuilder, x: Integers) -> SSAValue:
 def _product(
     build: HloBuilder, op: Product, lhs: SSAValue, rhs: SSAValue, is_padded: bool = False
 ) -> Term:
+    if isinstance(op, hlo.ConvolutionOp) and "depthwise" in (op.layer_kind() or ""):
+        # IREE 3.14 gives garbage for a depthwise convolution that sums in a wider type.
+        lhs, rhs = _widened(build, lhs), _widened(build, rhs)
     copy = build.copy(op, {})
     copy.operands = [lhs, rhs]
     if is_padded and isinstance(copy, hlo.ConvolutionOp):
         copy.padding = ((0, 0),) * len(copy.padding)
     return Term(build, retype(copy.result, with_element(op.result, i32)))
+
+
+def _widened(build: HloBuilder, x: SSAValue) -> SSAValue:
+    elements = constant_of(x)
+    return build.array(elements.array(), i32) if elements else build.convert(x, i32)
 
 
 def spread(like: Term, values: Array, axes: Sequence[int] | None = None) -> Term:

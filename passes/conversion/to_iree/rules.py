@@ -114,9 +114,11 @@ def choose(layer: Layer, may_round: bool) -> Form:
 
 def _for_groups(layer: Layer) -> Form:
     """IREE compiles groups only with static sizes, so a dynamic batch leaves no choice."""
+    # IREE 3.14's depthwise kernel gives garbage if it sums in a wider type than its operands'.
+    has_kernel = layer.is_static and layer.rank == 2 and layer.element == element_of(layer.image)
     if layer.inputs > 1:
         parts, form = layer.groups, direct.group_by_group
-    elif layer.is_static and layer.rank == 2 and layer.outputs == layer.groups:
+    elif has_kernel and layer.outputs == layer.groups:
         raise Declined("is depthwise, for which IREE has a kernel")
     else:
         parts, form = prod(layer.taps), direct.as_weighted_taps

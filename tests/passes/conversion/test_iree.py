@@ -62,6 +62,7 @@ def test_the_forms_chosen_for_a_dynamic_batch():
         pytest.param((1, 2, 2, 64), (3, 3), 260, {"element": "i8"}, id="panels"),
         pytest.param((None, 6, 7, 8), (3, 2), 5, {"element": "ui8"}, id="unsigned"),
         pytest.param((None, 5, 4, 3), (2, 2), 6, {"groups": 3}, id="depthwise"),
+        pytest.param((1, 8, 8, 16), (3, 3), 16, {"groups": 16, "element": "i8"}, id="widening"),
         pytest.param((1, 6, 3, 3), (2, 3), 2, {"strides": (3, 3)}, id="one column"),
         pytest.param((None, 4, 4, 3), (1, 1), 2, {"pads": [[1, -1], [0, 0]]}, id="crop"),
     ],
@@ -80,3 +81,14 @@ def test_what_to_iree_puts_in_place_of_an_op(name):
     inputs = [np.asarray(rng.integers(0, 4, shape), np.float32) for shape in shapes]
     (expected,) = conv_opt.evaluate(conv_opt.parse(text), *inputs)
     np.testing.assert_allclose(run_on_iree(text, "to-iree", *inputs), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("job", ["to-stablehlo", "to-iree"])
+def test_a_quantized_network_with_a_depthwise_layer(job):
+    samples = EXAMPLES / "shapes_samples.npz"
+    steps = f"tf-shape-inference{{input-arg-shapes=1,24,24,1}},quantize{{calibration={samples}}}"
+    module = conv_opt.run_passes(conv_opt.parse((EXAMPLES / "shapes.mlir").read_text()), steps)
+    image = np.load(samples)["arg0"][:1]
+    (expected,) = conv_opt.evaluate(module, image)
+    result = run_on_iree(conv_opt.to_text(module), job, image)
+    np.testing.assert_allclose(result, expected, atol=0.03 * np.abs(expected).max())
