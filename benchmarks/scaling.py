@@ -3,7 +3,7 @@
     python benchmarks/scaling.py [LAYERS] [REGEX]
 
 LAYERS is the smaller size, 200 by default. REGEX picks rows by their graph and job.
-Start-up, which is what a graph of two layers takes, is left out of the ratio of times.
+A graph of two layers shows how much of the time is start-up.
 """
 
 import re
@@ -58,7 +58,7 @@ def command(job: str, source: Path) -> list[object]:
 
 def row(graph: str, job: str, sources: list[Path]) -> str:
     empty, small, large = (once(command(job, source)) for source in sources)
-    growth = (large.seconds - empty.seconds) / (small.seconds - empty.seconds)
+    growth = large.seconds / small.seconds
     times = f"{empty.seconds:.2f} / {small.seconds:.2f} / {large.seconds:.2f} | {growth:.1f}"
     memory = f"{small.megabytes:.0f} / {large.megabytes:.0f}"
     return f"| {graph} | {f'`{job}`' if job else 'read and print'} | {times} | {memory} |"
