@@ -11,9 +11,10 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The tests already run side
 # treat empty tensors and infinities differently.
 os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
 
-# The same examples on every run. HYPOTHESIS_PROFILE=long searches for new ones.
+# The same examples on every run, and more of them in CI. "long" searches for new ones.
 _common = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
-settings.register_profile("quick", max_examples=40, derandomize=True, **_common)
+settings.register_profile("quick", max_examples=24, derandomize=True, **_common)
+settings.register_profile("thorough", max_examples=40, derandomize=True, **_common)
 settings.register_profile("long", max_examples=2000, **_common)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
