@@ -24,7 +24,7 @@ def census(module):
 @pytest.mark.parametrize("pipeline", [name for name in PASSES if name not in VIEWS])
 def test_results_stay(pipeline):
     changed = 0
-    for seed in range(settings().max_examples // 2):
+    for seed in range(settings().max_examples):
         text = input_for(pipeline, seed)
         assert_same_results(text, pipeline)
         before = conv_opt.parse(text)
