@@ -39,7 +39,7 @@ class LossCheck:
 
     def takes_over(self, step: ModulePass, before: ModuleOp, after: ModuleOp) -> bool:
         """Checks the step. False if it leaves that to the comparison within a tolerance."""
-        if isinstance(step, Quantize) or getattr(step, "LOSSY", False):
+        if getattr(step, "LOSSY", False):
             self._measure(step, runnable(before, None, None), after)
             self._is_lossy = True
         elif self._is_lossy:

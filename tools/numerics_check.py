@@ -38,7 +38,7 @@ class NumericsCheck(Observer):
         self._before, self._step = module.clone(), step
 
     def after(self, step: Step, module: ModuleOp) -> None:
-        is_lossy = step.name == "quantize" or getattr(self._step, "LOSSY", False)
+        is_lossy = getattr(self._step, "LOSSY", False)
         if is_lossy or any(map(is_quantization_cast, all_ops(self._before))):
             # Imported late, as most modules are not quantized.
             from conv_opt.tools.loss_check import LossCheck

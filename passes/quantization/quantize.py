@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 from xdsl.dialects.builtin import ModuleOp, f32
 from xdsl.dialects.func import FuncOp
@@ -42,6 +42,7 @@ class Quantize(Job):
     """Compute in int8, with ranges from samples or from FakeQuant ops. This changes results."""
 
     name = "quantize"
+    LOSSY: ClassVar = True
 
     calibration: str = option("", "An .npz file of samples: arg0.., stacked along the first axis")
     mode: Mode = option(

@@ -20,6 +20,7 @@ from conv_opt.lazy import Array
 from conv_opt.passes.quantization import qdq
 from conv_opt.passes.quantization.parameters import Parameters
 from conv_opt.passes.quantization.scheme import Ranges, Scheme, trained_type_after, type_after
+from conv_opt.passes.quantization.statistics import Range
 from conv_opt.passes.quantization.units import Unit, Use
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import erase_if_dead, retype, set_operand
@@ -132,12 +133,13 @@ class Rewriter:
         shared = self.types[unit.outputs[0]] if unit.keeps_type else None
         if (elements := constant_of(value)) is not None:
             array = elements.array()
-            own = arrays.asymmetric(float(array.min(initial=0)), float(array.max(initial=0)))
+            own = arrays.asymmetric(*Range.of(array))
             set_operand(op, use.position, _stored(build, array, shared or own))
             return
         x = self._round(value, build.dialect)
-        fits = shared is None or shared == self.types[value]
-        op.operands[use.position] = x if fits or not shared else qdq.round_to(build, x, shared)
+        if shared and shared != self.types[value]:
+            x = qdq.round_to(build, x, shared)
+        op.operands[use.position] = x
 
     def _round_output(self, unit: Unit, value: SSAValue) -> None:
         x = self._twin(value)

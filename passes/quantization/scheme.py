@@ -221,8 +221,7 @@ def _usable(type: UniformType | None) -> UniformType | None:
 
 def _known_range(value: SSAValue) -> Range | None:
     if (elements := constant_of(value)) is not None:
-        array = elements.array()
-        return Range(float(array.min(initial=0)), float(array.max(initial=0)))
+        return Range.of(elements.array())
     if isinstance(op := value.owner, tf.FakeQuantOp) and (grid := op.constant_grid()):
         return Range(float(grid.low.min()), float(grid.high.max()))
     return None

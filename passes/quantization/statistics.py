@@ -17,6 +17,11 @@ class Range(NamedTuple):
     low: float
     high: float
 
+    @staticmethod
+    def of(x: Array) -> "Range":
+        """With zero between its ends."""
+        return Range(float(x.min(initial=0)), float(x.max(initial=0)))
+
     @property
     def width(self) -> float:
         return max(self.high, 0) - min(self.low, 0)
