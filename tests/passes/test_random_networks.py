@@ -1,0 +1,137 @@
+"""Random networks give our interpreter's results on the real runtimes, on five kinds of input.
+
+For a long run:
+
+    PYTHONPATH=tests python tests/passes/test_random_networks.py 0 1000 \\
+        --runtimes xnnpack,builtin,iree --failures FOLDER
+
+That tries seeds 0 to 999, prints each network that is not right, and counts for each runtime:
+
+    right      every element is within its tolerance (see support/conditioning.py)
+    refused    conv-opt said why it cannot convert the network
+    wrong      the runtime gave other results
+    rejected   conv-opt converted the network, and the runtime gave an error, aborted or hung
+    crashed    conv-opt ended in an internal error
+
+The last three make the exit status 1. FOLDER gets SEED_RUNTIME.mlir for each of them, with the
+fault in line 1, and an .npz with the arguments `arg0..` and the right results `out0..`. --shrink
+cuts such a network to the fewest steps that fail, at the cost of up to three more conversions.
+"""
+
+import argparse
+import sys
+import traceback
+from collections import Counter
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from support.conditioning import Expected
+from support.random_networks import STEPS, random_inputs, random_network
+from support.runtimes import RUNTIMES, Rejected, Worker
+
+import conv_opt
+
+FAILURES = ("wrong", "rejected", "crashed")
+
+
+class Verdict(NamedTuple):
+    name: str
+    detail: str = ""
+    kind: str = "ordinary"
+    """Of the input that shows it."""
+
+
+class Case:
+    def __init__(self, seed, steps=STEPS):
+        self.seed, self.steps, self.text = seed, steps, random_network(seed, steps)
+        module = conv_opt.parse(self.text)
+        self.expected = {k: Expected(module, xs) for k, xs in random_inputs(module, seed).items()}
+        self.converted = cache(lambda convert: convert(module))
+
+    def verdict(self, runtime, worker):
+        try:
+            model = self.converted(runtime.convert)
+        except conv_opt.CompileError as error:
+            return Verdict("refused", str(error))
+        except Exception:
+            return Verdict("crashed", traceback.format_exc(-3))
+        try:
+            runs = worker.run(runtime, model, [each.arguments for each in self.expected.values()])
+        except Rejected as error:
+            return Verdict("rejected", str(error))
+        for (kind, expected), results in zip(self.expected.items(), runs, strict=True):
+            if fault := expected.fault_in(results, runtime.quirks):
+                return Verdict("wrong", f"on the input {kind}, {fault}", kind)
+        return Verdict("right")
+
+    def save(self, path, verdict):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        summary = " ".join(verdict.detail.split())
+        path.with_suffix(".mlir").write_text(f"// {verdict.name}: {summary}\n{self.text}")
+        expected = self.expected[verdict.kind]
+        arrays = {f"arg{i}": x for i, x in enumerate(expected.arguments)}
+        np.savez(path, **arrays, **{f"out{i}": x for i, x in enumerate(expected.results)})
+
+
+@pytest.fixture(scope="module")
+def worker():
+    with Worker() as worker:
+        yield worker
+
+
+@pytest.mark.xfail(reason="the back ends have known faults", strict=False)
+@pytest.mark.parametrize("name", RUNTIMES)
+def test_a_runtime_gives_our_results(name, worker):
+    runtime = RUNTIMES[name]
+    pytest.importorskip(runtime.package)
+    seeds = range(settings().max_examples // runtime.cost)
+    verdicts = {seed: Case(seed).verdict(runtime, worker) for seed in seeds}
+    assert not {seed: verdict for seed, verdict in verdicts.items() if verdict.name in FAILURES}
+    assert sum(verdict.name == "right" for verdict in verdicts.values()) >= 0.75 * len(seeds)
+
+
+def shrunk(case, verdict, runtime, worker):
+    """By bisection over the number of steps."""
+    passing = 0
+    while case.steps - passing > 1:
+        shorter = Case(case.seed, (passing + case.steps) // 2)
+        if (found := shorter.verdict(runtime, worker)).name == verdict.name:
+            case, verdict = shorter, found
+        else:
+            passing = shorter.steps
+    return case, verdict
+
+
+def main():
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("start", type=int)
+    parser.add_argument("stop", type=int)
+    parser.add_argument("--runtimes", default=",".join(RUNTIMES))
+    parser.add_argument("--failures", type=Path)
+    parser.add_argument("--shrink", action="store_true")
+    options = parser.parse_args()
+    counts = {name: Counter() for name in options.runtimes.split(",")}
+    with Worker() as worker:
+        for seed in range(options.start, options.stop):
+            full = Case(seed)
+            for name, count in counts.items():
+                case, verdict = full, full.verdict(RUNTIMES[name], worker)
+                count[verdict.name] += 1
+                if verdict.name in FAILURES and options.shrink:
+                    case, verdict = shrunk(case, verdict, RUNTIMES[name], worker)
+                if verdict.name in FAILURES and options.failures:
+                    case.save(options.failures / f"{seed}_{name}", verdict)
+                if verdict.name != "right":
+                    summary = " ".join(verdict.detail.split())[:300]
+                    print(f"{seed} {name} {verdict.name}: {summary}", flush=True)
+    for name, count in counts.items():
+        print(f"{name}:", ", ".join(f"{count[v]} {v}" for v in ("right", "refused", *FAILURES)))
+    return any(count[failure] for count in counts.values() for failure in FAILURES)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
