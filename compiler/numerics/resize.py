@@ -73,7 +73,21 @@ def area(axis: Axis) -> Samples:
     offsets = np.arange(int(np.ceil(axis.scale)) + 1, dtype=np.float32)
     pixels = np.floor(edges[:-1]) + offsets[:, None]
     overlaps = np.minimum(pixels + 1, edges[1:]) - np.maximum(pixels, edges[:-1])
-    return list(zip(axis.clamp(pixels), np.maximum(overlaps, 0) / axis.scale, strict=True))
+    counts = np.maximum((overlaps > 0).sum(axis=0), 1)
+    return [*equally_many(axis.clamp(pixels), overlaps / axis.scale, counts)]
+
+
+def equally_many(indices: Array, weights: Array, counts: Array) -> list[tuple[Array, Array]]:
+    """The samples of output pixels (columns) that read only their first `counts` rows.
+
+    One that reads fewer than the others repeats its last pixel, whose weight the repeats share. A
+    weight of zero would not do: it lets a NaN in, and makes one of an infinity.
+    """
+    most = counts.max()
+    rows = np.minimum(np.arange(most)[:, None], counts - 1)
+    repeats = np.where(rows == counts - 1, most - rows, 1).astype(weights.dtype)
+    indices, weights = (np.take_along_axis(each, rows, 0) for each in (indices, weights))
+    return list(zip(indices, weights / repeats, strict=True))
 
 
 def _check_size(images: Array, *axes: Axis) -> None:

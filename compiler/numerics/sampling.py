@@ -5,17 +5,19 @@ They expect f32, in which TensorFlow decides close calls.
 """
 
 from collections.abc import Callable, Sequence
-from math import ceil, pi, prod
+from math import pi, prod
 from typing import Any, NamedTuple
 
 from conv_opt.ir.shapes import require
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.evaluation import MAX_ELEMENTS
 from conv_opt.numerics.fake_quant import round_half_up
+from conv_opt.numerics.resize import equally_many
 
 
 class Filter(NamedTuple):
     radius: float
+    """How far TensorFlow reads, and so how far a NaN spreads. Some of the weights may be zero."""
     weight: Callable[[Any, Any], Any]
     """From `xp` and a distance that is not negative."""
 
@@ -57,7 +59,7 @@ FILTERS = {
     "lanczos3": _lanczos(3),
     "lanczos5": _lanczos(5),
     "gaussian": Filter(1.5, _gaussian),
-    "box": Filter(0.5, _box),
+    "box": Filter(1, _box),
     "triangle": Filter(1, _triangle),
     "keyscubic": _cubic(0, 0.5),
     "mitchellcubic": _cubic(1 / 3, 1 / 3),
@@ -92,21 +94,27 @@ class Scaling(NamedTuple):
         total = xp.sum(weights, axis=1, keepdims=True)
         return xp.where(abs(total) < 1e-35, 0, weights / xp.where(xp.equal(total, 0), 1, total))
 
-    def span(self) -> int:
-        """The most input pixels that an output pixel reads."""
-        require(self.scale > 0, "needs a positive scale")
-        reach = min(float(self.stretch()) * self.filter.radius, self.source)
-        return min(2 * ceil(reach) + 1, self.source)
+    def first(self, outputs: Any, xp: Any = np) -> Any:
+        """The first input pixel that each output pixel reads."""
+        centers = self.centers(outputs, xp)
+        first = xp.ceil(centers - self.stretch(xp) * self.filter.radius - 0.5)
+        first = xp.minimum(xp.maximum(first, 0), self.source - 1)
+        return xp.where((centers < 0) | (centers > self.source), 0, first)
+
+    def span(self, xp: Any = np) -> Any:
+        """How many input pixels an output pixel reads, unless the image ends first."""
+        return xp.minimum(xp.ceil(self.stretch(xp) * self.filter.radius) * 2 + 1, self.source)
 
     def samples(self, target: int) -> list[tuple[Array, Array]]:
         """Pairs of an input index and a weight per output pixel."""
-        _check_size(target, span := self.span())
+        require(self.scale > 0, "needs a positive scale")
+        _check_size(target, span := int(self.span()))
         outputs = np.arange(target, dtype=np.float32)[:, None]
-        first = np.ceil(self.centers(outputs) - self.stretch() * self.filter.radius - 0.5)
+        first = self.first(outputs)
         require(not np.isnan(first).any(), "needs a finite scale and translation")
-        inputs = np.clip(first, 0, self.source - 1) + np.arange(span, dtype=np.float32)
-        indices = np.minimum(inputs.astype(np.int64), self.source - 1)
-        return list(zip(indices.T, self.weights(outputs, inputs).T, strict=True))
+        inputs = first + np.arange(span, dtype=np.float32)
+        counts = (inputs < self.source).sum(axis=1)
+        return equally_many(inputs.astype(np.int64).T, self.weights(outputs, inputs).T, counts)
 
 
 def _check_size(*sizes: int) -> None:

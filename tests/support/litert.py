@@ -14,14 +14,15 @@ def exported(module, job="to-tflite"):
     return bytes(serialize(conv_opt.run_passes(module, job)))
 
 
-def interpreter_of(model):
-    from ai_edge_litert.interpreter import Interpreter
+def interpreter_of(model, xnnpack=True):
+    from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-    return Interpreter(model_content=model, num_threads=1)
+    kernels = OpResolverType.AUTO if xnnpack else OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+    return Interpreter(model_content=model, num_threads=1, experimental_op_resolver_type=kernels)
 
 
-def run(model, *arrays):
-    interpreter = interpreter_of(model)
+def run(model, *arrays, xnnpack=True):
+    interpreter = interpreter_of(model, xnnpack)
     interpreter.allocate_tensors()  # As applications do, before they know their sizes.
     inputs = interpreter.get_input_details()
     for detail, array in zip(inputs, arrays, strict=True):

@@ -1,6 +1,7 @@
 """Reading images through windows, boxes or a filter."""
 
 from collections.abc import Sequence
+from math import inf
 
 from xdsl.dialects.builtin import f32, i32
 from xdsl.ir import SSAValue
@@ -174,11 +175,28 @@ def scale_and_translate(build: HloBuilder, op: tf.ScaleAndTranslateOp) -> SSAVal
 
 
 def _by_matrix(x: Term, axis: int, target: Dim, scaling: sampling.Scaling) -> Term:
-    """With a weight for every pair of an output and an input pixel."""
+    """With a weight for every pair of an output and an input pixel.
+
+    A NaN or an infinity would pass through the weights of zero to every output. So only finite
+    pixels are weighed, and each output counts the others among those that it reads.
+    """
+    outputs, inputs = (x.of(x.build.iota(f32, (target, x.dims[axis]), a)) for a in (0, 1))
+    weights: Term = scaling.weights(outputs, inputs, term_math)
+    place = inputs - scaling.first(outputs, term_math)
+    is_read = (place > -1) & (place < scaling.span(term_math))
+    # NaN counts as both infinities, whose sum it is.
+    high, low = (1 - is_within.convert(f32) for is_within in (x < inf, x > -inf))
+    count = _product(high + low, axis, is_read.convert(f32))
+    balance = _product(high - low, axis, term_math.sign(weights))
+    total = _product(x.where(abs(x) < inf, 0), axis, weights)
+    total = (total + inf).where(count > -balance, total)
+    return (total - inf).where(count > balance, total)
+
+
+def _product(x: Term, axis: int, matrix: Term) -> Term:
+    """The matrix's rows take the place of the axis."""
     build, others = x.build, x.axes_except([axis])
-    outputs, inputs = (x.of(build.iota(f32, (target, x.dims[axis]), a)) for a in (0, 1))
-    matrix: Term = scaling.weights(outputs, inputs, term_math)
     numbers = ((), (), (axis,), (1,))
     moved = build(hlo.DotGeneralOp, x.value, matrix.value, dot_dimension_numbers=numbers)
-    build.declare(moved, [*(x.dims[a] for a in others), target])
+    build.declare(moved, [*(x.dims[a] for a in others), matrix.dims[0]])
     return x.of(build.transpose(moved, [[*others, axis].index(a) for a in range(4)]))

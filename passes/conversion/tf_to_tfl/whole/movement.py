@@ -1,8 +1,9 @@
 """Ops that move elements or tell sizes, brought into the forms that LiteRT's kernels take."""
 
 from collections.abc import Sequence
+from functools import reduce
 from itertools import product
-from typing import cast
+from typing import Any, cast
 
 from xdsl.dialects.builtin import f32, i32
 from xdsl.ir import SSAValue
@@ -21,7 +22,9 @@ from conv_opt.passes.general.expressions import ExpressionBuilder, ranked_shape
 B = ExpressionBuilder
 
 MAX_TRANSPOSED_RANK = 6
-_MAX_RESAMPLING_WEIGHTS = 1 << 22
+_MAX_RESAMPLED_LENGTH = 1 << 18
+_MAX_GATHERS = 16
+"""Up to here, a gather for each sample is worth its ops: it takes less memory than one for all."""
 
 
 @expands(tf.ReshapeOp, tf.SqueezeOp, tf.ExpandDimsOp, tf.EnsureShapeOp)
@@ -178,29 +181,42 @@ def resize_labels(b: B, op: tf.ResizeOp) -> SSAValue | None:
 
 
 @expands(tf.ResizeBicubicOp, tf.ResizeAreaOp, tf.ScaleAndTranslateOp)
-def resample_by_products(b: B, op: tf.PlanarOp) -> SSAValue:
-    """These are linear along each axis, so two matrices do the same: rows @ image @ columns."""
-    settings = [elements.array() for v in op.operands[1:] if (elements := constant_of(v))]
-    _, height, width, _ = shapes.ranked(shape_of(op.images), 4)
-    if len(settings) < len(op.operands) - 1 or not height or not width:
-        raise Declined("LiteRT has this kind of resizing only between static sizes")
-    x = b.transpose(b.cast(op.images, f32), (0, 3, 1, 2))
-    for axis, size in ((1, width), (0, height)):
-        weights = b.array(_resampling_weights(op, settings, axis, size), f32)
-        order = (0, 1, 3, 2) if axis else (0, 3, 2, 1)
-        x = b.transpose(b(tf.BatchMatMulV2Op, x, weights), order)
+def resample_by_gathers(b: B, op: tf.ResizeOp | tf.ScaleAndTranslateOp) -> SSAValue:
+    """Along each axis, a weighted sum of the few pixels that an output pixel reads.
+
+    A matrix product would carry one NaN to the whole image, through its weights of zero.
+    """
+    x = b.cast(op.images, f32)
+    for axis, samples in enumerate(_samples(op), 1):
+        shape = (-1, *[1] * (3 - axis))
+        if len(samples) <= _MAX_GATHERS:
+            terms = (_weighted(b, x, axis, at, weights.reshape(shape)) for at, weights in samples)
+            x = reduce(b.add, terms)
+        else:
+            at, weights = map(np.array, zip(*samples, strict=True))
+            x = b.sum(_weighted(b, x, axis, at, weights.reshape(len(at), *shape)), [axis])
     return x
 
 
-def _resampling_weights(op: tf.PlanarOp, settings: list[Array], axis: int, size: int) -> Array:
-    """[old size, new size]: what the op makes of each unit vector, in an image one pixel thick."""
-    if size * max(size, int(settings[0][axis])) > _MAX_RESAMPLING_WEIGHTS:
-        raise Declined("its images are too large to resize by matrix products")
-    neutral = (1, 1, 0)  # The size, the scale and the translation of the other axis.
-    along = np.arange(2) == axis
-    thin = [np.where(along, a, n).astype(a.dtype) for a, n in zip(settings, neutral, strict=False)]
-    units = np.expand_dims(np.eye(size, dtype=np.float32), (0, 2 - axis))
-    return op.evaluate(units, *thin).reshape(-1, size).T
+def _samples(op: tf.ResizeOp | tf.ScaleAndTranslateOp) -> list[list[tuple[Array, Any]]]:
+    """For the height and the width, pairs of an input index and a weight per output pixel."""
+    settings = [elements.array() for v in op.operands[1:] if (elements := constant_of(v))]
+    source = shapes.ranked(shape_of(op.images), 4)[1:3]
+    if len(settings) < len(op.operands) - 1 or not shapes.is_static(source):
+        raise Declined("LiteRT has this kind of resizing only between static sizes")
+    target: list[int] = settings[0].tolist()
+    if max(*source, *target) > _MAX_RESAMPLED_LENGTH:
+        raise Declined(f"it needs a height and width of at most {_MAX_RESAMPLED_LENGTH}")
+    if isinstance(op, tf.ResizeOp):
+        return list(map(type(op).METHOD, op.axes(source, target)))
+    scalings = map(op.scaling, source, *(pair.astype(np.float32) for pair in settings[1:]))
+    with np.errstate(all="ignore"):
+        return [scaling.samples(size) for scaling, size in zip(scalings, target, strict=True)]
+
+
+def _weighted(b: B, x: SSAValue, axis: int, indices: Array, weights: Array) -> SSAValue:
+    taken = b(tf.GatherV2Op, x, b.array(indices, i32), b.scalar(axis))
+    return b.mul(taken, b.array(weights, f32))
 
 
 @expands(tf.RFFTOp)
