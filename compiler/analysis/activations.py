@@ -1,34 +1,34 @@
-"""Finds the activation that follows a value, in any dialect and however it is spelled.
+"""Finds the activation that follows a value, in any dialect.
 
 Frameworks write one function in many ways: swish as `x * sigmoid(x)` or `x / (1 + exp(-x))`, and
-hard swish in a dozen. So the element-wise ops that depend on the value alone are run on test
-points, and their results compared with those of each known function.
+hard swish in a dozen. So the element-wise ops that depend on the value alone are brought into a
+normal form, once for positive and once for negative values, which must be that of a known function.
+Running them on test points would prove nothing: it misses an epsilon, a distant clip or a guard.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+import operator
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 from xdsl.ir import Operation, SSAValue
 
+from conv_opt.analysis.symbolic import VARIABLE, Expression, NoNormalForm, apply, constant, matches
 from conv_opt.ir.broadcasts import compact_constant, data_users, sole_data_user
 from conv_opt.ir.dense import Elements
-from conv_opt.ir.effects import is_pure
 from conv_opt.ir.interfaces import EvaluateInterface
 from conv_opt.ir.layers import ActivationInterface
-from conv_opt.ir.permuting import ElementwiseInterface
 from conv_opt.ir.tensors import element_of, is_float, scalar_in, shape_of
 from conv_opt.ir.walking import block_of, sole_user
 from conv_opt.lazy import Array, np
+from conv_opt.numerics import error_function
 
 _MAX_OPS = 80
 """GELU takes about 60 once its error function is a polynomial."""
-_TOLERANCE = 2e-6
-_MAX_SLOPES = 8
-"""How many of a PReLU's slopes are tried."""
 
 
 class Activation(NamedTuple):
@@ -44,9 +44,13 @@ class Activation(NamedTuple):
 def activation_after(x: SSAValue) -> Activation | None:
     """The one with the most ops that takes all the uses of `x`."""
     region = _grow(x) if is_float(x) else []
-    for end in reversed(_plausible_ends(x, region)):
-        if _is_closed(x, ops := region[:end]) and (name := _name_of(x, ops)):
-            return Activation(name, ops)
+    if len(region) > 1 or (region and not isinstance(region[0], ActivationInterface)):
+        halves = _halves(x, region)
+        for end in range(len(region), 0, -1):
+            ops, found = region[:end], halves.get(region[end - 1].results[0])
+            name = found and _name_of(found, _tolerance(x))
+            if name and _is_closed(x, ops) and _agrees_at_zero_and_nan(x, ops, name):
+                return Activation(name, ops)
     if isinstance(user := sole_user(x), ActivationInterface):
         return Activation(user.ACTIVATION, [user])
     return None
@@ -62,10 +66,7 @@ def opens_activation(x: SSAValue, op: Operation) -> bool:
 
 def slopes_of(x: SSAValue, activation: Activation) -> Array:
     """Of a leaky ReLU or a PReLU, in a shape that broadcasts against `x`."""
-    constants = _constants(x, activation.ops)
-    shape = np.broadcast_shapes(*(elements.shape for elements in constants.values()))
-    values = {value: np.broadcast_to(c.array(), shape) for value, c in constants.items()}
-    return -_run(activation.ops, {**values, x: np.full(shape, -1.0)})
+    return -np.asarray(_halves(x, activation.ops)[activation.result].negative.slope)
 
 
 def _grow(x: SSAValue) -> list[Operation]:
@@ -87,35 +88,10 @@ def _grow(x: SSAValue) -> list[Operation]:
     return ops
 
 
-def _plausible_ends(x: SSAValue, ops: Sequence[Operation]) -> list[int]:
-    """How many of the ops may be an activation, going by one cheap run on two points.
-
-    Every known function gives 0 or 1/2 at 0, and nearly 1 or 4 at 4.
-    """
-    if len(ops) < 2:
-        return [1] * len(ops)
-    points = np.array([0.0, 4.0])
-    try:
-        trial = next(_trials(_constants(x, ops)))
-        given = {value: np.broadcast_to(n, points.shape) for value, n in trial.items()}
-        values = _values(ops, {**given, x: points})
-    except (ValueError, TypeError, StopIteration):
-        return list(range(1, len(ops) + 1))
-
-    def is_plausible(op: Operation) -> bool:
-        at_zero, at_four = map(float, values[op.results[0]])
-        starts = any(abs(at_zero - known) < 0.05 for known in (0, 0.5))
-        return starts and any(abs(at_four - known) < 0.15 for known in (1, 4))
-
-    return [end for end, op in enumerate(ops, 1) if end == 1 or is_plausible(op)]
-
-
 def _is_pointwise(op: Operation, x: SSAValue) -> bool:
-    if not isinstance(op, ElementwiseInterface) or not isinstance(op, EvaluateInterface):
+    if op.name not in _MEANINGS and op.name not in _MEANINGS_BY_PROPERTY:
         return False
-    if len(op.results) != 1 or op.parent is not block_of(x) or not is_pure(op):
-        return False
-    scalar = scalar_in(op.results[0])
+    scalar = scalar_in(op.results[0]) if op.parent is block_of(x) else None
     return scalar is not None and (scalar.kind == "bool" or scalar is scalar_in(x))
 
 
@@ -134,128 +110,196 @@ def _is_closed(x: SSAValue, ops: Sequence[Operation]) -> bool:
     return all(user in ops for user in users)
 
 
-def _constants(x: SSAValue, ops: Sequence[Operation]) -> dict[SSAValue, Elements]:
+def _constants(x: SSAValue, ops: Sequence[Operation]) -> dict[SSAValue, Array]:
     inside = {x, *(op.results[0] for op in ops)}
     outside = (value for op in ops for value in op.operands if value not in inside)
-    return {value: elements for value in outside if (elements := compact_constant(value))}
-
-
-def _name_of(x: SSAValue, ops: Sequence[Operation]) -> str | None:
-    if len(ops) == 1 and isinstance(ops[0], ActivationInterface):
-        return ops[0].ACTIVATION
-    constants, scalar = _constants(x, ops), scalar_in(x)
-    assert scalar is not None
-    # A 16-bit constant, such as 1/6, is that far from its number.
-    tolerance = max(_TOLERANCE, 2.0 ** (1 - scalar.precision))
-    try:
-        names = {_matching(x, ops, trial, tolerance) for trial in _trials(constants)}
-    except (ValueError, TypeError):
-        return None
-    if all(elements.is_splat for elements in constants.values()):
-        return next(iter(names))
-    return "prelu" if names <= {"relu", "leaky_relu"} else None
-
-
-def _trials(constants: dict[SSAValue, Elements]) -> Iterator[dict[SSAValue, Array]]:
-    """A number for each constant. One with several gives a choice of them, its extremes too."""
-    numbers = {
-        value: np.unique(c.reshaped((c.stored_count,)).array()) for value, c in constants.items()
+    return {
+        value: (elements.reshaped(()) if elements.is_splat else elements).array().astype(np.float64)
+        for value in outside
+        if (elements := compact_constant(value))
     }
-    count = min(max(map(len, numbers.values()), default=1), _MAX_SLOPES)
-    for share in np.linspace(0, 1, count):
-        yield {value: own[round(share * (len(own) - 1))] for value, own in numbers.items()}
 
 
-def _matching(
-    x: SSAValue, ops: Sequence[Operation], constants: dict[SSAValue, Array], tolerance: float
-) -> str | None:
-    """The known function that is closest, if it is within the tolerance at every point."""
-    # A comparison switches at a constant, which the fixed points could miss.
-    own = np.array([n for n in map(float, constants.values()) if abs(n) < 1e30], np.float64)
-    own = np.concatenate([own, -own])
-    own = np.concatenate([own, own * (1 - 1e-6), own * (1 + 1e-6)])
-    points = np.concatenate([_points(), own])
-    values = {value: np.broadcast_to(n, points.shape) for value, n in constants.items()}
-    results = _run(ops, {**values, x: points})
+class _Halves(NamedTuple):
+    """A function of `x`, as two functions of its magnitude."""
+
+    positive: Expression
+    negative: Expression
+
+
+def _halves(x: SSAValue, ops: Sequence[Operation]) -> dict[SSAValue, _Halves]:
+    """For each result that has a normal form."""
+    known = {value: _Halves(constant(c), constant(c)) for value, c in _constants(x, ops).items()}
+    known[x] = _Halves(VARIABLE, -VARIABLE)
+    for op in ops:
+        if all(operand in known for operand in op.operands):
+            meaning = _MEANINGS.get(op.name) or _MEANINGS_BY_PROPERTY[op.name](op)
+            with suppress(NoNormalForm), np.errstate(all="ignore"):
+                known[op.results[0]] = _Halves(*map(meaning, *(known[v] for v in op.operands)))
+    return known
+
+
+def _tolerance(x: SSAValue) -> float:
+    """How far rounding takes a product of a few constants, such as 1/6, from its number."""
+    scalar = scalar_in(x)
+    assert scalar is not None
+    return 2.0 ** ((4 if scalar.bits >= 32 else 1) - scalar.precision)
+
+
+def _name_of(found: _Halves, tolerance: float) -> str | None:
+    for name, known in _known_functions():
+        if all(matches(a, b, tolerance) for a, b in zip(found, known, strict=True)):
+            return name
+    slope = found.negative.slope
+    if slope is None or not matches(found.positive, VARIABLE, 0) or not np.isfinite(slope).all():
+        return None
+    return "prelu" if np.ndim(slope) else None if slope == -1 else "leaky_relu"
+
+
+def _agrees_at_zero_and_nan(x: SSAValue, ops: Sequence[Operation], name: str) -> bool:
+    """These are in neither half, and a comparison can single them out.
+
+    So `where(x > 0, x, 0)` is no ReLU: it turns NaN into 0.
+    """
+    if all(element_of(op.results[0]) == element_of(x) for op in ops):
+        return True
+    at_zero = 0.5 if name in ("sigmoid", "hard_sigmoid") else 0
+    return np.isnan(_run(x, ops, math.nan)).all() and np.allclose(
+        _run(x, ops, 0), at_zero, rtol=_tolerance(x), atol=0
+    )
+
+
+def _run(x: SSAValue, ops: Sequence[Operation], point: float) -> Array:
+    given = {**_constants(x, ops), x: np.asarray(point, np.float64)}
+    values = dict(zip(given, np.broadcast_arrays(*given.values()), strict=True))
     with np.errstate(all="ignore"):
-        expected = {
-            name: np.concatenate([_at_points(name), function(own)])
-            for name, function in _FUNCTIONS.items()
-        }
-        if (slope := -results[0]) not in (0, 1):
-            expected["leaky_relu"] = np.where(points > 0, points, slope * points)
-        errors = {name: _error(name, points, results, y) for name, y in expected.items()}
-    best = min(errors, key=errors.__getitem__)
-    return best if errors[best] <= tolerance else None
-
-
-def _error(name: str, points: Array, results: Array, expected: Array) -> float:
-    """Where a function fades out, what counts is the size of the terms that cancel."""
-    if name in _EXACT:
-        floor = 0
-    elif name in _GATED:
-        floor = np.minimum(np.abs(points), 8)
-    else:
-        floor = 1
-    errors = np.abs(results - expected) / (np.abs(expected) + floor + 1e-300)
-    return float(np.nan_to_num(errors, nan=np.inf).max())
-
-
-def _run(ops: Sequence[Operation], given: dict[SSAValue, Array]) -> Array:
-    return _values(ops, given)[ops[-1].results[0]]
-
-
-def _values(ops: Sequence[Operation], given: dict[SSAValue, Array]) -> dict[SSAValue, Array]:
-    """In f64, so that the ops' own rounding does not hide which function they are."""
-    values = {v: a if a.dtype == bool else a.astype(np.float64) for v, a in given.items()}
-    with np.errstate(all="ignore"):
-        for op in ops:
-            assert isinstance(op, EvaluateInterface)
+        for op in cast(Sequence[EvaluateInterface], ops):
             values[op.results[0]] = np.asarray(op.evaluate(*(values[v] for v in op.operands)))
-    return values
+    return values[ops[-1].results[0]]
 
 
-@cache
-def _points() -> Array:
-    """The first is -1, where a leaky ReLU shows its slope."""
-    far = np.geomspace(1e-12, 1e30, 127)
-    return np.concatenate([[-1.0], np.linspace(-8, 8, 1025), far, -far])
+# What the ops compute.
+
+Function = Callable[..., Expression]
 
 
-@cache
-def _at_points(name: str) -> Array:
-    return _FUNCTIONS[name](_points())
+def _named(name: str) -> Function:
+    return lambda x: apply(name, x)
 
 
-def _sigmoid(x: Array) -> Array:
-    return 1 / (1 + np.exp(-x))
+_tanh, _erf, _erfc, _expm1 = map(_named, ("tanh", "erf", "erfc", "expm1"))
 
 
-def _hard_sigmoid(x: Array) -> Array:
-    return np.clip(x + 3, 0, 6) / 6
+def _sigmoid(x: Expression) -> Expression:
+    return 1 / (1 + (-x).exp())
 
 
-def _gelu(x: Array) -> Array:
-    return x * np.array([math.erfc(-n / math.sqrt(2)) for n in x.tolist()]) / 2
+def _relu6(x: Expression) -> Expression:
+    return x.maximum(0).minimum(6)
 
 
-def _gelu_tanh(x: Array) -> Array:
-    return x * _sigmoid(math.sqrt(8 / math.pi) * (x + 0.044715 * x**3))
+def _elu(x: Expression) -> Expression:
+    return x.where(x > 0, _expm1(x))
 
 
-_FUNCTIONS: dict[str, Callable[[Array], Array]] = {
-    "relu": lambda x: np.maximum(x, 0),
-    "relu6": lambda x: np.clip(x, 0, 6),
-    "tanh": lambda x: np.tanh(x),
-    "sigmoid": _sigmoid,
-    "elu": lambda x: np.where(x > 0, x, np.expm1(x)),
-    "swish": lambda x: x * _sigmoid(x),
-    "hard_sigmoid": _hard_sigmoid,
-    "hard_swish": lambda x: x * _hard_sigmoid(x),
-    "gelu": _gelu,
-    "gelu_tanh": _gelu_tanh,
+def _unknown(*operands: Expression) -> Expression:
+    raise NoNormalForm
+
+
+def _then_fused(arithmetic: Function) -> Callable[[Any], Function]:
+    """For a tfl op, which may end in an activation."""
+
+    def meaning(op: Any) -> Function:
+        clips = {"NONE": "tf.Identity", "RELU": "tf.Relu", "RELU6": "tf.Relu6"}
+        clip = _MEANINGS.get(clips.get(op.fused_activation_function, ""), _unknown)
+        return lambda x, y: clip(arithmetic(x, y))
+
+    return meaning
+
+
+_OPS: dict[str, Function] = {
+    "tf.Abs stablehlo.abs": abs,
+    "tf.Add tf.AddV2 stablehlo.add": operator.add,
+    "tf.Cast tf.Identity stablehlo.convert": lambda x: x,
+    "tf.ClipByValue": lambda x, low, high: x.minimum(high).maximum(low),
+    "stablehlo.clamp": lambda low, x, high: x.maximum(low).minimum(high),
+    "tf.Div tf.RealDiv stablehlo.divide": operator.truediv,
+    "tf.Elu": _elu,
+    "tf.Erf chlo.erf": _erf,
+    "tf.Erfc chlo.erfc": _erfc,
+    "tf.Exp stablehlo.exponential": Expression.exp,
+    "tf.Expm1 stablehlo.exponential_minus_one": _expm1,
+    "tf.Greater": operator.gt,
+    "tf.GreaterEqual": operator.ge,
+    "tf.Less": operator.lt,
+    "tf.LessEqual": operator.le,
+    "tf.Maximum stablehlo.maximum": Expression.maximum,
+    "tf.Minimum stablehlo.minimum": Expression.minimum,
+    "tf.Mul stablehlo.multiply": operator.mul,
+    "tf.Neg stablehlo.negate": operator.neg,
+    "tf.Pow stablehlo.power": operator.pow,
+    "tf.Reciprocal": lambda x: 1 / x,
+    "tf.Relu tfl.relu": lambda x: x.maximum(0),
+    "tf.Relu6 tfl.relu6": _relu6,
+    "tf.Select tf.SelectV2 stablehlo.select": lambda chosen, a, b: a.where(chosen, b),
+    "tf.Sigmoid stablehlo.logistic": _sigmoid,
+    "tf.Square chlo.square": lambda x: x * x,
+    "tf.Sub stablehlo.subtract": operator.sub,
+    "tf.Tanh stablehlo.tanh": _tanh,
 }
-_EXACT = ("relu", "relu6", "leaky_relu")
-_GATED = ("swish", "hard_swish", "gelu", "gelu_tanh")
+_MEANINGS = {name: meaning for names, meaning in _OPS.items() for name in names.split()}
+_DIRECTIONS = {"GT": operator.gt, "GE": operator.ge, "LT": operator.lt, "LE": operator.le}
+_MEANINGS_BY_PROPERTY: dict[str, Callable[[Any], Function]] = {
+    "tf.LeakyRelu": lambda op: lambda x: x.where(x > 0, x * op.alpha),
+    "stablehlo.compare": lambda op: _DIRECTIONS.get(op.comparison_direction, _unknown),
+    "tfl.add": _then_fused(operator.add),
+    "tfl.div": _then_fused(operator.truediv),
+    "tfl.mul": _then_fused(operator.mul),
+}
+
+
+# The functions that have a name.
+
+
+def _hard_sigmoids(x: Expression) -> list[Expression]:
+    return [_relu6(x + 3) / 6, (x / 6 + 0.5).maximum(0).minimum(1)]
+
+
+def _normal_distributions(x: Expression) -> list[Expression]:
+    """With the error function as an op, and as the polynomials that it is lowered to."""
+    z = x / math.sqrt(2)
+    erfs = [_erf(z), *(error_function.erf(z, bits) for bits in (32, 64))]
+    erfcs = [_erfc(-z), *(error_function.erfc(-z, bits) for bits in (32, 64))]
+    erfcs.append(error_function.serialized_erfc(-z))
+    return [*((1 + erf) / 2 for erf in erfs), *(erfc / 2 for erfc in erfcs)]
+
+
+def _tanh_distributions(x: Expression) -> list[Expression]:
+    z = math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)
+    return [(1 + _tanh(z)) / 2, _sigmoid(2 * z)]
+
+
+_FUNCTIONS: dict[str, Callable[[Expression], list[Expression]]] = {
+    "relu": lambda x: [x.maximum(0)],
+    "relu6": lambda x: [_relu6(x)],
+    "tanh": lambda x: [_tanh(x)],
+    "sigmoid": lambda x: [_sigmoid(x)],
+    "elu": lambda x: [_elu(x), x.where(x > 0, x.exp() - 1)],
+    "swish": lambda x: [x * _sigmoid(x)],
+    "hard_sigmoid": _hard_sigmoids,
+    "hard_swish": lambda x: [x * gate for gate in _hard_sigmoids(x)],
+    "gelu": lambda x: [x * gate for gate in _normal_distributions(x)],
+    "gelu_tanh": lambda x: [x * gate for gate in _tanh_distributions(x)],
+}
+"""Each with the ways to write it whose normal forms differ."""
 
 ACTIVATIONS = (*_FUNCTIONS, "leaky_relu", "prelu")
+
+
+@cache
+def _known_functions() -> list[tuple[str, _Halves]]:
+    return [
+        (name, _Halves(*halves))
+        for name, function in _FUNCTIONS.items()
+        for halves in zip(function(VARIABLE), function(-VARIABLE), strict=True)
+    ]

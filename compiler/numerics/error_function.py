@@ -1,4 +1,11 @@
-"""The polynomials with which lowerings compute the error function."""
+"""Erf and Erfc as polynomials, on anything that has arithmetic, `exp` and `where`.
+
+The tests hold their relative error under 5e-6 in f32 and 1e-13 in f64.
+"""
+
+from collections.abc import Sequence
+from math import factorial, pi, sqrt
+from typing import Any
 
 # For x >= 0 and t = 4 / (4 + x), erfc(x) = t * exp(-x * x) * P(2 * t - 1). Each P interpolates
 # at the Chebyshev points of its degree. Its coefficients start with the constant one.
@@ -15,3 +22,55 @@ ERFC_TAIL_F64 = (
     7.426603009331636e-09, 2.955427837812086e-08, 5.145424934612078e-09,
     -2.754280682314526e-09, -1.1244661767374385e-09,
 )  # fmt: skip
+
+# Cephes's, which StableHLO's own expansion of `chlo.erfc` has for f32.
+_CEPHES_NEAR = (
+    1.12837911, -0.37612626, 0.112835854, -0.0268538129, 0.00518832775, -8.0101937e-4,
+    7.85386146e-5,
+)  # fmt: skip
+_CEPHES_MIDDLE = (
+    0.563825965, -0.274112701, 0.340488, -0.494451523, 0.621000468, -0.582473278, 0.368742466,
+    -0.138703942, 0.0232682,
+)  # fmt: skip
+_CEPHES_FAR = (
+    0.564189494, -0.282076746, 0.42184633, -1.01526523, 2.92101908, -7.49551868, 12.9772,
+    -10.477664,
+)  # fmt: skip
+_LOG_OF_LARGEST_F32 = 88.7228394
+
+
+def erfc(x: Any, bits: int) -> Any:
+    tail = _tail(abs(x), bits)
+    return (2 - tail).where(x < 0, tail)
+
+
+def erf(x: Any, bits: int) -> Any:
+    """Near zero, 1 - erfc(x) would lose its digits, so the Taylor series takes over there."""
+    terms = range(12 if bits == 64 else 6)
+    series = [2 / sqrt(pi) * (-1) ** n / (factorial(n) * (2 * n + 1)) for n in terms]
+    magnitude = abs(x)
+    far = 1 - _tail(magnitude, bits)
+    return (x * _polynomial(x * x, series)).where(magnitude < 0.5, (-far).where(x < 0, far))
+
+
+def serialized_erfc(x: Any) -> Any:
+    """What has become of `chlo.erfc` in an artifact of JAX's."""
+    square, magnitude = x * x, abs(x)
+    middle, far = (_polynomial(1 / square, each) for each in (_CEPHES_MIDDLE, _CEPHES_FAR))
+    tail = (-square).exp() * (1 / magnitude) * middle.where(magnitude < 2, far)
+    tail = (x * 0).where(-square < -_LOG_OF_LARGEST_F32, tail)
+    near = 1 - x * _polynomial(square, _CEPHES_NEAR)
+    return near.where(magnitude < 1, (2 - tail).where(x < 0, tail))
+
+
+def _tail(x: Any, bits: int) -> Any:
+    t = 4 / (x + 4)
+    coefficients = ERFC_TAIL_F64 if bits == 64 else ERFC_TAIL_F32
+    return t * _polynomial(t * 2 - 1, coefficients) * (-(x * x)).exp()
+
+
+def _polynomial(x: Any, coefficients: Sequence[float]) -> Any:
+    total: Any = coefficients[-1]
+    for coefficient in reversed(coefficients[:-1]):
+        total = x * total + coefficient
+    return total

@@ -1,4 +1,4 @@
-"""An activation is named by what it computes. A near miss gets no name."""
+"""An activation is named by its structure and constants. A near miss gets no name."""
 
 import numpy as np
 import pytest
@@ -41,7 +41,19 @@ class Value:
 SLOPES = [0.1, -0.2, 0.0]
 SPELLINGS = [
     ("relu", lambda x: x.Maximum(0)),
-    ("relu", lambda x: x.Greater(0).SelectV2(x, 0)),
+    ("relu", lambda x: x.Less(0).SelectV2(0, x)),
+    ("relu", lambda x: (x + x.Abs()) * 0.5),
+    ("relu6", lambda x: x.Minimum(6).Maximum(0)),
+    ("relu6", lambda x: x.Relu().ClipByValue(0, 6)),
+    ("leaky_relu", lambda x: x.GreaterEqual(0).SelectV2(x, x * 0.01)),
+    ("leaky_relu", lambda x: x.Relu().Sub(x.Neg().Relu() * 0.3)),
+    ("elu", lambda x: x.Greater(0).SelectV2(x, x.Greater(0).SelectV2(0, x).Expm1() * 1)),
+    ("hard_swish", lambda x: x * (x * 0.1666667 + 0.5).Minimum(1).Maximum(0)),
+    ("gelu", lambda x: x * 0.5 * (x.Neg() * 0.5**0.5).Erfc()),
+    ("gelu_tanh", lambda x: x * ((((x.Pow(3) * 0.044715 + x) * 0.7978846).Tanh() + 1) * 0.5)),
+    ("gelu_tanh", lambda x: x * 0.5 * ((x * 0.7978846 * (x * x * 0.044715 + 1)).Tanh() + 1)),
+    ("prelu", lambda x: x.Maximum(0) + x.Minimum(0) * SLOPES),
+    ("prelu", lambda x: x.Less(0).SelectV2(x * SLOPES, x)),
     ("relu6", lambda x: x.Relu().Minimum(6)),
     ("leaky_relu", lambda x: x.Maximum(x * 0.1)),
     ("sigmoid", lambda x: (x.Neg().Exp() + 1).Reciprocal()),
@@ -56,6 +68,19 @@ SPELLINGS = [
     # Near misses. What is lifted of them is a true part.
     ("relu", lambda x: x.Relu().Minimum(1e6)),
     ("relu", lambda x: x.Relu().Minimum(6.001)),
+    ("relu", lambda x: x.Relu().Minimum(1e35)),
+    ("relu", lambda x: x.Relu() + 2**23 + -(2**23)),
+    ("sigmoid", lambda x: x.Sigmoid() + 1e-12),
+    ("sigmoid", lambda x: x.Sigmoid().ClipByValue(1e-7, 1 - 1e-7)),
+    ("tanh", lambda x: x.Tanh().ClipByValue(-0.9999999, 0.9999999)),
+    (None, lambda x: x.Greater(0).SelectV2(x, 0)),
+    (None, lambda x: x.IsNan().SelectV2(0, x.Tanh())),
+    (None, lambda x: x.Abs().Greater(1e33).SelectV2(0, x.Relu())),
+    (None, lambda x: x.Less(0).SelectV2(0, x.LessEqual(0).SelectV2(1, x))),
+    (None, lambda x: x.ClipByValue(-30, 30).Sigmoid()),
+    (None, lambda x: x * (x.Sigmoid() + 1e-9)),
+    (None, lambda x: x * (((x / 2**0.5).Erf() + 1) * 0.5 + 1e-9)),
+    (None, lambda x: x * (x + 3.0000002).Relu6() / 6),
     (None, lambda x: x.Maximum(1e-9)),
     (None, lambda x: x.Greater(1e-3).SelectV2(x, 0)),
     (None, lambda x: x * (x * 1.702).Sigmoid()),

@@ -14,8 +14,8 @@ from conv_opt.dialects.hlo.builder import HloBuilder
 from conv_opt.dialects.tf import bitwise  # As `tf.BitwiseAndOp`, it would bring every rare op.
 from conv_opt.ir.op import TensorOp
 from conv_opt.ir.tensors import element_of, with_element
+from conv_opt.numerics.error_function import erf, erfc
 from conv_opt.passes.conversion.tf_to_hlo.rules import lowers
-from conv_opt.passes.conversion.tf_to_hlo.rules.error_function import erf, erfc
 from conv_opt.passes.conversion.tf_to_hlo.rules.terms import Term, terms_of
 
 _TWINS: dict[type[Operation], type[TensorOp]] = {
@@ -143,8 +143,8 @@ _EXACT_BINARY: dict[type[Operation], Callable[[Term, Term], Term]] = {
 }
 _UNARY: dict[type[Operation], Callable[[Term], Term]] = {
     tf.EluOp: lambda x: _expm1(x).where(x < 0, x),
-    tf.ErfOp: erf,
-    tf.ErfcOp: erfc,
+    tf.ErfOp: lambda x: erf(x, x.scalar.bits),
+    tf.ErfcOp: lambda x: erfc(x, x.scalar.bits),
     tf.SeluOp: lambda x: (_expm1(x) * tf.SELU_ALPHA).where(x < 0, x) * tf.SELU_SCALE,
     tf.SoftplusOp: lambda x: x.maximum(0) + (-abs(x)).exp().apply(hlo.LogPlusOneOp),
     tf.SoftsignOp: lambda x: x / (abs(x) + 1),
