@@ -22,7 +22,10 @@ def interpreter_of(model, xnnpack=True):
 
 
 def run(model, *arrays, xnnpack=True):
-    interpreter = interpreter_of(model, xnnpack)
+    return invoke(interpreter_of(model, xnnpack), *arrays)
+
+
+def invoke(interpreter, *arrays):
     interpreter.allocate_tensors()  # As applications do, before they know their sizes.
     inputs = interpreter.get_input_details()
     for detail, array in zip(inputs, arrays, strict=True):

@@ -8,11 +8,13 @@ from xdsl.dialects.builtin import ModuleOp
 
 from conv_opt import __version__
 from conv_opt.diagnostics import CompileError
-from conv_opt.ir.dense import Elements
+from conv_opt.ir.walking import all_ops
 from conv_opt.lazy import np
 from conv_opt.pipeline import make_pass, run_passes
 from conv_opt.tools import files
+from conv_opt.tools.exporting import tflite_micro
 from conv_opt.tools.exporting.tflite_graphs import Model, Operator, Signature, Subgraph, Tensor
+from conv_opt.tools.exporting.tflite_versions import oldest_runtime
 from conv_opt.tools.flags import CommandLine
 
 MAX_BYTES = 2**31 - 1
@@ -35,13 +37,22 @@ def serialize(module: ModuleOp) -> memoryview:
     model = Model(module)
     weights = sum(elements.count * elements.scalar.size for elements in model.buffers)
     tensors = [tensor for graph in model.subgraphs for tensor in graph.tensors]
-    rest = sum(200 + 12 * len(t.quantized.scales if t.quantized else ()) for t in tensors)
+    rest = sum(
+        200 + 4 * len(t.name) + 12 * len(t.quantized.scales if t.quantized else ()) for t in tensors
+    )
     if weights + rest > MAX_BYTES:
         raise CompileError(
             f"the model takes {(weights + rest) / 2**30:.2f} GB, but a .tflite file holds 2 GB at "
             "most; --quantize=mode=weights makes the weights a quarter of their size"
         )
-    return _Writer(weights + rest).finish(model)
+    return _Writer(weights + rest).finish(model, _metadata(module, model))
+
+
+def _metadata(module: ModuleOp, model: Model) -> dict[str, bytes]:
+    release = oldest_runtime((builtin, number) for (builtin, _), number in model.versions().items())
+    entries = {"min_runtime_version": release.encode().ljust(16, b"\0")}
+    is_unfit = any(map(tflite_micro.is_miscomputed, all_ops(module)))
+    return entries | tflite_micro.REFUSAL if is_unfit else entries
 
 
 class _Writer:
@@ -52,8 +63,14 @@ class _Writer:
         self._codes: dict[tuple[str, str], int] = {}
         self._vectors: dict[tuple[str, bytes], int] = {}
 
-    def finish(self, model: Model) -> memoryview:
-        buffers = [self._table("Buffer"), *map(self._buffer, model.buffers)]
+    def finish(self, model: Model, metadata: dict[str, bytes]) -> memoryview:
+        weights = (each.raw * (each.count if each.is_splat else 1) for each in model.buffers)
+        buffers = [self._table("Buffer"), *map(self._buffer, weights)]
+        entries = [
+            self._table("Metadata", Name=self._string(name), Buffer=index)
+            for index, name in enumerate(metadata, len(buffers))
+        ]
+        buffers += map(self._buffer, metadata.values())
         versions = model.versions()
         self._codes = {key: index for index, key in enumerate(versions)}
         root = self._table(
@@ -63,6 +80,7 @@ class _Writer:
             Subgraphs=self._tables([self._subgraph(graph) for graph in model.subgraphs]),
             OperatorCodes=self._tables([self._code(*key, n) for key, n in versions.items()]),
             SignatureDefs=self._tables([self._signature(each) for each in model.signatures]),
+            Metadata=self._tables(entries),
             Description=self._string(f"conv-opt {__version__}"),
         )
         self._builder.Finish(root, file_identifier=b"TFL3")
@@ -93,8 +111,7 @@ class _Writer:
     def _string(self, text: str) -> int | None:
         return self._builder.CreateString(text, errors="replace") if text else None
 
-    def _buffer(self, elements: Elements) -> int:
-        data = elements.raw * (elements.count if elements.is_splat else 1)
+    def _buffer(self, data: bytes) -> int:
         self._builder.Prep(_ALIGNMENT, len(data))
         return self._table("Buffer", Data=self._builder.CreateByteVector(data))
 

@@ -19,11 +19,11 @@ from conv_opt.ir.locations import layer_name
 from conv_opt.ir.shapes import Shape
 from conv_opt.ir.tensors import shape_of
 from conv_opt.ir.walking import all_ops
-from conv_opt.tools.exporting import names, tflite_operators
+from conv_opt.tools.exporting import names, tflite_memory, tflite_operators
 from conv_opt.tools.exporting.first_shapes import first_shapes
+from conv_opt.tools.exporting.tflite_memory import CONSTANTS
 from conv_opt.tools.exporting.tflite_versions import version_of
 
-_CONSTANTS = (tfl.PseudoConstOp, tfl.PseudoQConstOp, tfl.NoValueOp)
 _ABSENT = -1
 
 
@@ -73,6 +73,7 @@ class Model:
         self.first_shapes: dict[SSAValue, Shape] = {}
         for function, key in names.signature_keys(module).items():
             self._add_function(function, key)
+        self._make_names_distinct()
 
     def _add_function(self, function: FuncOp, key: str) -> None:
         index = len(self.subgraphs)
@@ -86,6 +87,23 @@ class Model:
             for name, tensor in ports[-1].items():
                 graph.tensors[tensor].name = name
         self.signatures.append(Signature(key, index, *ports))
+
+    def _make_names_distinct(self) -> None:
+        """OpenVINO and OpenCV tell tensors apart by name. Arguments and results keep theirs."""
+        ports = {
+            (signature.subgraph, index): name
+            for signature in self.signatures
+            for name, index in (signature.inputs | signature.outputs).items()
+        }
+        others = [
+            tensor
+            for graph in self.subgraphs
+            for index, tensor in enumerate(graph.tensors)
+            if (graph.index, index) not in ports
+        ]
+        chosen = names.distinct([*ports.values(), *(tensor.name for tensor in others)])
+        for tensor, name in zip(others, chosen[len(ports) :], strict=True):
+            tensor.name = name
 
     def buffer_of(self, elements: Elements) -> int:
         return self.buffers.setdefault(elements, len(self.buffers) + 1)
@@ -115,13 +133,22 @@ class Subgraph:
         self.tensors: list[Tensor] = []
         self.operators: list[Operator] = []
         self._indices: dict[SSAValue, int] = {}
-        self.inputs = [self._define(value, block.parent_op()) for value in (*block.args, *outer)]
+        self.inputs = [
+            self._define(value, block.parent_op(), f"{name}/arg{index}")
+            for index, value in enumerate((*block.args, *outer))
+        ]
         for op in list(block.ops)[:-1]:
-            if not isinstance(op, _CONSTANTS):
+            if not isinstance(op, CONSTANTS):
                 self._add_op(op)
         self.outputs: list[int] = []
+        is_branch = isinstance(block.parent_op(), tfl.IfOp)
+        known = tflite_memory.known_ahead(block) if is_branch else ()
         for value in terminator_of(block).operands:
-            self.outputs.append(self._own_output(value))
+            if is_branch and isinstance(value.owner, CONSTANTS):
+                # IF copies a constant by itself, and a RESHAPE of it would be known ahead.
+                self.outputs.append(self._constant(value, f"{name}/out{len(self.outputs)}"))
+            else:
+                self.outputs.append(self._copy(value) if value in known else self._output(value))
         if returns_outer:
             self.outputs += self.inputs[len(block.args) :]
 
@@ -129,39 +156,50 @@ class Subgraph:
         self.tensors.append(tensor)
         return len(self.tensors) - 1
 
-    def _define(self, value: SSAValue, op: Operation | None) -> int:
+    def _define(self, value: SSAValue, op: Operation | None, name: str) -> int:
         assert op is not None
         element = tflite_operators.element_name(op, value)
         if any(size and size >= 2**31 for size in shape_of(value) or ()):
             raise op_error(op, "cannot be written: LiteRT's sizes have 32 bits")
         likely = self._model.first_shapes.get(value)
-        tensor = Tensor(shape_of(value), element, uniform_type(value), likely_shape=likely)
+        tensor = Tensor(shape_of(value), element, uniform_type(value), 0, name, likely)
         self._indices[value] = self._add(tensor)
         return self._indices[value]
 
     def _like(self, index: int) -> int:
-        return self._add(replace(self.tensors[index], buffer=0, name=""))
+        tensor = self.tensors[index]
+        return self._add(replace(tensor, buffer=0, name=f"{tensor.name}/copy"))
 
-    def _index(self, value: SSAValue) -> int:
-        """A constant gets a tensor in each subgraph that uses it, and one buffer."""
+    def _index(self, value: SSAValue, name: str = "constant") -> int:
+        """A constant gets a tensor of this name in each subgraph that uses it, and one buffer."""
         if tfl.is_absent(value):
             return _ABSENT
-        if value not in self._indices:
-            op = value.owner
-            assert isinstance(op, tfl.PseudoConstOp | tfl.PseudoQConstOp)
-            if (elements := elements_of(op.value)) is None:
-                raise op_error(op, "cannot be written: its value is elided")
-            tensor = self.tensors[self._define(value, op)]
-            tensor.shape, tensor.buffer = elements.shape, self._model.buffer_of(elements)
-        return self._indices[value]
+        return self._indices[value] if value in self._indices else self._constant(value, name)
 
-    def _own_output(self, value: SSAValue) -> int:
+    def _constant(self, value: SSAValue, name: str) -> int:
+        op = value.owner
+        assert isinstance(op, tfl.PseudoConstOp | tfl.PseudoQConstOp)
+        if (elements := elements_of(op.value)) is None:
+            raise op_error(op, "cannot be written: its value is elided")
+        tensor = self.tensors[index := self._define(value, op, name)]
+        tensor.shape, tensor.buffer = elements.shape, self._model.buffer_of(elements)
+        return index
+
+    def _copy(self, value: SSAValue) -> int:
+        if (builtin := tflite_memory.copying_builtin(value)) is None:
+            return self._output(value)
+        index = self._index(value)
+        version = 2 if self.tensors[index].element == "INT8" else 1
+        self.operators.append(Operator(builtin, [index] * 2, [copy := self._like(index)], version))
+        return copy
+
+    def _output(self, value: SSAValue) -> int:
         """An output needs a tensor of its own, for its name and for the runtime to write to."""
         index = self._index(value)
         if index not in (*self.inputs, *self.outputs) and not self.tensors[index].buffer:
             return index
-        shape = self.tensors[index].shape
-        sizes = self._add(Tensor((None if shape is None else len(shape),), "INT32"))
+        shape, name = self.tensors[index].shape, f"{self.tensors[index].name}/shape"
+        sizes = self._add(Tensor((None if shape is None else len(shape),), "INT32", name=name))
         if shapes.is_static(shape) and shape:
             elements = Elements.from_values(shape, (len(shape),), i32)
             self.tensors[sizes].buffer = self._model.buffer_of(elements)
@@ -172,10 +210,15 @@ class Subgraph:
         return copy
 
     def _add_op(self, op: Operation) -> None:
-        inputs = [self._index(value) for value in op.operands]
-        outputs = [self._define(value, op) for value in op.results]
-        if len(outputs) == 1:
-            self.tensors[outputs[0]].name = layer_name(op.location) or ""
+        kind = op.name.removeprefix("tfl.")
+        name = layer_name(op.location) or f"{kind}_{len(self.operators)}"
+        inputs = [
+            self._copy(value)
+            if tflite_memory.overwrites_live_tensor(op, value)
+            else self._index(value, f"{name}/{tflite_operators.operand_name(op, place)}")
+            for place, value in enumerate(op.operands)
+        ]
+        outputs = [self._define(value, op, name) for value in op.results]
         if isinstance(op, tfl.ControlFlowOp):
             operator = self._control_flow(op, inputs, outputs)
         elif custom := tflite_operators.custom_of(op):
@@ -211,4 +254,4 @@ class Subgraph:
 def _outer_values(op: Operation) -> list[SSAValue]:
     """Those that its regions use, other than constants."""
     used = dict.fromkeys(value for inner in all_ops(op) for value in inner.operands)
-    return [v for v in used if not isinstance(v.owner, _CONSTANTS) and not op.is_ancestor(v.owner)]
+    return [v for v in used if not isinstance(v.owner, CONSTANTS) and not op.is_ancestor(v.owner)]

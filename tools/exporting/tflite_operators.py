@@ -59,6 +59,12 @@ def builtin_name(op: Operation) -> str:
     return op.name.removeprefix("tfl.").upper()
 
 
+def operand_name(op: Operation, place: int) -> str:
+    """Such as `filter`. A list of operands has one name."""
+    declared = op.get_irdl_definition().operands if isinstance(op, TensorOp) else []
+    return declared[min(place, len(declared) - 1)][0] if declared else "input"
+
+
 def custom_of(op: Operation) -> tuple[str, bytes] | None:
     """The code and the options of a `tfl.custom`."""
     return (op.custom_code, op.custom_option) if isinstance(op, tfl.CustomOp) else None

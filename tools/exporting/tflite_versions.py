@@ -3,7 +3,7 @@
 An older runtime then refuses the file, where it would compute something else.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from xdsl.ir import Operation
@@ -104,6 +104,48 @@ _BY_FEATURE: dict[str, dict[int, Callable[[Any], object]]] = {
         4: lambda op: op.fused_activation_function != "NONE",
     },
 }
+
+
+_FIRST_RELEASE = (1, 14)
+"""The first with int8 kernels. It has whatever `_RELEASES` does not list."""
+_RELEASES = {
+    (1, 15): "DEQUANTIZE:3 GATHER:3 HARD_SWISH:1 IF:1 MUL:3 QUANTIZE:2 SUM:2 TRANSPOSE:3 WHILE:1",
+    (2, 0): "FULLY_CONNECTED:5",
+    (2, 1): """DEPTH_TO_SPACE:1 FULLY_CONNECTED:6 NON_MAX_SUPPRESSION_V4:1 NON_MAX_SUPPRESSION_V5:1
+        RELU:2 SCATTER_ND:1 STRIDED_SLICE:3""",
+    (2, 2): """DEPTHWISE_CONV_2D:4 RESIZE_BILINEAR:3 REVERSE_V2:2 SELECT_V2:1 STRIDED_SLICE:4
+        TRANSPOSE_CONV:2 UNPACK:3""",
+    (2, 3): """BATCH_MATMUL:1 BATCH_TO_SPACE_ND:3 CONCATENATION:3 DEPTHWISE_CONV_2D:5 DIV:2 FILL:2
+        FULLY_CONNECTED:7 MAXIMUM:3 MINIMUM:3 MIRROR_PAD:2 PACK:3 RESIZE_NEAREST_NEIGHBOR:3
+        SPACE_TO_BATCH_ND:3 SPLIT:4 SPLIT_V:2 SUB:3 TRANSPOSE:4 TRANSPOSE_CONV:3 UNPACK:4""",
+    (2, 4): """ABS:2 CONV_2D:5 CUMSUM:1 GATHER:4 RESIZE_NEAREST_NEIGHBOR:4 SLICE:4 SUB:4
+        TRANSPOSE:5""",
+    (2, 5): """BATCH_MATMUL:4 BROADCAST_TO:2 COMPLEX_ABS:1 CONV_3D:1 DEPTH_TO_SPACE:2 FILL:3
+        GATHER:5 GATHER_ND:3 IMAG:1 REAL:1 REVERSE_V2:3 RFFT2D:1 RSQRT:2 SLICE:5
+        SQUARED_DIFFERENCE:2""",
+    (2, 6): """ADD:4 BROADCAST_ARGS:1 CONV_3D_TRANSPOSE:1 MUL:5 PAD:4 PADV2:4 REDUCE_ALL:1
+        REDUCE_PROD:2 STRIDED_SLICE:6""",
+    (2, 7): "CAST:2 DEQUANTIZE:5 QUANTIZE:3",
+    (2, 8): "CAST:3 TILE:3 WHERE:2",
+    (2, 9): "ARG_MAX:3 ARG_MIN:3 CAST:4 CONV_2D:6 DYNAMIC_UPDATE_SLICE:1 GELU:1",
+    (2, 10): "ATAN2:1",
+    (2, 11): "SIGN:1",
+    (2, 12): "ABS:5 CAST:5 EXP:2 SELECT:3 SIGN:2 TRANSPOSE:6",
+    (2, 13): "BITCAST:1 BITWISE_XOR:1 RIGHT_SHIFT:1 TRANSPOSE_CONV:4",
+    (2, 14): "RANGE:2 STRIDED_SLICE:8",
+    (2, 15): "LOG:2",
+    (2, 16): "GATHER_ND:5",
+    (2, 17): "CAST:7 FULLY_CONNECTED:12",
+    (2, 21): "SQRT:2",
+}
+"""The operators and versions, among those that we write, that each TensorFlow release brought."""
+
+
+def oldest_runtime(operators: Iterable[tuple[str, int]]) -> str:
+    """The release that has each of these builtins in its version."""
+    needed = {f"{builtin}:{n}" for builtin, version in operators for n in range(1, version + 1)}
+    releases = (release for release, new in _RELEASES.items() if needed & set(new.split()))
+    return "{}.{}.0".format(*max(releases, default=_FIRST_RELEASE))
 
 
 def version_of(builtin: str, op: Operation) -> int:

@@ -95,7 +95,7 @@ def _fuse(function: FuncOp) -> None:
             int8.move_casts(function)
         apply_patterns(function, int8.UseIntegerKernel(), int8.UseHybridKernel())
         apply_patterns(function, casts.FoldDequantize())
-    apply_patterns(function, casts.DropDynamicQuantize())
+    apply_patterns(function, casts.DropDynamicQuantize(), int8.RescaleBeforeRelu6())
 
 
 def _finish(function: FuncOp) -> None:

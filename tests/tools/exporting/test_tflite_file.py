@@ -95,7 +95,7 @@ def test_each_public_function_is_a_signature_and_weights_are_shared():
 
     model = litert.exported(f"!t = tensor<2xf32>\n{function('f', 'Mul')}{function('main', 'Sub')}")
     assert litert.operators(model) == [("SUB", 1)]
-    assert tflite.Model.GetRootAs(model).BuffersLength() == 2
+    assert tflite.Model.GetRootAs(model).BuffersLength() == 3  # With the empty one and the version
     interpreter = on_litert(model)
     assert set(interpreter.get_signature_list()) == {"serving_default", "f"}
     assert interpreter.get_signature_runner("f")(arg0=np.ones(2, "f"))["out0"].tolist() == [2, 3]

@@ -291,6 +291,24 @@ def _bias_steps(bias: SSAValue, steps: Array) -> Array:
     return integers
 
 
+class RescaleBeforeRelu6(Pattern):
+    """relu6(x)  =>  relu6(relu(x)), or relu(x) if the result's type ends at 6
+
+    The RELU6 of LiteRT for Microcontrollers ignores its result's scale, and its RELU does not.
+    """
+
+    ROOT = tfl.Relu6Op
+
+    def rewrite(self, op: tfl.Relu6Op, build: Builder) -> SSAValue | None:
+        x, type = op.operands[0], uniform_type(op.result)
+        if type is None or element_of(x) == type:
+            return None
+        rescaled = build(tfl.ReluOp, x, type=op.result.type)
+        if arrays.quantize(np.float32([6]), type).item() == type.storage_range[1]:
+            return rescaled
+        return build(tfl.Relu6Op, rescaled, type=op.result.type)
+
+
 class UseHybridKernel(Pattern):
     """conv_2d(dynamic_quantize(x), dequantize(w))  =>  conv_2d(x, w), which quantizes x itself"""
 
