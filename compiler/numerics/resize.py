@@ -68,7 +68,7 @@ def bicubic(axis: Axis) -> Samples:
 
 def area(axis: Axis) -> Samples:
     if axis.scale == 0:
-        return nearest(axis)
+        return [(np.zeros(axis.target, np.int64), np.ones(axis.target, np.float32))]
     edges = np.arange(axis.target + 1, dtype=np.float32) * axis.scale
     offsets = np.arange(int(np.ceil(axis.scale)) + 1, dtype=np.float32)
     pixels = np.floor(edges[:-1]) + offsets[:, None]

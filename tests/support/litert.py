@@ -1,6 +1,7 @@
 """Writes modules as .tflite files, and runs those on LiteRT's default interpreter."""
 
 import numpy as np
+import pytest
 import tflite
 
 import conv_opt
@@ -45,6 +46,22 @@ def operators(model):
     indices = (graph.Operators(i).OpcodeIndex() for i in range(graph.OperatorsLength()))
     codes = map(root.OperatorCodes, indices)
     return [(_BUILTINS[code.BuiltinCode()], code.Version()) for code in codes]
+
+
+def metadata(model):
+    root = tflite.Model.GetRootAs(model)
+    entries = map(root.Metadata, range(root.MetadataLength()))
+    return {e.Name().decode(): root.Buffers(e.Buffer()).DataAsNumpy().tobytes() for e in entries}
+
+
+def run_on_micro(model, *arrays):
+    """The first result on LiteRT for Microcontrollers, which raises RuntimeError to refuse."""
+    runtime = pytest.importorskip("tflite_micro.python.tflite_micro.runtime")
+    interpreter = runtime.Interpreter.from_bytes(model, arena_size=1 << 22)
+    for index, array in enumerate(arrays):
+        interpreter.set_input(array, index)
+    interpreter.invoke()
+    return interpreter.get_output(0)
 
 
 def assert_agree(results, expected, tolerance=1e-4, context=""):

@@ -5,7 +5,7 @@ import pytest
 from support import litert
 from support.functions import Function
 from support.lowering import lowered
-from xdsl.dialects.builtin import StringAttr
+from xdsl.dialects.builtin import BoolAttr, StringAttr
 
 import conv_opt
 from conv_opt.dialects import tf
@@ -48,6 +48,15 @@ def test_an_area_reads_only_its_own_pixels():
     x = np.float32([1, 3, np.nan, 5, np.inf, 0]).reshape(1, 1, 6, 1)
     [result] = evaluated(resizing("area", x, (1, 3)), x)
     np.testing.assert_array_equal(result.ravel(), [2, np.nan, np.inf])
+
+
+def test_an_area_between_the_corners_of_one_pixel():
+    pytest.importorskip("ai_edge_litert")
+    f, x = Function(), np.full((1, 1, 1, 1), 7, np.float32)
+    result = f(tf.ResizeAreaOp, f.argument(*x.shape), f.ints([2, 3]))
+    result.owner.attributes["align_corners"] = BoolAttr.from_bool(True)
+    model = litert.exported(f.text(result))
+    litert.assert_agree(litert.run(model, x), [np.full((1, 2, 3, 1), 7, np.float32)])
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -152,6 +152,22 @@ def test_a_pooling_gradient_from_stablehlo():
         litert.exported(text.replace("GE", "GT"))
 
 
+@pytest.mark.parametrize(("padding", "counts"), [("SAME", (5, 3)), ("VALID", (3, 2))])
+def test_a_nan_does_not_reach_the_holes_of_a_dilated_filter(padding, counts):
+    f = Function()
+    gradient, image = f.argument(1, None, None, 2), f.argument(1, None, None, 3)
+    operands = f(tf.ShapeOp, image), f.random(3, 2, 3, 2), gradient
+    window = {"strides": (1, 2, 3, 1), "dilations": (1, 2, 2, 1), "padding": padding}
+    gradient = f.rng.normal(size=(1, *counts, 2)).astype(np.float32)
+    gradient[0, 1, 1] = np.nan
+    text = f.text(f(tf.Conv2DBackpropInputOp, *operands, **window))
+    arrays = gradient, np.zeros((1, 10, 8, 3), np.float32)
+    expected = conv_opt.evaluate(conv_opt.parse(text), *arrays)
+    lowered = conv_opt.run_passes(conv_opt.parse(text), "to-tflite")
+    litert.assert_agree(conv_opt.evaluate(lowered, *arrays), expected)
+    check(text, *map(np.nan_to_num, arrays))
+
+
 def test_a_mirror_pad_of_any_size_can_be_allocated():
     f = Function()
     amounts, x = (0, 0, 4, 4, 1, 2, 0, 0), np.arange(30, dtype=np.float32).reshape(1, 6, 5, 1)

@@ -215,3 +215,28 @@ def test_steps_far_coarser_than_the_results_do_not_overflow(kind):
     [expected] = conv_opt.evaluate(module := module_of(body), IMAGE)
     [result] = litert.run(litert.exported(module), IMAGE)
     np.testing.assert_allclose(result, expected, atol=OUTPUT.scales[0] + 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("type", "kernels"), [(OUTPUT, ["RELU", "RELU6"]), (arrays.asymmetric(0, 6), ["RELU"])]
+)
+def test_a_relu6_by_itself_does_not_rescale(type, kernels):
+    source, image = UniformType.of(1 / 8, -3), 4 * IMAGE
+    module = module_of(
+        lambda b, x: qdq.round_to(b, b(tf.Relu6Op, qdq.round_to(b, x, source)), type)
+    )
+    assert check(module, image=image) == ["QUANTIZE", *kernels, "DEQUANTIZE"]
+    result = litert.run_on_micro(litert.exported(module), image)
+    np.testing.assert_allclose(result, conv_opt.evaluate(module, image)[0], atol=type.scales[0])
+
+
+@pytest.mark.parametrize("kernels", LAYERS)
+def test_microcontrollers_refuse_weights_that_they_would_misread(kernels):
+    integers = module_of(quantized_layer(LAYERS[kernels]))
+    weights_alone = litert.exported(module_of(lambda b, x: LAYERS[kernels](b, x)[0]))
+    assert "OfflineMemoryAllocation" in litert.metadata(weights_alone)
+    assert "OfflineMemoryAllocation" not in litert.metadata(model := litert.exported(integers))
+    [expected] = conv_opt.evaluate(integers, IMAGE)
+    np.testing.assert_allclose(litert.run_on_micro(model, IMAGE), expected, atol=OUTPUT.scales[0])
+    with pytest.raises(RuntimeError):
+        litert.run_on_micro(weights_alone, IMAGE)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tflite
 from support import litert
+from support.branching import branching_network
 from support.commands import EXAMPLES, assert_fails, run
 
 import conv_opt
@@ -123,6 +124,39 @@ def convolution(filter, op="Conv2D", image="1x9x9x4", dilation=1):
 )
 def test_versions(text, operator):
     assert litert.operators(litert.exported(text)) == [operator]
+
+
+@pytest.mark.parametrize(("filter", "release"), [("3x3x4x2", b"1.14.0"), ("3x3x2x2", b"2.9.0")])
+def test_the_oldest_runtime(filter, release):
+    entries = litert.metadata(litert.exported(convolution(filter)))
+    assert entries == {"min_runtime_version": release.ljust(16, b"\0")}
+
+
+def tensor_names(model):
+    root = tflite.Model.GetRootAs(model)
+    graphs = map(root.Subgraphs, range(root.SubgraphsLength()))
+    return [g.Tensors(i).Name().decode() for g in graphs for i in range(g.TensorsLength())]
+
+
+def test_tensors_are_named_after_their_layers():
+    text = """!t = tensor<2xf32>
+    func.func @main(%x: !t) -> !t {
+      %w = "tf.Const"() {value = dense<[2.0, 3.0]> : !t} : () -> !t
+      %0 = "tf.Mul"(%x, %w) : (!t, !t) -> !t loc("gate")
+      %1 = "tf.Sin"(%0) : (!t) -> !t loc("gate")
+      %2 = "tf.Cos"(%1) : (!t) -> !t loc("out0")
+      %3 = "tf.Exp"(%2) : (!t) -> !t
+      %4 = "tf.Cos"(%3) : (!t) -> !t
+      return %4 : !t
+    }"""
+    wanted = ["arg0", "gate/rhs", "gate", "gate_1", "out0_1", "exp_3", "out0"]
+    assert tensor_names(litert.exported(text)) == wanted
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_two_tensors_have_one_name(seed):
+    names = tensor_names(litert.exported(branching_network(seed, variables=False)))
+    assert all(names) and len(set(names)) == len(names)
 
 
 def test_dynamic_sizes_start_as_sizes_that_work():

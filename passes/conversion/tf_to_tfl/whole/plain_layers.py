@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import reduce
 from math import inf
 from typing import Any, cast
 
@@ -19,7 +20,7 @@ from conv_opt.ir.tensors import element_of, is_float, shape_of, with_shape
 from conv_opt.ir.walking import sole_user
 from conv_opt.passes.conversion.backprop import padded_convolution as padded
 from conv_opt.passes.conversion.tf_to_tfl.whole.expansion import expands
-from conv_opt.passes.conversion.tf_to_tfl.whole.training import spread_out
+from conv_opt.passes.conversion.tf_to_tfl.whole.training import tap_starts
 from conv_opt.passes.general.expressions import ExpressionBuilder, Extent, ranked_shape
 
 _MAX_GROUPS = 64
@@ -131,17 +132,50 @@ def plain_backprop(b: ExpressionBuilder, op: tf.BackpropInputOp) -> SSAValue | N
         if max(conv.window.dilations) == 1:
             return _without_explicit_padding(b, op, conv) if op.padding == "EXPLICIT" else None
         if not has_phases and shapes.is_static(conv.filter_shape):
-            filter = spread_out(b, op.filter, conv.window.dilations)
-            settings: dict[str, Any] = {**op.properties, "dilations": (1,) * op.RANK}
-            return b(
-                type(op), op.input_sizes, filter, op.out_backprop, type=op.result.type, **settings
-            )
+            return _one_for_each_tap(b, op, conv)
     elif not has_phases:
         return _one_for_each_group(b, op, conv)
     # Imported late, as most networks have no such layer.
     from conv_opt.passes.conversion.backprop.tf_phases import lower_to_phases
 
     return lower_to_phases(b, op)
+
+
+def _one_for_each_tap(b: ExpressionBuilder, op: tf.BackpropInputOp, conv: Convolution) -> SSAValue:
+    """The sum of a 1x1 layer for each tap, moved to its place. A filter with zeros in its holes
+    would carry a NaN to pixels that do not depend on it.
+    """
+    window, (batch, *counts, _) = conv.window, b.extents(op.out_backprop)
+    spans = [b.compute(tf.MulOp, *pair) for pair in zip(counts, window.strides, strict=True)]
+    sizes = b.vector([batch, *spans, cast(int, conv.input_channels)])
+    settings: dict[str, Any] = {**op.properties, "dilations": (1,) * op.RANK, "padding": "VALID"}
+    settings.pop("explicit_paddings", None)
+    terms: list[SSAValue] = []
+    for start in tap_starts(window):
+        tap = {a: (at // window.dilations[a], 1) for a, at in enumerate(start)}
+        share = b(type(op), sizes, b.cut(op.filter, tap), op.out_backprop, **settings)
+        amounts = {a + 1: (at, window.extent(a) - 1 - at) for a, at in enumerate(start)}
+        terms.append(b.pad(share, {**amounts}))
+    kept: dict[int, tuple[Extent, Extent]] = {}
+    for axis, size in enumerate(_input_extents(b, op, conv)):
+        if op.padding == "SAME":
+            covered = b.compute(tf.AddV2Op, spans[axis], window.extent(axis) - window.strides[axis])
+            added = b.compute(tf.MaximumOp, b.compute(tf.SubOp, covered, size), 0)
+            kept[axis + 1] = b.compute(tf.FloorDivOp, added, 2), size
+        else:
+            kept[axis + 1] = conv.pads[axis][0], size
+    return b.cut(reduce(b.add, terms), kept)
+
+
+def _input_extents(
+    b: ExpressionBuilder, op: tf.BackpropInputOp, conv: Convolution
+) -> Sequence[Extent]:
+    """Along the spatial axes."""
+    if shapes.is_static(conv.input_sizes):
+        return conv.input_sizes
+    if shape_of(op.input_sizes) == (2,):
+        return b.entries(op.input_sizes, 2)
+    return b.entries(op.input_sizes, op.RANK)[1:-1]
 
 
 def _one_for_each_group(
@@ -168,12 +202,7 @@ def _without_explicit_padding(
     """The gradient of the padded input, cropped. Or SAME, where that is the same padding."""
     is_same = _is_same(conv.window, conv.input_sizes)
     pads = ((0, 0), (0, 0)) if is_same else conv.pads
-    if shapes.is_static(conv.input_sizes):
-        given: Sequence[Extent] = conv.input_sizes
-    elif shape_of(op.input_sizes) == (2,):
-        given = b.entries(op.input_sizes, 2)
-    else:
-        given = b.entries(op.input_sizes, 4)[1:3]
+    given = _input_extents(b, op, conv)
     sizes = [b.compute(tf.AddV2Op, n, sum(pad)) for n, pad in zip(given, pads, strict=True)]
     shape = b.vector([b.extents(op.out_backprop)[0], *sizes, cast(int, conv.input_channels)])
     padding = "SAME" if is_same else "VALID"

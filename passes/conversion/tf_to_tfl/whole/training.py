@@ -106,7 +106,7 @@ def _static(shape: shapes.Shape) -> tuple[int, ...]:
     return shape
 
 
-def _starts(window: Window) -> Iterator[list[int]]:
+def tap_starts(window: Window) -> Iterator[list[int]]:
     """Where each tap first meets the padded tensor, in row-major order."""
     if prod(sizes := _static(window.sizes)) > _MAX_TAPS:
         raise Declined(f"its window has over {_MAX_TAPS} elements")
@@ -140,7 +140,7 @@ def _scattered(
     """The sum of each tap's share, at the elements that the tap has met."""
     pads = window.pads(shape)
     terms: list[SSAValue] = []
-    for share, start in zip(shares, _starts(window), strict=True):
+    for share, start in zip(shares, tap_starts(window), strict=True):
         spaced = spread_out(b, share, window.strides)
         axes = zip(start, shape, pads, _static(shape_of(spaced)), strict=True)
         amounts = [(at, size + sum(pad) - at - taken) for at, size, pad, taken in axes]
@@ -156,7 +156,7 @@ def max_pool_gradient(b: B, op: tf.MaxPoolingGradientOp) -> SSAValue:
     counts, pads = _static(window.output_sizes(shape)), window.pads(shape)
     amounts = b.ints(sum(pads, ()), shape=(len(shape), 2))
     padded = b(tf.PadV2Op, op.orig_input, amounts, b.scalar(-inf, f32))
-    taps = [_seen_by(b, padded, start, window, counts) for start in _starts(window)]
+    taps = [_seen_by(b, padded, start, window, counts) for start in tap_starts(window)]
     maxima = reduce(lambda x, y: b(tf.MaximumOp, x, y), taps)
     unclaimed, shares = op.grad, list[SSAValue]()
     for tap in taps:
@@ -172,7 +172,7 @@ def average_pool_gradient(b: B, op: tf.AveragePoolingGradientOp) -> SSAValue:
     window, shape = op.window, _static(op.infer_shape())
     _static(shape_of(op.grad))
     share = b.div(op.grad, b.array(window_counts(window, shape, np.dtype(np.float32)), f32))
-    return _scattered(b, [share for _ in _starts(window)], window, shape)
+    return _scattered(b, [share for _ in tap_starts(window)], window, shape)
 
 
 @expands(tf.BackpropFilterOp)
@@ -194,7 +194,7 @@ def filter_gradient(b: B, op: tf.BackpropFilterOp) -> SSAValue:
 
     gradient = by_group(gradient, outputs // groups)
     pixels = (
-        by_group(_seen_by(b, image, start, window, counts), inputs) for start in _starts(window)
+        by_group(_seen_by(b, image, start, window, counts), inputs) for start in tap_starts(window)
     )
     products = [b(tf.BatchMatMulV2Op, each, gradient, adj_x=True) for each in pixels]
     return b.reshape(b.transpose(b(tf.PackOp, *products), (0, 2, 1, 3)), conv.filter_shape)
