@@ -138,15 +138,18 @@ class FoldInputAffine(Pattern):
         input, scalar = _input_of(op), scalar_in(op.results[0])
         if not may_be_affine(input.value.owner) or (conv := op.forward_geometry()) is None:
             return
+        # Unless the type tells the channels, it may be a constant that broadcasts `x` to them.
+        if (shape := shape_of(input.value)) is None:
+            return
         weights, axis = constant_of(op.operands[1]), input.axes[conv.layout.channel]
-        if weights is None or axis is None or not (conv.input_channels and conv.groups):
+        if weights is None or axis is None or not ((size := shape[axis]) and conv.groups):
             return
         # Folded weights would be rounded to 16 bits, and a bias would cancel too many of those.
         if scalar is None or scalar.kind != "float" or scalar.bits < 32:
             return
         if weights.scalar is not scalar or (weights.is_splat and weights.count > MAX_EXPANDED):
             return
-        channels = Channels(len(shape_of(input.value) or ()), axis, conv.input_channels)
+        channels = Channels(len(shape), axis, size)
         x, affine = _steps_before(input.value, channels, may_shift=not is_padded(conv))
         if x is input.value or _is_quantized(x):
             return

@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 from support.functions import Function, names
+from xdsl.dialects.builtin import f32
 
 import conv_opt
 from conv_opt.dialects import tf
+from conv_opt.ir.tensors import tensor_type
 
 LOWERINGS = ["", "to-stablehlo,", "to-nchw,to-stablehlo,"]
 
@@ -123,3 +125,16 @@ def test_flattened_features_with_another_user_keep_their_order():
     x = f.reshape(x, (2, features))
     y = f(tf.AddV2Op, x, f(tf.MatMulOp, x, f.random(features, 1)))
     assert run(f.text(y), "to-nchw").count("transpose") == 2
+
+
+@pytest.mark.parametrize("given", [(2, 7, 8, 4), (2, 7, 8, 1), (7, 8, 4)])
+@pytest.mark.parametrize("shape", [None, (None,) * 4])
+@pytest.mark.parametrize("kind", ["plain", "depthwise"])
+def test_a_scale_that_may_broadcast_its_input_stays(kind, shape, given):
+    f = Function()
+    x = f.place.insert_arg(tensor_type(shape, f32), 0)
+    text = f.text(convolve(f, f(tf.MulOp, x, f.random(1, 1, 1, 4), type=x.type), kind=kind))
+    lifted = conv_opt.run_passes(conv_opt.parse(text), "lift-convs")
+    assert {"Mul", "PartitionedCall"} <= set(names(lifted))
+    image = f.rng.normal(size=given if shape is None else (1, *given)[-4:]).astype(np.float32)
+    assert all(conv_opt.compare(conv_opt.parse(text), lifted, inputs=[image]))
