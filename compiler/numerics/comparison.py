@@ -18,16 +18,27 @@ from conv_opt.ir.signatures import Transposes, signature_transposes
 from conv_opt.ir.symbols import functions_of, is_public
 from conv_opt.ir.tensors import element_of, shape_of, with_shape
 from conv_opt.lazy import Array, np
-from conv_opt.numerics.errors import distance, flipped_zeros, is_exact, is_finite, scale_of, wide
+from conv_opt.numerics.errors import (
+    distance,
+    finite_or_zero,
+    flipped_zeros,
+    is_exact,
+    is_finite,
+    scale_of,
+    wide,
+)
+from conv_opt.numerics.extremes import thresholds_in
 from conv_opt.numerics.interpreter import Interpreter, entry_function
 from conv_opt.numerics.limits import Limits, OutOfBounds
 from conv_opt.numerics.ports import Ports
 from conv_opt.numerics.reference import Reference, Run
 from conv_opt.numerics.rounding import Rounding
+from conv_opt.numerics.sensitivity import Sensitivity
 from conv_opt.numerics.state import completed
 
 TOLERANCES = {8: 5e-2, 11: 1e-2, 24: 1e-3, 53: 1e-9}
 """By the bits of the significand: bf16, f16, f32 and f64."""
+_SMALLEST_NORMAL = {8: 2.0**-126, 11: 2.0**-14, 24: 2.0**-126, 53: 2.0**-1022}
 
 Verdict = Literal["verified", "different", "unchecked"]
 
@@ -71,6 +82,7 @@ def compare(
 
     `all(compare(a, b))` holds only if every one was verified. Inputs are drawn from `seed`
     unless given. A result may be off by `atol` plus `rtol` times its largest finite value.
+    On extreme inputs the default tolerance follows each element instead.
     """
     return compare_with(before, after, Settings(seed, rtol, atol, inputs), function)
 
@@ -159,14 +171,16 @@ class _Pair:
                 if (excuse := self._excuse(run, index, got)) is None:
                     return "different", problem
                 doubt = f"{problem}, but {excuse}"
-        if problem := self._lost_range():
+        if problem := self._lost_range() or self._lost_guard():
             return "different", problem
         doubt = self.lost_generality() or doubt
         return ("unchecked", doubt) if doubt else self._agreement(runs, worst)
 
     def _run_twin(self, run: Run) -> list[Array]:
         """Its results, in the first function's layout."""
-        after = self.after.guarded_by(Limits()) if run.is_limited else self.after
+        # The first function had defined results, so this one must have them too.
+        limits = Limits(needs_defined_results=False)
+        after = self.after.guarded_by(limits) if run.is_limited else self.after
         inputs = self.ports.inputs_for(self.new_ports, run.inputs)
         inputs = _transposed(inputs, self.moved.arguments)
         back = {index: inverse(order) for index, order in self.moved.results.items()}
@@ -181,6 +195,45 @@ class _Pair:
                     if not is_finite(got) and self.first.has_headroom(run):
                         return f"{self._describe(index)} is no longer finite{self._draw(run)}"
         return None
+
+    def _lost_guard(self) -> str | None:
+        """Whether some element differs on extreme inputs."""
+        functions = (*self.first.functions.values(), *self.after.functions.values())
+        for run in self.first.extreme_runs(thresholds_in(functions)):
+            try:
+                results = self._run_twin(run)
+            except OutOfBounds:
+                continue
+            except CompileError as error:
+                return f"it no longer runs{self._draw(run)}: {_cause(error)}"
+            sensitivity = Sensitivity(self.first, self.rounding.in_float64, run)
+            for index, got in enumerate(results):
+                if problem := self._wrong_elements(sensitivity, index, run.results[index], got):
+                    return f"{self._describe(index)} {problem}{self._draw(run)}"
+        return None
+
+    def _wrong_elements(
+        self, sensitivity: Sensitivity, index: int, expected: Array, got: Array
+    ) -> str | None:
+        if (expected.shape, expected.dtype) != (got.shape, got.dtype):
+            is_explained = sensitivity.may_change_shape(index)
+            return None if is_explained else self._difference(index, expected, got)[1]
+        wrong = sensitivity.unexplained(index, got, self._allowed_each(index, expected))
+        if not wrong.any():
+            return None
+        first = int(wrong.argmax())
+        place = [int(i) for i in np.unravel_index(first, got.shape)] if got.ndim else []
+        now, was = wide(got).flat[first], wide(expected).flat[first]
+        count = f"{np.count_nonzero(wrong)} of {got.size} elements"
+        return f"differs at {count}: {place} is {now:.6g}, and was {was:.6g}"
+
+    def _allowed_each(self, index: int, expected: Array) -> Array:
+        """By each element's own magnitude, unless the user has chosen the tolerance."""
+        sizes, bits = np.abs(wide(expected)), self.first.precisions[index]
+        if self.settings.rtol is not None or is_exact(expected):
+            return np.full(sizes.shape, self._allowed(index, expected))
+        relative = TOLERANCES[bits] * finite_or_zero(sizes)
+        return self.settings.atol + _SMALLEST_NORMAL[bits] + relative
 
     def _allowed(self, index: int, expected: Array) -> float:
         rtol = self.settings.rtol

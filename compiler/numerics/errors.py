@@ -15,6 +15,10 @@ def is_finite(array: Array) -> bool:
     return bool(np.isfinite(wide(array)).all())
 
 
+def finite_or_zero(array: Array) -> Array:
+    return np.where(np.isfinite(array), array, 0)
+
+
 def scale_of(array: Array) -> float:
     """The largest finite magnitude."""
     values = wide(array)

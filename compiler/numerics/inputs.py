@@ -54,8 +54,12 @@ class Recipe:
         ]
 
     @property
+    def elements(self) -> int:
+        return sum(shapes.count(shape) or 0 for shape in self.shapes)
+
+    @property
     def is_small(self) -> bool:
-        return sum(shapes.count(shape) or 0 for shape in self.shapes) <= _FEW_ELEMENTS
+        return self.elements <= _FEW_ELEMENTS
 
     @property
     def wide_integers(self) -> list[int]:

@@ -1,7 +1,7 @@
 """Runs a module with NumPy."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from copy import copy
 from functools import partial
 from typing import Any
@@ -71,11 +71,16 @@ class Interpreter:
         self._lifetimes: dict[Block, dict[SSAValue, Operation]] = {}
         self._on_op = on_op
         self._on_constant: Callable[[Array], Array] | None = None
+        self._on_operands: Callable[[Operation, Sequence[Any]], list[Any]] | None = None
         self._guard: Callable[[Operation, Sequence[Any]], None] | None = None
         self._running: list[func.FuncOp] = []
         self._draws: Counter[Hashable] = Counter()
         self._variables = variables_by_function(self._calls)
         self._state: dict[Key, Variable] = {}
+
+    @property
+    def functions(self) -> Mapping[str, func.FuncOp]:
+        return self._functions
 
     def variables(self, function: func.FuncOp) -> Variables:
         return self._variables[function]
@@ -112,6 +117,14 @@ class Interpreter:
         twin = copy(self)
         twin._on_constant = change
         return twin
+
+    def with_operands(
+        self, change: Callable[[Operation, Sequence[Any]], list[Any]]
+    ) -> "Interpreter":
+        """An interpreter that evaluates each op on `change(op, operands)`."""
+        changed = copy(self)
+        changed._on_operands = change
+        return changed
 
     def run(
         self, function: func.FuncOp, arrays: Sequence[Any], with_variables: bool = False
@@ -189,7 +202,9 @@ class Interpreter:
         if isinstance(op, ControlFlowInterface):
             return execute_op(op, partial(self._run_body, op, values), operands)
         if (callee := callee_of(op)) is None:
-            return evaluate_op(op, operands)
+            return evaluate_op(
+                op, self._on_operands(op, operands) if self._on_operands else operands
+            )
         function = self._function(callee, op)
         arguments = as_passed(op, operands, op.operand_types, function.function_type.inputs.data)
         results = self._call(function, arguments, op)

@@ -13,6 +13,7 @@ from conv_opt.diagnostics import CompileError
 from conv_opt.ir import shapes
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.errors import is_exact, is_finite, scale_of, wide
+from conv_opt.numerics.extremes import Extremes
 from conv_opt.numerics.inputs import Recipe, first_run, resized
 from conv_opt.numerics.interpreter import Interpreter
 from conv_opt.numerics.limits import Limits, OutOfBounds
@@ -40,6 +41,7 @@ class Reference:
     ) -> None:
         self.interpreter, self.function, self.functions = interpreter, function, functions
         self._drawing: tuple[Recipe, np.random.Generator] | None = None
+        self._needs_positive = False
 
     @cached_property
     def precisions(self) -> list[int]:
@@ -71,6 +73,7 @@ class Reference:
         # Large enough to reach where Relu6 and its kind level off.
         runs += self.attempt(recipe.draw(rng, 8))
         if has_nan := any(np.isnan(wide(result)).any() for result in results):
+            self._needs_positive = True
             # For square roots and logarithms of an argument.
             runs += self.attempt(recipe.draw(rng, 1, positive=True))
             runs += self.attempt(recipe.draw(rng, 2, positive=True))
@@ -99,6 +102,14 @@ class Reference:
         if runs or len(arguments) < 2:
             return runs
         return [run for index in arguments[:_MAX_SINGLED_OUT] for run in runs_on([index])]
+
+    def extreme_runs(self, thresholds: Sequence[float]) -> Iterator[Run]:
+        """After `drawn_runs`: on those extreme inputs that the function takes."""
+        if self._drawing is None:
+            return
+        extremes = Extremes(*self._drawing, HALF_PRECISION in self.precisions, self._needs_positive)
+        for note, inputs in extremes.draws(thresholds):
+            yield from self.attempt(inputs, note, is_limited=True)
 
     def runs_towards_overflow(self) -> Iterator[Run]:
         """After `drawn_runs`, if a result depends on f16: ever larger floats, while it copes."""

@@ -14,7 +14,7 @@ from conv_opt.ir.symbols import functions_of
 from conv_opt.ir.tensors import element_of, is_float, is_tensor, with_element
 from conv_opt.ir.variables import held_type
 from conv_opt.lazy import Array, np
-from conv_opt.numerics.errors import distance, is_exact
+from conv_opt.numerics.errors import distance, finite_or_zero, is_exact
 from conv_opt.numerics.interpreter import Interpreter
 from conv_opt.numerics.limits import Limits, OutOfBounds
 from conv_opt.numerics.reference import HALF_PRECISION, Reference, Run, times
@@ -41,7 +41,9 @@ class Rounding:
         if run not in self._shaken:
             self._shaken[run] = list(self._results_with_shaken_weights(run))
         others = (results[index] for results in self._shaken[run])
-        noise = [_finite(distance(expected, o)).max() for o in others if o.shape == expected.shape]
+        noise = [
+            finite_or_zero(distance(expected, o)).max() for o in others if o.shape == expected.shape
+        ]
         return bool(distance(expected, got).max() <= _MARGIN * max(noise, default=0))
 
     def of_ops_explains(self, run: Run, index: int, got: Array, allowed: float) -> bool:
@@ -54,9 +56,14 @@ class Rounding:
         expected, exact = pairs[0]
         bound = np.asarray(allowed)
         if not is_exact(got):
-            errors = np.stack([_finite(distance(*pair)) for pair in pairs])
+            # An overflow in one element must not excuse every other.
+            errors = np.stack([finite_or_zero(distance(*pair)) for pair in pairs])
             bound = np.maximum(bound, _MARGIN * _local_peaks(errors))
         return bool(((distance(expected, got) <= allowed) | (distance(exact, got) <= bound)).all())
+
+    def in_float64(self, run: Run) -> Run | None:
+        inputs = [a if a.dtype.kind in "biuc" else a.astype(np.float64) for a in run.inputs]
+        return next(iter(self._in_float64.attempt(inputs, is_limited=run.is_limited)), None)
 
     def _results_with_shaken_weights(self, run: Run) -> Iterator[list[Array]]:
         shaken = self._reference.interpreter.with_constants(self._shake)
@@ -79,10 +86,9 @@ class Rounding:
             inputs = [times(a, self._rng.uniform(0.95, 1.05, a.shape)) for a in run.inputs]
             nearby += self._reference.attempt(inputs, is_limited=run.is_limited)
         for each in (run, *nearby):
-            inputs = [a if a.dtype.kind in "biuc" else a.astype(np.float64) for a in each.inputs]
-            if not (exact := self._in_float64.attempt(inputs, is_limited=run.is_limited)):
+            if (exact := self.in_float64(each)) is None:
                 return
-            yield each.results, exact[0].results
+            yield each.results, exact.results
 
     @cached_property
     def _in_float64(self) -> Reference:
@@ -109,11 +115,6 @@ def _widened(type: Attribute) -> Attribute:
     if not is_float(type):
         return type
     return with_element(type, f64) if is_tensor(type) else f64
-
-
-def _finite(errors: Array) -> Array:
-    """An overflow in one element must not excuse every other."""
-    return np.where(np.isfinite(errors), errors, 0)
 
 
 def _local_peaks(errors: Array) -> Array:

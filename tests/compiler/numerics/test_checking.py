@@ -81,8 +81,8 @@ def test_tensorflows_own_faults_are_caught(name, pipeline):
         ),
         (unary("ZerosLike"), unary("OnesLike"), "different"),
         (
-            unary("Abs", "Neg", "Log"),
-            unary("Abs", "Neg", "Sqrt"),
+            unary("Cos", "Exp", "Neg", "Log"),
+            unary("Cos", "Exp", "Neg", "Sqrt"),
             "unchecked: agreeing proves nothing: result #0 is all NaN",
         ),
         (unary("Unknown"), unary("Unknown"), "unchecked: 'tf.Unknown' op cannot be evaluated"),
