@@ -33,6 +33,7 @@ from conv_opt.ir.walking import ops_of, sole_user
 from conv_opt.lazy import np
 from conv_opt.passes.fusion.rearranged import channels_after, rearrangement_after
 from conv_opt.passes.fusion.weights import (
+    loses_term,
     output_channels,
     require_finite,
     require_harmless_bias,
@@ -155,6 +156,8 @@ def _check(before: Affine, step: Affine, start: SSAValue, end: SSAValue) -> None
     if total.shift is not None:
         require_finite(total.shift, scalar)
     require_harmless_bias(before, step, scalar)
+    if loses_term(before, step):
+        raise Declined("not folded: one bias would lose a small term, or round differently")
 
 
 def _replace(value: SSAValue, steps: list[_Step], channels: Channels) -> None:

@@ -34,6 +34,7 @@ from conv_opt.lazy import Array, np
 from conv_opt.passes.fusion.rearranged import channels_after, rearrangement_after
 from conv_opt.passes.fusion.weights import (
     MAX_EXPANDED,
+    loses_term,
     output_channels,
     require_finite,
     require_in_range,
@@ -150,7 +151,8 @@ class FoldInputAffine(Pattern):
         if weights.scalar is not scalar or (weights.is_splat and weights.count > MAX_EXPANDED):
             return
         channels = Channels(len(shape), axis, size)
-        x, affine = _steps_before(input.value, channels, may_shift=not is_padded(conv))
+        may_shift = not is_padded(conv) and not keeps_sign(weights)
+        x, affine = _steps_before(input.value, channels, may_shift)
         if x is input.value or _is_quantized(x):
             return
         scaled, bias = fold_into_filter(weights, op.filter_order(), conv, affine)
@@ -168,6 +170,12 @@ def is_padded(conv: Convolution) -> bool:
         return True
 
 
+def keeps_sign(weights: Elements) -> bool:
+    """A blur of `1 - mask` is never negative. As a bias minus a blur, it can be."""
+    values = weights.array()
+    return bool((values >= 0).all() or (values <= 0).all())
+
+
 def _steps_before(x: SSAValue, channels: Channels, may_shift: bool) -> tuple[SSAValue, Affine]:
     """The longest row of scales and shifts that ends in `x`: its input, and what it does."""
     total = Affine()
@@ -178,6 +186,8 @@ def _steps_before(x: SSAValue, channels: Channels, may_shift: bool) -> tuple[SSA
         try:
             step = affine_of(op, source, channels)
         except (Declined, shapes.ShapeError):
+            break
+        if loses_term(step, total):
             break
         longer = step.then(total)
         shift = 0 if longer.shift is None else peak(longer.shift)

@@ -24,6 +24,7 @@ MAX_EXPANDED = 1 << 22
 _MAX_CANCELLATION = 16
 """A 16-bit bias may be this many times the results that it helps to make, which costs 4 bits."""
 _MAX_RANGE_SHARE = 1 / 64
+_MAX_LOST_SHARE = 2.0**-10
 
 
 class _Split(NamedTuple):
@@ -117,6 +118,24 @@ def require_finite(values: Array, scalar: Scalar) -> None:
     with np.errstate(all="ignore"):
         if not np.isfinite(np.asarray(values).astype(scalar.dtype)).all():
             raise Declined("not folded: the new weights or bias would not be finite")
+
+
+def loses_term(before: Affine, step: Affine) -> bool:
+    """Whether two shifts do something that their sum does not.
+
+    (1 - x) + 1e-9 is not zero at x = 1, and (x + 1.5 * 2**23) - 1.5 * 2**23 rounds x.
+    A vector or a batch norm is learned, and its tiny entries guard nothing.
+    """
+    if step.shift is None or step.shift.ndim or step.magnitude is not None:
+        return False
+    if (earlier := before.then(Affine(step.scale)).shift) is None:
+        return False
+    with np.errstate(all="ignore"):
+        total = earlier + step.shift
+        is_absorbed = np.abs(total - earlier - step.shift) > np.abs(step.shift) * _MAX_LOST_SHARE
+        coarseness = np.abs(np.spacing(earlier))
+        cancels = coarseness > np.maximum(np.abs(total), 1) * _MAX_LOST_SHARE
+    return bool((is_absorbed | cancels).any())
 
 
 def require_harmless_bias(before: Affine, step: Affine, scalar: Scalar) -> None:

@@ -55,6 +55,34 @@ def test_a_shift_that_would_cancel_stays():
     assert "sub" in run(f.text(convolve(f, x)), "lift-convs")
 
 
+def test_a_shift_stays_before_a_blur():
+    """A blur of 1 - mask is never negative, so its root is never NaN."""
+    f = Function()
+    x = f(tf.SubOp, f.numbers(1), f.argument(1, 7, 8, 4))
+    weights = f(tf.AbsOp, f.random(3, 3, 4, 16))
+    text = f.text(f(tf.SqrtOp, f(tf.Conv2DOp, x, weights, strides=[1] * 4, padding="VALID")))
+    lifted = conv_opt.run_passes(conv_opt.parse(text), "lift-convs")
+    assert not conv_opt.evaluate(lifted, np.ones((1, 7, 8, 4), np.float32))[0].any()
+
+
+@pytest.mark.parametrize("lowering", LOWERINGS)
+def test_an_epsilon_is_not_lost_in_a_bias(lowering):
+    f = Function()
+    x = convolve(f, f.argument(1, 7, 8, 4), kind="plain")
+    y = f(tf.AddV2Op, f(tf.SubOp, f.numbers(1), x), f.numbers(1e-9))
+    lifted = conv_opt.run_passes(conv_opt.parse(f.text(y)), f"{lowering}lift-convs")
+    assert "9.99999971E-10" in conv_opt.to_text(lifted)
+
+
+def test_rounding_by_a_large_number_stays():
+    f = Function()
+    x = convolve(f, f.argument(1, 7, 8, 4))
+    y = f(tf.SubOp, f(tf.AddV2Op, x, f.numbers(3 * 2**22)), f.numbers(3 * 2**22))
+    lifted = conv_opt.run_passes(conv_opt.parse(f.text(y)), "lift-convs")
+    (result,) = conv_opt.evaluate(lifted, f.rng.normal(size=(1, 7, 8, 4)).astype(np.float32))
+    assert result.any() and (result == result.round()).all()
+
+
 def test_a_causal_convolution_takes_its_padding():
     f = Function()
     x = pad(f, f(tf.MulOp, f.argument(None, 9, 4), f.random(4)), 0, 0, 2, 0, 0, 0)
