@@ -1,11 +1,11 @@
 """Reductions, and the means and softmaxes that are spelled with them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import product
 from typing import Any
 
 from xdsl.dialects.builtin import i1, i32
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation, Region, SSAValue
 
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
@@ -14,9 +14,10 @@ from conv_opt.dialects.hlo.regions import run_body
 from conv_opt.dialects.hlo.sorting import SortOp
 from conv_opt.ir import shapes
 from conv_opt.ir.broadcasts import compact_constant
+from conv_opt.ir.constants import is_constant
 from conv_opt.ir.layout import inverse, permute
 from conv_opt.ir.tensors import dtype_of, element_of, is_float, with_element
-from conv_opt.lazy import np
+from conv_opt.lazy import Array, np
 from conv_opt.numerics.pooling import lowest
 from conv_opt.passes.conversion.hlo_to_tf.elementwise import combine
 from conv_opt.passes.conversion.hlo_to_tf.rules import (
@@ -26,6 +27,7 @@ from conv_opt.passes.conversion.hlo_to_tf.rules import (
     number_in,
     origin_of,
     raises,
+    scalar_like,
     sizes,
     transposed,
 )
@@ -36,6 +38,8 @@ _ON_BOOLEANS = {
     **dict.fromkeys(("add", "maximum", "or"), tf.AnyOp),
     **dict.fromkeys(("and", "minimum", "multiply"), tf.AllOp),
 }
+_ORDERS = (-3, -1, 0, 1, 5)
+"""Two of these stand in every order to each other and to zero."""
 
 
 def applied_by(op: ReducingOp) -> str:
@@ -94,16 +98,49 @@ def _counts_along(indices: SSAValue, axis: int) -> bool:
     return np.array_equal(elements.array().ravel(), np.arange(elements.count))
 
 
+def _only_orders(region: Region) -> bool:
+    """Whether it sees no more of its arguments than their order, their signs and which are NaN.
+
+    Only then does running it on `_ORDERS` cover every case.
+    """
+    *ops, _ = region.block.ops
+    outside = (x for op in ops for x in op.operands if x.owner not in (region.block, *ops))
+    constants = [*outside, *(op.results[0] for op in ops if is_constant(op))]
+    for value in constants:
+        number = number_in(value)
+        if number is None or not (number == 0 or number != number or element_of(value) == i1):
+            return False
+    return all(is_constant(op) or _only_picks(op) for op in ops)
+
+
+def _only_picks(op: Operation) -> bool:
+    if kind_of(op) in ("and", "or", "not", "xor"):
+        return element_of(op.results[0]) == i1
+    return kind_of(op) in ("compare", "select", "maximum", "minimum")
+
+
+def _run_on(region: Region, columns: Iterable[Array]) -> list[Array]:
+    arguments = zip(columns, region.block.args, strict=False)
+    return run_body(region, [column.astype(dtype_of(arg)) for column, arg in arguments])
+
+
 def _preference(op: ReduceOp) -> int:
     """1 if the region keeps the larger value, -1 if the smaller, and the lower index of equals.
 
-    Frameworks spell that in several ways, so it is run on every order of values and of indices.
+    Frameworks write that in several ways, so it is run on every order of values and of indices.
     """
-    if dtype_of(op.inputs[0]).kind == "b":
+    kind = dtype_of(op.inputs[0]).kind
+    if kind == "b" or not _only_orders(op.body):
         return 0
-    columns = np.array([row for row in product((0, 1, 5), repeat=4) if row[1] != row[3]]).T
-    arguments = zip(columns, op.body.block.args, strict=True)
-    results = run_body(op.body, [column.astype(dtype_of(arg)) for column, arg in arguments])
+    values = _ORDERS[2:] if kind == "u" else _ORDERS
+    rows = product(values, _ORDERS[2:], repeat=2)
+    columns = np.array([row for row in rows if row[1] != row[3]]).T
+    if is_float(op.inputs[0]):
+        # ArgMax chooses a NaN, so a region that skips them is something else.
+        kept, _ = _run_on(op.body, np.array([[np.nan, 1], [0, 0], [1, np.nan], [1, 1]]))
+        if (kept == kept).all():
+            return 0
+    results = _run_on(op.body, columns)
     a, i, b, j = columns
     for sign in (1, -1):
         wins = (sign * a > sign * b) | ((a == b) & (i < j))
@@ -121,19 +158,51 @@ def _sort(op: SortOp, build: Builder) -> Sequence[SSAValue]:
     if not sign or length is None or not all(_counts_along(v, axis) for v in op.inputs[1:]):
         raise Declined("sorts more than floats along a static axis, and their indices")
     order = [*(each for each in range(rank) if each != axis), axis]
-    x = transposed(build, x if sign > 0 else build(tf.NegOp, x), order)
-    top = tf.TopKV2Op(x, build.scalar(length), type=[x.type, with_element(x, i32)], sorted=True)
-    values, indices = (transposed(build, v, inverse(order)) for v in build.insert(top).results)
-    values = values if sign > 0 else build(tf.NegOp, values)
+    x = transposed(build, x, order)
+    keys = x if sign > 0 else build(tf.NegOp, x)
+    if _precedes(op, np.ones(1), np.full(1, np.nan)).all():
+        indices = _ranking_with_nan_last(build, keys, length)
+        values = _rearranged(build, x, indices)
+    else:
+        values, indices = _ranked(build, keys, length)
+        values = values if sign > 0 else build(tf.NegOp, values)
+    values, indices = (transposed(build, v, inverse(order)) for v in (values, indices))
     return [values, *(build.as_type(indices, type) for type in op.result_types[1:])]
+
+
+def _ranked(build: Builder, keys: SSAValue, length: int) -> Sequence[SSAValue]:
+    types = [keys.type, with_element(keys, i32)]
+    return build.insert(tf.TopKV2Op(keys, build.scalar(length), type=types, sorted=True)).results
+
+
+def _rearranged(build: Builder, x: SSAValue, indices: SSAValue) -> SSAValue:
+    last = len(sizes(x)) - 1
+    return build(tf.GatherV2Op, x, indices, build.scalar(last), batch_dims=last, type=x.type)
+
+
+def _ranking_with_nan_last(build: Builder, keys: SSAValue, length: int) -> SSAValue:
+    """TopKV2 would put NaN first. It is stable, so a second one moves only those to the end."""
+    is_number = build(tf.EqualOp, keys, keys)
+    numbers = build(tf.SelectV2Op, is_number, keys, scalar_like(build, 0, keys))
+    _, first = _ranked(build, numbers, length)
+    flags = _rearranged(build, build.as_type(is_number, keys.type), first)
+    return _rearranged(build, first, _ranked(build, flags, length)[1])
+
+
+def _precedes(op: SortOp, a: Array, b: Array) -> Array:
+    """With a row for each order of the two indices."""
+    i, j = np.array(list(product(_ORDERS[2:], repeat=2))).T[:, :, None]
+    columns = np.broadcast_arrays(a, b, *(i, j) * len(op.inputs))
+    return _run_on(op.comparator, columns)[0]
 
 
 def _direction(op: SortOp) -> int:
     """1 if the region puts the larger of the first input's elements first, -1 if the smaller."""
-    a, b, i, j = np.array(list(product((-3, 1, 5), (-3, 1, 5), (0, 2), (0, 2)))).T
-    arguments = zip((a, b, *(i, j) * len(op.inputs)), op.comparator.block.args, strict=False)
-    (first,) = run_body(op.comparator, [column.astype(dtype_of(arg)) for column, arg in arguments])
-    return next((sign for sign in (1, -1) if np.array_equal(first, sign * a > sign * b)), 0)
+    if not _only_orders(op.comparator):
+        return 0
+    a, b = np.array(list(product(_ORDERS, repeat=2))).T
+    first = _precedes(op, a, b)
+    return next((sign for sign in (1, -1) if (first == (sign * a > sign * b)).all()), 0)
 
 
 def _reduction_behind(value: SSAValue, kind: str) -> ReduceOp | None:
@@ -156,8 +225,10 @@ def divides_by(op: Operation) -> Any:
     number = number_in(op.operands[1]) if is_float(op.results[0]) else None
     if not number or kind_of(op) == "divide":
         return number
-    count = round(1 / number) if 1e-9 < number < 1 else 0
-    return count if abs(count * number - 1) < 1e-7 else None
+    if not 1e-9 < number < 1:
+        return None
+    count = round(1 / number)
+    return count if float(np.asarray(1 / count).astype(dtype_of(op.results[0]))) == number else None
 
 
 @raises("divide", "multiply", table=IDIOMS)

@@ -164,3 +164,56 @@ def test_pytorchs_batch_norm_is_expanded():
     }""")
     x = np.arange(6, dtype=np.float32).reshape(1, 2, 3)
     np.testing.assert_allclose(conv_opt.evaluate(module, x)[0], x + [[1], [5]], atol=1e-6)
+
+
+def choosing(key):
+    """The largest element by `key`, and its index."""
+    scalars = "%a: tensor<f32>, %i: tensor<i32>, %b: tensor<f32>, %j: tensor<i32>"
+    return f"""func.func @main(%x: tensor<9xf32>) -> tensor<i32> {{
+      %low = stablehlo.constant dense<0xFF800000> : tensor<f32>
+      %zero = stablehlo.constant dense<0> : tensor<i32>
+      %iota = stablehlo.iota dim = 0 : tensor<9xi32>
+      %0:2 = "stablehlo.reduce"(%x, %iota, %low, %zero) <{{dimensions = array<i64: 0>}}> ({{
+      ^bb0({scalars}):
+        %p = stablehlo.{key.format("%a")} : tensor<f32>
+        %q = stablehlo.{key.format("%b")} : tensor<f32>
+        %more = stablehlo.compare GT, %p, %q : (tensor<f32>, tensor<f32>) -> tensor<i1>
+        %same = stablehlo.compare EQ, %p, %q : (tensor<f32>, tensor<f32>) -> tensor<i1>
+        %early = stablehlo.compare LT, %i, %j : (tensor<i32>, tensor<i32>) -> tensor<i1>
+        %tie = stablehlo.and %same, %early : tensor<i1>
+        %wins = stablehlo.or %more, %tie : tensor<i1>
+        %value = stablehlo.select %wins, %a, %b : tensor<i1>, tensor<f32>
+        %index = stablehlo.select %wins, %i, %j : tensor<i1>, tensor<i32>
+        stablehlo.return %value, %index : tensor<f32>, tensor<i32>
+      }}) : (tensor<9xf32>, tensor<9xi32>, tensor<f32>, tensor<i32>) -> (tensor<f32>, tensor<i32>)
+      return %0#1 : tensor<i32>
+    }}"""
+
+
+@pytest.mark.parametrize("key", ["abs {0}", "floor {0}", "maximum {0}, {0}"])
+def test_only_the_order_of_the_values_makes_an_argmax(key):
+    assert ("ArgMax" in names(raised(choosing(key)))) == key.startswith("maximum")
+
+
+def test_sorting_puts_nan_last():
+    jax = pytest.importorskip("jax")
+    x = np.array([[2, np.nan, np.inf, -1, 2], [np.nan, 0, -np.inf, np.nan, 3]], np.float32)
+    function = jax.jit(lambda x: (jax.numpy.sort(x), jax.numpy.argsort(x)))
+    module = raised(jax.export.export(function)(x).mlir_module())
+    assert "TopKV2" in names(module)
+    values, indices = conv_opt.evaluate(module, x)
+    np.testing.assert_array_equal(values, np.sort(x))
+    np.testing.assert_array_equal(indices, np.argsort(x, kind="stable"))
+
+
+@pytest.mark.parametrize(("factor", "is_mean"), [(1 / 3, True), (0.33333334, False)])
+def test_a_mean_needs_the_reciprocal_in_its_own_precision(factor, is_mean):
+    module = raised(f"""func.func @main(%x: tensor<3xf64>) -> tensor<f64> {{
+      %zero = stablehlo.constant dense<0.0> : tensor<f64>
+      %factor = stablehlo.constant dense<{factor}> : tensor<f64>
+      %0 = stablehlo.reduce(%x init: %zero) applies stablehlo.add across dimensions = [0]
+        : (tensor<3xf64>, tensor<f64>) -> tensor<f64>
+      %1 = stablehlo.multiply %0, %factor : tensor<f64>
+      return %1 : tensor<f64>
+    }}""")
+    assert ("Mean" in names(module)) == is_mean
