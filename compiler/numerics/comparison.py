@@ -171,7 +171,7 @@ class _Pair:
                 if (excuse := self._excuse(run, index, got)) is None:
                     return "different", problem
                 doubt = f"{problem}, but {excuse}"
-        if problem := self._lost_range() or self._lost_guard():
+        if problem := self._lost_range() or self._lost_guard(runs):
             return "different", problem
         doubt = self.lost_generality() or doubt
         return ("unchecked", doubt) if doubt else self._agreement(runs, worst)
@@ -196,7 +196,7 @@ class _Pair:
                         return f"{self._describe(index)} is no longer finite{self._draw(run)}"
         return None
 
-    def _lost_guard(self) -> str | None:
+    def _lost_guard(self, ordinary: list[Run]) -> str | None:
         """Whether some element differs on extreme inputs."""
         functions = (*self.first.functions.values(), *self.after.functions.values())
         for run in self.first.extreme_runs(thresholds_in(functions)):
@@ -208,17 +208,20 @@ class _Pair:
                 return f"it no longer runs{self._draw(run)}: {_cause(error)}"
             sensitivity = Sensitivity(self.first, self.rounding.in_float64, run)
             for index, got in enumerate(results):
-                if problem := self._wrong_elements(sensitivity, index, run.results[index], got):
+                expected = run.results[index]
+                usual = max(scale_of(each.results[index]) for each in ordinary)
+                allowed = self._allowed_each(index, expected, usual)
+                if problem := self._wrong_elements(sensitivity, index, expected, got, allowed):
                     return f"{self._describe(index)} {problem}{self._draw(run)}"
         return None
 
     def _wrong_elements(
-        self, sensitivity: Sensitivity, index: int, expected: Array, got: Array
+        self, sensitivity: Sensitivity, index: int, expected: Array, got: Array, allowed: Array
     ) -> str | None:
         if (expected.shape, expected.dtype) != (got.shape, got.dtype):
             is_explained = sensitivity.may_change_shape(index)
             return None if is_explained else self._difference(index, expected, got)[1]
-        wrong = sensitivity.unexplained(index, got, self._allowed_each(index, expected))
+        wrong = sensitivity.unexplained(index, got, allowed)
         if not wrong.any():
             return None
         first = int(wrong.argmax())
@@ -227,13 +230,18 @@ class _Pair:
         count = f"{np.count_nonzero(wrong)} of {got.size} elements"
         return f"differs at {count}: {place} is {now:.6g}, and was {was:.6g}"
 
-    def _allowed_each(self, index: int, expected: Array) -> Array:
-        """By each element's own magnitude, unless the user has chosen the tolerance."""
+    def _allowed_each(self, index: int, expected: Array, usual_scale: float) -> Array:
+        """By each element's own magnitude, unless the user has chosen the tolerance.
+
+        The user's `atol` is meant for results of the usual scale, so it grows with them.
+        """
+        growth = max(1, scale_of(expected) / usual_scale) if usual_scale else 1
+        atol = self.settings.atol * growth
         sizes, bits = np.abs(wide(expected)), self.first.precisions[index]
         if self.settings.rtol is not None or is_exact(expected):
-            return np.full(sizes.shape, self._allowed(index, expected))
+            return np.full(sizes.shape, atol + (self.settings.rtol or 0) * scale_of(expected))
         relative = TOLERANCES[bits] * finite_or_zero(sizes)
-        return self.settings.atol + _SMALLEST_NORMAL[bits] + relative
+        return atol + _SMALLEST_NORMAL[bits] + relative
 
     def _allowed(self, index: int, expected: Array) -> float:
         rtol = self.settings.rtol
