@@ -237,7 +237,7 @@ def test_a_fold_that_is_more_exact_passes_verify_numerics():
     conv = f"""{const("f", 0.3, filter)}
       %0 = "tf.Conv2D"(%x, %f) {{padding = "SAME", strides = [1, 1, 1, 1]}}
           : ({image}, {filter}) -> {image}"""
-    text = re.sub('%0 = "tf.Mul.*', conv, cancelling(100_000.0))
+    text = re.sub('%0 = "tf.Mul.*', conv, cancelling([100_000.0, 90_000.0]))
     done = run("conv-opt", "--verify-numerics", "--lift-convs", input=text)
     assert done.returncode == 0 and "own rounding" in done.stderr and "tf.Sub" not in done.stdout
 
