@@ -13,7 +13,7 @@ from conv_opt.ir.symbols import functions_of, is_public
 from conv_opt.passes.quantization import marks
 from conv_opt.passes.quantization.checking import Yardstick
 from conv_opt.passes.quantization.quantize import Quantize
-from conv_opt.passes.quantization.samples import Batch
+from conv_opt.passes.quantization.samples import NEEDED_TO_SCORE, Batch
 from conv_opt.tools import console
 
 TOOL = "conv-opt"
@@ -72,9 +72,8 @@ class LossCheck:
                 console.warn(f"@{name} is not measured across {step.name}: {cause}", place or TOOL)
                 continue
             self._bars[name] = _Bar(yardstick, decibels)
-            inputs = "calibration samples" if own else "random inputs"
-            ratio = f"a signal-to-noise ratio of {decibels:.1f} dB on {inputs}"
-            console.note(Diagnostic(f"{step.name} is lossy: @{name} has {ratio}", place), TOOL)
+            ratio = _claim(functions_of(after)[name], yardstick, decibels, own is not None)
+            console.note(Diagnostic(f"{step.name} is lossy: @{name} {ratio}", place), TOOL)
 
     def _hold(self, step: str, module: ModuleOp) -> None:
         functions = functions_of(module)
@@ -93,6 +92,17 @@ class LossCheck:
                 console.say(f"{step}: @{name}: holds its ratio, at {decibels:.1f} dB")
 
 
+def _claim(function: FuncOp, yardstick: Yardstick, decibels: float, has_samples: bool) -> str:
+    """With samples, the figure is that of --report."""
+    if not has_samples:
+        if not yardstick.has_signal:
+            return "is not measured, as its results are the same for all random inputs"
+        return f"has a signal-to-noise ratio of {decibels:.1f} dB on random inputs"
+    if (total := marks.decibels(function, marks.TOTAL)) is None:
+        return f"is not measured, as {NEEDED_TO_SCORE}"
+    return f"has a signal-to-noise ratio of {total:.1f} dB on calibration samples"
+
+
 class _Deaf(Listener):
     def warn(self, message: str) -> None:
         """The pass itself has said it."""
@@ -103,4 +113,4 @@ def _samples(step: ModulePass, module: ModuleOp) -> tuple[FuncOp | None, list[Ba
         return None, None
     with listening(_Deaf()):
         function, samples = step.samples_for(module)
-    return function, list(samples.batches((samples.set_aside or samples.all)[:_MAX_SAMPLES]))
+    return function, list(samples.batches((samples.for_scoring or samples.all)[:_MAX_SAMPLES]))

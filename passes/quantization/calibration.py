@@ -39,10 +39,9 @@ class Calibration:
         reached = self._watch("measuring ranges", indices if values else (), extremes, {})
         return {value: each for value, each in extremes.items() if value in reached}
 
-    def ranges(self, values: Sequence[SSAValue]) -> dict[SSAValue, Range]:
-        """Over all samples."""
+    def ranges(self, indices: Sequence[int], values: Sequence[SSAValue]) -> dict[SSAValue, Range]:
         extremes = {value: Extremes() for value in values}
-        reached = self._watch("measuring ranges", self.samples.all if values else (), extremes, {})
+        reached = self._watch("measuring ranges", indices if values else (), extremes, {})
         return {value: each.range for value, each in extremes.items() if value in reached}
 
     def details(

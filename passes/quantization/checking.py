@@ -37,18 +37,25 @@ class Yardstick:
         ]
         self._expected = self._run(module, function)
 
+    @property
+    def has_signal(self) -> bool:
+        return any(meter.has_signal for meter in self._meters(self._expected))
+
     def decibels(self, module: ModuleOp, function: FuncOp) -> float:
         """The signal-to-noise ratio of the worst result of a later form of the function."""
         self._note_types(function)
-        runs = self._run(module, function)
+        meters = self._meters(self._run(module, function))
+        floats = [m for m, x in zip(meters, self._expected[0], strict=True) if x.dtype.kind == "f"]
+        return min((meter.decibels for meter in floats or meters), default=0.0)
+
+    def _meters(self, runs: list[list[Array]]) -> list[Meter]:
         meters = [Meter() for _ in self._expected[0]]
         for expected, got in zip(self._expected, runs, strict=True):
             if len(got) < len(expected):
                 raise CompileError("it has fewer results")
             for meter, pair in zip(meters, zip(expected, got, strict=False), strict=True):
                 meter.add(*pair)
-        floats = [m for m, x in zip(meters, self._expected[0], strict=True) if x.dtype.kind == "f"]
-        return min((meter.decibels for meter in floats or meters), default=0.0)
+        return meters
 
     def _note_types(self, function: FuncOp) -> None:
         """They still hold once lowering has made plain integers of them."""

@@ -6,26 +6,30 @@ A weak channel then uses more of the 256 levels. The first layer's weights have 
 and lose nothing. The second layer's do, so `s` closes only part of the gap.
 """
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, cast
 
-from xdsl.ir import SSAValue
+from xdsl.dialects.builtin import f32
+from xdsl.ir import Operation, SSAValue
 from xdsl.utils.disjoint_set import DisjointSet, IntDisjointSet
 
 from conv_opt.dialects import tf
 from conv_opt.dialects.hlo import stablehlo as hlo
-from conv_opt.ir.broadcasts import compact_constant
-from conv_opt.ir.interfaces import ReshapeInterface
+from conv_opt.ir import shapes
+from conv_opt.ir.broadcasts import compact_constant, source_of
+from conv_opt.ir.interfaces import BroadcastInterface, RearrangeInterface, ReshapeInterface
 from conv_opt.ir.permuting import SizeQueryInterface
 from conv_opt.ir.tensors import rank_of, shape_of
 from conv_opt.lazy import Array, np
 from conv_opt.passes.quantization.statistics import Extremes, Range
 from conv_opt.passes.quantization.units import Unit, Use
+from conv_opt.rewrite.builder import Builder
 
 _STRENGTH = 0.5
 _MAX_FACTOR = 16
 _COMMUTING = (None, "relu", "relu6", "leaky_relu", "prelu")
-"""ReLU6 commutes with `s` within the tensor's range, beyond which int8 clips anyway."""
+"""ReLU6 commutes with `s` only within the tensor's range: see `ScaledClip`."""
+_PRODUCTS = {"tf": tf.MulOp, "stablehlo": hlo.MultiplyOp}
 
 
 class Lanes(NamedTuple):
@@ -34,6 +38,35 @@ class Lanes(NamedTuple):
     axis: int
     """-1 or 1, so that it holds on where spatial axes go away."""
     numbers: Array
+
+
+class ScaledClip(NamedTuple):
+    """A ReLU6 of scaled channels. In int8 its range clips at 6 anyway, but in float nothing may."""
+
+    unit: Unit
+    inputs: list[Use]
+    """Where the ReLU6 reads what it clips."""
+    axis: int
+    factors: Array
+
+    def restore(self, clone_of: Callable[[SSAValue], SSAValue]) -> None:
+        """Relu6(x)    =>    Relu6(x * (1 / s)) * s"""
+        for use in self.inputs:
+            op = cast(Operation, clone_of(use.op.results[0]).owner)
+            x = op.operands[use.position]
+            op.operands[use.position] = self._times(Builder(op), x, 1 / self.factors)
+        result = clone_of(self.unit.outputs[0])
+        uses = list(result.uses)
+        scaled = self._times(Builder.after(cast(Operation, result.owner)), result, self.factors)
+        for use in uses:
+            use.operation.operands[use.index] = scaled
+
+    def _times(self, build: Builder, x: SSAValue, factors: Array) -> SSAValue:
+        rank = rank_of(x) or 0
+        axes = range(self.axis % rank, rank)
+        vector = build.array(factors.reshape(-1, *[1] * (len(axes) - 1)), f32)
+        spread = build.factory.broadcast_like(build, vector, axes, x)
+        return build(_PRODUCTS[build.dialect], x, spread, type=x.type)
 
 
 class ChannelGraph:
@@ -46,6 +79,8 @@ class ChannelGraph:
         self._followed: set[Use] = set()
         self._units = units
         for unit in units:
+            if unit.activation == "relu6" and not _can_restore(unit):
+                continue
             if _can_scale(unit):
                 self._add_layer(unit)
             elif lanes := self._passed_on(unit):
@@ -69,6 +104,8 @@ class ChannelGraph:
             return None
         axis, numbers = inputs[0]
         if any(lanes.axis != axis for lanes in inputs) or _mixes_channels(unit, axis):
+            return None
+        if unit.kind == "arithmetic" and not all(_stays_on(axis, use, len(shape)) for use in uses):
             return None
         if unit.kind == "join" and shape[axis] == sum(len(lanes.numbers) for lanes in inputs):
             numbers = np.concatenate([lanes.numbers for lanes in inputs])
@@ -126,6 +163,14 @@ class ChannelGraph:
         uses = (Use(use.operation, use.index) for use in value.uses)
         return all(use in self._followed or isinstance(use.op, SizeQueryInterface) for use in uses)
 
+    def scaled_clips(self, factors: Mapping[SSAValue, Array]) -> list[ScaledClip]:
+        clips = ((unit, unit.outputs[0]) for unit in self._units if unit.activation == "relu6")
+        return [
+            ScaledClip(unit, unit.activation_inputs, self.lanes[value].axis, factors[value])
+            for unit, value in clips
+            if value in factors and (factors[value] != 1).any()
+        ]
+
     def apply(self, factors: Mapping[SSAValue, Array]) -> None:
         for unit in filter(_can_scale, self._units):
             parameters = unit.parameters
@@ -146,19 +191,65 @@ def _can_scale(unit: Unit) -> bool:
     return parameters.trained_scales is None and parameters.matrices is not None
 
 
+def _can_restore(unit: Unit) -> bool:
+    return bool(rank_of(unit.outputs[0])) and unit.ops[-1].dialect_name() in _PRODUCTS
+
+
+def _stays_on(axis: int, use: Use, rank: int) -> bool:
+    """Whether broadcasting to this rank leaves the channels on their axis."""
+    if (own := rank_of(use.value)) is None:
+        return False
+    if not isinstance(op := use.op, BroadcastInterface):
+        return axis == -1 or own == rank
+    while isinstance(user := op.results[0].get_user_of_unique_use(), BroadcastInterface):
+        op = user
+    source, axes = source_of(op.results[0])
+    return source is use.value and axes[axis] == axis % rank
+
+
 def _mixes_channels(unit: Unit, axis: int) -> bool:
     """Even though the result may have as many along that axis."""
     op, before, after = unit.head, shape_of(unit.inputs[0].value), shape_of(unit.outputs[0])
-    if not before or not after:
-        return unit.kind != "arithmetic"
+    if unit.kind == "arithmetic":
+        return False
+    if not before or not after or isinstance(op, tf.PackOp):
+        return True
+    if unit.kind == "move":
+        return axis == 1 and not _have_equal_rows(before, after)
+    if not all(_keeps_order(each, axis) for each in unit.ops[1:]):
+        return True
     if unit.kind == "mean":
         reduced = op.axes if isinstance(op, tf.MeanOp) else getattr(op, "dimensions", None)
         return reduced is None or axis % len(before) in reduced or (axis == 1 and 0 in reduced)
     if isinstance(op, hlo.ReduceWindowOp):
-        return op.window_dimensions[axis] > 1
-    return isinstance(op, tf.PackOp) or (
-        unit.kind == "move" and axis == 1 and before[0] != after[0]
-    )
+        settings = (op.window.sizes, op.window.strides, *op.amounts)
+        return [each[axis] for each in settings] != [1, 1, 0, 0, 0]
+    if isinstance(op, hlo.PadOp):
+        return bool(op.edge_padding_low[axis] or op.interior_padding[axis])
+    if isinstance(op, tf.MaxPoolingOp | tf.AveragePoolingOp):
+        return (op.ksize[axis], op.strides[axis]) != (1, 1)
+    return False
+
+
+def _have_equal_rows(before: shapes.Sizes, after: shapes.Sizes) -> bool:
+    """Whether a reshape leaves the first axis alone. Two dynamic sizes may differ."""
+    if before[0] is not None:
+        return before[0] == after[0]
+    size = shapes.count(before[1:])
+    return size is not None and size == shapes.count(after[1:])
+
+
+def _keeps_order(op: Operation, axis: int) -> bool:
+    """For the ops between a sum and its division: a transpose there moves the channels."""
+    if not isinstance(op, RearrangeInterface):
+        return True
+    before, after = shape_of(op.operands[0]), shape_of(op.results[0])
+    if not before or not after or len(before) < 2 or len(after) < 2:
+        return False
+    if isinstance(op, BroadcastInterface):
+        return op.broadcast_axes()[axis] == axis % len(after)
+    is_reshape = isinstance(op, ReshapeInterface) and before[axis] == after[axis]
+    return is_reshape and (axis == -1 or _have_equal_rows(before, after))
 
 
 def _is_zero(value: SSAValue) -> bool:

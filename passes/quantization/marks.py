@@ -1,6 +1,6 @@
 """The signal-to-noise ratios that --quantize leaves in the IR, for reports and pictures."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from xdsl.dialects.builtin import FloatAttr, StringAttr, f32
@@ -19,6 +19,13 @@ def mark_layer(op: Operation, alone: float, accumulated: float) -> None:
 def mark_total(function: Operation, total: float, methods: Sequence[str]) -> None:
     spelled = StringAttr(", ".join(methods) or "minimum and maximum")
     function.attributes |= {TOTAL: _decibels(total), METHODS: spelled}
+
+
+def erase(ops: Iterable[Operation]) -> None:
+    """What was measured of a module does not hold once more of it is quantized."""
+    for op in ops:
+        for mark in (ALONE, ACCUMULATED, TOTAL, METHODS):
+            op.attributes.pop(mark, None)
 
 
 def decibels(op: Operation, mark: str) -> float | None:

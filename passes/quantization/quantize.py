@@ -5,36 +5,29 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from xdsl.dialects.builtin import ModuleOp, f32
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
 from conv_opt.diagnostics import CompileError, remark, warn
 from conv_opt.ir.control_flow import terminator_of
-from conv_opt.ir.interfaces import RearrangeInterface
 from conv_opt.ir.locations import position_of
 from conv_opt.ir.symbols import all_modules, functions_of
-from conv_opt.ir.tensors import element_of, is_float
+from conv_opt.ir.tensors import is_float
 from conv_opt.ir.walking import all_ops
 from conv_opt.numerics.interpreter import Interpreter, entry_function
 from conv_opt.options import option
 from conv_opt.passes.job import Job, remark_unreached
 from conv_opt.passes.quantization import marks
 from conv_opt.passes.quantization.calibration import Calibration
+from conv_opt.passes.quantization.guards import guards
 from conv_opt.passes.quantization.preparation import prepare
 from conv_opt.passes.quantization.recipe import Mode, Recipe, Rewriter
 from conv_opt.passes.quantization.samples import Samples
-from conv_opt.passes.quantization.scheme import Ranges
-from conv_opt.passes.quantization.search import best_recipe, plain_recipe
-from conv_opt.passes.quantization.trials import Trials
-from conv_opt.passes.quantization.units import JOINS, Unit, units_of
+from conv_opt.passes.quantization.scoring import calibrated
+from conv_opt.passes.quantization.units import Unit, units_of
 from conv_opt.passes.views.kinds import is_quantization_cast
 from conv_opt.rewrite.editing import erase_dead_ops
-
-_SAMPLES_TO_MEASURE = 8
-"""With effort=fast, for the report."""
-_RUINED = 3.0
-"""Decibels. The noise is then half as strong as the signal."""
 
 
 @dataclass(frozen=True)
@@ -83,17 +76,18 @@ class Quantize(Job):
 
     def _quantize(self, module: ModuleOp) -> None:
         prepare(module)
+        marks.erase(all_ops(module))
         functions = functions_of(module).values()
         units = [unit for function in functions for unit in units_of(function)]
         ports = _float_ports(self._entry(module)) if self.io == "int8" else []
-        recipe = Recipe(units, self.mode, {}, self._skipped(units), ports)
+        recipe = Recipe(
+            units, self.mode, {}, guards(units) | self._skipped(units), ports if units else []
+        )
         if not any(unit.parameters for unit in units):
             warn("quantize: finds no tf or StableHLO layer with constant f32 weights")
-        port_ranges: Ranges = {}
         if self.calibration:
             calibration = Calibration(module, *self.samples_for(module))
-            recipe = self._calibrated(recipe, calibration) if recipe.layers else recipe
-            port_ranges = calibration.ranges(_ports_without_type(recipe))
+            recipe = calibrated(recipe, calibration, self.effort == "best", self.min_snr)
         elif self.mode == "static" and not any(map(is_quantization_cast, all_ops(module))):
             raise CompileError(
                 "quantize: the model has no FakeQuant ops, so its ranges must come from samples: "
@@ -103,9 +97,8 @@ class Quantize(Job):
         rewriter.run()
         for op, reason in rewriter.scheme.reasons.items():
             remark(op, reason)
-        if ports and units:
-            dialect = units[0].head.dialect_name()
-            rewriter.quantize_signature(self._entry(module), dialect, port_ranges)
+        if recipe.ports:
+            rewriter.quantize_signature(self._entry(module))
         if ports and _float_ports(self._entry(module)):
             warn("quantize: some arguments or results stay in float, as no one range suits them")
         for function in functions:
@@ -118,28 +111,6 @@ class Quantize(Job):
             warn(f"quantize: skip={self.skip} finds no layer")
         return dict.fromkeys(found, "not quantized: skip names it")
 
-    def _calibrated(self, recipe: Recipe, calibration: Calibration) -> Recipe:
-        module, function, samples = calibration.module, calibration.function, calibration.samples
-        judged = samples.set_aside or samples.all
-        if self.effort == "fast" and not self.min_snr:
-            judged = judged[:_SAMPLES_TO_MEASURE]
-        trials = Trials(module, function, recipe.units, list(samples.batches(judged)))
-        if self.effort == "best" and samples.set_aside:
-            search = best_recipe(recipe, calibration, trials)
-        else:
-            if self.effort == "best":
-                warn("quantize: too few samples to set some aside: taking minimum and maximum")
-            search = plain_recipe(recipe, calibration, trials)
-        if self.min_snr:
-            search.reach(self.min_snr)
-        elif search.total < _RUINED:
-            ratio = f"the signal-to-noise ratio is only {search.total:.1f} dB"
-            warn(f"quantize: {ratio}: --report shows the worst layers, and min-snr spares them")
-        for unit, noise in trials.noise(search.recipe).items():
-            marks.mark_layer(unit.head, *noise)
-        marks.mark_total(function, search.total, search.methods)
-        return search.recipe
-
 
 def _is_named(unit: Unit, regex: str) -> bool:
     """Or numbered as in the report, by `line.12`: in JAX's text, all layers may have one name."""
@@ -151,16 +122,3 @@ def _is_named(unit: Unit, regex: str) -> bool:
 
 def _float_ports(function: FuncOp) -> list[SSAValue]:
     return list(filter(is_float, (*function.args, *terminator_of(function.body.block).operands)))
-
-
-def _ports_without_type(recipe: Recipe) -> list[SSAValue]:
-    """But for a concatenation in float, whose parts may be as far apart as boxes and scores."""
-    types = recipe.scheme().types(recipe.ranges) if recipe.ports else {}
-    left = (value for value in recipe.ports if value not in types and element_of(value) == f32)
-    return [value for value in left if not _is_joined(value)]
-
-
-def _is_joined(value: SSAValue) -> bool:
-    while not isinstance(op := value.owner, JOINS) and isinstance(op, RearrangeInterface):
-        value = op.operands[0]
-    return isinstance(op, JOINS)

@@ -18,6 +18,7 @@ from conv_opt.ir.control_flow import terminator_of
 from conv_opt.ir.tensors import rank_of, with_element
 from conv_opt.lazy import Array
 from conv_opt.passes.quantization import qdq
+from conv_opt.passes.quantization.equalization import ScaledClip
 from conv_opt.passes.quantization.parameters import Parameters
 from conv_opt.passes.quantization.scheme import Ranges, Scheme, trained_type_after, type_after
 from conv_opt.passes.quantization.statistics import Range
@@ -42,6 +43,9 @@ class Recipe:
     """Narrower than the measured ones."""
     weights: Mapping[Unit, Array] = field(default_factory=lambda: {})
     biases: Mapping[Unit, Array] = field(default_factory=lambda: {})
+    port_ranges: Ranges = field(default_factory=lambda: {})
+    """For the arguments and results that no int8 op meets."""
+    scaled_clips: Sequence[ScaledClip] = ()
 
     def scheme(self) -> Scheme:
         return Scheme(self.with_ranges, self.measured, self.skipped, self.ports)
@@ -80,6 +84,9 @@ class Rewriter:
             for value in unit.outputs:
                 if value in self.types:
                     self._round_output(unit, value)
+        for clip in self._recipe.scaled_clips:
+            if clip.unit not in in_int8:
+                clip.restore(self._twin)
 
     def result_for(self, value: SSAValue) -> SSAValue:
         """What its int8 users read in its place."""
@@ -159,30 +166,26 @@ class Rewriter:
             )
         return self._rounded[value]
 
-    def quantize_signature(self, function: FuncOp, dialect: str, others: Ranges) -> None:
-        """(%x: f32) -> f32    =>    (%x: !quant.uniform) -> !quant.uniform
-
-        `others` has ranges for the arguments and results that no int8 op meets.
-        """
-
-        def type_for(value: SSAValue) -> UniformType | None:
-            if (range := others.get(value)) and math.isfinite(range.width):
-                return arrays.asymmetric(*range)
-            return None
-
+    def quantize_signature(self, function: FuncOp) -> None:
+        """(%x: f32) -> f32    =>    (%x: !quant.uniform) -> !quant.uniform"""
+        dialect = self._recipe.units[0].head.dialect_name()
+        ranges = self._recipe.port_ranges.items()
+        others = {
+            self._twin(value): arrays.asymmetric(*range)
+            for value, range in ranges
+            if math.isfinite(range.width)
+        }
+        own = {self._twin(v): self.types[v] for v in self._recipe.ports if v in self.types}
+        rounded = {self._twin(value): each for value, each in self._rounded.items()}
         last = terminator_of(function.body.block)
         for index, value in enumerate(last.operands):
-            value = self.result_for(value) if value in self._rounded else value
+            value = rounded.get(value, value)
             if isinstance(cast_op := value.owner, Dequantize):
                 set_operand(last, index, cast_op.operands[0])
-            elif type := qdq.finer_type(value.owner) or type_for(value):
+            elif type := qdq.finer_type(value.owner) or others.get(value):
                 set_operand(last, index, qdq.quantize(Builder(last, dialect=dialect), value, type))
         for argument in list(function.args):
-            if (
-                type := self.types.get(argument)
-                or trained_type_after(argument)
-                or type_for(argument)
-            ):
+            if type := own.get(argument) or trained_type_after(argument) or others.get(argument):
                 _take_quantized(argument, type, dialect)
         function.update_function_type()
 

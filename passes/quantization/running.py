@@ -81,11 +81,21 @@ class Meter:
         self._runs += 1
 
     @property
+    def has_signal(self) -> bool:
+        return self._varying() > 0
+
+    def _varying(self) -> float:
+        if self._runs < 2:
+            return 0.0
+        if self._sum is None:  # The results differ even in their shapes.
+            return self._power
+        varying = (self._power - _power(self._sum) / self._runs) * self._runs / (self._runs - 1)
+        return varying if varying > 1e-12 * self._power else 0.0
+
+    @property
     def decibels(self) -> float:
-        signal = self._power
-        if self._runs > 1 and self._sum is not None:
-            varying = (signal - _power(self._sum) / self._runs) * self._runs / (self._runs - 1)
-            signal = varying if varying > 1e-12 * signal else signal
+        """Without a signal it is against the offset: good to compare recipes, but not to report."""
+        signal = self._varying() or self._power
         if self._noise == 0:
             return MAX_DECIBELS
         if not (ratio := signal / self._noise) > 0:

@@ -1,5 +1,6 @@
 """Calibration samples, read from an .npz file one at a time."""
 
+import hashlib
 import zipfile
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -17,11 +18,13 @@ from conv_opt.numerics.archives import native, reading
 Batch = list[Array]
 """The arguments of one run."""
 
-_OUTLIER = 4
-"""A sample is dropped if its peak is this many times that of nine samples in ten."""
-_MIN_TO_COMPARE = 4
-_MIN_TO_SET_ASIDE = 8
-_MAX_SET_ASIDE = 32
+_WILD = 16
+"""A sample so many times as loud as another leaves that four bits."""
+_MIN_TO_SCORE = 4
+_MIN_TO_CHOOSE = 8
+_MAX_SCORING = 32
+_MAX_CHOOSING = 16
+NEEDED_TO_SCORE = f"that takes {_MIN_TO_SCORE} or more calibration samples whose results differ"
 
 
 class _Header(NamedTuple):
@@ -34,6 +37,9 @@ class Samples:
     """`arg0`, `arg1`, ... are each stacked along their first axis.
 
     A sample is one row of each, if all arguments have one batch size. Otherwise it is one run.
+
+    Statistics come from those `for_fitting`, and those `for_choosing` decide which steps stay.
+    Those `for_scoring` do neither, so that they can tell what new inputs will get.
     """
 
     def __init__(self, path: str, types: Sequence[Attribute]) -> None:
@@ -45,22 +51,40 @@ class Samples:
         """Of each array, in one sample."""
         with self._opened() as streams:
             self._count = self._checked_count(list(map(_read_header, streams)))
-        usable = self._usable()
-        aside = min(len(usable) // 4, _MAX_SET_ASIDE) if len(usable) >= _MIN_TO_SET_ASIDE else 0
-        # Not every fourth: sets that take their classes in turn would lose whole classes.
-        chosen = np.random.default_rng(0).permutation(usable)[:aside]
-        self.all, self.set_aside = usable, sorted(chosen.tolist())
-        self.for_fitting = sorted(set(usable) - set(self.set_aside))
+        self._loudness = self._ranked()
+        """Of each sample in use, the loudest first. The mean is about 1."""
+        ranked = list(self._loudness)
+        count, self.all = len(ranked), sorted(ranked)
+        self.loudest = ranked[0]
+        scoring = min(max(count // 4, 2), _MAX_SCORING) if count >= _MIN_TO_SCORE else 0
+        self.for_scoring = _spread(ranked, scoring)
+        rest = [index for index in ranked if index not in self.for_scoring]
+        choosing = min(max(count // 8, 2), _MAX_CHOOSING) if count >= _MIN_TO_CHOOSE else 0
+        self.for_choosing = _spread(rest, choosing)
+        self.for_shaping = sorted(rest)
+        self.for_fitting = sorted(set(rest) - set(self.for_choosing))
+
+    def warn_of_wild_sample(self) -> None:
+        """A total hides that the quiet samples are lost, as they have so little of its signal."""
+        peak, usual = self._loudness[self.loudest], np.median(list(self._loudness.values()))
+        if peak > _WILD * usual > 0:
+            sample = f"sample {self.loudest} in '{self._path}'"
+            cost = "the ranges serve it, which leaves few levels for the others"
+            warn(f"{sample} is {peak / usual:.3g} times as loud as the median: {cost}")
 
     def runs(self, indices: Sequence[int]) -> int:
-        return -(-len(indices) // self._batch)
+        return -(-len(indices) // self._per_run(indices))
+
+    def _per_run(self, indices: Sequence[int]) -> int:
+        """It takes two runs to tell the signal from an offset."""
+        return max(min(self._batch, -(-len(indices) // 2)), 1)
 
     def batches(self, indices: Sequence[int]) -> Iterator[Batch]:
-        """The last batch is filled up by repeating its samples."""
+        """A batch is filled up by repeating its samples."""
         waiting: list[Batch] = []
         for count, sample in enumerate(self._read(indices), 1):
             waiting.append(sample)
-            if len(waiting) == self._batch or count == len(indices):
+            if len(waiting) == self._per_run(indices) or count == len(indices):
                 filled = [waiting[i % len(waiting)] for i in range(self._batch)]
                 yield list(map(_joined, zip(*filled, strict=True), self._types))
                 waiting = []
@@ -119,27 +143,42 @@ class Samples:
                 if index in wanted:
                     yield list(map(native, sample, self._types))
 
-    def _usable(self) -> list[int]:
-        """One NaN or one wild value would otherwise set the range of every tensor."""
-        peaks = np.array([list(map(_peak, sample)) for sample in self._read(range(self._count))])
-        keep = np.asarray(np.isfinite(peaks).all(axis=1))
-        if not keep.any():
-            name = f"arg{np.isfinite(peaks).sum(axis=0).argmin()}"
+    def _ranked(self) -> dict[int, float]:
+        """The finite samples, each once: a copy of one that shaped the model would flatter it."""
+        firsts: dict[bytes, int] = {}
+        rows: list[list[float]] = []
+        for index, sample in enumerate(self._read(range(self._count))):
+            rows.append(list(map(_loudness, sample)))
+            digest = hashlib.sha256(b"".join(array.tobytes() for array in sample)).digest()
+            firsts.setdefault(digest, index)
+        levels = np.array(rows)
+        self._check_finite(is_finite := np.isfinite(levels))
+        kept = np.array([index for index in firsts.values() if is_finite[index].all()])
+        usual = levels[kept].mean(axis=0)
+        loudness = (levels[kept] / np.where(usual > 0, usual, 1)).max(axis=1)
+        # Ties fall by chance: sets that take their classes in turn would lose whole classes.
+        chance = np.random.default_rng(0).permutation(len(kept))
+        order = np.lexsort((chance, -loudness))
+        return dict(zip(kept[order].tolist(), loudness[order].tolist(), strict=True))
+
+    def _check_finite(self, is_finite: Array) -> None:
+        """[samples, arguments]"""
+        if not is_finite.all(axis=1).any():
+            name = f"arg{is_finite.sum(axis=0).argmin()}"
             message = "has NaN or infinity in its samples; expected some with finite numbers"
             raise CompileError(f"{name} in '{self._path}' {message}")
-        self._warn_of(~np.isfinite(peaks), "NaN or infinity")
-        if keep.sum() >= _MIN_TO_COMPARE:
-            usual = np.quantile(peaks[keep], 0.9, axis=0, method="lower")
-            wild = keep[:, None] & (usual > 0) & (peaks > _OUTLIER * usual)
-            self._warn_of(wild, f"a value over {_OUTLIER} times the usual peak")
-            keep &= ~wild.any(axis=1)
-        return np.flatnonzero(keep).tolist()
+        if found := np.argwhere(~is_finite).tolist():
+            (sample, index), more = found[0], int((~is_finite).any(axis=1).sum()) - 1
+            fate = f"left out, as {more} more are" if more else "left out"
+            warn(f"sample {sample} of arg{index} in '{self._path}' has NaN or infinity: {fate}")
 
-    def _warn_of(self, dropped: Array, what: str) -> None:
-        if found := np.argwhere(dropped).tolist():
-            (sample, index), more = found[0], int(dropped.any(axis=1).sum()) - 1
-            rest = f", as {more} more are" if more else ""
-            warn(f"sample {sample} of arg{index} in '{self._path}' has {what}: left out{rest}")
+
+def _spread(ranked: Sequence[int], count: int) -> list[int]:
+    """The last of each of `count` equal stretches.
+
+    So loud samples have their share and never more, which would raise the ratio.
+    """
+    return sorted(ranked[len(ranked) * (n + 1) // count - 1] for n in range(count))
 
 
 def _read_header(stream: IO[bytes]) -> _Header:
@@ -167,5 +206,8 @@ def _joined(parts: Sequence[Array], type: Attribute) -> Array:
     return array.reshape(()) if shape_of(type) == () else array
 
 
-def _peak(array: Array) -> float:
-    return 0.0 if array.dtype.kind in "biu" else float(np.abs(array).max())
+def _loudness(array: Array) -> float:
+    """The peak sets a range. The spread tells apart images that all reach the same peak."""
+    numbers = np.abs(array) if array.dtype.kind == "c" else array.astype(np.float64)
+    peak = float(np.abs(numbers).max())
+    return peak + peak * float((numbers / peak).std()) if 0 < peak < np.inf else peak

@@ -84,9 +84,7 @@ class Scheme:
         return self._ranges[value].width
 
     def _pin(self, value: SSAValue, type: UniformType) -> None:
-        scale, zero_point = type.scales[0], type.zero_points[0]
-        self._given[value] = type
-        self._ranges[value] = Range(*(scale * (end - zero_point) for end in type.storage_range))
+        self._given[value], self._ranges[value] = type, _range_of(type)
 
     def _bring(self, value: SSAValue) -> None:
         if value not in self._int8:
@@ -171,7 +169,10 @@ class Scheme:
         if unit.kind == "join" and (trained := trained_type_after(unit.outputs[0])):
             return trained
         types = {self._given.get(value) for value in unit.variables}
-        return types.pop() if len(types) == 1 else None
+        type = types.pop() if len(types) == 1 else None
+        # That type would clip a constant beyond its range, as when a sigmoid is padded with -1.
+        held = (_holds(type, self._ranges[use.value]) for use in unit.inputs if type)
+        return type if all(held) else None
 
     def free_sources(self) -> Iterator[SSAValue]:
         """The tensors whose ranges are ours to choose."""
@@ -213,6 +214,16 @@ def type_after(value: SSAValue) -> UniformType | None:
 def trained_type_after(value: SSAValue) -> UniformType | None:
     """The int8 type that loses nothing, as the value's only user rounds it anyway."""
     return _usable(type_after(value)) or qdq.finer_type(value.get_user_of_unique_use())
+
+
+def _range_of(type: UniformType) -> Range:
+    return Range(*(type.scales[0] * (end - type.zero_points[0]) for end in type.storage_range))
+
+
+def _holds(type: UniformType, range: Range) -> bool:
+    """To within a step."""
+    (low, high), step = _range_of(type), type.scales[0]
+    return low - step <= range.low and range.high <= high + step
 
 
 def _usable(type: UniformType | None) -> UniformType | None:

@@ -1,10 +1,11 @@
-"""Improves a recipe step by step. A step stays only if the samples set aside confirm it."""
+"""Improves a recipe step by step. A step stays only if the samples for choosing confirm it."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from xdsl.ir import SSAValue
 
-from conv_opt.diagnostics import CompileError, show_progress
+from conv_opt.diagnostics import show_progress
 from conv_opt.ir.broadcasts import data_users
 from conv_opt.lazy import Array
 from conv_opt.passes.quantization.calibration import Calibration
@@ -28,6 +29,8 @@ _SATURATED = {
 }
 """Outside these ranges, an activation's int8 result no longer changes."""
 _NEARLY = 0.8
+_LOUDER = 1.25
+"""A sample that exceeds a tensor's extreme by this factor is not part of the same tail."""
 _RUNS_FOR_RANKING = 4
 _WORTH_FLOAT = 2.0
 """Decibels that ops must gain to leave int8."""
@@ -54,7 +57,8 @@ class Search:
         before = [(layer.weights, layer.bias) for layer in layers]
         graph.apply(factors)
         measured = {value: each.scaled(factors.get(value, 1)) for value, each in extremes.items()}
-        if not self._try("equalized channels", replace(self.recipe, measured=measured)):
+        scaled = replace(self.recipe, measured=measured, scaled_clips=graph.scaled_clips(factors))
+        if not self._try("equalized channels", scaled):
             for layer, (weights, bias) in zip(layers, before, strict=True):
                 if layer.weights is not weights:
                     layer.replace(weights, bias)
@@ -62,7 +66,7 @@ class Search:
     def refine(self, calibration: Calibration) -> None:
         measured = self.recipe.measured
         sources = (value for value in self.recipe.scheme().free_sources() if value in measured)
-        useful = {value: measured[value] for value in sources} | self._unsaturated()
+        useful = {value: measured[value] for value in sources} | _unsaturated(self.recipe)
         histograms = {v: Histogram(each) for v, each in useful.items() if Histogram.can_count(each)}
         moments = calibration.details(histograms, self.recipe.layers)
         self._try("compensated rounding", replace(self.recipe, weights=_rounded(moments)))
@@ -89,81 +93,17 @@ class Search:
             skipped = {**recipe.skipped, **dict.fromkeys(decoding, reason)}
             self._try("decoding in float", replace(recipe, skipped=skipped), _WORTH_FLOAT)
 
-    def cover(self, fitted: dict[SSAValue, Extremes], aside: dict[SSAValue, Extremes]) -> None:
-        """Stretches the ranges to the samples set aside, and then to inputs that no sample shows.
 
-        An end that was narrowed on purpose stays.
-        """
-        measured, ranges = dict(self.recipe.measured), dict(self.recipe.ranges)
-        for value, each in aside.items():
-            old = measured.get(value, each.range)
-            measured[value] = new = old.joined(each.range)
-            rooms = fitted.get(value, each).headroom()
-            ends = zip(ranges.get(value, old), old, new, rooms, strict=True)
-            ranges[value] = Range(*(_stretched(*end) for end in ends))
-        for unit in self.recipe.units:
-            if unit.activation == "relu6" and (own := ranges.get(unit.outputs[0])):
-                ranges[unit.outputs[0]] = Range(own.low, min(own.high, 6))
-        self.recipe = replace(self.recipe, measured=measured, ranges=ranges)
-        self.total = self._trials.total(self.recipe, "the ranges of all samples")
-
-    def _unsaturated(self) -> dict[SSAValue, Range]:
-        """For the tensors that only an activation reads."""
-        ranges: dict[SSAValue, Range] = {}
-        for unit in self.recipe.units:
-            limits, x = _SATURATED.get(unit.activation or ""), unit.inputs[0].value
-            is_alone = unit.kind == "activation" and all(op in unit.ops for op in data_users(x))
-            if is_alone and limits and x in self.recipe.measured:
-                low, high = self.recipe.measured[x]
-                ranges[x] = Range(max(low, limits.low), min(high, limits.high))
-        return ranges
-
-    def reach(self, decibels: float) -> None:
-        """Keeps the most harmful units in float, and then gives back those that it can spare."""
-        if self.total >= decibels:
-            return
-        base, ranked = self.recipe, self._by_harm()
-        reason = f"not quantized: it stays in float to reach {decibels:g} dB"
-
-        def without(units: list[Unit]) -> tuple[Recipe, float]:
-            recipe = replace(base, skipped={**base.skipped, **dict.fromkeys(units, reason)})
-            return recipe, self._trials.total(recipe, f"{len(units)} layers in float")
-
-        too_few, enough = 0, len(ranked)
-        if (best := without(ranked))[1] < decibels:
-            raise CompileError(f"quantize: min-snr={decibels:g} is out of reach")
-        while enough - too_few > 1:
-            middle = (too_few + enough) // 2
-            if (tried := without(ranked[:middle]))[1] >= decibels:
-                best, enough = tried, middle
-            else:
-                too_few = middle
-        kept = ranked[:enough]
-        for unit in reversed(kept[:-1]):
-            fewer = [each for each in kept if each is not unit]
-            if (tried := without(fewer))[1] >= decibels:
-                best, kept = tried, fewer
-        self.recipe, self.total = best
-
-    def _by_harm(self) -> list[Unit]:
-        """The worst first: layers by the model's ratio when they alone are quantized."""
-        recipe, layers = self.recipe, self.recipe.layers
-        totals: dict[Unit, float] = {}
-        for count, unit in enumerate(layers, 1):
-            others = {each: "" for each in layers if each is not unit}
-            alone = replace(recipe, skipped={**recipe.skipped, **others}, ports=())
-            label = f"layer {count} of {len(layers)}"
-            totals[unit] = self._trials.total(alone, label, _RUNS_FOR_RANKING)
-        return sorted(layers, key=totals.__getitem__)
-
-
-def plain_recipe(recipe: Recipe, calibration: Calibration, trials: Trials) -> Search:
+def plain_recipe(recipe: Recipe, calibration: Calibration) -> Recipe:
     """Minimum and maximum, and weights rounded to nearest."""
-    extremes = calibration.extremes(calibration.samples.all, recipe.with_ranges, {})
-    return Search(_with_ranges(recipe, extremes), trials)
+    indices = calibration.samples.for_shaping
+    return _with_ranges(recipe, calibration.extremes(indices, recipe.with_ranges, {}))
 
 
-def best_recipe(recipe: Recipe, calibration: Calibration, trials: Trials) -> Search:
+def best_recipe(
+    recipe: Recipe, calibration: Calibration, trials: Trials
+) -> tuple[Recipe, list[str]]:
+    """With the steps that it took."""
     samples, units = calibration.samples, recipe.with_ranges
     graph = ChannelGraph(units)
     axes = {value: lanes.axis for value, lanes in graph.lanes.items()}
@@ -172,13 +112,99 @@ def best_recipe(recipe: Recipe, calibration: Calibration, trials: Trials) -> Sea
     search.spare_decoding()
     search.equalize(graph, extremes)
     search.refine(calibration)
-    search.cover(extremes, calibration.extremes(samples.set_aside, units, {}))
-    return search
+    more = calibration.extremes(samples.for_choosing, units, {})
+    return _with_headroom(covering(search.recipe, more), extremes), search.methods
 
 
-def _stretched(chosen: float, fitted: float, of_all: float, headroom: float) -> float:
-    is_untouched = chosen == fitted or (headroom > 1 and abs(chosen) > _NEARLY * abs(fitted))
-    return of_all * headroom if is_untouched else chosen
+def covering(recipe: Recipe, more: Mapping[SSAValue, Extremes]) -> Recipe:
+    """With ranges that serve more samples."""
+    measured, ranges = dict(recipe.measured), dict(recipe.ranges)
+    for value, each in more.items():
+        old = measured.get(value, each.range)
+        measured[value] = new = old.joined(each.range)
+        ranges[value] = Range(*map(_stretched, ranges.get(value, old), old, new))
+    return _within_limits(replace(recipe, measured=measured, ranges=ranges), recipe)
+
+
+def _stretched(chosen: float, old: float, new: float) -> float:
+    """An end that was narrowed on purpose stays, unless the new samples are of another kind."""
+    if abs(chosen) < abs(old) and abs(new) <= _LOUDER * abs(old):
+        return chosen
+    return max(chosen, new, key=abs)
+
+
+def _with_headroom(recipe: Recipe, fitted: Mapping[SSAValue, Extremes]) -> Recipe:
+    """For inputs that no sample shows."""
+
+    def grown(chosen: float, extreme: float, headroom: float) -> float:
+        is_near = headroom > 1 and abs(chosen) > _NEARLY * abs(extreme)
+        return extreme * headroom if is_near else chosen
+
+    ranges = dict(recipe.ranges)
+    for value, each in fitted.items():
+        measured = recipe.measured[value]
+        ranges[value] = Range(*map(grown, ranges.get(value, measured), measured, each.headroom()))
+    return _within_limits(replace(recipe, ranges=ranges), recipe)
+
+
+def _within_limits(recipe: Recipe, before: Recipe) -> Recipe:
+    """No range grows where nothing can use it: past a ReLU6, or where an activation is flat."""
+    ranges = dict(recipe.ranges)
+    for unit in recipe.units:
+        if unit.activation == "relu6" and (own := ranges.get(unit.outputs[0])):
+            ranges[unit.outputs[0]] = Range(own.low, min(own.high, 6))
+    for value, limits in _limits(recipe).items():
+        if (old := before.ranges.get(value)) and (own := ranges.get(value)):
+            low, high = limits.joined(old)
+            ranges[value] = Range(max(own.low, low), min(own.high, high))
+    return replace(recipe, ranges=ranges)
+
+
+def _limits(recipe: Recipe) -> dict[SSAValue, Range]:
+    """For the tensors that only an int8 activation reads."""
+    found: dict[SSAValue, Range] = {}
+    for unit in recipe.scheme().units:
+        limits, x = _SATURATED.get(unit.activation or ""), unit.inputs[0].value
+        is_alone = unit.kind == "activation" and all(op in unit.ops for op in data_users(x))
+        if is_alone and limits and x in recipe.measured:
+            found[x] = limits
+    return found
+
+
+def _unsaturated(recipe: Recipe) -> dict[SSAValue, Range]:
+    return {
+        x: Range(max(recipe.measured[x].low, low), min(recipe.measured[x].high, high))
+        for x, (low, high) in _limits(recipe).items()
+    }
+
+
+def layers_to_spare(
+    recipe: Recipe, trials: Trials, is_enough: Callable[[list[Unit]], bool]
+) -> list[Unit] | None:
+    """The most harmful ones, less those that are not needed. None if not even all are enough."""
+    ranked = _by_harm(recipe, trials)
+    if not is_enough(ranked):
+        return None
+    too_few, enough = 0, len(ranked)
+    while enough - too_few > 1:
+        middle = (too_few + enough) // 2
+        too_few, enough = (too_few, middle) if is_enough(ranked[:middle]) else (middle, enough)
+    kept = ranked[:enough]
+    for unit in reversed(kept[:-1]):
+        if is_enough(fewer := [each for each in kept if each is not unit]):
+            kept = fewer
+    return kept
+
+
+def _by_harm(recipe: Recipe, trials: Trials) -> list[Unit]:
+    """The worst first: layers by the model's ratio when they alone are quantized."""
+    layers = recipe.layers
+    totals: dict[Unit, float] = {}
+    for count, unit in enumerate(layers, 1):
+        others = {each: "" for each in layers if each is not unit}
+        alone = replace(recipe, skipped={**recipe.skipped, **others}, ports=())
+        totals[unit] = trials.total(alone, f"layer {count} of {len(layers)}", _RUNS_FOR_RANKING)
+    return sorted(layers, key=totals.__getitem__)
 
 
 def _with_ranges(recipe: Recipe, extremes: dict[SSAValue, Extremes]) -> Recipe:

@@ -9,6 +9,7 @@ from conv_opt.diagnostics import clipped, op_name
 from conv_opt.ir.locations import layer_name, position_of
 from conv_opt.ir.walking import all_ops
 from conv_opt.passes.quantization import marks
+from conv_opt.passes.quantization.samples import NEEDED_TO_SCORE
 from conv_opt.passes.views import kinds
 
 _MAX_LAYERS = 60
@@ -27,7 +28,7 @@ class Layer:
 @dataclass(frozen=True)
 class Summary:
     snr: float | None
-    """None without samples."""
+    """None without samples that can tell it."""
     methods: str | None
     bytes_before: int
     bytes_after: int
@@ -60,7 +61,7 @@ class Summary:
         before, after = (kinds.spell_bytes(n, True) for n in (self.bytes_before, self.bytes_after))
         yield f"size of the constants: {before} -> {after}"
         if self.snr is None:
-            yield "signal-to-noise ratio: not measured, as that takes calibration samples"
+            yield f"signal-to-noise ratio: not measured, as {NEEDED_TO_SCORE}"
             return
         yield f"signal-to-noise ratio: {self.snr:.1f} dB in total, with {self.methods}"
         yield from ("", "   alone  accumulated  layer, the worst first")

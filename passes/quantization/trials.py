@@ -1,6 +1,6 @@
 """Tries recipes on samples, and tells how much noise they make."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp
@@ -9,6 +9,7 @@ from xdsl.ir import Operation, SSAValue
 
 from conv_opt.diagnostics import show_progress
 from conv_opt.dialects.quant import arrays
+from conv_opt.dialects.quant.casts import uniform_type
 from conv_opt.ir.control_flow import terminator_of
 from conv_opt.ir.symbols import functions_of
 from conv_opt.ir.tensors import is_float
@@ -41,19 +42,38 @@ class Trials:
         runner = Runner(module, function)
         self._expected = [runner.values(batch, self._targets) for batch in batches]
 
+    @property
+    def has_signal(self) -> bool:
+        """Whether any result differs between the samples."""
+        return any(meter.has_signal for meter in self._meters(self._expected))
+
     def total(self, recipe: Recipe, label: str, runs: int | None = None) -> float:
         """The ratio of the worst result, in decibels."""
-        runner, rewriter = self._rewritten(recipe)
-        results = terminator_of(runner.function.body.block).operands
-        targets = list(filter(is_float, results)) or list(map(rewriter.result_for, self._targets))
-        meters = [Meter() for _ in targets]
-        for count, batch in enumerate(self._batches[:runs]):
-            show_progress(f"quantize: trying {label}, run {count + 1}")
-            pairs = zip(self._expected[count], runner.values(batch, targets), strict=True)
-            for meter, (expected, got) in zip(meters, pairs, strict=True):
+        return min(meter.decibels for meter in self._meters(self._results(recipe, label, runs)))
+
+    def _meters(self, runs: Iterable[Sequence[Array | None]]) -> list[Meter]:
+        meters = [Meter() for _ in self._targets]
+        for wanted, results in zip(self._expected, runs, strict=False):
+            for meter, expected, got in zip(meters, wanted, results, strict=True):
                 if expected is not None and got is not None:
                     meter.add(expected, got)
-        return min(meter.decibels for meter in meters)
+        return meters
+
+    def _results(
+        self, recipe: Recipe, label: str, runs: int | None
+    ) -> Iterator[list[Array | None]]:
+        runner, rewriter = self._rewritten(recipe)
+        # Before the signature changes: an int8 result stands where a float one did.
+        results = terminator_of(runner.function.body.block)
+        places = [index for index, value in enumerate(results.operands) if is_float(value)]
+        inner = [] if places else list(map(rewriter.result_for, self._targets))
+        if recipe.ports:
+            rewriter.quantize_signature(runner.function)
+        targets = [results.operands[index] for index in places] or inner
+        for count, batch in enumerate(self._batches[:runs], 1):
+            show_progress(f"quantize: trying {label}, run {count}")
+            inputs = list(map(_as_stored, batch, runner.function.args))
+            yield list(map(_as_real, runner.values(inputs, targets), targets))
 
     def noise(self, recipe: Recipe) -> dict[Unit, Noise]:
         """Of each unit that rounds anything."""
@@ -85,6 +105,16 @@ class Trials:
         rewriter = Rewriter(recipe, twins.__getitem__)
         rewriter.run()
         return Runner(module, functions_of(module)[self._function.sym_name.data]), rewriter
+
+
+def _as_stored(array: Array, argument: SSAValue) -> Array:
+    type = uniform_type(argument)
+    return arrays.quantize(array, type) if type and array.dtype.kind == "f" else array
+
+
+def _as_real(array: Array | None, value: SSAValue) -> Array | None:
+    type = uniform_type(value)
+    return arrays.dequantize(array, type) if type and array is not None else array
 
 
 def _run(

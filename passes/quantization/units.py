@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from math import prod
 from typing import Literal, NamedTuple
 
 from xdsl.dialects.builtin import f32
@@ -12,7 +13,8 @@ from conv_opt.analysis.activations import Activation, activation_after
 from conv_opt.diagnostics import Declined, declining
 from conv_opt.dialects import tf
 from conv_opt.dialects.hlo import stablehlo as hlo
-from conv_opt.ir.broadcasts import sole_data_user
+from conv_opt.ir import shapes
+from conv_opt.ir.broadcasts import compact_constant, sole_data_user, source_of
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.interfaces import BroadcastInterface, RearrangeInterface
 from conv_opt.ir.layers import (
@@ -23,8 +25,9 @@ from conv_opt.ir.layers import (
 )
 from conv_opt.ir.locations import layer_name
 from conv_opt.ir.permuting import ElementwiseInterface
-from conv_opt.ir.tensors import element_of, rank_of
+from conv_opt.ir.tensors import element_of, rank_of, shape_of
 from conv_opt.ir.walking import ops_of
+from conv_opt.lazy import np
 from conv_opt.passes.quantization.parameters import Parameters, link_shared, parameters_of
 
 Kind = Literal["layer", "product", "arithmetic", "activation", "mean", "move", "pool", "join"]
@@ -60,6 +63,7 @@ class Unit:
     activation: str | None = None
     """What the unit is, or ends in."""
     parameters: Parameters | None = field(default=None, repr=False)
+    activation_inputs: list[Use] = field(default_factory=list[Use])
 
     @property
     def head(self) -> Operation:
@@ -129,6 +133,7 @@ def _layer(op: LayerInterface) -> Unit:
 def _with_clamp(unit: Unit) -> Unit:
     """Saturating to the result's range does a ReLU for free."""
     if (activation := activation_after(unit.outputs[0])) and activation.name in _FUSED:
+        unit.activation_inputs = _uses_in(activation, unit.outputs[0])
         unit.ops, unit.activation = unit.ops + activation.ops, activation.name
     return unit
 
@@ -151,8 +156,12 @@ def _activation_units(x: SSAValue, activation: Activation) -> Iterator[Unit]:
         yield from _activation_units(x, Activation("sigmoid", first))
         yield Unit("arithmetic", [last], [Use(last, 0), Use(last, 1)])
     else:
-        uses = [Use(op, i) for op in activation.ops for i, v in enumerate(op.operands) if v is x]
-        yield Unit("activation", activation.ops, uses, activation.name)
+        uses = _uses_in(activation, x)
+        yield Unit("activation", activation.ops, uses, activation.name, activation_inputs=uses)
+
+
+def _uses_in(activation: Activation, x: SSAValue) -> list[Use]:
+    return [Use(op, i) for op in activation.ops for i, v in enumerate(op.operands) if v is x]
 
 
 def _other(op: Operation) -> Unit | None:
@@ -197,12 +206,46 @@ def _reduction(op: hlo.ReducingOp) -> Unit | None:
     combiner, is_window = op.body.block.first_op, isinstance(op, hlo.ReduceWindowOp)
     if len(op.inputs) != 1 or len(op.body.block.ops) != 2:
         return None
+    start = _number_in(op.init_values[0])
     if is_window and isinstance(combiner, hlo.MaximumOp):
-        return Unit("pool", [op], [Use(op, 0)])
+        # Any other initial value is a clip, or fills windows with what the input's range lacks.
+        is_neutral = start is not None and (start == 0 or start <= np.finfo(np.float32).min)
+        return Unit("pool", [op], [Use(op, 0)]) if is_neutral else None
     ops: list[Operation] = [op]
     while isinstance(user := sole_data_user(ops[-1].results[0]), RearrangeInterface):
         ops.append(user)
     divides = isinstance(user, hlo.DivideOp) and user.operands[0] is ops[-1].results[0]
     if user is None or not divides or not isinstance(combiner, hlo.AddOp):
         return None
+    if start != 0 or not _is_count(user.operands[1], op):
+        return None
     return Unit("pool" if is_window else "mean", [*ops, user], [Use(op, 0)])
+
+
+def _is_count(divisor: SSAValue, total: hlo.ReducingOp) -> bool:
+    """Of the elements in each sum. A smaller divisor takes the result out of its input's range."""
+    shape, counts = shape_of(total.inputs[0]), compact_constant(divisor)
+    if shape is None:
+        return False
+    if not isinstance(total, hlo.ReduceWindowOp):
+        count = shapes.count([shape[axis] for axis in getattr(total, "dimensions", ())])
+        return counts is None if count is None else _number_in(divisor) == count
+    if counts is None:
+        ones = source_of(divisor).value.owner
+        if not isinstance(ones, hlo.ReduceWindowOp) or _number_in(ones.inputs[0]) != 1:
+            return False
+        return (ones.window, ones.amounts) == (total.window, total.amounts)
+    if _number_in(divisor) == prod(total.window_dimensions):
+        return True
+    image = [n if size > 1 else 1 for n, size in zip(shape, total.window.sizes, strict=True)]
+    if not shapes.is_static(image):
+        return False
+    (inside,) = total.evaluate(np.ones(image, np.float32), np.zeros((), np.float32))
+    pairs = zip(counts.shape, inside.shape, strict=False)
+    fits = len(counts.shape) == inside.ndim and all(a == b or 1 in (a, b) for a, b in pairs)
+    return fits and bool((counts.array() == inside).all())
+
+
+def _number_in(value: SSAValue) -> float | None:
+    elements = compact_constant(value)
+    return elements.splat_value() if elements else None

@@ -66,13 +66,14 @@ def test_a_range_of_width_zero(effort, tmp_path):
     text = two_layers(bias=[-100] * 4)
     assert ratio(text, lowered(quantized(text, tmp_path, effort)), *draw(text)) > 40
     zeros = [np.zeros((12, 6, 6, 3), np.float32)]
-    module = quantized(text := two_layers(), tmp_path, effort, zeros)
+    with pytest.warns(match="quantize"):
+        module = quantized(text := two_layers(), tmp_path, effort, zeros)
     assert ratio(text, module, zeros[0][:1]) > 30
 
 
 @pytest.mark.parametrize("effort", EFFORTS)
-@pytest.mark.parametrize("wild", [np.nan, np.inf, -1e6, 40])
-def test_one_wild_value_in_the_samples(effort, wild, tmp_path):
+@pytest.mark.parametrize("wild", [np.nan, np.inf])
+def test_a_sample_that_is_not_finite_is_left_out(effort, wild, tmp_path):
     (samples,) = draw(text := two_layers(), 13)
     samples[5, 2, 2, 1] = wild
     with pytest.warns(UserWarning, match="sample 5 of arg0"):
@@ -145,7 +146,7 @@ def test_any_order_of_bytes_gives_the_same_module(form, tmp_path):
 def test_memory_does_not_grow_with_the_samples(tmp_path):
     f = Function()
     text, peaks = f.text(conv(f, f.argument(1, 48, 48, 3), normal(1, 1, 3, 2))), []
-    for count in (8, 40, 168):
+    for count in (8, 128, 256):
         path = save(tmp_path, draw(text, count))
         tracemalloc.start()
         conv_opt.run_passes(conv_opt.parse(text), f"quantize{{calibration={path} effort=fast}}")
