@@ -227,9 +227,11 @@ def _is_count(divisor: SSAValue, total: hlo.ReducingOp) -> bool:
     shape, counts = shape_of(total.inputs[0]), compact_constant(divisor)
     if shape is None:
         return False
-    if not isinstance(total, hlo.ReduceWindowOp):
-        count = shapes.count([shape[axis] for axis in getattr(total, "dimensions", ())])
+    if isinstance(total, hlo.ReduceOp):
+        count = shapes.count([shape[axis] for axis in total.dimensions])
         return counts is None if count is None else _number_in(divisor) == count
+    if not isinstance(total, hlo.ReduceWindowOp):
+        return False
     if counts is None:
         ones = source_of(divisor).value.owner
         if not isinstance(ones, hlo.ReduceWindowOp) or _number_in(ones.inputs[0]) != 1:
@@ -237,7 +239,7 @@ def _is_count(divisor: SSAValue, total: hlo.ReducingOp) -> bool:
         return (ones.window, ones.amounts) == (total.window, total.amounts)
     if _number_in(divisor) == prod(total.window_dimensions):
         return True
-    image = [n if size > 1 else 1 for n, size in zip(shape, total.window.sizes, strict=True)]
+    image = [n if size > 1 else 1 for n, size in zip(shape, total.window_dimensions, strict=True)]
     if not shapes.is_static(image):
         return False
     (inside,) = total.evaluate(np.ones(image, np.float32), np.zeros((), np.float32))
