@@ -1,9 +1,10 @@
 """Whole networks on IREE, on one thread: our jobs beside TensorFlow's lowering, in the same run.
 
-    python benchmarks/iree_networks.py [--cpu CPU] [--nchw] FILE.mlir...
+    python benchmarks/iree_networks.py [--cpu CPU] [--winograd] [--nchw] FILE.mlir...
 
 The files hold tf ops with static sizes, such as those of export_models.py. `--nchw` adds the
-lowering after --to-nchw, and `--exact` that of --to-iree=winograd=false. Each figure is a speed-up.
+lowering after --to-nchw, and `--winograd` that of --to-iree=winograd=true. Each figure is
+a speed-up.
 """
 
 import argparse
@@ -49,10 +50,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("--cpu", default="host")
     parser.add_argument("--nchw", action="store_true")
-    parser.add_argument("--exact", action="store_true")
+    parser.add_argument("--winograd", action="store_true")
     parser.add_argument("files", nargs="+", type=Path)
     flags = parser.parse_args()
-    chosen = ["to-iree", *["to-iree{winograd=false}"] * flags.exact]
+    chosen = ["to-iree", *["to-iree{winograd=true}"] * flags.winograd]
     chosen += ["to-nchw,to-stablehlo"] * flags.nchw
     print(f"| Network | TensorFlow's lowering, ms | {' | '.join(chosen)} |")
     print("|---" * (2 + len(chosen)) + "|")

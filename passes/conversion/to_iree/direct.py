@@ -118,6 +118,12 @@ def group_by_group(layer: Layer) -> SSAValue:
     return build.concatenate(parts, last)
 
 
+def in_widest_type(layer: Layer) -> SSAValue:
+    """convolution(x: i8, w: i8): i32    =>    convolution(convert(x): i32, convert(w): i32)"""
+    image, filter = (layer.build.convert(x, layer.element) for x in (layer.image, layer.filter))
+    return replace(layer, image=image, filter=filter, weights=None).convolution()
+
+
 def as_weighted_taps(layer: Layer) -> SSAValue:
     """A depthwise convolution    =>    x[0:, 0:] * w[0, 0] + x[0:, 1:] * w[0, 1] + ..."""
     build, last = layer.build, layer.rank + 1

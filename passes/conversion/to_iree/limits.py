@@ -1,15 +1,17 @@
 """An error for what IREE is known not to compile, in place of IREE's own."""
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 
 from conv_opt.diagnostics import op_error, op_name
 from conv_opt.dialects.hlo import stablehlo as hlo
+from conv_opt.ir.scalars import F64
 from conv_opt.ir.shapes import is_static
 from conv_opt.ir.symbols import all_functions, is_public
-from conv_opt.ir.tensors import shape_of
+from conv_opt.ir.tensors import scalar_in, shape_of
 from conv_opt.ir.walking import all_ops
 from conv_opt.passes.conversion.tf_to_hlo.patterns import is_lowered
+from conv_opt.passes.conversion.to_iree.fourier import MAX_LENGTH, has_kernel
 from conv_opt.passes.conversion.to_iree.pooling import is_plain_pooling
 
 _LACKING = {f"stablehlo.dynamic_{name}" for name in ("conv", "gather", "pad", "reshape")}
@@ -20,12 +22,23 @@ def require_compilable(top: ModuleOp) -> None:
     for op in all_ops(top):
         if not is_lowered(op):
             raise op_error(op, "is not StableHLO, so IREE cannot compile it")
-        if isinstance(op, hlo.FftOp) and (op.fft_type != "RFFT" or len(op.fft_length) > 1):
-            raise op_error(op, "is not a real 1-D transform, so IREE cannot compile it")
+        if any(map(_is_double, (*op.operands, *op.results))):
+            raise op_error(op, "uses f64, which IREE would compute in f32: cast the model to f32")
+        if isinstance(op, hlo.FftOp) and not has_kernel(op):
+            raise op_error(
+                op,
+                "is not a real 1-D transform of a power of 2 with static sizes, nor one of 1 to "
+                f"{MAX_LENGTH} points, so IREE cannot compile it",
+            )
         if op_name(op) == "stablehlo.batch_norm_grad":
             raise op_error(op, "has no lowering in IREE")
         if _needs_static_sizes(op):
             raise op_error(op, f"has a dynamic size, so IREE cannot compile it: {_advice(top)}")
+
+
+def _is_double(value: SSAValue) -> bool:
+    scalar = scalar_in(value)
+    return scalar is not None and scalar.precision == F64.precision
 
 
 def _needs_static_sizes(op: Operation) -> bool:
@@ -38,12 +51,10 @@ def _needs_static_sizes(op: Operation) -> bool:
         return True
     if all(is_static(shape_of(value)) for value in op.operands):
         return False
-    if isinstance(op, hlo.DynamicUpdateSliceOp):
-        # A select in its place compiles, but in a loop IREE 3.14 then gave wrong results.
-        return not is_static(shape_of(op.update))
     if isinstance(op, hlo.ReduceWindowOp):
         return not is_plain_pooling(op)
-    return isinstance(op, hlo.SelectAndScatterOp)
+    # A select in an update's place compiles, but in a loop IREE 3.14 then gave wrong results.
+    return isinstance(op, hlo.SelectAndScatterOp | hlo.DynamicUpdateSliceOp)
 
 
 def _advice(top: ModuleOp) -> str:

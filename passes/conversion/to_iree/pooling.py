@@ -1,4 +1,4 @@
-"""Windows on a dynamic batch, of which IREE takes only plain pooling of f32 images."""
+"""Windows that IREE misreads, and those on a dynamic batch, where it only pools f32 images."""
 
 from itertools import product
 from math import prod
@@ -7,15 +7,19 @@ from xdsl.dialects.builtin import f32
 from xdsl.ir import SSAValue
 
 from conv_opt.dialects.hlo import stablehlo as hlo
+from conv_opt.dialects.hlo.movement import padded_shape
 from conv_opt.dialects.hlo.regions import only_op
+from conv_opt.ir.geometry import dilated
 from conv_opt.ir.shapes import is_static
 from conv_opt.ir.tensors import element_of, scalar_in, with_element
 from conv_opt.passes.conversion.to_iree.direct import MAX_PARTS
 from conv_opt.passes.conversion.to_iree.layer import IreeBuilder
 from conv_opt.rewrite.builder import Builder
+from conv_opt.rewrite.editing import set_operand
 from conv_opt.rewrite.pattern import Pattern
 
 _Combiner = hlo.AddOp | hlo.MaximumOp | hlo.MinimumOp
+_PADDING = ("padding", "base_dilations")
 
 
 def is_plain_pooling(op: hlo.ReduceWindowOp) -> bool:
@@ -31,6 +35,31 @@ def _slides_over_images(op: hlo.ReduceWindowOp) -> bool:
 
 def _is_padded(op: hlo.ReduceWindowOp) -> bool:
     return any(map(any, op.amounts))
+
+
+class CropToWindow(Pattern):
+    """reduce_window(x[7]) {size = 5, stride = 3}    =>    reduce_window(x[:5]) {size = 5, ...}
+
+    Along an axis with one result, IREE takes the whole axis for the window.
+    """
+
+    ROOT = hlo.ReduceWindowOp
+
+    def rewrite(self, op: hlo.ReduceWindowOp, build: Builder) -> None:
+        shape, (low, high, gaps) = hlo.sizes_of(op.inputs[0]), op.amounts
+        spans = map(dilated, op.window_dimensions, op.window.dilations)
+        axes = zip(op.windows(shape), spans, padded_shape(shape, low, high, gaps), strict=True)
+        unread = [size - span if count == 1 and size else 0 for count, span, size in axes]
+        if not any(unread):
+            return
+        sized, pads = (
+            IreeBuilder(op),
+            [(a, b - n) for a, b, n in zip(low, high, unread, strict=True)],
+        )
+        for index, (x, first) in enumerate(zip(op.inputs, op.init_values, strict=True)):
+            set_operand(op, index, sized.pad(x, pads, first, gaps))
+        for key in _PADDING:
+            op.properties.pop(key, None)
 
 
 class PoolAnyBatch(Pattern):
@@ -70,11 +99,10 @@ def _padded(build: IreeBuilder, op: hlo.ReduceWindowOp, x: SSAValue, first: SSAV
 
 def _in_f32(build: IreeBuilder, op: hlo.ReduceWindowOp, combiner: _Combiner) -> SSAValue:
     x, first = (build.convert(value, f32) for value in op.operands)
-    done = ("padding", "base_dilations")
     pooling = hlo.ReduceWindowOp.create(
         operands=[_padded(build, op, x, first), first],
         result_types=[with_element(op.result, f32)],
-        properties={key: value for key, value in op.properties.items() if key not in done},
+        properties={key: value for key, value in op.properties.items() if key not in _PADDING},
         regions=[hlo.body_applying(type(combiner), f32)],
     )
     return build.convert(build.insert(pooling).result, element_of(op.result))

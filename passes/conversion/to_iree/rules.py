@@ -123,6 +123,8 @@ def _for_groups(layer: Layer) -> Form:
     else:
         parts, form = prod(layer.taps), direct.as_weighted_taps
     if parts > direct.MAX_PARTS * (1 if layer.is_static else 16):
+        if layer.element != element_of(layer.image):
+            return direct.in_widest_type
         raise Declined("has too many groups or taps to write each of them out")
     return form
 

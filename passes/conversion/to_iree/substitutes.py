@@ -4,7 +4,7 @@ from itertools import product
 from typing import cast
 
 from xdsl.dialects.builtin import i1, i32
-from xdsl.ir import SSAValue
+from xdsl.ir import Attribute, SSAValue
 
 from conv_opt.dialects import tensor
 from conv_opt.dialects.hlo import stablehlo as hlo
@@ -14,6 +14,7 @@ from conv_opt.ir.constants import constant_of
 from conv_opt.ir.layout import inverse, permute
 from conv_opt.ir.shapes import is_static
 from conv_opt.ir.tensors import element_of, scalar_in, with_element
+from conv_opt.passes.conversion.tf_to_hlo.rules.terms import terms_of
 from conv_opt.passes.conversion.to_iree.direct import MAX_PARTS
 from conv_opt.passes.conversion.to_iree.layer import Ints, IreeBuilder
 from conv_opt.passes.conversion.to_iree.pooling import PoolAnyBatch
@@ -44,10 +45,30 @@ class MeasureAsSigned(Pattern):
             set_operand(op, 0, build(hlo.ConvertOp, op.operand, type=with_element(op.operand, i32)))
 
 
+class KeepWidening(Pattern):
+    """convolution(convert(x), w)    =>    convolution(optimization_barrier(convert(x)), w)
+
+    IREE moves a conversion into the product. Its depthwise kernel then fails, and the others read
+    an unsigned integer as a signed one.
+    """
+
+    ROOT = hlo.ConvolutionOp | hlo.DotGeneralOp
+
+    def rewrite(self, op: hlo.ConvolutionOp | hlo.DotGeneralOp, build: Builder) -> None:
+        is_grouped = isinstance(op, hlo.ConvolutionOp) and op.feature_group_count > 1
+        for index, value in enumerate(op.operands):
+            if not isinstance(value.owner, hlo.ConvertOp):
+                continue
+            source = scalar_in(value.owner.operands[0])
+            if is_grouped or (source and source.kind in ("uint", "bool")):
+                set_operand(op, index, build.insert(hlo.OptimizationBarrierOp(value)).results[0])
+
+
 class FlattenProduct(Pattern):
     """dot_general(x[?, s, k], w[k, n])    =>    reshape(dot_general(reshape(x)[?, k], w))
 
-    IREE would do the same, but with dynamic_reshape, and then refuse that.
+    IREE would do the same, but with dynamic_reshape, and then refuse that. It also reshapes a
+    single row or column, so such a product becomes a multiplication and a sum.
     """
 
     ROOT = hlo.DotGeneralOp
@@ -68,9 +89,22 @@ class FlattenProduct(Pattern):
         if depth == 1:
             factors = (sized.broadcast_to(sized.convert(x, element), flat) for x in (lhs, rhs))
             result = sized(hlo.MultiplyOp, *factors)
+        elif 1 in (m, n):
+            result = _sum_of_products(sized, lhs, rhs, element)
         else:
             result = sized.product(lhs, rhs, element, op.precision_config)
         return sized.as_type(sized.reshape(result, dims), op.result.type)
+
+
+def _sum_of_products(
+    build: IreeBuilder, lhs: SSAValue, rhs: SSAValue, element: Attribute
+) -> SSAValue:
+    """Of [batch..., rows, depth] and [batch..., depth, columns]."""
+    a, b = (term.convert(element).widened() for term in terms_of(build, (lhs, rhs)))
+    dims, rows = (*a.dims, b.dims[-1]), len(a.dims) - 2
+    left = build.broadcast(a.value, dims, range(rows + 2))
+    right = build.broadcast(b.value, dims, (*range(rows), rows + 1, rows + 2))
+    return (a.of(left) * b.of(right)).sum([rows + 1]).convert(element).value
 
 
 class GatherPerImage(Pattern):

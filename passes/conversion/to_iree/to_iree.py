@@ -14,10 +14,14 @@ from conv_opt.ir.walking import ops_of
 from conv_opt.options import option
 from conv_opt.passes.conversion.backprop.to_conv import SplitIntoPhases
 from conv_opt.passes.conversion.tf_to_hlo.to_stablehlo import ToStableHLO
+from conv_opt.passes.conversion.to_iree.fourier import TransformByMatrix
+from conv_opt.passes.conversion.to_iree.functions import CORRECTIONS
 from conv_opt.passes.conversion.to_iree.limits import require_compilable
+from conv_opt.passes.conversion.to_iree.pooling import CropToWindow
 from conv_opt.passes.conversion.to_iree.rules import ChooseForm, PackDenseWeights, choose
 from conv_opt.passes.conversion.to_iree.substitutes import (
     SUBSTITUTES,
+    KeepWidening,
     MeasureAsSigned,
     UseTensorReshape,
 )
@@ -39,7 +43,9 @@ class ToIree(Job):
     name = "to-iree"
 
     winograd: bool = option(
-        True, "Allow Winograd's form, in which a NaN or an infinity turns its whole tile into NaN"
+        False,
+        "Use Winograd's algorithm, which is faster but not exact: a large value swamps the other "
+        "results of its tile, and a NaN fills it",
     )
 
     def run(self, top: ModuleOp) -> None:
@@ -64,9 +70,10 @@ class ToIree(Job):
         apply_patterns(
             function, ChooseForm(partial(choose, may_round=self.winograd)), PackDenseWeights()
         )
+        apply_patterns(function, TransformByMatrix(), CropToWindow(), *CORRECTIONS)
         apply_patterns(function, *SUBSTITUTES)
         canonicalize(function)
-        apply_patterns(function, UseTensorReshape(), MeasureAsSigned())
+        apply_patterns(function, UseTensorReshape(), MeasureAsSigned(), KeepWidening())
 
 
 def _merge_dilations(function: FuncOp) -> None:
