@@ -57,7 +57,29 @@ CROP = """func.func @main(%x: tensor<?x5xf32>) -> tensor<?x9xf32> {
   return %0 : tensor<?x9xf32>
 }"""
 
+ONE_WINDOW = "window_dimensions = array<i64: 1, 5, 2, 1>, window_strides = array<i64: 1, 3, 1, 1>"
+
+ONE_COLUMN = """func.func @main(%x: tensor<?x4xf32>, %w: tensor<4x1xf32>) -> tensor<?x1xf32> {
+  %0 = "tf.MatMul"(%x, %w) : (tensor<?x4xf32>, tensor<4x1xf32>) -> tensor<?x1xf32>
+  return %0 : tensor<?x1xf32>
+}"""
+
+ROWS = """func.func @main(%x: tensor<3x4xf32>, %at: tensor<?x1xf32>) -> tensor<?x4xf32> {
+  %i = stablehlo.convert %at : (tensor<?x1xf32>) -> tensor<?x1xi32>
+  %0 = "stablehlo.gather"(%x, %i) <{slice_sizes = array<i64: 1, 4>, dimension_numbers =
+    #stablehlo.gather<offset_dims = [1], collapsed_slice_dims = [0], start_index_map = [0],
+    index_vector_dim = 1>}> : (tensor<3x4xf32>, tensor<?x1xi32>) -> tensor<?x4xf32>
+  return %0 : tensor<?x4xf32>
+}"""
+
 GAPS = {
+    "one window": (
+        window("7x4x2", "1x3x2", "add", ONE_WINDOW),
+        [(2, 7, 4, 2)],
+        'reduce_window"(%arg0',
+    ),
+    "one column": (ONE_COLUMN, [(3, 4), (4, 1)], "dot_general"),
+    "rows": (ROWS, [(3, 4), (9, 1)], "tensor<?x1xi32>) -> tensor<?x4xf32>"),
     "padded pooling": (
         window("6x4x2", "3x4x2", "maximum", PADDED),
         [(2, 6, 4, 2)],

@@ -133,6 +133,34 @@ class GatherPerImage(Pattern):
         return sized.as_type(sized.transpose(result, inverse(order)), op.result.type)
 
 
+class SqueezeIndices(Pattern):
+    """gather(x, i[n, 1]), of rows    =>    gather(x, reshape(i)[n])
+
+    IREE has a shortcut for the first, which neither clamps the indices nor takes dynamic sizes.
+    """
+
+    ROOT = hlo.GatherOp
+
+    def rewrite(self, op: hlo.GatherOp, build: Builder) -> None:
+        *_, targets, (vector,) = op.numbers
+        if targets == (0,) and hlo.sizes_of(op.start_indices)[vector:] == (1,):
+            sized = IreeBuilder(op)
+            set_operand(op, 1, sized.reshape(op.start_indices, sized.dims(op.start_indices)[:-1]))
+
+
+class SkipUnitAxes(Pattern):
+    """reverse(x[?, 1, 5]), dims = [1, 2]    =>    reverse(x), dims = [2]"""
+
+    ROOT = hlo.ReverseOp
+
+    def rewrite(self, op: hlo.ReverseOp, build: Builder) -> SSAValue | None:
+        axes = [axis for axis in op.dimensions if hlo.sizes_of(op.operand)[axis] != 1]
+        if len(axes) == len(op.dimensions):
+            return None
+        sized = IreeBuilder(op)
+        return sized.as_type(sized.reverse(op.operand, axes), op.result.type)
+
+
 class DropEmptyParts(Pattern):
     """concatenate(x, an empty tensor)    =>    concatenate(x), on dynamic sizes"""
 
@@ -226,6 +254,8 @@ def _compare(build: IreeBuilder, direction: str, a: SSAValue, b: SSAValue) -> SS
 SUBSTITUTES = (
     FlattenProduct(),
     GatherPerImage(),
+    SqueezeIndices(),
+    SkipUnitAxes(),
     DropEmptyParts(),
     CropBySlice(),
     PoolAnyBatch(),

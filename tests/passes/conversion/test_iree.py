@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from support.commands import EXAMPLES
+from support.iree_functions import assert_same_functions, math_functions, transform
 from support.iree_gaps import GAPS
 from support.iree_layers import layer
 
@@ -13,7 +14,7 @@ compiler = pytest.importorskip("iree.compiler")
 runtime = pytest.importorskip("iree.runtime")
 
 
-def run_on_iree(text, pipeline, *inputs):
+def results_on_iree(text, pipeline, *inputs):
     module = conv_opt.run_passes(conv_opt.parse(text), pipeline)
     (entry,) = (name for name, function in functions_of(module).items() if is_public(function))
     program = compiler.compile_str(
@@ -22,7 +23,13 @@ def run_on_iree(text, pipeline, *inputs):
         target_backends=["llvm-cpu"],
         extra_args=["--iree-llvmcpu-target-cpu=generic"],
     )
-    return runtime.load_vm_flatbuffer(program, driver="local-task")[entry](*inputs).to_host().copy()
+    results = runtime.load_vm_flatbuffer(program, driver="local-task")[entry](*inputs)
+    return [x.to_host().copy() for x in (results if isinstance(results, tuple) else [results])]
+
+
+def run_on_iree(text, pipeline, *inputs):
+    (result,) = results_on_iree(text, pipeline, *inputs)
+    return result
 
 
 @pytest.mark.parametrize(
@@ -59,6 +66,9 @@ def test_the_forms_chosen_for_a_dynamic_batch():
     ("shape", "taps", "outputs", "settings"),
     [
         pytest.param((None, 15, 14, 64), (3, 3), 96, {}, id="winograd"),
+        pytest.param((1, 5, 5, 4), (3, 3), 4, {"groups": 4, "element": "f16"}, id="half"),
+        pytest.param((1, 5, 5, 4), (3, 3), 4, {"groups": 4, "element": "ui8"}, id="bytes"),
+        pytest.param((1, 9, 9, 4), (9, 9), 4, {"groups": 4, "element": "i8"}, id="many taps"),
         pytest.param((1, 2, 2, 64), (3, 3), 260, {"element": "i8"}, id="panels"),
         pytest.param((None, 6, 7, 8), (3, 2), 5, {"element": "ui8"}, id="unsigned"),
         pytest.param((None, 5, 4, 3), (2, 2), 6, {"groups": 3}, id="depthwise"),
@@ -71,7 +81,21 @@ def test_a_form_of_to_iree(shape, taps, outputs, settings):
     text, image = layer(shape, taps, outputs, **settings)
     (expected,) = conv_opt.evaluate(conv_opt.parse(text), image)
     limit = 1e-5 * np.abs(expected).max() if expected.dtype.kind == "f" else 0
-    np.testing.assert_allclose(run_on_iree(text, "to-iree", image), expected, rtol=0, atol=limit)
+    result = run_on_iree(text, "to-iree{winograd=true}", image)
+    np.testing.assert_allclose(result, expected, rtol=0, atol=limit)
+
+
+def test_math_functions_on_extreme_arguments():
+    text, arguments = math_functions()
+    expected = conv_opt.evaluate(conv_opt.parse(text), *arguments)
+    assert_same_functions(results_on_iree(text, "to-iree", *arguments), expected)
+
+
+@pytest.mark.parametrize(("kind", "lengths"), [("RFFT", [40]), ("IRFFT", [3, 4])])
+def test_a_transform_that_iree_lacks(kind, lengths):
+    text, signal = transform(kind, lengths)
+    (expected,) = conv_opt.evaluate(conv_opt.parse(text), signal)
+    np.testing.assert_allclose(run_on_iree(text, "to-iree", signal), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("name", [name for name in GAPS if name != "pooling gradient"])

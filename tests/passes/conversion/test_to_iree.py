@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.functions import rewritten
 from support.hlo_convolutions import hlo_convolution
+from support.iree_functions import assert_same_functions, math_functions, transform
 from support.iree_gaps import GAPS
 from support.iree_layers import layer, random_layer
 from xdsl.context import Context
@@ -20,6 +21,7 @@ from conv_opt.passes.conversion.to_iree import direct, products, rules, winograd
 from conv_opt.rewrite.pattern import apply_patterns
 
 seeds, ranks = st.integers(0, 2**32), st.integers(1, 3)
+WINOGRAD = "to-iree{winograd=true}"
 
 
 def converted(text, pipeline="to-iree"):
@@ -81,14 +83,13 @@ def test_winograd_is_accurate(seed, rank, side):
     np.testing.assert_allclose(result(after, image), expected, atol=2e-5 * np.abs(expected).max())
 
 
-def test_a_nan_stays_in_its_winograd_tiles_and_the_option_keeps_it_in_its_windows():
+def test_a_nan_stays_in_its_windows_unless_winograd_is_asked_for():
     text, image = layer((2, 16, 16, 32), (3, 3), 32)
     image[0, 5, 6, 0] = np.nan
     tile = np.zeros((2, 16, 16, 32), bool)
     tile[0, 4:8, 4:8] = True
-    np.testing.assert_array_equal(np.isnan(result(converted(text), image)), tile)
-    exact = converted(text, "to-iree{winograd=false}")
-    np.testing.assert_array_equal(result(exact, image), result(text, image))
+    np.testing.assert_array_equal(np.isnan(result(converted(text, WINOGRAD), image)), tile)
+    np.testing.assert_array_equal(result(converted(text), image), result(text, image))
 
 
 @pytest.mark.parametrize(
@@ -108,7 +109,7 @@ def test_a_nan_stays_in_its_winograd_tiles_and_the_option_keeps_it_in_its_window
     ],
 )
 def test_the_rules_give_the_weights_this_shape(shape, taps, outputs, settings, sign):
-    assert sign in converted(layer(shape, taps, outputs, **settings)[0])
+    assert sign in converted(layer(shape, taps, outputs, **settings)[0], WINOGRAD)
 
 
 def test_a_host_reads_the_reshapes_with_xdsls_own_tensor_dialect():
@@ -158,13 +159,45 @@ def test_a_wide_dense_layer_gets_panels():
     np.testing.assert_array_equal(result(after, x), x @ w)
 
 
-def test_a_complex_transform_is_an_error():
-    text = """!signal = tensor<8xcomplex<f32>>
-    func.func @main(%x: !signal) -> !signal {
-      %0 = "tf.FFT"(%x) : (!signal) -> !signal
-      return %0 : !signal
+@pytest.mark.parametrize("kind", ["FFT", "IFFT", "RFFT", "IRFFT"])
+@pytest.mark.parametrize("lengths", [[6], [5], [3, 4]])
+def test_a_transform_becomes_matrix_products(kind, lengths):
+    text, signal = transform(kind, lengths)
+    assert "fft" not in (after := converted(text))
+    np.testing.assert_allclose(result(after, signal), result(text, signal), atol=1e-5)
+
+
+def test_a_long_transform_that_iree_lacks_is_an_error():
+    with pytest.raises(conv_opt.CompileError, match=":2:.*2048 points"):
+        converted(transform("RFFT", [3000])[0])
+
+
+@pytest.mark.parametrize("element", ["f64", "complex<f64>"])
+def test_double_precision_is_an_error(element):
+    text = f"""func.func @main(%x: tensor<3x{element}>) -> tensor<3x{element}> {{
+      %0 = stablehlo.add %x, %x : tensor<3x{element}>
+      return %0 : tensor<3x{element}>
+    }}"""
+    with pytest.raises(conv_opt.CompileError, match=":2:.*IREE would compute in f32"):
+        converted(text)
+
+
+def test_math_functions_keep_their_results_on_extreme_arguments():
+    text, arguments = math_functions()
+    before, after = (
+        conv_opt.evaluate(conv_opt.parse(each), *arguments) for each in (text, converted(text))
+    )
+    assert_same_functions(after, before)
+
+
+def test_storing_a_step_of_a_dynamic_sequence_is_an_error():
+    text = """!steps = tensor<?x3xf32>
+    func.func @main(%steps: !steps, %row: tensor<1x3xf32>, %i: tensor<i32>) -> !steps {
+      %0 = stablehlo.dynamic_update_slice %steps, %row, %i, %i
+        : (!steps, tensor<1x3xf32>, tensor<i32>, tensor<i32>) -> !steps
+      return %0 : !steps
     }"""
-    with pytest.raises(conv_opt.CompileError, match="IREE cannot compile it"):
+    with pytest.raises(conv_opt.CompileError, match="input-arg-shapes=N,3:1,3: before"):
         converted(text)
 
 

@@ -82,3 +82,20 @@ func.func @left_alone(%x: tensor<1x6x7x8xf32>, %d: tensor<3x3x1x8xf32>, %w: tens
   %1 = "tf.Conv2D"(%0, %w) {padding = "VALID", strides = [1, 1, 1, 1]} : (tensor<1x4x5x8xf32>, tensor<1x1x8x5xf32>) -> tensor<1x4x5x5xf32>
   return %1 : tensor<1x4x5x5xf32>
 }
+
+// CHECK-LABEL: @fourth_power(
+// CHECK-NEXT: %[[SQUARE:.*]] = stablehlo.multiply %arg0, %arg0
+// CHECK-NEXT: stablehlo.multiply %[[SQUARE]], %[[SQUARE]]
+// CHECK-NEXT: return
+func.func @fourth_power(%x: tensor<3xf32>) -> tensor<3xf32> {
+  %four = "tf.Const"() {value = dense<4.0> : tensor<f32>} : () -> tensor<f32>
+  %0 = "tf.Pow"(%x, %four) : (tensor<3xf32>, tensor<f32>) -> tensor<3xf32>
+  return %0 : tensor<3xf32>
+}
+
+// CHECK-LABEL: @transform_with_a_kernel(
+// CHECK-NEXT: stablehlo.fft %arg0
+func.func @transform_with_a_kernel(%x: tensor<2x8xf32>) -> tensor<2x5xcomplex<f32>> {
+  %0 = stablehlo.fft %x, type = RFFT, length = [8] : (tensor<2x8xf32>) -> tensor<2x5xcomplex<f32>>
+  return %0 : tensor<2x5xcomplex<f32>>
+}
