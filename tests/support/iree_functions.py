@@ -6,7 +6,7 @@ SIZES = [0, 1e-30, 1e-7, 0.02, 0.5, 1, 1.5, 2, 3, np.pi, 7, 20, 127, 128, 255.5,
 SIZES += [2**31, 2.2e9, 5e9, 1e19, 1e30, np.inf, np.nan]
 UNARY = ["cbrt", "cosine", "exponential", "log", "logistic", "sine", "tan", "tanh"]
 BINARY = ["atan2", "maximum", "minimum", "power"]
-EXPONENTS = [0.0, 3.0, 4.0, -1.0, 0.5]
+EXPONENTS = [0.0, 3.0, 4.0, -1.0, 1.5]  # For a constant 0.5 NumPy takes sqrt, unlike C at -inf.
 INTEGERS = ["i8", "ui8", "i32", "ui32", "i64"]
 
 

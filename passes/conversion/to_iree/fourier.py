@@ -53,9 +53,10 @@ class TransformByMatrix(Pattern):
 
 
 def _complex_times(real: Term, imag: Term, matrix: Array, axis: int) -> tuple[Term, Term]:
+    cosines, sines = np.real(matrix), np.imag(matrix)
     return (
-        _times(real, matrix.real, axis) - _times(imag, matrix.imag, axis),
-        _times(real, matrix.imag, axis) + _times(imag, matrix.real, axis),
+        _times(real, cosines, axis) - _times(imag, sines, axis),
+        _times(real, sines, axis) + _times(imag, cosines, axis),
     )
 
 

@@ -33,7 +33,8 @@ def _with_sign_of(size: Term, x: Term) -> Term:
 
 
 def _is_integer(x: Term) -> Term:
-    return x.apply(hlo.FloorOp).compare("EQ", x)
+    """LLVM would turn floor(x) == x into a call of truncf, which IREE lacks on a generic CPU."""
+    return (x - x.apply(hlo.FloorOp)).compare("EQ", 0) | (abs(x) > 1 << 23)
 
 
 def _power(x: Term, y: Term) -> Term:
@@ -95,6 +96,14 @@ def _cosine(x: Term) -> Term:
     return _sine_of_angle(_angle(x) + _QUARTER_TURN).where(x.apply(hlo.IsFiniteOp), _NAN)
 
 
+def _tangent(x: Term) -> Term:
+    return _sine(x) / _cosine(x)
+
+
+def _cube_root(x: Term) -> Term:
+    return x.apply(hlo.CbrtOp).where(x.apply(hlo.IsFiniteOp), x)
+
+
 def _arc_tangent(y: Term, x: Term) -> Term:
     """By symmetry from the first octant. IREE has NaN at (0, 0), and loses the sign near -pi."""
     low, high = abs(x).minimum(abs(y)), abs(x).maximum(abs(y))
@@ -106,11 +115,11 @@ def _arc_tangent(y: Term, x: Term) -> Term:
 
 _FORMULAS: dict[type[Operation], Callable[..., Term]] = {
     hlo.Atan2Op: _arc_tangent,
-    hlo.CbrtOp: lambda x: x.apply(hlo.CbrtOp).where(x.apply(hlo.IsFiniteOp), x),
+    hlo.CbrtOp: _cube_root,
     hlo.CosineOp: _cosine,
     hlo.PowerOp: _power,
     hlo.SineOp: _sine,
-    hlo.TanOp: lambda x: _sine(x) / _cosine(x),
+    hlo.TanOp: _tangent,
 }
 
 
