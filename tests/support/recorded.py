@@ -16,7 +16,9 @@ def recorded_cases(op):
 
 
 def _reals(array):
-    return np.stack([array.real, array.imag]) if array.dtype.kind == "c" else array
+    """As float64, since NumPy 1 has no common type for a shape's integers and bfloat16."""
+    parts = np.stack([array.real, array.imag]) if array.dtype.kind == "c" else array
+    return parts.astype(np.float64)
 
 
 def flattened(results):
