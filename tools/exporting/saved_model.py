@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -69,8 +70,7 @@ def _signature(
     text = artifact.with_main(module, function)
     if "chlo." in text:
         text = tf.mlir.experimental.run_pass_pipeline(text, _EXPAND_CHLO)
-    stablehlo = frameworks.tensorflow("compiler.mlir.stablehlo.stablehlo")
-    data = stablehlo.serialize_portable_artifact_str(text, stablehlo.get_current_version())
+    data = _serialize(text)
     xla = frameworks.tensorflow("compiler.tf2xla.python.xla")
 
     def call(*arguments: Any) -> dict[str, Any]:
@@ -87,6 +87,16 @@ def _signature(
         return {spec.name: result for spec, result in zip(outputs, results, strict=True)}
 
     return tf.function(call, autograph=False).get_concrete_function(*inputs)
+
+
+def _serialize(text: str) -> bytes:
+    """At the oldest version of StableHLO that holds the ops: a reader takes none after its own."""
+    stablehlo = frameworks.tensorflow("compiler.mlir.stablehlo.stablehlo")
+    current = stablehlo.get_current_version()
+    for minor in range(int(current.split(".")[1])):
+        with suppress(ValueError):
+            return stablehlo.serialize_portable_artifact_str(text, f"1.{minor}.0")
+    return stablehlo.serialize_portable_artifact_str(text, current)
 
 
 def _specs(tf: Any, function: FuncOp, types: Sequence[Attribute], given: list[str]) -> list[Any]:

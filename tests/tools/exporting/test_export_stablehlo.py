@@ -76,3 +76,17 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch, capfd, format, module, 
     words = [source(tmp_path, TEXT), f"--format={format}", "-o", str(tmp_path / "out")]
     assert export_model.run(words) == 1
     assert extra in capfd.readouterr().err and not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(("op", "version"), [("cosine", b"1.0.0"), ("tan", b"1.4.0")])
+def test_a_saved_model_has_the_oldest_version_that_holds_its_ops(tmp_path, op, version):
+    tf = pytest.importorskip("tensorflow")
+    text = f"""func.func @main(%x: tensor<2x3xf32>) -> tensor<2x3xf32> {{
+      %0 = stablehlo.{op} %x : tensor<2x3xf32>
+      return %0 : tensor<2x3xf32>
+    }}"""
+    target = tmp_path / "saved"
+    assert export_model.run([source(tmp_path, text), "--format=saved-model", f"-o={target}"]) == 0
+    assert b"StableHLO_v" + version in (target / "saved_model.pb").read_bytes()
+    result = tf.saved_model.load(str(target)).signatures["serving_default"](arg0=X)["out0"]
+    np.testing.assert_allclose(result, np.tan(X) if op == "tan" else np.cos(X), atol=1e-6)
