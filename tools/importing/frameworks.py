@@ -27,18 +27,16 @@ HOLDS_CODE = (
     f"it holds Python code, such as a Lambda layer, which Keras's safe mode does not run; "
     f"{_RUN_IT_YOURSELF}"
 )
+NOT_OF_KERAS = f"it uses '{{0}}', which is not part of Keras; {_RUN_IT_YOURSELF}"
 _KNOWN_FAILURES = {
     r"safe_mode|unsafe_deserialization": HOLDS_CODE,
     r"(?:Could not locate (?:class|function)|Unknown [\w ]+:|Could not deserialize \w+) '(.+?)'": (
-        f"it uses '{{0}}', which is not part of Keras; {_RUN_IT_YOURSELF}"
+        NOT_OF_KERAS
     ),
     r"node (\S+) was passed .* incompatible with expected resource": (
         "'{0}' changes a variable, which only a SavedModel of TensorFlow 2 may do"
     ),
     r"Op type not registered '(.+?)'": "it uses the op '{0}', which TensorFlow does not have",
-    r"No model config found": "it holds only weights: save the whole model with model.save",
-    r"accessible `.keras` zip|Bad CRC|truncated file": "it is damaged or truncated",
-    r"no item named 'config.json'": "it is a zip archive, but not a Keras model",
 }
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from conv_opt.tools.importing import frameworks, layers
+from conv_opt.tools.importing import frameworks, layers, screening
 from conv_opt.tools.importing.frameworks import Refusal
 from conv_opt.tools.importing.model import Model
 from conv_opt.tools.importing.nodes import ancestors, drop_idle_controls, node_name, tensor_name
@@ -39,6 +39,8 @@ def freeze(model: Model) -> Frozen:
     if model.is_cut:
         drop_idle_controls(graph)
     needed = _needed(graph, results, writers)
+    if op := screening.Needs(graph).of_nodes(node for node in graph.node if node.name in needed):
+        raise screening.refusal(op)
     if model.is_cut:
         inputs = {node: name for node, name in inputs.items() if node in needed}
     state = [name for name in writers if name in needed]

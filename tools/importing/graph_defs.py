@@ -6,15 +6,14 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from conv_opt.tools.importing import frameworks
+from conv_opt.tools.importing import frameworks, screening
 from conv_opt.tools.importing.formats import EXPECTED
 from conv_opt.tools.importing.frameworks import Refusal
 from conv_opt.tools.importing.layers import find_tensors
 from conv_opt.tools.importing.model import Input, Model, Results, by_name
-from conv_opt.tools.importing.nodes import node_name
+from conv_opt.tools.importing.nodes import VARIABLES, node_name
 from conv_opt.tools.importing.old_ops import upgrade
 
-_VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
 _PLACEHOLDERS = ("Placeholder", "PlaceholderV2")
 _LAST_WITHOUT_SCALAR_PLACEHOLDERS = 21
 
@@ -22,20 +21,21 @@ _LAST_WITHOUT_SCALAR_PLACEHOLDERS = 21
 def load(path: Path, outputs: list[str] | None) -> Model:
     tf, graph = frameworks.tensorflow(), _read_graph(path)
     replace_arguments(graph)
+    screening.screen(graph)
     fed = [node.name for node in graph.node if node.op in _PLACEHOLDERS]
     fetches = dict(find_tensors(graph, outputs or _unused_results(graph), fed))
     graph = tf.compat.v1.graph_util.extract_sub_graph(graph, list(map(node_name, fetches.values())))
     for node in graph.node:
         node.ClearField("device")
-        if node.op in _VARIABLES:
+        if node.op in VARIABLES:
             raise Refusal(f"it is not frozen: '{node.name}' is a variable, and has no value here")
-    placeholders = (node for node in graph.node if node.op in _PLACEHOLDERS)
+    placeholders = (node for node in graph.node if _is_input(node))
     inputs = {f"{n.name}:0": _placeholder(n, graph.versions.producer) for n in placeholders}
     return model_of(graph, inputs, fetches)
 
 
 def model_of(graph: Any, inputs: dict[str, Input], fetches: dict[str, str]) -> Model:
-    """`inputs` is by tensor, such as `x:0`. `fetches` gives the tensor for each result's name."""
+    """Of a screened graph. `inputs` and `fetches` name tensors, such as `x:0`."""
     replace_arguments(graph)
     upgrade(graph)
 
@@ -61,6 +61,10 @@ def replace_arguments(graph: Any) -> None:
             node.ClearField("attr")
             node.attr["dtype"].type = dtype
             node.attr["shape"].shape.CopyFrom(shape)
+
+
+def _is_input(node: Any) -> bool:
+    return node.op in _PLACEHOLDERS and not screening.is_stand_in(node)
 
 
 def _read_graph(path: Path) -> Any:

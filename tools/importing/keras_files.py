@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from conv_opt.tools.importing import frameworks, keras_2
+from conv_opt.tools.importing import frameworks, keras_contents, keras_screening
 from conv_opt.tools.importing.frameworks import Refusal
 from conv_opt.tools.importing.layers import chosen_path, numbered
 from conv_opt.tools.importing.model import Input, Model, Results
@@ -50,14 +50,14 @@ def load(path: Path, suffix: str, outputs: Sequence[str] = ()) -> Model:
 def _read(path: Path) -> tuple[Any, Any]:
     """The Keras that reads the file, and the model. Keras 3 reads only some files of Keras 2."""
     frameworks.tensorflow()
-    if (config := keras_2.config_of(path)) is None:
-        return _read_with(frameworks.keras(), path)
-    keras_2.refuse_code(config)
+    contents = keras_contents.read(path)
+    if not contents.is_keras_2:
+        return _read_with(frameworks.keras(), path, contents.config)
     if keras := frameworks.keras_2():
-        return _read_with(keras, path)
+        return _read_with(keras, path, contents.config)
     try:
-        keras_2.refuse_changed_meanings(config)
-        return _read_with(frameworks.keras(), path)
+        keras_screening.refuse_changed_meanings(contents.config)
+        return _read_with(frameworks.keras(), path, contents.config)
     except MemoryError:
         raise
     except Exception as error:
@@ -67,7 +67,8 @@ def _read(path: Path) -> tuple[Any, Any]:
         ) from error
 
 
-def _read_with(keras: Any, path: Path) -> tuple[Any, Any]:
+def _read_with(keras: Any, path: Path, config: Any) -> tuple[Any, Any]:
+    keras_screening.screen(config, keras)
     return keras, keras.models.load_model(str(path), compile=False, safe_mode=True)
 
 

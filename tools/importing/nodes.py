@@ -5,6 +5,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from conv_opt.tools.importing import frameworks
+
+VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
+
 _CALL_SCOPE = re.compile(r"(Stateful)?PartitionedCall(_\d+)?")
 
 
@@ -21,6 +25,14 @@ def data_edges(node: Any) -> list[str]:
     return [edge for edge in node.input if not edge.startswith("^")]
 
 
+def add_constant(nodes: Any, name: str, value: Any, dtype: Any) -> str:
+    tensor = frameworks.tensorflow().make_tensor_proto(value, dtype)
+    node = nodes.add(name=name, op="Const")
+    node.attr["dtype"].type = tensor.dtype
+    node.attr["value"].tensor.CopyFrom(tensor)
+    return name
+
+
 def is_call_scope(step: str) -> bool:
     return _CALL_SCOPE.fullmatch(step) is not None
 
@@ -33,7 +45,11 @@ def layer_path(*names: str) -> str:
 
 def ancestors(graph: Any, names: Iterable[str]) -> set[str]:
     """These nodes, and all that must run before them."""
-    inputs = {node.name: node.input for node in graph.node}
+    return ancestors_among(graph.node, names)
+
+
+def ancestors_among(nodes: Iterable[Any], names: Iterable[str]) -> set[str]:
+    inputs = {node.name: node.input for node in nodes}
     return _reached(names, lambda name: map(node_name, inputs.get(name, ())))
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from conv_opt.tools.importing import frameworks
+from conv_opt.tools.importing.nodes import add_constant
 
 _RENAMED = {
     "BatchCholesky": "Cholesky",
@@ -24,7 +24,8 @@ def upgrade(graph: Any) -> None:
             _expand_batch_norm(graph, node)
         elif node.op == "TopK":
             node.op = "TopKV2"
-            node.input.insert(1, _constant(graph, f"{node.name}/_k", node.attr["k"].i, "int32"))
+            k = add_constant(graph.node, f"{node.name}/_k", node.attr["k"].i, "int32")
+            node.input.insert(1, k)
             del node.attr["k"]
 
 
@@ -40,18 +41,12 @@ def _expand_batch_norm(graph: Any, node: Any) -> None:
         new.attr["T"].type = dtype
         return new.name
 
-    epsilon = _constant(graph, f"{node.name}/_epsilon", node.attr["variance_epsilon"].f, dtype)
+    epsilon = add_constant(
+        graph.node, f"{node.name}/_epsilon", node.attr["variance_epsilon"].f, dtype
+    )
     scale = add("Rsqrt", add("AddV2", variance, epsilon))
     if node.attr["scale_after_normalization"].b:
         scale = add("Mul", scale, gamma)
     node.input[:] = [add("Mul", add("Sub", x, mean), scale), beta, *controls]
     node.op = "AddV2"
     del node.attr["variance_epsilon"], node.attr["scale_after_normalization"]
-
-
-def _constant(graph: Any, name: str, value: float, dtype: Any) -> str:
-    tensor = frameworks.tensorflow().make_tensor_proto(value, dtype)
-    node = graph.node.add(name=name, op="Const")
-    node.attr["dtype"].type = tensor.dtype
-    node.attr["value"].tensor.CopyFrom(tensor)
-    return name

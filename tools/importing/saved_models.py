@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
-from conv_opt.tools.importing import frameworks, graph_defs
+from conv_opt.tools.importing import frameworks, graph_defs, initializers, screening
 from conv_opt.tools.importing.frameworks import Refusal
 from conv_opt.tools.importing.model import Input, Model, Results, by_name, listed
 from conv_opt.tools.importing.nodes import node_name
@@ -17,7 +18,7 @@ def load(path: Path, signature: str | None, outputs: Sequence[str] = ()) -> Mode
     graph = _serving_graph(path)
     names = [name for name in graph.signature_def if not name.startswith("__saved_model")]
     read = _from_objects if graph.HasField("object_graph_def") else _from_session
-    model = read(path, list(graph.meta_info_def.tags), _chosen_signature(names, signature))
+    model = read(path, graph, _chosen_signature(names, signature))
     return replace(model, is_cut=bool(outputs), layers=outputs)
 
 
@@ -42,9 +43,11 @@ def _chosen_signature(names: list[str], wanted: str | None) -> str:
     return name
 
 
-def _from_objects(path: Path, tags: list[str], signature: str) -> Model:
+def _from_objects(path: Path, meta_graph: Any, signature: str) -> Model:
     """As TensorFlow 2 saves."""
-    loaded = frameworks.tensorflow().saved_model.load(str(path), tags)
+    screening.screen(meta_graph.graph_def)
+    initializers.skip_functions(meta_graph, signature)
+    loaded = _load_objects(path, meta_graph)
     specs = loaded.signatures[signature].structured_input_signature[1]
     names = by_name(list(specs))
 
@@ -56,15 +59,28 @@ def _from_objects(path: Path, tags: list[str], signature: str) -> Model:
     return Model([Input.of(name, specs[name]) for name in names], call)
 
 
-def _from_session(path: Path, tags: list[str], signature: str) -> Model:
+def _load_objects(path: Path, meta_graph: Any) -> Any:
+    """tf.saved_model.load would read the file again, as it was before screening."""
+    tf, loader = frameworks.tensorflow(), frameworks.tensorflow("python.saved_model.load").Loader
+    saved = SimpleNamespace(meta_graphs=[meta_graph])
+    options = tf.train.CheckpointOptions(), tf.saved_model.LoadOptions()
+    return loader(meta_graph.object_graph_def, saved, str(path), *options, filters=None).get(0)
+
+
+def _from_session(path: Path, meta_graph: Any, signature: str) -> Model:
     """As TensorFlow 1 saved. Only a session can freeze its kind of variable."""
-    v1 = frameworks.tensorflow().compat.v1
+    v1, ends = frameworks.tensorflow().compat.v1, meta_graph.signature_def[signature]
+    feeds = {key: ends.inputs[key].name for key in by_name(list(ends.inputs))}
+    fetches = {key: ends.outputs[key].name for key in by_name(list(ends.outputs))}
+    kept = list(map(node_name, [*feeds.values(), *fetches.values()]))
+    screening.screen(meta_graph.graph_def, checkpoint=str(path / "variables" / "variables"))
+    for node in meta_graph.graph_def.node:
+        node.ClearField("device")
     with v1.Graph().as_default() as graph, v1.Session() as session:
-        ends = v1.saved_model.load(session, tags, str(path), clear_devices=True)
-        ends = ends.signature_def[signature]
-        feeds = {key: ends.inputs[key].name for key in by_name(list(ends.inputs))}
-        fetches = {key: ends.outputs[key].name for key in by_name(list(ends.outputs))}
-        kept = list(map(node_name, [*feeds.values(), *fetches.values()]))
+        v1.import_graph_def(meta_graph.graph_def, name="")
+        for step in initializers.session_steps(meta_graph, kept):
+            session.run(step)
         frozen = v1.graph_util.convert_variables_to_constants(session, graph.as_graph_def(), kept)
+    screening.screen(frozen)  # From here on, not even the model's own checkpoint is read.
     inputs = {edge: Input.of(key, graph.get_tensor_by_name(edge)) for key, edge in feeds.items()}
     return graph_defs.model_of(frozen, inputs, fetches)

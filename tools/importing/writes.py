@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from conv_opt.tools.importing.nodes import data_edges
+from conv_opt.tools.importing.screening import is_stand_in
 
 _READERS = (
     "ReadVariableOp", "ResourceGather", "ResourceGatherNd", "VariableShape", "VarIsInitializedOp",
@@ -57,7 +58,7 @@ class Writes:
         return writers, handles
 
     def _of_node(self, node: Any, index: int) -> _Effect:
-        if node.op in _COPIES:
+        if node.op in _COPIES and not is_stand_in(node):
             return _Effect(False, frozenset([index]))
         kind = node.op.removeprefix("Stateless").removeprefix("Stateful")
         if node.op in self._functions:
