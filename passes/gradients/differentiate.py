@@ -18,6 +18,7 @@ from conv_opt.analysis.calls import CallGraph
 from conv_opt.diagnostics import CompileError, Declined, Diagnostic, op_error
 from conv_opt.dialects import tf
 from conv_opt.ir.effects import may_write
+from conv_opt.ir.interfaces import RandomInterface
 from conv_opt.ir.locations import position_of
 from conv_opt.ir.op import TensorOp
 from conv_opt.ir.shapes import ShapeError
@@ -176,6 +177,11 @@ def _is_discrete(value: SSAValue) -> bool:
     return (scalar := scalar_in(value)) is not None and scalar.kind not in ("float", "complex")
 
 
+def _is_random(op: Operation) -> bool:
+    """TensorFlow's other random ops, which we don't define, are known by their seeds."""
+    return isinstance(op, RandomInterface) or op.get_attr_or_prop("seed2") is not None
+
+
 def _keep_needed_ops(block: Block) -> None:
     """Side effects go too: a gradient must not update a moving mean a second time."""
     needed: set[SSAValue] = set()
@@ -183,6 +189,9 @@ def _keep_needed_ops(block: Block) -> None:
     for op in reversed(list(block.ops)):
         variables = variables_of(op)
         if isinstance(op, ReturnOp) or not needed.isdisjoint(op.results):
+            if any(map(_is_random, op.walk())):
+                reason = "the gradient needs the numbers that it drew, so make them an argument"
+                raise op_error(op, f"cannot be run again: {reason}")
             needed.update(inputs_of(op))
             readers |= dict.fromkeys(variables, op)
             continue

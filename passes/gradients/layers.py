@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from string import ascii_letters
 
+from xdsl.dialects.builtin import i32
 from xdsl.ir import Operation, SSAValue
 
 from conv_opt.diagnostics import Declined
@@ -11,7 +12,6 @@ from conv_opt.ir.op import TensorOp
 from conv_opt.ir.shapes import is_static
 from conv_opt.ir.tensors import element_of, with_shape
 from conv_opt.lazy import np
-from conv_opt.numerics import resize
 from conv_opt.passes.general.expressions import ranked_shape
 from conv_opt.passes.gradients.builder import (
     GradientBuilder,
@@ -21,6 +21,7 @@ from conv_opt.passes.gradients.builder import (
     per_operand,
     shared_properties,
 )
+from conv_opt.passes.gradients.movement import scatter_add
 
 
 def _convolution_rules(
@@ -89,17 +90,18 @@ def _nearest(b: GradientBuilder, op: tf.ResizeOp, dy: SSAValue) -> SSAValue:
 _MAX_RESIZED = 4096
 
 
-def _resize_by_matrix(b: GradientBuilder, op: tf.ResizeOp, dy: SSAValue) -> SSAValue:
-    """We have no gradient op for these, but along each axis a resize is a constant matrix."""
+def _resize_by_samples(b: GradientBuilder, op: tf.ResizeOp, dy: SSAValue) -> SSAValue:
+    """We have no gradient op for these, but along each axis a resize weighs gathered pixels."""
     source, target = (ranked_shape(value)[1:3] for value in (op.images, dy))
     if not is_static(source) or not is_static(target) or max(source + target) > _MAX_RESIZED:
         raise Declined(f"its height or width is dynamic, or over {_MAX_RESIZED}")
-    single = resize.Axis(1, 1, align_corners=False, half_pixel_centers=False)
-    equations = ("nhwc,yh->nywc", "nhwc,xw->nhxc")
-    for axis, equation in zip(op.axes(source, target), equations, strict=True):
-        pixels = np.eye(axis.target, dtype=np.float32)[None, :, None, :]
-        matrix = resize.gradient(pixels, type(op).METHOD, axis, single)[0, :, 0, :]
-        dy = b(tf.EinsumOp, dy, b.array(matrix, element_of(dy)), equation=equation)
+    for position, axis in enumerate(op.axes(source, target), 1):
+        indices, weights = (np.array(each) for each in zip(*type(op).METHOD(axis), strict=True))
+        extents = b.extents(dy)
+        extents[position] = axis.source
+        weights = weights.reshape(*weights.shape, *[1] * (3 - position))
+        terms = b.mul(b(tf.ExpandDimsOp, dy, b.scalar(position)), b.array(weights, element_of(dy)))
+        dy = scatter_add(b, terms, b.array(indices, i32), extents, position)
     return b.cast(dy, element_of(op.images))
 
 
@@ -286,8 +288,8 @@ RULES: dict[type[Operation], Rule] = {
     **_average_pool_rules(tf.AvgPool3DOp, tf.AvgPool3DGradOp),
     tf.ResizeBilinearOp: per_operand(_bilinear),
     tf.ResizeNearestNeighborOp: per_operand(_nearest),
-    tf.ResizeBicubicOp: per_operand(_resize_by_matrix),
-    tf.ResizeAreaOp: per_operand(_resize_by_matrix),
+    tf.ResizeBicubicOp: per_operand(_resize_by_samples),
+    tf.ResizeAreaOp: per_operand(_resize_by_samples),
     tf.BiasAddOp: per_operand(
         lambda b, op, dy: dy, lambda b, op, dy: b.like(op, tf.BiasAddGradOp, dy)
     ),

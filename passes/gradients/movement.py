@@ -1,7 +1,6 @@
 """Gradient rules for ops that move, copy or drop elements: each sends the gradient back."""
 
 from collections.abc import Sequence
-from string import ascii_lowercase
 
 from xdsl.dialects.builtin import i32
 from xdsl.ir import Operation, SSAValue
@@ -12,7 +11,7 @@ from conv_opt.dialects import tf
 from conv_opt.ir.layout import inverse
 from conv_opt.ir.op import TensorOp
 from conv_opt.ir.shapes import normal_axis
-from conv_opt.ir.tensors import element_of, rank_of
+from conv_opt.ir.tensors import element_of, rank_of, with_shape
 from conv_opt.passes.general.expressions import Extent, ranked_shape
 from conv_opt.passes.gradients.builder import GradientBuilder, Gradients, Rule, only, per_operand
 
@@ -110,19 +109,49 @@ def _scatter(
 
 
 def _gather(b: GradientBuilder, op: tf.GatherOp | tf.GatherV2Op, dy: SSAValue) -> SSAValue:
-    """A product with the one-hot indices, which adds up where an index repeats."""
-    rank, index_rank = len(ranked_shape(op.params)), len(ranked_shape(op.indices))
     axis = batch = 0
     if isinstance(op, tf.GatherV2Op):
         axis = _constant_axis(op.axis, op.params)
-        batch = op.batch_dims + index_rank * (op.batch_dims < 0)
-    depth = b.cast(b.extents(op.params)[axis], i32)
-    on, off = (b.scalar(value, element_of(dy)) for value in (1, 0))
-    chosen = b(tf.OneHotOp, op.indices, depth, on, off)
-    params, picks = ascii_lowercase[:rank], ascii_lowercase[rank : rank + index_rank - batch]
-    result = params[:axis] + picks + params[axis + 1 :]
-    equation = f"{result},{params[:batch]}{picks}{params[axis]}->{params}"
-    return b(tf.EinsumOp, dy, chosen, equation=equation)
+        batch = op.batch_dims + len(ranked_shape(op.indices)) * (op.batch_dims < 0)
+    return scatter_add(b, dy, op.indices, b.extents(op.params), axis, batch)
+
+
+def scatter_add(
+    b: GradientBuilder,
+    dy: SSAValue,
+    indices: SSAValue,
+    extents: Sequence[Extent],
+    axis: int,
+    batch: int = 0,
+) -> SSAValue:
+    """Adds each slice of `dy` to where a gather from a tensor of `extents` would have taken it.
+
+    A product with one-hot indices would carry a NaN or an infinity to all other slices too.
+    """
+
+    def product(sizes: Sequence[Extent]) -> Extent:
+        return b.compute(tf.MulOp, *sizes) if sizes else 1
+
+    tables, length = product(extents[:batch]), extents[axis]
+    outer, inner = product(extents[batch:axis]), product(extents[axis + 1 :])
+    picks = product(b.extents(indices)[batch:])
+    rows = b.reshape_to(b.cast(indices, i32), [tables, picks])
+    if batch:
+        numbers = b(tf.RangeOp, *(b.cast(n, i32) for n in (0, tables, 1)))
+        rows = b.add(rows, b.mul(b.reshape_to(numbers, [tables, 1]), length))
+    rows = b(tf.ExpandDimsOp, rows, b.scalar(2))
+    slices = b.transpose(b.reshape_to(dy, [tables, outer, picks, inner]), (0, 2, 1, 3))
+    total = _scattered(b, rows, slices, [product([tables, length]), outer, inner])
+    total = b.transpose(b.reshape_to(total, [tables, length, outer, inner]), (0, 2, 1, 3))
+    return b.reshape_to(total, extents)
+
+
+def _scattered(
+    b: GradientBuilder, indices: SSAValue, updates: SSAValue, extents: Sequence[Extent]
+) -> SSAValue:
+    type = with_shape(updates.type, [n if isinstance(n, int) else None for n in extents])
+    shape = b.cast(b.vector(extents), element_of(indices))
+    return b(tf.ScatterNdOp, indices, updates, shape, type=type)
 
 
 def _concat(
@@ -175,6 +204,10 @@ RULES: dict[type[Operation], Rule] = {
     tf.StridedSliceOp: per_operand(_strided_slice),
     tf.GatherOp: per_operand(_gather),
     tf.GatherV2Op: per_operand(_gather),
+    tf.GatherNdOp: per_operand(
+        lambda b, op, dy: _scattered(b, op.indices, dy, b.extents(op.params))
+    ),
+    tf.ScatterNdOp: per_operand(None, lambda b, op, dy: b(tf.GatherNdOp, dy, op.indices)),
     tf.ConcatV2Op: _concat,
     tf.PackOp: _pack,
     tf.SplitOp: _split,

@@ -8,11 +8,13 @@ import pytest
 from hypothesis import given, settings
 from support.commands import EXAMPLES
 from support.differences import assert_matches_differences, differentiated, differentiated_in_f64
+from support.functions import Function
 from support.networks import network, networks
 from support.op_cases import cases
 
 import conv_opt
 from conv_opt.context import DEFINED_OPS
+from conv_opt.dialects import tf as tf_ops
 from conv_opt.ir.symbols import functions_of, is_public
 from conv_opt.ir.tensors import dtype_of, shape_of
 
@@ -182,3 +184,32 @@ def test_two_arguments_with_one_id_are_one_variable():
     }}"""
     with pytest.raises(conv_opt.CompileError):
         conv_opt.run_passes(conv_opt.parse(text), "gradients")
+
+
+@pytest.mark.parametrize("op", ["GatherV2", "ResizeBicubic", "ResizeArea"])
+@pytest.mark.parametrize("pipeline", ["gradients", "gradients,to-stablehlo", "gradients,to-tflite"])
+def test_a_nan_goes_back_only_to_the_elements_that_were_read(op, pipeline):
+    f = Function()
+    x = f.argument(2, 12, 12, 3)
+    operands = (f.ints([0, 7, 7]), f.scalar(1)) if op == "GatherV2" else (f.ints([8, 9]),)
+    y = f(getattr(tf_ops, f"{op}Op"), x, *operands)
+    module = conv_opt.run_passes(conv_opt.parse(f.text(y)), pipeline)
+    dy = np.ones(shape_of(y), np.float32)
+    dy[0, 0, 0, 0] = np.nan
+    [dx] = conv_opt.evaluate(module, np.ones(shape_of(x), np.float32), dy, function="main_grad")
+    assert np.isnan(dx[0, 0, 0, 0]) and np.isnan(dx[0, :3, :3, 0]).sum() == np.isnan(dx).sum()
+
+
+@pytest.mark.parametrize("random", ["RandomUniform", "RandomStandardNormal"])
+def test_random_numbers_are_not_drawn_again(random):
+    def noisy(op):
+        return f"""func.func @main(%x: tensor<3xf32>) -> tensor<3xf32> {{
+          %n = "tf.Const"() {{value = dense<3> : tensor<1xi32>}} : () -> tensor<1xi32>
+          %r = "tf.{random}"(%n) {{seed = 0, seed2 = 0}} : (tensor<1xi32>) -> tensor<3xf32>
+          %y = "tf.{op}"(%x, %r) : (tensor<3xf32>, tensor<3xf32>) -> tensor<3xf32>
+          return %y : tensor<3xf32>
+        }}"""
+
+    assert conv_opt.to_text(differentiated(noisy("AddV2"))).count(random) == 1
+    with pytest.raises(conv_opt.CompileError, match="needs the numbers that it drew"):
+        differentiated(noisy("Mul"))
