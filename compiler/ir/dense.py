@@ -5,7 +5,7 @@ from __future__ import annotations
 from binascii import unhexlify
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from math import prod
+from math import inf, nan, prod
 from typing import Any, NoReturn, TypeVar, cast
 
 from xdsl.dialects.builtin import BytesAttr, DenseIntOrFPElementsAttr, DenseResourceAttr, ShapedType
@@ -26,6 +26,7 @@ T = TypeVar("T")
 ELIDED = "__elided__"
 _MAX_EXPANDED_SPLAT = 1 << 16
 _SAMPLE = 512
+_WHOLE_IN_HEX_BELOW = {32: 1e9, 64: 1e17}
 
 
 class Elements:
@@ -240,6 +241,29 @@ def elements_of(attribute: Attribute | None) -> Elements | None:
 def is_stock_elided(attribute: Attribute | None) -> bool:
     """xDSL's parser makes all elided constants equal, though they may hold anything."""
     return isinstance(attribute, DenseResourceAttr) and attribute.resource_handle.data == ELIDED
+
+
+def may_be_misread(attribute: Attribute | None) -> bool:
+    """xDSL's parser takes a float's bits for an integer: 0xFF800000 is 4.3e9, and not -inf.
+
+    MLIR prints the bits of infinities, of NaN, and of whole numbers that need over six digits.
+    """
+    if not isinstance(attribute, DenseIntOrFPElementsAttr):
+        return False
+    elements = elements_of(cast(Attribute, attribute))
+    if elements is None or elements.stored_count > literals.MAX_LISTED:
+        return False
+    scalar = elements.scalar
+    if scalar.kind != "float" or scalar.bits < 16:
+        return False
+    special = {scalar.pack(x) for x in (inf, -inf, nan, -nan)}
+    for value in scalar.unpack(elements.raw):
+        if 0 < value < 1 << scalar.bits and value == int(value):
+            raw = int(value).to_bytes(scalar.size, "little")
+            limit = _WHOLE_IN_HEX_BELOW.get(scalar.bits, 0)
+            if raw in special or 1e6 <= abs(scalar.unpack(raw)[0]) < limit:
+                return True
+    return False
 
 
 def type_of_constant(attribute: Attribute) -> Attribute | None:

@@ -21,7 +21,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from conv_opt.diagnostics import declining
 from conv_opt.ir.compatibility import all_compatible
-from conv_opt.ir.dense import DenseAttr, Elements
+from conv_opt.ir.dense import DenseAttr, Elements, may_be_misread
 from conv_opt.ir.folding import known_results
 from conv_opt.ir.interfaces import CallInterface, EvaluateInterface, SizeInterface
 from conv_opt.ir.operands import NamedOperand, Operands
@@ -189,6 +189,14 @@ class ConstantOp(PureOp):
     """An op whose `value` property is its result."""
 
     traits = traits_def(ConstantLike())
+
+    def verify_(self) -> None:
+        super().verify_()
+        if may_be_misread(self.properties["value"]):
+            raise VerifyException(
+                "holds what xDSL's parser makes of a float in hex, such as an infinity or NaN: "
+                "read the module with conv_opt.parse or conv-opt"
+            )
 
     def known_results(self) -> Sequence[Elements | None]:
         return ()

@@ -5,6 +5,7 @@ import shutil
 import sys
 import textwrap
 import zipfile
+from contextlib import nullcontext
 
 import pytest
 from support.commands import EXAMPLES, ROOT, run
@@ -13,6 +14,7 @@ from xdsl.dialects import tensor
 from xdsl.ir import Dialect
 from xdsl.irdl import IRDLOperation, irdl_op_definition
 from xdsl.parser import Parser
+from xdsl.utils.exceptions import VerifyException
 
 import conv_opt
 
@@ -116,3 +118,25 @@ def test_parse_adds_our_dialects_to_a_context():
       return %1 : tensor<?xf32>
     }"""
     assert "%1 = tensor.cast %0" in conv_opt.to_text(conv_opt.parse(text, ctx=ctx))
+
+
+@pytest.mark.parametrize(
+    ("literal", "element", "is_misread"),
+    [
+        ("0xFF800000", "f32", True),
+        ("[1.0, 0x7FC00000]", "f32", True),
+        ("0x4B400000", "f32", True),
+        ("0xFC00", "f16", True),
+        ("0x7F80", "bf16", True),
+        ("0xFFF0000000000000", "f64", True),
+        ("[1.0e9, 2147483520.0]", "f32", False),
+        ("65504.0", "f16", False),
+    ],
+)
+def test_a_float_that_xdsls_parser_misreads_is_refused(literal, element, is_misread):
+    type = f"tensor<2x{element}>"
+    text = f'%0 = "tf.Const"() <{{value = dense<{literal}> : {type}}}> : () -> {type}'
+    conv_opt.parse(text)
+    module = Parser(conv_opt.register(Context()), text).parse_module()
+    with pytest.raises(VerifyException, match="float in hex") if is_misread else nullcontext():
+        module.verify()
