@@ -58,6 +58,10 @@ class AssertInterface(EvaluateInterface):
     """It only reports its constant strings, for which `evaluate` gets None."""
 
 
+class QuantizeInterface(Interface):
+    """It rounds its first operand to integer steps, none of which stands for NaN."""
+
+
 class SizeInterface(Interface):
     """An op that tells more about sizes than its types do. See `analysis.sizes`."""
 

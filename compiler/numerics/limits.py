@@ -9,6 +9,7 @@ from conv_opt.analysis.sizes import MAX_INTS
 from conv_opt.ir import shapes
 from conv_opt.ir.constants import constant_attr, is_constant
 from conv_opt.ir.dense import DenseAttr, Elements
+from conv_opt.ir.interfaces import QuantizeInterface
 from conv_opt.ir.layers import ConvolutionInterface, LayerInterface
 from conv_opt.ir.op import CallOp, TensorOp
 from conv_opt.ir.permuting import ElementwiseInterface
@@ -22,7 +23,7 @@ from conv_opt.ir.tensors import (
     with_shape,
 )
 from conv_opt.lazy import Array, np
-from conv_opt.numerics.errors import is_finite
+from conv_opt.numerics.errors import is_finite, wide
 from conv_opt.rewrite.builder import Builder
 
 _MAX_OPS = 100_000
@@ -61,6 +62,8 @@ class Limits:
 
 
 def _is_undefined(op: TensorOp, operands: Sequence[Array]) -> bool:
+    if isinstance(op, QuantizeInterface):
+        return bool(np.isnan(wide(operands[0])).any())
     return _converts_out_of_range(op, operands) or _multiplies_padding_by_nan(op, operands)
 
 

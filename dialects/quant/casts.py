@@ -9,6 +9,7 @@ from conv_opt.dialects.quant import arrays
 from conv_opt.dialects.quant.uniform import UniformType
 from conv_opt.ir.constants import constant_attr, constant_of
 from conv_opt.ir.dense import Elements, elements_of
+from conv_opt.ir.interfaces import QuantizeInterface
 from conv_opt.ir.op import PureOp
 from conv_opt.ir.permuting import ElementwiseInterface
 from conv_opt.ir.shapes import Shape, ShapeError
@@ -42,7 +43,7 @@ class QuantizationCast(PureOp, ElementwiseInterface):
         return ()
 
 
-class Quantize(QuantizationCast):
+class Quantize(QuantizationCast, QuantizeInterface):
     """From floats, or from another quantized type."""
 
     def evaluate(self, x: Array) -> Array:

@@ -12,6 +12,7 @@ from conv_opt.dialects.tf.checks import has_rank, require_same_type, same_size
 from conv_opt.ir import properties, shapes
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.constraints import FLOAT32
+from conv_opt.ir.interfaces import QuantizeInterface
 from conv_opt.ir.layout import Permutation
 from conv_opt.ir.permuting import Move, PermuteInterface, require_ranks
 from conv_opt.ir.shapes import Shape, require
@@ -73,7 +74,7 @@ class FakeQuantFamilyOp(PureTFOp, PermuteInterface):
         return Move(dict.fromkeys(range(self.TENSORS), p), {0: p})
 
 
-class FakeQuantOp(FakeQuantFamilyOp):
+class FakeQuantOp(FakeQuantFamilyOp, QuantizeInterface):
     DIVIDES: ClassVar[bool] = False
     """TensorFlow's kernel divides by the scale, where the others multiply by its inverse."""
 

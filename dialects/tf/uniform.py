@@ -15,6 +15,7 @@ from conv_opt.dialects.tf.checks import has_rank
 from conv_opt.ir import properties, shapes
 from conv_opt.ir.constraints import FLOAT32, INT32, one_of
 from conv_opt.ir.geometry import Pads, dilated, same_padding
+from conv_opt.ir.interfaces import QuantizeInterface
 from conv_opt.ir.layout import Layout
 from conv_opt.ir.op import define_op
 from conv_opt.ir.shapes import Shape, ranked, require
@@ -114,7 +115,7 @@ class _QuantizedOutput(UniformOp):
 
 
 @define_op
-class UniformQuantizeOp(_OneSide):
+class UniformQuantizeOp(_OneSide, QuantizeInterface):
     name = "tf.UniformQuantize"
     input = operand_def(FLOAT32)
     scales = operand_def(FLOAT32)
