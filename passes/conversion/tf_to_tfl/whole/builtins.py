@@ -49,7 +49,7 @@ _TWINS = (
         Kernel(op, _FLOAT)
         for op in (
             tfl.CeilOp, tfl.CosOp, tfl.EluOp, tfl.ExpOp, tfl.FloorOp, tfl.LeakyReluOp,
-            tfl.LocalResponseNormalizationOp, tfl.LogOp, tfl.LogSoftmaxOp, tfl.LogisticOp,
+            tfl.LogOp, tfl.LogSoftmaxOp, tfl.LogisticOp,
             tfl.RoundOp, tfl.RsqrtOp, tfl.SinOp, tfl.SoftmaxOp, tfl.SqrtOp, tfl.SquareOp,
             tfl.TanhOp,
         )

@@ -281,6 +281,18 @@ def pool_in_two_steps(b: ExpressionBuilder, op: tf.PoolingOp) -> SSAValue:
     return b.reshape_to(columns, [*b.extents(columns)[:2], height, width, channels])
 
 
+@expands(tf.LRNOp)
+def local_response(b: ExpressionBuilder, op: tf.LRNOp) -> SSAValue:
+    """The builtin keeps a running sum, in which one large value swamps all later channels."""
+    x, window = op.input, op.window
+    channels = b.extents(x)[3]
+    radius = min(op.depth_radius, channels) if isinstance(channels, int) else op.depth_radius
+    squares = b.pad(b.mul(x, x), {3: (radius, radius)})
+    starts = tap_starts(replace(window, sizes=(1, 1, 1, 2 * radius + 1)))
+    total = reduce(b.add, (b.cut(squares, {3: (start[3], channels)}) for start in starts))
+    return b.mul(x, b.binary(tf.PowOp, b.add(b.mul(total, op.alpha), op.bias), -op.beta))
+
+
 @expands(tf.PixelShuffleOp)
 def shuffle_channels_last(b: ExpressionBuilder, op: tf.PixelShuffleOp) -> SSAValue | None:
     if op.data_format != "NCHW":

@@ -1,0 +1,29 @@
+"""Where a kernel of LiteRT is off, the file does without it."""
+
+import numpy as np
+import pytest
+from support.functions import Function
+
+import conv_opt
+from conv_opt.dialects import tf
+
+pytest.importorskip("ai_edge_litert")
+litert = pytest.importorskip("support.litert")
+
+
+def assert_right(kind, x, **settings):
+    f, x = Function(), np.asarray(x, np.float32)
+    text = f.text(f(kind, f.argument(*x.shape), **settings))
+    (expected,) = conv_opt.evaluate(conv_opt.parse(text), x)
+    model = litert.exported(text)
+    for xnnpack in (True, False):
+        (result,) = litert.run(model, x, xnnpack=xnnpack)
+        np.testing.assert_allclose(result, expected, rtol=5e-6, atol=1e-35)
+
+
+@pytest.mark.parametrize("radius", [0, 2, 500])
+@pytest.mark.parametrize("value", [1e6, np.nan])
+def test_lrn_keeps_a_value_within_its_windows(radius, value):
+    x = np.random.default_rng(0).normal(size=(1, 2, 3, 9))
+    x[0, 1, 1, 1] = value
+    assert_right(tf.LRNOp, x, depth_radius=radius, alpha=0.5, beta=0.75, bias=2.0)
