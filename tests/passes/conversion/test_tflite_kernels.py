@@ -27,3 +27,12 @@ def test_lrn_keeps_a_value_within_its_windows(radius, value):
     x = np.random.default_rng(0).normal(size=(1, 2, 3, 9))
     x[0, 1, 1, 1] = value
     assert_right(tf.LRNOp, x, depth_radius=radius, alpha=0.5, beta=0.75, bias=2.0)
+
+
+def test_log1p_keeps_its_digits_near_zero():
+    sizes = np.geomspace(1e-9, 0.9, 200)
+    assert_right(tf.Log1pOp, [*sizes, *-sizes, 0, 5, 1e30, -2, np.nan])
+
+
+def test_softplus_keeps_its_digits_on_negative_numbers():
+    assert_right(tf.SoftplusOp, [*np.linspace(-20, 20, 200), np.nan])

@@ -34,11 +34,10 @@ def clip(b: B, x: SSAValue, low: Operand, high: Operand) -> SSAValue:
 
 
 def _log1p(b: B, x: SSAValue) -> SSAValue:
-    """The rounding error of 1 + x is known, and the derivative tells what it does to the log."""
-    u = b.add(x, 1)
-    correction = b.div(b.sub(x, b.sub(u, 1)), u)
-    is_finite = _below(b, b(tf.AbsOp, correction), 1)
-    return b.add(b(tf.LogOp, u), b.where(is_finite, correction, 0))
+    """Near 1, XNNPACK's log has few digits, so the series of 2 * atanh(x / (x + 2)) takes over."""
+    ratio = b.div(x, b.add(x, 2))
+    near = b.mul(ratio, _polynomial(b, b.mul(ratio, ratio), (2, 2 / 3, 2 / 5)))
+    return b.where(_below(b, b(tf.AbsOp, x), 0.2), near, b(tf.LogOp, b.add(x, 1)))
 
 
 def _expm1(b: B, x: SSAValue) -> SSAValue:
