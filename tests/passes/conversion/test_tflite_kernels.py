@@ -36,3 +36,7 @@ def test_log1p_keeps_its_digits_near_zero():
 
 def test_softplus_keeps_its_digits_on_negative_numbers():
     assert_right(tf.SoftplusOp, [*np.linspace(-20, 20, 200), np.nan])
+
+
+def test_cosh_keeps_a_nan():
+    assert_right(tf.CoshOp, [-3, 0, 1, np.nan])

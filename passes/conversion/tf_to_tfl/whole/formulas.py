@@ -79,7 +79,8 @@ def _half_exp(b: B, x: SSAValue) -> SSAValue:
 
 
 def _cosh(b: B, x: SSAValue) -> SSAValue:
-    return b.add(_half_exp(b, x), _half_exp(b, b.neg(x)))
+    """XNNPACK's exp makes 0 of a NaN."""
+    return b.where(_is(b, x, x), b.add(_half_exp(b, x), _half_exp(b, b.neg(x))), x)
 
 
 def _other_leg(b: B, x: SSAValue) -> SSAValue:
