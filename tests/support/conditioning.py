@@ -7,6 +7,7 @@ element beside a huge one that it does not depend on gets a narrow one.
 
 from collections.abc import Callable
 from itertools import combinations
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -63,15 +64,17 @@ class Noisy(Interpreter):
 
 
 class Quirk(NamedTuple):
-    """A way in which a runtime's kernel may treat NaN: as if its operands were changed first."""
+    """A way in which a runtime's kernel may treat NaN: as if its operands or results were changed."""
 
     ops: tuple[str, ...]
     change: Callable
+    applies: Callable = lambda op: True
+    on_results: bool = False
 
 
 def dropping_nan(*ops):
     """They may make any number of a NaN."""
-    numbers = (-1e30, -1.0, 0.0, 1.0, 1e30)
+    numbers = (-np.inf, -1e30, -1.0, 0.0, 1.0, 1e30)
     return [Quirk(ops, lambda x, n=n: np.where(np.isnan(x), np.float32(n), x)) for n in numbers]
 
 
@@ -87,16 +90,32 @@ def reading_next_pixel(*ops):
     return [Quirk(ops, spread)]
 
 
+def reading_spare_taps(*ops):
+    """Depthwise kernels have 9 or 25 taps, say, and multiply other pixels by those to spare."""
+
+    def has_spare_taps(op):
+        *taps, inputs, _ = op.geometry.grouped_filter_shape
+        return inputs == 1 and prod(taps) not in (9, 25)
+
+    def spread(x):
+        return np.where(np.isnan(x).any((1, 2, 3), keepdims=True), np.float32(np.nan), x)
+
+    return [Quirk(ops, spread, has_spare_taps, on_results=True)]
+
+
 class WithQuirks(Interpreter):
     def __init__(self, module, quirks):
         super().__init__(module)
         self.quirks = quirks
 
     def _run_op(self, op, operands, values):
-        for quirk in self.quirks:
-            if op.name in quirk.ops:
-                operands = [quirk.change(x) if _is_float(x) else x for x in operands]
-        return super()._run_op(op, operands, values)
+        def changed(arrays, are_results):
+            for quirk in self.quirks:
+                if quirk.on_results == are_results and op.name in quirk.ops and quirk.applies(op):
+                    arrays = [quirk.change(x) if _is_float(x) else x for x in arrays]
+            return arrays
+
+        return changed(super()._run_op(op, changed(operands, False), values), True)
 
 
 def distance(a, b):

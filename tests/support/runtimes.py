@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 import conv_opt
-from support.conditioning import Quirk, dropping_nan, reading_next_pixel
+from support.conditioning import Quirk, dropping_nan, reading_next_pixel, reading_spare_taps
 
 TIMEOUT = 300
 
@@ -76,7 +76,9 @@ class Runtime(NamedTuple):
 EXTREMES = ("tf.Maximum", "tf.Minimum", "tf.ClipByValue", "tf.Max", "tf.Min", "tf.MaxPool")
 EXTREMES += ("tf.MaxPool3D",)
 # Its own matrix product clamps to the range of float32, which makes the largest number of a NaN.
-PRODUCTS = ("tf.Conv2D", "tf.Conv3D")
+PRODUCTS = ("tf.Conv2D", "tf.Conv3D", "tf.DepthwiseConv2dNative")
+# XNNPACK's clamps pass over NaN too. It leaves Conv3D to LiteRT.
+CLAMPING = ("tf.Relu", "tf.Relu6", "tf.Exp", "tf.AvgPool", "tf.AvgPool3D", "tf.Conv3D")
 
 RUNTIMES = {
     "xnnpack": Runtime(
@@ -84,7 +86,8 @@ RUNTIMES = {
         tflite_file,
         partial(load_on_litert, "AUTO"),
         reading_next_pixel("tf.ResizeBilinear")
-        + dropping_nan(*EXTREMES, "tf.Relu", "tf.Relu6", "tf.Conv3D"),
+        + reading_spare_taps("tf.Conv2D", "tf.DepthwiseConv2dNative")
+        + dropping_nan(*EXTREMES, *CLAMPING),
     ),
     "builtin": Runtime(
         "ai_edge_litert",
