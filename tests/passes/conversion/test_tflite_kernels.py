@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 from support.functions import Function
+from xdsl.dialects.builtin import ComplexType, f32
 
 import conv_opt
 from conv_opt.dialects import tf
+from conv_opt.ir.tensors import tensor_type
 
 pytest.importorskip("ai_edge_litert")
 litert = pytest.importorskip("support.litert")
@@ -40,3 +42,14 @@ def test_softplus_keeps_its_digits_on_negative_numbers():
 
 def test_cosh_keeps_a_nan():
     assert_right(tf.CoshOp, [-3, 0, 1, np.nan])
+
+
+def test_a_spectrum_is_transposed_once_it_is_real():
+    f = Function()
+    bins, sizes = tensor_type((2, 3, 5), ComplexType(f32)), tensor_type((2, 5, 3), f32)
+    spectrum = f(tf.RFFTOp, f.argument(2, 3, 8), f.ints([8]), type=bins)
+    text = f.text(f(tf.ComplexAbsOp, f.transpose(spectrum, (0, 2, 1)), type=sizes))
+    x = f.rng.normal(size=(2, 3, 8)).astype(np.float32)
+    litert.assert_agree(
+        litert.run(litert.exported(text), x), [abs(np.fft.rfft(x)).astype(x.dtype).swapaxes(1, 2)]
+    )

@@ -219,6 +219,16 @@ def _weighted(b: B, x: SSAValue, axis: int, indices: Array, weights: Array) -> S
     return b.mul(taken, b.array(weights, f32))
 
 
+@expands(tf.RealOp, tf.ImagOp, tf.ComplexAbsOp)
+def transpose_real_numbers(b: B, op: tf.TFOp) -> SSAValue | None:
+    """Real(Transpose(z))  =>  Transpose(Real(z)), since LiteRT transposes no complex numbers."""
+    if not isinstance(transpose := op.operands[0].owner, tf.TransposeOp):
+        return None
+    z, order = transpose.operands
+    part = b(type(op), z, type=with_element(z, element_of(op.results[0])))
+    return b(tf.TransposeOp, part, order)
+
+
 @expands(tf.RFFTOp)
 def fourier_in_two_axes(b: B, op: tf.RealFourierOp) -> SSAValue:
     """RFFT(x, n)  =>  RFFT2D(x[..., None, :], [1, n])[..., 0, :]"""
