@@ -31,6 +31,7 @@ import pytest
 from hypothesis import settings
 from support.conditioning import Expected
 from support.random_networks import STEPS, random_inputs, random_network
+from support.rare_networks import rare_network
 from support.runtimes import RUNTIMES, Rejected, Worker
 
 import conv_opt
@@ -47,7 +48,8 @@ class Verdict(NamedTuple):
 
 class Case:
     def __init__(self, seed, steps=STEPS):
-        self.seed, self.steps, self.text = seed, steps, random_network(seed, steps)
+        draw = rare_network if seed % 3 == 2 else random_network
+        self.seed, self.steps, self.text = seed, steps, draw(seed, steps)
         module = conv_opt.parse(self.text)
         self.expected = {k: Expected(module, xs) for k, xs in random_inputs(module, seed).items()}
         self.converted = cache(lambda convert: convert(module))
@@ -83,7 +85,6 @@ def worker():
         yield worker
 
 
-@pytest.mark.xfail(reason="the back ends have known faults", strict=False)
 @pytest.mark.parametrize("name", RUNTIMES)
 def test_a_runtime_gives_our_results(name, worker):
     runtime = RUNTIMES[name]

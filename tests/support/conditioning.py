@@ -64,7 +64,7 @@ class Noisy(Interpreter):
 
 
 class Quirk(NamedTuple):
-    """A way in which a runtime's kernel may treat NaN: as if its operands or results were changed."""
+    """How a runtime's kernel may treat NaN: as if its operands or results were changed."""
 
     ops: tuple[str, ...]
     change: Callable
@@ -72,10 +72,11 @@ class Quirk(NamedTuple):
     on_results: bool = False
 
 
-def dropping_nan(*ops):
+def dropping_nan(*ops, on_results=False):
     """They may make any number of a NaN."""
     numbers = (-np.inf, -1e30, -1.0, 0.0, 1.0, 1e30)
-    return [Quirk(ops, lambda x, n=n: np.where(np.isnan(x), np.float32(n), x)) for n in numbers]
+    changes = [lambda x, n=n: np.where(np.isnan(x), np.float32(n), x) for n in numbers]
+    return [Quirk(ops, change, on_results=on_results) for change in changes]
 
 
 def reading_next_pixel(*ops):

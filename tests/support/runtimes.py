@@ -74,7 +74,7 @@ class Runtime(NamedTuple):
 
 # LiteRT compares in a way that passes over NaN.
 EXTREMES = ("tf.Maximum", "tf.Minimum", "tf.ClipByValue", "tf.Max", "tf.Min", "tf.MaxPool")
-EXTREMES += ("tf.MaxPool3D",)
+EXTREMES += ("tf.MaxPoolV2", "tf.MaxPool3D")
 # Its own matrix product clamps to the range of float32, which makes the largest number of a NaN.
 PRODUCTS = ("tf.Conv2D", "tf.Conv3D", "tf.DepthwiseConv2dNative")
 # XNNPACK's clamps pass over NaN too. It leaves Conv3D to LiteRT.
@@ -93,7 +93,7 @@ RUNTIMES = {
         "ai_edge_litert",
         tflite_file,
         partial(load_on_litert, "BUILTIN_WITHOUT_DEFAULT_DELEGATES"),
-        dropping_nan(*EXTREMES, *PRODUCTS),
+        dropping_nan(*EXTREMES, *PRODUCTS) + dropping_nan(*PRODUCTS, on_results=True),
     ),
     "iree": Runtime("iree.compiler", iree_text, load_on_iree, cost=6),
 }
