@@ -37,31 +37,29 @@ _WORTH_FLOAT = 2.0
 
 
 class Search:
-    def __init__(self, recipe: Recipe, trials: Trials) -> None:
+    def __init__(self, recipe: Recipe, trials: Trials, label: str = "minimum and maximum") -> None:
         self.recipe, self._trials = recipe, trials
-        self.total = trials.total(recipe, "minimum and maximum")
+        self.total = trials.total(recipe, label)
         self.methods: list[str] = []
 
     def _try(self, method: str, recipe: Recipe, least_gain: float = 0) -> bool:
         total = self._trials.total(recipe, method)
         if is_better := total > self.total + least_gain:
-            self.methods.append(f"{method} ({total - self.total:+.1f} dB)")
+            self.methods.append(_with_gain(method, total - self.total))
             self.recipe, self.total = recipe, total
         return is_better
 
-    def equalize(self, graph: ChannelGraph, extremes: dict[SSAValue, Extremes]) -> None:
+    def equalized(self, graph: ChannelGraph, extremes: dict[SSAValue, Extremes]) -> "Search | None":
+        """Another search, from scaled channels. This changes the module's weights."""
         factors = graph.factors(extremes)
         if all((each == 1).all() for each in factors.values()):
-            return
-        layers = [unit.parameters for unit in self.recipe.units if unit.parameters]
-        before = [(layer.weights, layer.bias) for layer in layers]
+            return None
         graph.apply(factors)
         measured = {value: each.scaled(factors.get(value, 1)) for value, each in extremes.items()}
         scaled = replace(self.recipe, measured=measured, scaled_clips=graph.scaled_clips(factors))
-        if not self._try("equalized channels", scaled):
-            for layer, (weights, bias) in zip(layers, before, strict=True):
-                if layer.weights is not weights:
-                    layer.replace(weights, bias)
+        other = Search(scaled, self._trials, "equalized channels")
+        other.methods = [*self.methods, _with_gain("equalized channels", other.total - self.total)]
+        return other
 
     def refine(self, calibration: Calibration) -> None:
         measured = self.recipe.measured
@@ -110,10 +108,52 @@ def best_recipe(
     extremes = calibration.extremes(samples.for_fitting, units, axes)
     search = Search(_with_ranges(recipe, extremes), trials)
     search.spare_decoding()
-    search.equalize(graph, extremes)
-    search.refine(calibration)
+    search = _refined(search, graph, extremes, calibration)
     more = calibration.extremes(samples.for_choosing, units, {})
     return _with_headroom(covering(search.recipe, more), extremes), search.methods
+
+
+def _refined(
+    plain: Search, graph: ChannelGraph, extremes: dict[SSAValue, Extremes], calibration: Calibration
+) -> Search:
+    """With scaled channels or without.
+
+    Scaling moves noise from the activations to the weights, where compensated rounding removes
+    most of it. So if it loses at first, only the two finished recipes can tell which is better.
+    """
+    restore_plain = _restorer(plain.recipe)
+    if (scaled := plain.equalized(graph, extremes)) is None:
+        plain.refine(calibration)
+        return plain
+    wins_at_once, place = scaled.total > plain.total, len(plain.methods)
+    scaled.refine(calibration)
+    if wins_at_once:
+        return scaled
+    restore_scaled = _restorer(scaled.recipe)
+    restore_plain()
+    plain.refine(calibration)
+    if not scaled.total > plain.total:
+        return plain
+    restore_scaled()
+    scaled.methods[place] = _with_gain("equalized channels", scaled.total - plain.total)
+    return scaled
+
+
+def _restorer(recipe: Recipe) -> Callable[[], None]:
+    """It gives the module back the weights that it has now."""
+    layers = [unit.parameters for unit in recipe.units if unit.parameters]
+    saved = [(layer.weights, layer.bias) for layer in layers]
+
+    def restore() -> None:
+        for layer, (weights, bias) in zip(layers, saved, strict=True):
+            if layer.weights is not weights:
+                layer.replace(weights, bias)
+
+    return restore
+
+
+def _with_gain(method: str, decibels: float) -> str:
+    return f"{method} ({decibels:+.1f} dB)"
 
 
 def covering(recipe: Recipe, more: Mapping[SSAValue, Extremes]) -> Recipe:

@@ -16,6 +16,7 @@ from conv_opt.ir.walking import all_ops
 from conv_opt.numerics.interpreter import entry_function
 from conv_opt.passes.quantization import marks
 from conv_opt.passes.quantization.samples import Samples
+from conv_opt.passes.quantization.trials import Trials
 
 EFFORTS = ["effort=best", "effort=fast"]
 pytestmark = pytest.mark.filterwarnings("ignore:quantize")
@@ -139,3 +140,25 @@ def test_neither_the_report_nor_the_check_claims_a_ratio_for_zeros(tmp_path):
     assert " dB" not in done.stderr
     report, _ = json.JSONDecoder().raw_decode(done.stderr[done.stderr.index("{") :])
     assert report["quantization"]["snr"] is None and report["quantization"]["layers"] == []
+
+
+@pytest.mark.parametrize("recovers", [True, False])
+def test_scaled_channels_that_lose_at_first_are_judged_at_the_end(recovers, tmp_path, monkeypatch):
+    f, gains = Function(), np.array([1, 1, 0.1, 0.1])
+    x = f.argument(1, 4, 4, 4)
+    for scale in (gains, 1 / gains[:, None]):
+        filter = f.numbers(f.rng.normal(0, 0.3, (3, 3, 4, 4)) * scale)
+        x = f(tf.Conv2DOp, x, filter, strides=[1] * 4, padding="SAME")
+    total, scaled = Trials.total, []
+
+    def spoiled(self, recipe, label, runs=None):
+        if is_first := label == "equalized channels":
+            scaled.append(recipe.measured)
+        loses = is_first or (not recovers and any(recipe.measured is each for each in scaled))
+        return total(self, recipe, label, runs) - 100 * loses
+
+    monkeypatch.setattr(Trials, "total", spoiled)
+    module = quantized(text := f.text(x), tmp_path, "", draw(text, 32))
+    assert ("equalized channels (+" in conv_opt.to_text(module)) == recovers
+    actual = score(text, lambda x: conv_opt.evaluate(module, x), *draw(text, 16, 1))
+    assert actual > (28 if recovers else 18)
