@@ -8,7 +8,8 @@ from hypothesis import settings
 from support.commands import EXAMPLES
 from support.functions import rewritten
 from support.networks import assert_same_results
-from support.pipelines import PASSES, VIEWS, input_for
+from support.pipelines import MAY_REFUSE, PASSES, VIEWS, WITHOUT_SAMPLES, input_for
+from support.vague_types import some_inputs, vague
 from xdsl.context import Context
 from xdsl.parser import Parser
 
@@ -32,6 +33,23 @@ def test_results_stay(pipeline):
         if changed >= settings().max_examples // 8:
             break
     assert changed >= 2
+
+
+@pytest.mark.parametrize("pipeline", PASSES + WITHOUT_SAMPLES)
+def test_types_without_ranks_or_sizes(pipeline):
+    """Only a conversion may refuse them."""
+    for seed in range(settings().max_examples // 4):
+        text = input_for(pipeline, seed)
+        module = conv_opt.parse(vague(text, seed, arguments=seed % 2))
+        try:
+            after = conv_opt.parse(conv_opt.to_text(conv_opt.run_passes(module.clone(), pipeline)))
+        except conv_opt.CompileError:
+            assert pipeline in MAY_REFUSE, seed
+            continue
+        if pipeline in PASSES:
+            inputs = some_inputs(conv_opt.parse(text))
+            for found in conv_opt.compare(module, after, inputs=inputs):
+                assert found or found.detail.startswith("agreeing"), (seed, str(found))
 
 
 @pytest.mark.parametrize("view", VIEWS)

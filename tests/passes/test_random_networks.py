@@ -29,12 +29,14 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from hypothesis import settings
-from support.conditioning import Expected
+from support.conditioning import Expected, dropping_nan
+from support.functions import Function
 from support.random_networks import STEPS, random_inputs, random_network
 from support.rare_networks import rare_network
 from support.runtimes import RUNTIMES, Rejected, Worker
 
 import conv_opt
+from conv_opt.dialects import tf
 
 FAILURES = ("wrong", "rejected", "crashed")
 
@@ -93,6 +95,40 @@ def test_a_runtime_gives_our_results(name, worker):
     verdicts = {seed: Case(seed).verdict(runtime, worker) for seed in seeds}
     assert not {seed: verdict for seed, verdict in verdicts.items() if verdict.name in FAILURES}
     assert sum(verdict.name == "right" for verdict in verdicts.values()) >= 0.75 * len(seeds)
+
+
+def judged(before, after, x, quirks=()):
+    """Each is a function of a builder and a value."""
+    modules = []
+    for body in (before, after):
+        f = Function()
+        modules.append(conv_opt.parse(f.text(body(f, f.argument(len(x))))))
+    x = np.float32(x)
+    return Expected(modules[0], [x]).fault_in(conv_opt.evaluate(modules[1], x), quirks)
+
+
+def plus(term, op):
+    return lambda f, x: f(tf.AddV2Op, f(op, x), f.numbers(term))
+
+
+def test_a_lost_epsilon_is_wrong_beside_a_large_element():
+    assert "1 of 2" in judged(plus(1e-9, tf.SigmoidOp), plus(0, tf.SigmoidOp), [-40, 40])
+
+
+def test_only_a_sum_that_cancels_may_be_far_off():
+    assert not judged(plus(-1e6, tf.AbsOp), plus(-1e6 + 0.125, tf.AbsOp), [1e6, 1e6 + 1])
+    assert "1 of 2" in judged(plus(0, tf.AbsOp), plus(0.125, tf.AbsOp), [1e6, 1])
+
+
+def test_a_quirk_excuses_only_the_nan_that_its_op_gets():
+    def zero_for_nan(f, x):
+        return f(tf.SelectV2Op, f(tf.IsNanOp, x), f.numbers(0), x)
+
+    quirks = dropping_nan("tf.Relu")
+    assert judged(plus(0, tf.ReluOp), zero_for_nan, [np.nan, 1])
+    assert not judged(plus(0, tf.ReluOp), zero_for_nan, [np.nan, 1], quirks)
+    assert judged(plus(0, tf.ReluOp), zero_for_nan, [np.nan, -1], quirks)
+    assert judged(plus(0, tf.AbsOp), zero_for_nan, [np.nan, 1], quirks)
 
 
 def shrunk(case, verdict, runtime, worker):

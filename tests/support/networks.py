@@ -14,6 +14,7 @@ from conv_opt.ir.tensors import is_float, shape_of, tensor_type
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import erase_unused, retype
 from support.functions import rewritten
+from support.vague_types import vague
 
 ACTIVATIONS = [tf.ReluOp, tf.Relu6Op, tf.TanhOp, tf.SigmoidOp, tf.LeakyReluOp, tf.EluOp]
 UNARY = [*ACTIVATIONS, tf.IdentityOp, tf.NegOp, tf.AbsOp, tf.SoftplusOp, tf.SoftmaxOp]
@@ -286,11 +287,15 @@ def network(seed, steps=6, dynamic_batch=False):
 
 
 def networks(dynamic_batch=None):
-    """A Hypothesis strategy for the text of a module. A failure shrinks to fewer steps."""
+    """A Hypothesis strategy for the text of a module. A failure shrinks to fewer steps.
+
+    Some lack ranks and sizes in their types.
+    """
     dynamic = (
         st.sampled_from([False, False, True]) if dynamic_batch is None else st.just(dynamic_batch)
     )
-    return st.builds(network, st.integers(0, 2**32), st.integers(1, 9), dynamic)
+    texts = st.builds(network, st.integers(0, 2**32), st.integers(1, 9), dynamic)
+    return texts | st.builds(vague, texts, st.integers(0, 2**32))
 
 
 def assert_same_results(text, pipeline, **tolerances):

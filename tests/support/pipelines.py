@@ -32,6 +32,9 @@ LOSSY = [
 ]
 """They change results by design, and have property tests of their own."""
 PASSES = [name + OPTIONS.get(name, "") for name in registry.PASSES if name not in LOSSY]
+WITHOUT_SAMPLES = [name for name in LOSSY if name != "quantize"]
+MAY_REFUSE = ["to-stablehlo", "to-tflite", "to-iree", "gradients"]
+"""They must convert every op, which may take sizes that the types do not tell."""
 VIEWS = ["print-op-stats", "view-op-graph"]
 
 
