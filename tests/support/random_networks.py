@@ -23,9 +23,8 @@ RESIZES = [tf.ResizeBilinearOp, tf.ResizeNearestNeighborOp, tf.ResizeBicubicOp, 
 class RandomNetwork(BranchingNetwork):
     """Finite inputs give finite results: a logarithm, say, only gets positive numbers."""
 
-    def __init__(self, rng, dynamic_batch, control_flow):
+    def __init__(self, rng, dynamic_batch):
         super().__init__(rng, dynamic_batch, variables=False)
-        self.control_flow = control_flow
         if self.pick([True, False, False]):
             self.images.append(self.block.insert_arg(self.images[0].type, 1))
 
@@ -38,7 +37,7 @@ class RandomNetwork(BranchingNetwork):
         movement = [self.concat, self.pad, self.other_pad, self.transpose, self.slice, self.split]
         movement += [self.shuffle, self.gather, self.repeat, self.stack, self.reshape]
         control = [self.branch, self.case, self.loop, self.passing_branch, self.passing_loop]
-        return layers + arithmetic + reductions + movement + control * self.control_flow
+        return layers + arithmetic + reductions + movement + control
 
     def number(self, value):
         return self.build.scalar(float(value), f32)
@@ -338,9 +337,9 @@ class RandomNetwork(BranchingNetwork):
         return self.text()
 
 
-def random_network(seed, steps=STEPS, control_flow=True):
+def random_network(seed, steps=STEPS):
     """The text of a module. With fewer steps, it is the start of the same network."""
-    growing = RandomNetwork(np.random.default_rng(seed), seed % 5 == 4, control_flow)
+    growing = RandomNetwork(np.random.default_rng(seed), dynamic_batch=seed % 5 == 4)
     for _ in range(steps):
         growing.grow()
     return growing.finish()
