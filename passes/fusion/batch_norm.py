@@ -200,4 +200,8 @@ class DecomposeBatchNorm(Pattern):
         if op.has_format(channels_first=True):
             shape = (None, *[1] * (len(op.data_format) - 2))
             scale, shift = build.reshape(scale, shape), build.reshape(shift, shape)
-        return build(tf.AddV2Op, build(tf.MulOp, op.x, scale), shift, type=op.y.type)
+        scaled = build(tf.MulOp, op.x, scale)
+        if rank_of(scaled) is None and op.has_format(channels_first=True):
+            # TensorFlow's verifier would hold the sum to the shift's sizes of 1.
+            return build.as_type(build(tf.AddV2Op, scaled, shift), op.y.type)
+        return build(tf.AddV2Op, scaled, shift, type=op.y.type)

@@ -42,7 +42,7 @@ def vague(text, seed, arguments=False):
 
 def _broadcasts_unranked(op):
     """TensorFlow's verifier would hold the result to the shape of the other operand."""
-    return isinstance(op, tf.BinaryOp) and None in map(shape_of, op.operands)
+    return isinstance(op, tf.BinaryOp | tf.SelectV2Op) and None in map(shape_of, op.operands)
 
 
 def some_inputs(module):

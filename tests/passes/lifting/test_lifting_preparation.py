@@ -241,3 +241,17 @@ def test_bf16_ops_give_what_f32_ops_give():
     expected = conv_opt.evaluate(layer(f32), argument)
     np.testing.assert_array_equal(conv_opt.evaluate(widened, argument), expected)
     assert not np.array_equal(conv_opt.evaluate(layer(bf16), argument), expected)
+
+
+@pytest.mark.parametrize("pipeline", ["quant-prepare-lifting", "tfl-prepare-tf"])
+def test_a_channels_first_batch_norm_of_unknown_rank(pipeline):
+    image, vector = "tensor<2x3x4x5xf32>", "tensor<3xf32>"
+    text = f"""func.func @main(%x: tensor<*xf32>, %v: {vector}) -> {image} {{
+      %0:6 = "tf.FusedBatchNormV3"(%x, %v, %v, %v, %v) {{data_format = "NCHW", is_training = false}}
+        : (tensor<*xf32>{f", {vector}" * 4}) -> ({image}{", tensor<*xf32>" * 5})
+      return %0#0 : {image}
+    }}"""
+    after = conv_opt.run_passes(conv_opt.parse(text), pipeline)
+    assert "FusedBatchNorm" not in conv_opt.to_text(after)
+    inputs = [np.arange(120, dtype=np.float32).reshape(2, 3, 4, 5), np.float32([1, 2, 3])]
+    assert all(conv_opt.compare(conv_opt.parse(text), after, inputs=inputs))
