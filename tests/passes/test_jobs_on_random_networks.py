@@ -1,6 +1,5 @@
 """Jobs keep each element of a random network's results, also where types lack ranks and sizes."""
 
-import numpy as np
 import pytest
 from hypothesis import settings
 from support.conditioning import Expected

@@ -34,6 +34,7 @@ def vague(text, seed, arguments=False):
         if is_tensor(value) and (shape := shape_of(value)) is not None:
             shape = tuple(None if rng.random() < sizes else size for size in shape)
             unranked = rng.random() < ranks or _broadcasts_unranked(value.owner)
+            unranked &= not any("hlo." in use.operation.name for use in value.uses)
             retype(value, with_shape(value.type, None if unranked else shape))
     for function in functions:
         _update_type(function)
