@@ -31,6 +31,8 @@ _SATURATED = {
 _NEARLY = 0.8
 _LOUDER = 1.25
 """A sample that exceeds a tensor's extreme by this factor is not part of the same tail."""
+_CLIPPING_COSTS = (1, 4)
+"""Against rounding. Clipping errors all have one sign, so in some networks they add up."""
 _RUNS_FOR_RANKING = 4
 _WORTH_FLOAT = 2.0
 """Decibels that ops must gain to leave int8."""
@@ -68,8 +70,10 @@ class Search:
         histograms = {v: Histogram(each) for v, each in useful.items() if Histogram.can_count(each)}
         moments = calibration.details(histograms, self.recipe.layers)
         self._try("compensated rounding", replace(self.recipe, weights=_rounded(moments)))
-        if ranges := {value: each.least_squares_range() for value, each in histograms.items()}:
-            self._try("least-squares ranges", replace(self.recipe, ranges=ranges))
+        for cost in _CLIPPING_COSTS if histograms else ():
+            ranges = {value: each.least_squares_range(cost) for value, each in histograms.items()}
+            if self._try("least-squares ranges", replace(self.recipe, ranges=ranges)):
+                break
         biases = {
             unit: corrected_bias(own, self.recipe.weights.get(unit, own.weights), each)
             for unit, each in moments.items()

@@ -83,7 +83,7 @@ class Histogram:
         bins = np.clip((x[x != 0] - self._range.low) / self._step + 0.5, 0, _BINS - 1)
         self._counts += np.bincount(bins.astype(np.intp), minlength=_BINS)
 
-    def least_squares_range(self) -> Range:
+    def least_squares_range(self, clipping_cost: float = 1) -> Range:
         """The one in which rounding and clipping together cost least."""
         centres = self._range.low + self._step * np.arange(_BINS)
         shares = np.geomspace(1, 1 / 8, _TRIED_SHARES)
@@ -91,7 +91,8 @@ class Histogram:
         below = np.maximum(lows[:, None] - centres, 0) ** 2 @ self._counts
         above = np.maximum(centres - highs[:, None], 0) ** 2 @ self._counts
         rounding = ((highs - lows[:, None]) / 255) ** 2 / 12 * self._counts.sum()
-        i, j = divmod(int((below[:, None] + above + rounding).argmin()), len(highs))
+        errors = clipping_cost * (below[:, None] + above) + rounding
+        i, j = divmod(int(errors.argmin()), len(highs))
         return Range(float(lows[i]), float(highs[j]))
 
     @staticmethod

@@ -162,3 +162,18 @@ def test_scaled_channels_that_lose_at_first_are_judged_at_the_end(recovers, tmp_
     assert ("equalized channels (+" in conv_opt.to_text(module)) == recovers
     actual = score(text, lambda x: conv_opt.evaluate(module, x), *draw(text, 16, 1))
     assert actual > (28 if recovers else 18)
+
+
+def test_ranges_are_narrowed_less_if_the_first_try_loses(tmp_path, monkeypatch):
+    total, tried = Trials.total, []
+
+    def spoiled(self, recipe, label, runs=None):
+        if label != "least-squares ranges":
+            return total(self, recipe, label, runs)
+        tried.append(sum(each.width for each in recipe.ranges.values()))
+        return -100 if len(tried) % 2 else 100
+
+    monkeypatch.setattr(Trials, "total", spoiled)
+    samples = np.random.default_rng(0).laplace(size=(40, 48, 48, 3)).astype(np.float32)
+    module = quantized(TEXT.replace("1x4x4x", "1x48x48x"), tmp_path, "", [samples])
+    assert "least-squares ranges" in conv_opt.to_text(module) and tried[0] < tried[1]
