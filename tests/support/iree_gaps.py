@@ -72,6 +72,37 @@ ROWS = """func.func @main(%x: tensor<3x4xf32>, %at: tensor<?x1xf32>) -> tensor<?
   return %0 : tensor<?x4xf32>
 }"""
 
+TWO_PADS = """!image = tensor<1x6x5x4xf32>
+func.func @main(%x: !image) -> tensor<1x8x3x5xf32> {
+  %0 = "tf.AvgPool"(%x) {ksize = [1, 2, 3, 1], strides = [1, 1, 1, 1], padding = "SAME"}
+    : (!image) -> !image
+  %amounts = arith.constant dense<[[0, 0], [0, 2], [0, 0], [0, 1]]> : tensor<4x2xi32>
+  %1 = "tf.Pad"(%0, %amounts) : (!image, tensor<4x2xi32>) -> tensor<1x8x5x5xf32>
+  %2 = "tf.MaxPool"(%1) {ksize = [1, 3, 2, 1], strides = [1, 1, 2, 1], padding = "SAME"}
+    : (tensor<1x8x5x5xf32>) -> tensor<1x8x3x5xf32>
+  return %2 : tensor<1x8x3x5xf32>
+}"""
+
+SHIFTING_LOOP = """!row = tensor<2x4xf32>
+func.func @main(%x: !row) -> !row {
+  %zero = stablehlo.constant dense<0> : tensor<i32>
+  %one = stablehlo.constant dense<1> : tensor<i32>
+  %two = stablehlo.constant dense<2> : tensor<i32>
+  %a = stablehlo.negate %x : !row
+  %b = stablehlo.abs %x : !row
+  %0:3 = stablehlo.while(%turn = %zero, %old = %a, %new = %b) : tensor<i32>, !row, !row
+  cond {
+    %more = stablehlo.compare LT, %turn, %two : (tensor<i32>, tensor<i32>) -> tensor<i1>
+    stablehlo.return %more : tensor<i1>
+  } do {
+    %next = stablehlo.add %turn, %one : tensor<i32>
+    %newer = stablehlo.tanh %new : !row
+    stablehlo.return %next, %new, %newer : tensor<i32>, !row, !row
+  }
+  %1 = stablehlo.subtract %0#1, %0#2 : !row
+  return %1 : !row
+}"""
+
 GAPS = {
     "one window": (
         window("7x4x2", "1x3x2", "add", ONE_WINDOW),

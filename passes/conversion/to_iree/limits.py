@@ -53,8 +53,20 @@ def _needs_static_sizes(op: Operation) -> bool:
         return False
     if isinstance(op, hlo.ReduceWindowOp):
         return not is_plain_pooling(op)
+    if isinstance(op, hlo.WhileOp):
+        return _loses_track(op)
     # A select in an update's place compiles, but in a loop IREE 3.14 then gave wrong results.
     return isinstance(op, hlo.SelectAndScatterOp | hlo.DynamicUpdateSliceOp)
+
+
+def _loses_track(loop: hlo.WhileOp) -> bool:
+    """IREE 3.14 follows one dynamic tensor through a straight body. It has mixed up two."""
+    body = loop.body.block
+    assert (end := body.last_op) is not None
+    changed = [new for old, new in zip(body.args, end.operands, strict=True) if new is not old]
+    count = sum(not is_static(shape_of(value)) for value in changed)
+    branches = any(isinstance(op, hlo.IfOp | hlo.CaseOp | hlo.WhileOp) for op in body.ops)
+    return count > (0 if branches else 1)
 
 
 def _advice(top: ModuleOp) -> str:

@@ -14,6 +14,7 @@ from conv_opt.ir.walking import ops_of
 from conv_opt.options import option
 from conv_opt.passes.conversion.backprop.to_conv import SplitIntoPhases
 from conv_opt.passes.conversion.tf_to_hlo.to_stablehlo import ToStableHLO
+from conv_opt.passes.conversion.to_iree.barriers import BARRIERS
 from conv_opt.passes.conversion.to_iree.fourier import TransformByMatrix
 from conv_opt.passes.conversion.to_iree.functions import CORRECTIONS
 from conv_opt.passes.conversion.to_iree.limits import require_compilable
@@ -73,7 +74,7 @@ class ToIree(Job):
         apply_patterns(function, TransformByMatrix(), CropToWindow(), *CORRECTIONS)
         apply_patterns(function, *SUBSTITUTES)
         canonicalize(function)
-        apply_patterns(function, UseTensorReshape(), MeasureAsSigned(), KeepWidening())
+        apply_patterns(function, UseTensorReshape(), MeasureAsSigned(), KeepWidening(), *BARRIERS)
 
 
 def _merge_dilations(function: FuncOp) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support.commands import EXAMPLES
 from support.iree_functions import assert_same_functions, math_functions, transform
-from support.iree_gaps import GAPS
+from support.iree_gaps import GAPS, SHIFTING_LOOP, TWO_PADS
 from support.iree_layers import layer
 
 import conv_opt
@@ -105,6 +105,15 @@ def test_what_to_iree_puts_in_place_of_an_op(name):
     inputs = [np.asarray(rng.integers(0, 4, shape), np.float32) for shape in shapes]
     (expected,) = conv_opt.evaluate(conv_opt.parse(text), *inputs)
     np.testing.assert_allclose(run_on_iree(text, "to-iree", *inputs), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("text", "shape"), [(TWO_PADS, (1, 6, 5, 4)), (SHIFTING_LOOP, (2, 4))], ids=["pads", "loop"]
+)
+def test_what_needs_a_barrier(text, shape):
+    x = np.random.default_rng(0).normal(size=shape).astype(np.float32)
+    (expected,) = conv_opt.evaluate(conv_opt.parse(text), x)
+    np.testing.assert_allclose(run_on_iree(text, "to-iree", x), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("job", ["to-stablehlo", "to-iree"])

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support.functions import rewritten
 from support.hlo_convolutions import hlo_convolution
 from support.iree_functions import assert_same_functions, math_functions, transform
-from support.iree_gaps import GAPS
+from support.iree_gaps import GAPS, SHIFTING_LOOP, TWO_PADS
 from support.iree_layers import layer, random_layer
 from xdsl.context import Context
 from xdsl.dialects.tensor import Tensor
@@ -190,6 +190,16 @@ def test_math_functions_keep_their_results_on_extreme_arguments():
     assert_same_functions(after, before)
 
 
+@pytest.mark.parametrize("text", [TWO_PADS, SHIFTING_LOOP], ids=["pads", "loop"])
+def test_one_barrier_keeps_iree_from_failing(text):
+    assert converted(text).count("optimization_barrier") == 1
+
+
+def test_a_loop_that_changes_two_dynamic_tensors_is_an_error():
+    with pytest.raises(conv_opt.CompileError, match="while' op has a dynamic size"):
+        converted(SHIFTING_LOOP.replace("2x4", "?x4"))
+
+
 def test_storing_a_step_of_a_dynamic_sequence_is_an_error():
     text = """!steps = tensor<?x3xf32>
     func.func @main(%steps: !steps, %row: tensor<1x3xf32>, %i: tensor<i32>) -> !steps {
@@ -199,6 +209,16 @@ def test_storing_a_step_of_a_dynamic_sequence_is_an_error():
     }"""
     with pytest.raises(conv_opt.CompileError, match="input-arg-shapes=N,3:1,3: before"):
         converted(text)
+
+
+@pytest.mark.parametrize("text", [TWO_PADS, SHIFTING_LOOP], ids=["pads", "loop"])
+def test_one_barrier_keeps_iree_from_failing(text):
+    assert converted(text).count("optimization_barrier") == 1
+
+
+def test_a_loop_that_changes_two_dynamic_tensors_is_an_error():
+    with pytest.raises(conv_opt.CompileError, match="while' op has a dynamic size"):
+        converted(SHIFTING_LOOP.replace("2x4", "?x4"))
 
 
 def test_storing_a_step_of_a_dynamic_batch_is_an_error():

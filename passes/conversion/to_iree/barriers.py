@@ -1,0 +1,46 @@
+"""Barriers that keep IREE from optimizations after which it fails to compile."""
+
+from xdsl.ir import Operation, OpResult
+
+from conv_opt.dialects.hlo import stablehlo as hlo
+from conv_opt.ir.constants import constant_of
+from conv_opt.rewrite.builder import Builder
+from conv_opt.rewrite.editing import set_operand
+from conv_opt.rewrite.pattern import Pattern
+
+
+def hide_operand(op: Operation, index: int, build: Builder) -> None:
+    set_operand(op, index, build.insert(hlo.OptimizationBarrierOp(op.operands[index])).results[0])
+
+
+class KeepPadsApart(Pattern):
+    """pad(pad(x))    =>    pad(optimization_barrier(pad(x))), and likewise for a padded pool
+
+    IREE would have the pool that computes x write through both.
+    """
+
+    ROOT = hlo.PadOp | hlo.ReduceWindowOp
+
+    def rewrite(self, op: hlo.PadOp | hlo.ReduceWindowOp, build: Builder) -> None:
+        if isinstance(op.operands[0].owner, hlo.PadOp) and any(map(any, op.amounts)):
+            hide_operand(op, 0, build)
+
+
+class HideCarriedValues(Pattern):
+    """while(a, b) {return b, constant}    =>    while(a, b) {return barrier(b), barrier(constant)}
+
+    IREE would plan one buffer for all that a loop passes on without computing it.
+    """
+
+    ROOT = hlo.WhileOp
+
+    def rewrite(self, op: hlo.WhileOp, build: Builder) -> None:
+        body = op.body.block
+        assert (end := body.last_op) is not None
+        for index, (value, own) in enumerate(zip(end.operands, body.args, strict=True)):
+            is_local = isinstance(value, OpResult) and value.op.parent is body
+            if value is not own and not (is_local and constant_of(value) is None):
+                hide_operand(end, index, Builder(end))
+
+
+BARRIERS = (KeepPadsApart(), HideCarriedValues())
