@@ -83,6 +83,14 @@ func.func @main(%x: !image) -> tensor<1x8x3x5xf32> {
   return %2 : tensor<1x8x3x5xf32>
 }"""
 
+POOLED_ONES = """!image = tensor<?x4x7x4xf32>
+func.func @main(%x: !image) -> tensor<?x3x3x4xf32> {
+  %0 = "tf.OnesLike"(%x) : (!image) -> !image
+  %1 = "tf.AvgPool"(%0) {ksize = [1, 2, 3, 1], strides = [1, 1, 2, 1], padding = "VALID"}
+    : (!image) -> tensor<?x3x3x4xf32>
+  return %1 : tensor<?x3x3x4xf32>
+}"""
+
 SHIFTING_LOOP = """!row = tensor<2x4xf32>
 func.func @main(%x: !row) -> !row {
   %zero = stablehlo.constant dense<0> : tensor<i32>

@@ -4,13 +4,18 @@ from xdsl.ir import Operation, OpResult
 
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.ir.constants import constant_of
+from conv_opt.ir.shapes import is_static
+from conv_opt.ir.tensors import shape_of
+from conv_opt.passes.conversion.to_iree.pooling import sums_a_broadcast
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import set_operand
 from conv_opt.rewrite.pattern import Pattern
 
 
 def hide_operand(op: Operation, index: int, build: Builder) -> None:
-    set_operand(op, index, build.insert(hlo.OptimizationBarrierOp(op.operands[index])).results[0])
+    """Only if its sizes are static: IREE cannot follow the others through a barrier."""
+    if is_static(shape_of(value := op.operands[index])):
+        set_operand(op, index, build.insert(hlo.OptimizationBarrierOp(value)).results[0])
 
 
 class KeepPadsApart(Pattern):
@@ -23,6 +28,16 @@ class KeepPadsApart(Pattern):
 
     def rewrite(self, op: hlo.PadOp | hlo.ReduceWindowOp, build: Builder) -> None:
         if isinstance(op.operands[0].owner, hlo.PadOp) and any(map(any, op.amounts)):
+            hide_operand(op, 0, build)
+
+
+class HideBroadcast(Pattern):
+    """reduce_window(broadcast(x))    =>    reduce_window(optimization_barrier(broadcast(x)))"""
+
+    ROOT = hlo.ReduceWindowOp
+
+    def rewrite(self, op: hlo.ReduceWindowOp, build: Builder) -> None:
+        if sums_a_broadcast(op):
             hide_operand(op, 0, build)
 
 
@@ -43,4 +58,4 @@ class HideCarriedValues(Pattern):
                 hide_operand(end, index, Builder(end))
 
 
-BARRIERS = (KeepPadsApart(), HideCarriedValues())
+BARRIERS = (KeepPadsApart(), HideBroadcast(), HideCarriedValues())

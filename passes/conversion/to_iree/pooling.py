@@ -9,6 +9,7 @@ from xdsl.ir import SSAValue
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.dialects.hlo.movement import padded_shape
 from conv_opt.dialects.hlo.regions import only_op
+from conv_opt.ir.constants import constant_of
 from conv_opt.ir.geometry import dilated
 from conv_opt.ir.shapes import is_static
 from conv_opt.ir.tensors import element_of, scalar_in, with_element
@@ -23,7 +24,30 @@ _PADDING = ("padding", "base_dilations")
 
 
 def is_plain_pooling(op: hlo.ReduceWindowOp) -> bool:
-    return _slides_over_images(op) and element_of(op.result) == f32 and not _is_padded(op)
+    is_plain = _slides_over_images(op) and element_of(op.result) == f32 and not _is_padded(op)
+    return is_plain and not sums_a_broadcast(op)
+
+
+def sums_a_broadcast(op: hlo.ReduceWindowOp) -> bool:
+    """IREE then adds up only one element of each window."""
+    pending, seen = [op.inputs[0]], set[SSAValue]()
+    while pending:
+        if (value := pending.pop()) in seen or constant_of(value):
+            continue
+        seen.add(value)
+        if isinstance(value.owner, hlo.ElementwiseOp):
+            pending += value.owner.operands
+        elif not isinstance(value.owner, hlo.BroadcastInDimOp | hlo.DynamicBroadcastInDimOp):
+            return False
+    return bool(seen) and not isinstance(only_op(op.body), hlo.MaximumOp | hlo.MinimumOp)
+
+
+def _spans_one_axis(op: hlo.ReduceWindowOp) -> bool:
+    """Whether it takes in all of one axis and slides along another, which IREE may fail on."""
+    counts = op.windows(hlo.sizes_of(op.inputs[0]))
+    return (
+        len({n == 1 for n, size in zip(counts, op.window_dimensions, strict=True) if size > 1}) > 1
+    )
 
 
 def _slides_over_images(op: hlo.ReduceWindowOp) -> bool:
@@ -71,15 +95,17 @@ class PoolAnyBatch(Pattern):
 
     def rewrite(self, op: hlo.ReduceWindowOp, build: Builder) -> SSAValue | None:
         combiner, scalar = only_op(op.body), scalar_in(op.operands[0])
-        if not isinstance(combiner, _Combiner) or is_static(hlo.sizes_of(op.operands[0])):
+        if not isinstance(combiner, _Combiner) or not scalar or scalar is not scalar_in(op.result):
             return None
-        if not scalar or scalar is not scalar_in(op.result) or is_plain_pooling(op):
+        has_few_taps = prod(op.window_dimensions) <= MAX_PARTS and _slides_on_static_axes(op)
+        needs_taps = sums_a_broadcast(op) or (has_few_taps and _spans_one_axis(op))
+        if not needs_taps and (is_static(hlo.sizes_of(op.operands[0])) or is_plain_pooling(op)):
             return None
         sized, wraps = IreeBuilder(op), scalar.is_integer and isinstance(combiner, hlo.AddOp)
         fits_f32 = element_of(op.result) == f32 or (8 <= scalar.bits <= 16 and not wraps)
-        if fits_f32 and _slides_over_images(op):
+        if fits_f32 and _slides_over_images(op) and not needs_taps:
             result = _in_f32(sized, op, combiner)
-        elif prod(op.window_dimensions) <= MAX_PARTS and _slides_on_static_axes(op):
+        elif has_few_taps:
             result = _tap_by_tap(sized, op, combiner)
         else:
             return None

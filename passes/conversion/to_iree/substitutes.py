@@ -15,7 +15,6 @@ from conv_opt.ir.layout import inverse, permute
 from conv_opt.ir.shapes import is_static
 from conv_opt.ir.tensors import element_of, scalar_in, with_element
 from conv_opt.passes.conversion.tf_to_hlo.rules.terms import terms_of
-from conv_opt.passes.conversion.to_iree.barriers import hide_operand
 from conv_opt.passes.conversion.to_iree.direct import MAX_PARTS
 from conv_opt.passes.conversion.to_iree.layer import Ints, IreeBuilder
 from conv_opt.passes.conversion.to_iree.pooling import PoolAnyBatch
@@ -62,7 +61,7 @@ class KeepWidening(Pattern):
                 continue
             source = scalar_in(value.owner.operands[0])
             if is_grouped or (source and source.kind in ("uint", "bool")):
-                hide_operand(op, index, build)
+                set_operand(op, index, build.insert(hlo.OptimizationBarrierOp(value)).results[0])
 
 
 class FlattenProduct(Pattern):
