@@ -11,6 +11,8 @@ from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import set_operand
 from conv_opt.rewrite.pattern import Pattern
 
+_Padding = hlo.PadOp | hlo.ReduceWindowOp | hlo.ConvolutionOp
+
 
 def hide_operand(op: Operation, index: int, build: Builder) -> None:
     """Only if its sizes are static: IREE cannot follow the others through a barrier."""
@@ -19,15 +21,16 @@ def hide_operand(op: Operation, index: int, build: Builder) -> None:
 
 
 class KeepPadsApart(Pattern):
-    """pad(pad(x))    =>    pad(optimization_barrier(pad(x))), and likewise for a padded pool
+    """pad(pad(x))    =>    pad(optimization_barrier(pad(x))), and likewise for a padded layer
 
-    IREE would have the pool that computes x write through both.
+    IREE would have the op that computes x write through both.
     """
 
-    ROOT = hlo.PadOp | hlo.ReduceWindowOp
+    ROOT = _Padding
 
-    def rewrite(self, op: hlo.PadOp | hlo.ReduceWindowOp, build: Builder) -> None:
-        if isinstance(op.operands[0].owner, hlo.PadOp) and any(map(any, op.amounts)):
+    def rewrite(self, op: _Padding, build: Builder) -> None:
+        amounts = op.general.pads if isinstance(op, hlo.ConvolutionOp) else op.amounts
+        if isinstance(op.operands[0].owner, hlo.PadOp) and any(map(any, amounts)):
             hide_operand(op, 0, build)
 
 

@@ -42,14 +42,6 @@ def sums_a_broadcast(op: hlo.ReduceWindowOp) -> bool:
     return bool(seen) and not isinstance(only_op(op.body), hlo.MaximumOp | hlo.MinimumOp)
 
 
-def _spans_one_axis(op: hlo.ReduceWindowOp) -> bool:
-    """Whether it takes in all of one axis and slides along another, which IREE may fail on."""
-    counts = op.windows(hlo.sizes_of(op.inputs[0]))
-    return (
-        len({n == 1 for n, size in zip(counts, op.window_dimensions, strict=True) if size > 1}) > 1
-    )
-
-
 def _slides_over_images(op: hlo.ReduceWindowOp) -> bool:
     sizes, strides = op.window_dimensions, op.window.strides
     if len(sizes) not in (4, 5) or not isinstance(only_op(op.body), _Combiner):
@@ -97,15 +89,14 @@ class PoolAnyBatch(Pattern):
         combiner, scalar = only_op(op.body), scalar_in(op.operands[0])
         if not isinstance(combiner, _Combiner) or not scalar or scalar is not scalar_in(op.result):
             return None
-        has_few_taps = prod(op.window_dimensions) <= MAX_PARTS and _slides_on_static_axes(op)
-        needs_taps = sums_a_broadcast(op) or (has_few_taps and _spans_one_axis(op))
+        needs_taps = sums_a_broadcast(op)
         if not needs_taps and (is_static(hlo.sizes_of(op.operands[0])) or is_plain_pooling(op)):
             return None
         sized, wraps = IreeBuilder(op), scalar.is_integer and isinstance(combiner, hlo.AddOp)
         fits_f32 = element_of(op.result) == f32 or (8 <= scalar.bits <= 16 and not wraps)
         if fits_f32 and _slides_over_images(op) and not needs_taps:
             result = _in_f32(sized, op, combiner)
-        elif has_few_taps:
+        elif prod(op.window_dimensions) <= MAX_PARTS and _slides_on_static_axes(op):
             result = _tap_by_tap(sized, op, combiner)
         else:
             return None
