@@ -3,12 +3,13 @@
 from math import prod
 from typing import cast
 
+from xdsl.dialects.builtin import f32
 from xdsl.ir import Attribute, SSAValue
 
 from conv_opt.passes.conversion.to_iree.layer import IreeBuilder, Layer
 
 PANEL = 16
-"""How many columns IREE's product computes at a time."""
+"""How many columns IREE's product computes at a time, at the least."""
 
 
 def times_panels(build: IreeBuilder, x: SSAValue, matrix: SSAValue, element: Attribute) -> SSAValue:
@@ -19,12 +20,14 @@ def times_panels(build: IreeBuilder, x: SSAValue, matrix: SSAValue, element: Att
     """
     rows, depth = build.dims(x)
     columns = cast(int, build.dims(matrix)[1])
-    count = -(-columns // PANEL)
-    matrix = build.pad(matrix, [(0, 0), (0, count * PANEL - columns)])
-    panels = build.transpose(build.reshape(matrix, (depth, count, PANEL)), (1, 0, 2))
+    # With AVX-512, two vectors of results share each load from x.
+    panel = 2 * PANEL if element == f32 and columns % (2 * PANEL) == 0 else PANEL
+    count = -(-columns // panel)
+    matrix = build.pad(matrix, [(0, 0), (0, count * panel - columns)])
+    panels = build.transpose(build.reshape(matrix, (depth, count, panel)), (1, 0, 2))
     copies = build.broadcast(x, (count, rows, depth), (1, 2))
     result = build.transpose(build.product(copies, panels, element), (1, 0, 2))
-    return build.slice_axis(build.reshape(result, (rows, count * PANEL)), 1, 0, columns)
+    return build.slice_axis(build.reshape(result, (rows, count * panel)), 1, 0, columns)
 
 
 def as_panels(layer: Layer) -> SSAValue:

@@ -102,10 +102,10 @@ def test_a_nan_stays_in_its_windows_unless_winograd_is_asked_for():
         ((1, 16, 16, 32), (3, 3), 32, {"spoiled": np.nan}, "tensor<3x24x4x32xf32>"),
         ((1, 16, 16, 32), (3, 3), 32, {"element": "i8"}, "tensor<3x24x4x32xi8>"),
         ((1, 1024, 1024, 64), (3, 3), 64, {}, "tensor<3x48x4x64xf32>"),
-        ((1, 4, 4, 64), (3, 3), 256, {}, "tensor<16x576x16xf32>"),
+        ((1, 4, 4, 64), (3, 3), 256, {}, "tensor<8x576x32xf32>"),
         ((1, 4, 4, 64), (3, 3), 256, {"element": "i8"}, "tensor<16x576x16xi8>"),
         ((1, 256, 256, 64), (3, 3), 256, {"strides": (2, 2)}, "tensor<3x48x4x64xf32>"),
-        ((1, 4, 4, 512), (1, 1), 256, {}, "tensor<16x512x16xf32>"),
+        ((1, 4, 4, 512), (1, 1), 256, {}, "tensor<8x512x32xf32>"),
     ],
 )
 def test_the_rules_give_the_weights_this_shape(shape, taps, outputs, settings, sign):

@@ -21,7 +21,7 @@ func.func @channels_first(%x: tensor<1x3x6x7xf32>, %w: tensor<3x3x3x5xf32>) -> t
 
 // CHECK-LABEL: @panels(
 // CHECK: stablehlo.concatenate {{.*}} -> tensor<1x2x2x576xf32>
-// CHECK: stablehlo.dot_general {{.*}} (tensor<16x4x576xf32>, tensor<16x576x16xf32>) -> tensor<16x4x16xf32>
+// CHECK: stablehlo.dot_general {{.*}} (tensor<8x4x576xf32>, tensor<8x576x32xf32>) -> tensor<8x4x32xf32>
 // CHECK-NOT: stablehlo.convolution
 func.func @panels(%x: tensor<1x2x2x64xf32>) -> tensor<1x2x2x256xf32> {
   %w = "tf.Const"() {value = dense<0.5> : tensor<3x3x64x256xf32>} : () -> tensor<3x3x64x256xf32>
@@ -98,4 +98,15 @@ func.func @fourth_power(%x: tensor<3xf32>) -> tensor<3xf32> {
 func.func @transform_with_a_kernel(%x: tensor<2x8xf32>) -> tensor<2x5xcomplex<f32>> {
   %0 = stablehlo.fft %x, type = RFFT, length = [8] : (tensor<2x8xf32>) -> tensor<2x5xcomplex<f32>>
   return %0 : tensor<2x5xcomplex<f32>>
+}
+
+// CHECK-LABEL: @two_pads(
+// CHECK: stablehlo.pad
+// CHECK-NEXT: stablehlo.optimization_barrier
+// CHECK-NEXT: stablehlo.convolution
+func.func @two_pads(%x: tensor<1x6x7x3xf32>, %w: tensor<3x3x1x4xf32>) -> tensor<1x7x7x4xf32> {
+  %amounts = "tf.Const"() {value = dense<[[0, 0], [0, 1], [0, 0], [0, 1]]> : tensor<4x2xi32>} : () -> tensor<4x2xi32>
+  %0 = "tf.Pad"(%x, %amounts) : (tensor<1x6x7x3xf32>, tensor<4x2xi32>) -> tensor<1x7x7x4xf32>
+  %1 = "tf.Conv2D"(%0, %w) {padding = "SAME", strides = [1, 1, 1, 1]} : (tensor<1x7x7x4xf32>, tensor<3x3x1x4xf32>) -> tensor<1x7x7x4xf32>
+  return %1 : tensor<1x7x7x4xf32>
 }
