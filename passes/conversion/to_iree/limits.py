@@ -13,6 +13,7 @@ from conv_opt.ir.walking import all_ops
 from conv_opt.passes.conversion.tf_to_hlo.patterns import is_lowered
 from conv_opt.passes.conversion.to_iree.fourier import MAX_LENGTH, has_kernel
 from conv_opt.passes.conversion.to_iree.pooling import is_plain_pooling
+from conv_opt.passes.conversion.to_iree.substitutes import has_overlap
 
 _LACKING = {f"stablehlo.dynamic_{name}" for name in ("conv", "gather", "pad", "reshape")}
 
@@ -34,6 +35,10 @@ def require_compilable(top: ModuleOp) -> None:
             raise op_error(op, "has no lowering in IREE")
         if _needs_static_sizes(op):
             raise op_error(op, f"has a dynamic size, so IREE cannot compile it: {_advice(top)}")
+        if isinstance(op, hlo.SelectAndScatterOp) and has_overlap(op):
+            raise op_error(
+                op, "has windows that overlap, and that cannot be written tap by tap for IREE"
+            )
 
 
 def _is_double(value: SSAValue) -> bool:

@@ -198,8 +198,13 @@ class ScatterTapByTap(Pattern):
 
     def rewrite(self, op: hlo.SelectAndScatterOp, build: Builder) -> SSAValue | None:
         window, (low, high, _) = op.window, op.amounts
+        if 0 in hlo.sizes_of(op.source):
+            sized = IreeBuilder(op)
+            return sized.as_type(
+                sized.broadcast(op.init_value, sized.dims(op.operand), []), op.result.type
+            )
         taps = list(product(*map(range, cast(Ints, window.sizes)))) if _is_pooling(op) else []
-        if not 0 < len(taps) <= MAX_PARTS or 0 in hlo.sizes_of(op.source):
+        if not 0 < len(taps) <= MAX_PARTS:
             return None
         sized, pads = IreeBuilder(op), list(zip(low, high, strict=True))
         dims, counts = sized.dims(op.operand), sized.dims(op.source)
@@ -221,6 +226,10 @@ class ScatterTapByTap(Pattern):
         return sized.as_type(sized.total(parts), op.result.type)
 
 
+def has_overlap(op: hlo.SelectAndScatterOp) -> bool:
+    return any(n > step for n, step in zip(op.window_dimensions, op.window.strides, strict=True))
+
+
 def _is_pooling(op: hlo.SelectAndScatterOp) -> bool:
     """Whether it selects by >= and adds to zeros, with static sizes and windows that overlap."""
     select, scatter = only_op(op.select), only_op(op.scatter)
@@ -228,10 +237,9 @@ def _is_pooling(op: hlo.SelectAndScatterOp) -> bool:
         return False
     if select.comparison_direction != "GE" or "TOTALORDER" in str(select.properties):
         return False
-    window, initial = op.window, constant_of(op.init_value)
-    overlap = any(n > step for n, step in zip(op.window_dimensions, window.strides, strict=True))
+    initial = constant_of(op.init_value)
     plain = element_of(op.result) == element_of(op.source) and initial and not any(initial.raw)
-    return bool(overlap and plain) and all(is_static(hlo.sizes_of(x)) for x in op.operands)
+    return bool(has_overlap(op) and plain) and all(is_static(hlo.sizes_of(x)) for x in op.operands)
 
 
 def _winners(build: IreeBuilder, taps: list[tuple[SSAValue, SSAValue]]) -> SSAValue:

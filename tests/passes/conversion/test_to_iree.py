@@ -200,6 +200,29 @@ def test_a_loop_that_changes_two_dynamic_tensors_is_an_error():
         converted(SHIFTING_LOOP.replace("2x4", "?x4"))
 
 
+def pooling_gradient(size, window):
+    x, y = (
+        f"tensor<1x{size}x{size}x1xf32>",
+        f"tensor<1x{size - window + 1}x{size - window + 1}x1xf32>",
+    )
+    return f"""func.func @main(%x: {x}, %y: {y}) -> {x} {{
+      %0 = "tf.MaxPoolGrad"(%x, %y, %y) {{ksize = [1, {window}, {window}, 1],
+        strides = [1, 1, 1, 1], padding = "VALID"}} : ({x}, {y}, {y}) -> {x}
+      return %0 : {x}
+    }}"""
+
+
+def test_the_gradient_of_an_empty_pool_is_zero():
+    assert "select_and_scatter" not in (after := converted(pooling_gradient(2, 3)))
+    x, y = (np.ones((1, n, n, 1), np.float32) for n in (2, 0))
+    np.testing.assert_array_equal(conv_opt.evaluate(conv_opt.parse(after), x, y), [0 * x])
+
+
+def test_the_gradient_of_a_large_overlapping_pool_is_an_error():
+    with pytest.raises(conv_opt.CompileError, match="windows that overlap"):
+        converted(pooling_gradient(10, 9))
+
+
 def test_storing_a_step_of_a_dynamic_sequence_is_an_error():
     text = """!steps = tensor<?x3xf32>
     func.func @main(%steps: !steps, %row: tensor<1x3xf32>, %i: tensor<i32>) -> !steps {
@@ -209,16 +232,6 @@ def test_storing_a_step_of_a_dynamic_sequence_is_an_error():
     }"""
     with pytest.raises(conv_opt.CompileError, match="input-arg-shapes=N,3:1,3: before"):
         converted(text)
-
-
-@pytest.mark.parametrize("text", [TWO_PADS, SHIFTING_LOOP], ids=["pads", "loop"])
-def test_one_barrier_keeps_iree_from_failing(text):
-    assert converted(text).count("optimization_barrier") == 1
-
-
-def test_a_loop_that_changes_two_dynamic_tensors_is_an_error():
-    with pytest.raises(conv_opt.CompileError, match="while' op has a dynamic size"):
-        converted(SHIFTING_LOOP.replace("2x4", "?x4"))
 
 
 def test_storing_a_step_of_a_dynamic_batch_is_an_error():
