@@ -47,7 +47,8 @@ class HideBroadcast(Pattern):
 class HideCarriedValues(Pattern):
     """while(a, b) {return b, constant}    =>    while(a, b) {return barrier(b), barrier(constant)}
 
-    IREE would plan one buffer for all that a loop passes on without computing it.
+    IREE would plan one buffer for all that a loop passes on without computing it. A first value
+    that the body does not read needs a barrier too.
     """
 
     ROOT = hlo.WhileOp
@@ -59,6 +60,8 @@ class HideCarriedValues(Pattern):
             is_local = isinstance(value, OpResult) and value.op.parent is body
             if value is not own and not (is_local and constant_of(value) is None):
                 hide_operand(end, index, Builder(end))
+            if not own.first_use:
+                hide_operand(op, index, build)
 
 
 BARRIERS = (KeepPadsApart(), HideBroadcast(), HideCarriedValues())

@@ -190,9 +190,11 @@ def test_math_functions_keep_their_results_on_extreme_arguments():
     assert_same_functions(after, before)
 
 
-@pytest.mark.parametrize("text", [TWO_PADS, SHIFTING_LOOP], ids=["pads", "loop"])
-def test_one_barrier_keeps_iree_from_failing(text):
-    assert converted(text).count("optimization_barrier") == 1
+@pytest.mark.parametrize(
+    ("text", "count"), [(TWO_PADS, 1), (SHIFTING_LOOP, 2)], ids=["pads", "loop"]
+)
+def test_barriers_keep_iree_from_failing(text, count):
+    assert converted(text).count("optimization_barrier") == count
 
 
 def test_a_loop_that_changes_two_dynamic_tensors_is_an_error():
