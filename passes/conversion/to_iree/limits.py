@@ -54,6 +54,9 @@ def _needs_static_sizes(op: Operation) -> bool:
         return not (is_static(image) and is_static(shape_of(op.rhs)))
     if op_name(op) in _LACKING:
         return True
+    if isinstance(op, hlo.IfOp | hlo.CaseOp):
+        # Of two dynamic results, IREE 3.14 has returned one in place of the other.
+        return sum(not is_static(shape_of(value)) for value in op.results) > 1
     if all(is_static(shape_of(value)) for value in op.operands):
         return False
     if isinstance(op, hlo.ReduceWindowOp):

@@ -202,6 +202,18 @@ def test_a_loop_that_changes_two_dynamic_tensors_is_an_error():
         converted(SHIFTING_LOOP.replace("2x4", "?x4"))
 
 
+def test_a_branch_with_two_dynamic_results_is_an_error():
+    text = """!row = tensor<?xf32>
+    func.func @main(%c: tensor<i1>, %x: !row, %y: !row) -> (!row, !row) {
+      %0:2 = "stablehlo.if"(%c) ({stablehlo.return %x, %y : !row, !row},
+        {stablehlo.return %y, %x : !row, !row}) : (tensor<i1>) -> (!row, !row)
+      return %0#0, %0#1 : !row, !row
+    }"""
+    with pytest.raises(conv_opt.CompileError, match="if' op has a dynamic size"):
+        converted(text)
+    assert "stablehlo.if" in converted(text.replace("?", "3"))
+
+
 def pooling_gradient(size, window):
     x, y = (
         f"tensor<1x{size}x{size}x1xf32>",
