@@ -19,8 +19,8 @@ from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.symbols import all_functions
 from conv_opt.ir.walking import all_ops
-from conv_opt.passes.fusion.cleanup import clean_up
-from conv_opt.passes.views.kinds import composite_kind, is_convolution
+from conv_opt.passes.general.cleanup import clean_up
+from conv_opt.passes.general.kinds import composite_kind, is_convolution
 
 PEER = Path(__file__).with_name("tensorflow_opt.py")
 PIPELINE = "func.func(quant-prepare-lifting),quant-lift-quantizable-spots-as-functions"

@@ -17,9 +17,9 @@ from iree_runner import compiled, least_seconds
 import conv_opt
 from conv_opt.diagnostics import Declined
 from conv_opt.ir.symbols import all_functions
-from conv_opt.passes.conversion.to_iree import direct, products, rules, winograd
-from conv_opt.passes.conversion.to_iree.substitutes import UseTensorReshape
 from conv_opt.passes.general.canonicalize import canonicalize
+from conv_opt.passes.targets.iree import direct, products, rules, winograd
+from conv_opt.passes.targets.iree.substitutes import UseTensorReshape
 from conv_opt.rewrite.pattern import apply_patterns
 
 LAYERS = [

@@ -18,9 +18,9 @@ import numpy as np
 
 import conv_opt
 from conv_opt.ir.walking import all_ops
-from conv_opt.tools.importing import frameworks
-from conv_opt.tools.importing.export import to_module
-from conv_opt.tools.importing.model import Input, Model
+from conv_opt.tools.formats import frameworks
+from conv_opt.tools.formats.tensorflow.conversion import to_module
+from conv_opt.tools.formats.tensorflow.model import Input, Model
 
 PIPELINE = "lift-convs,to-nchw,to-stablehlo"
 BATCHES = {"static": 2, "dynamic": None}

@@ -13,10 +13,10 @@ from pathlib import Path
 from xdsl.dialects.builtin import ModuleOp
 
 import conv_opt
+from conv_opt.ir.saved_models import entry_function
 from conv_opt.ir.tensors import rank_of
 from conv_opt.ir.walking import all_ops, ops_of
-from conv_opt.numerics.interpreter import entry_function
-from conv_opt.passes.views.kinds import is_convolution, is_transpose
+from conv_opt.passes.general.kinds import is_convolution, is_transpose
 from conv_opt.rewrite.editing import erase_dead_ops
 
 PEER = "func.func(tf-layout-optimization{force-data-format=NCHW})"

@@ -36,7 +36,6 @@ _HOMES = {
 }
 
 if not TYPE_CHECKING:
-    __path__.append(f"{__path__[0]}/released")
     __all__ = list(_HOMES)
 
     def __getattr__(name: str) -> object:

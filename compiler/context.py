@@ -1,13 +1,11 @@
 """xDSL contexts that know our dialects."""
 
-from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 
 from xdsl.context import Context
-from xdsl.dialect_interfaces import DialectInterface
 from xdsl.dialects import get_all_dialects
 from xdsl.dialects.builtin import UnregisteredOp
-from xdsl.ir import Dialect, Operation
+from xdsl.ir import Operation
 
 from conv_opt import registry
 
@@ -17,35 +15,6 @@ _ALSO_IN_XDSL = ("tensor",)
 
 DEFINED_OPS: dict[str, type[Operation]] = {}
 """The ops that `conv_opt.composite` has defined in this process, by name."""
-
-
-class LazyDialect(Dialect):
-    """Its rarer ops are only defined once someone asks for all of them."""
-
-    def __init__(
-        self,
-        name: str,
-        common: list[type[Operation]],
-        load_all: Callable[[], list[type[Operation]]],
-        interfaces: list[DialectInterface],
-    ) -> None:
-        super().__init__(name, common, [], interfaces)
-        self.common = {op.name: op for op in common}
-        self._load_all = cache(load_all)
-
-    @property
-    def operations(self) -> Iterator[type[Operation]]:
-        return iter(self._load_all())
-
-
-class _Context(Context):
-    """Finds a common tf op without loading the whole dialect."""
-
-    def get_optional_op(
-        self, name: str, *, dialect_stack: Sequence[str] = ()
-    ) -> type[Operation] | None:
-        common = registry.load_dialect("tf").common.get(name) if name.startswith("tf.") else None
-        return common or super().get_optional_op(name, dialect_stack=dialect_stack)
 
 
 def register(ctx: Context) -> Context:
@@ -84,7 +53,7 @@ def load_defined_ops(ctx: Context) -> None:
 
 
 def new_context(allow_unregistered: bool = False) -> Context:
-    ctx = register(_Context(allow_unregistered))
+    ctx = register(Context(allow_unregistered))
     for name in _ALSO_IN_XDSL:
         ctx.register_dialect(name, partial(registry.load_dialect, name))
     return ctx

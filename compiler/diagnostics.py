@@ -69,6 +69,10 @@ class Notice(str):
     """A reason for `remark` that says what a pass has removed. It is printed without `--report`."""
 
 
+class Obstacle(str):
+    """A reason why a target cannot take an op. The first one stands: it is nearest the cause."""
+
+
 Remarks = dict[Operation, str]
 _remarks: ContextVar[Remarks | None] = ContextVar("remarks", default=None)
 
@@ -78,8 +82,13 @@ def remark(op: Operation, reason: str) -> None:
 
     Word the reason without names and sizes where that is enough: the report groups by it.
     """
-    if (remarks := _remarks.get()) is not None:
+    if (remarks := _remarks.get()) is not None and reason and not obstacle_to(op):
         remarks[op] = reason
+
+
+def obstacle_to(op: Operation) -> str | None:
+    reason = (_remarks.get() or {}).get(op)
+    return reason if isinstance(reason, Obstacle) else None
 
 
 @contextmanager
@@ -101,6 +110,16 @@ def collecting_remarks() -> Generator[Remarks]:
         _remarks.reset(token)
 
 
+@contextmanager
+def own_remarks() -> Generator[None]:
+    """The body starts with none, and so meets no obstacle of an earlier pass. Its own count."""
+    outer = _remarks.get()
+    with collecting_remarks() as own:
+        yield
+    if outer is not None:
+        outer.update(own)
+
+
 class Listener:
     """Hears what a running pass has to tell. This one is for programs that embed our passes."""
 
@@ -108,6 +127,9 @@ class Listener:
         warnings.warn(message, stacklevel=3)
 
     def show_progress(self, line: str) -> None:
+        pass
+
+    def after_step(self, job: str, step: str) -> None:
         pass
 
 
@@ -120,6 +142,10 @@ def warn(message: str) -> None:
 
 def show_progress(line: str) -> None:
     (_listener.get() or Listener()).show_progress(line)
+
+
+def after_step(job: str, step: str) -> None:
+    (_listener.get() or Listener()).after_step(job, step)
 
 
 @contextmanager

@@ -25,23 +25,21 @@ JOBS = {
     "lift-convs": "lifting.lift_convs:LiftConvs",
     "to-nchw": "layout.conversion:ToNCHW",
     "to-nhwc": "layout.conversion:ToNHWC",
-    "backprop-to-conv": "conversion.backprop.to_conv:BackpropToConv",
-    "to-stablehlo": "conversion.tf_to_hlo.to_stablehlo:ToStableHLO",
-    "to-tflite": "conversion.tf_to_tfl.to_tflite:ToTFLite",
-    "to-iree": "conversion.to_iree.to_iree:ToIree",
+    "backprop-to-conv": "backprop.to_conv:BackpropToConv",
+    "to-stablehlo": "targets.stablehlo.to_stablehlo:ToStableHLO",
+    "to-tflite": "targets.tflite.to_tflite:ToTFLite",
+    "to-iree": "targets.iree.to_iree:ToIree",
     "quantize": "quantization.quantize:Quantize",
-    "cluster": "clustering.cluster:Cluster",
-    "decompose-composites": "general.decompose:DecomposeComposites",
+    "cluster": "targets.stablehlo.clustering.cluster:Cluster",
+    "decompose-composites": "general.composites:DecomposeComposites",
     "gradients": "gradients.differentiate:Gradients",
 }
 """The plain names: what users come for."""
 
-_QUANT = "quantization.tensorflow"
-TENSORFLOW_PASSES = {
-    "tf-shape-inference": "general.shape_inference:ShapeInference",
-    "tf-executor-graph-pruning": "forms.executor:GraphPruning",
-    "tf-executor-to-functional-conversion": "forms.executor:ToFunctional",
-    "tf-promote-resources-to-args": "variables.promotion:PromoteResourcesToArgs",
+_IN_TENSORFLOW = {
+    "tf-executor-graph-pruning": "graphs:GraphPruning",
+    "tf-executor-to-functional-conversion": "graphs:ToFunctional",
+    "tf-promote-resources-to-args": "graphs:PromoteResourcesToArgs",
     "tf-layout-assignment": "layout.assignment:LayoutAssignment",
     "tf-move-transposes": "layout.move_transposes:MoveTransposes",
     "tf-layout-optimization": "layout.optimization:LayoutOptimization",
@@ -52,27 +50,30 @@ TENSORFLOW_PASSES = {
     "quant-add-quantization-unit-loc": "lifting.unit_locations:AddQuantizationUnitLoc",
     "quant-lift-quantizable-spots-as-functions": "lifting.spots:LiftQuantizableSpots",
     "quant-lift-quantizable-spots-as-functions-drq": "lifting.spots:LiftQuantizableSpotsDRQ",
-    "quant-convert-fake-quant-to-qdq": f"{_QUANT}.fake_quant:ConvertFakeQuantToQDQ",
-    "quant-insert-custom-aggregation-ops": f"{_QUANT}.calibration:InsertCustomAggregationOps",
+    "quant-convert-fake-quant-to-qdq": "quantization.fake_quant:ConvertFakeQuantToQDQ",
+    "quant-insert-custom-aggregation-ops": "quantization.calibration:InsertCustomAggregationOps",
     "tf-stablehlo-insert-calibration-statistics-saver": (
-        f"{_QUANT}.calibration:InsertCalibrationStatisticsSaver"
+        "quantization.calibration:InsertCalibrationStatisticsSaver"
     ),
-    "quant-preprocess-op": f"{_QUANT}.preprocess:PreprocessOp",
-    "quant-prepare-quantize": f"{_QUANT}.prepare:PrepareQuantize",
-    "quant-prepare-quantize-drq": f"{_QUANT}.prepare:PrepareQuantizeDRQ",
-    "quant-quantize": f"{_QUANT}.fusing:Quantize",
-    "quant-quantize-weights": f"{_QUANT}.weights:QuantizeWeights",
-    "quant-insert-quantized-functions": f"{_QUANT}.library:InsertQuantizedFunctions",
-    "quant-quantize-composite-functions": f"{_QUANT}.composites:QuantizeCompositeFunctions",
-    "quant-replace-cast-hacks-with-tf-xla-ops": f"{_QUANT}.cast_hacks:ReplaceCastHacks",
-    "quant-raise-flex-fallback": "conversion.tf_to_tfl.flex:RaiseFlexFallback",
-    "tfl-identify-dilated-conv": "fusion.dilated:IdentifyDilatedConv",
-    "tfl-prepare-tf": "conversion.tf_to_tfl.prepare:PrepareTF",
-    "tfl-legalize-tf": "conversion.tf_to_tfl.legalize:LegalizeTF",
-    "tfl-optimize": "conversion.tf_to_tfl.optimize:Optimize",
-    "xla-legalize-tf": "conversion.tf_to_hlo.legalize_tf:XlaLegalizeTF",
-    "hlo-legalize-to-stablehlo": "conversion.mhlo_to_stablehlo:HloLegalizeToStableHLO",
-    "tf-legalize-hlo": "conversion.hlo_to_tf.legalize_hlo:LegalizeHlo",
+    "quant-preprocess-op": "quantization.preprocess:PreprocessOp",
+    "quant-prepare-quantize": "quantization.prepare:PrepareQuantize",
+    "quant-prepare-quantize-drq": "quantization.prepare:PrepareQuantizeDRQ",
+    "quant-quantize": "quantization.fusing:Quantize",
+    "quant-quantize-weights": "quantization.weights:QuantizeWeights",
+    "quant-insert-quantized-functions": "quantization.library:InsertQuantizedFunctions",
+    "quant-quantize-composite-functions": "quantization.composites:QuantizeCompositeFunctions",
+    "quant-replace-cast-hacks-with-tf-xla-ops": "quantization.cast_hacks:ReplaceCastHacks",
+    "quant-raise-flex-fallback": "tflite.flex_fallback:RaiseFlexFallback",
+    "tfl-identify-dilated-conv": "tflite.dilated:IdentifyDilatedConv",
+    "tfl-prepare-tf": "tflite.prepare:PrepareTF",
+    "tfl-legalize-tf": "tflite.legalize:LegalizeTF",
+    "tfl-optimize": "tflite.optimize:Optimize",
+    "xla-legalize-tf": "hlo.legalize_tf:XlaLegalizeTF",
+    "hlo-legalize-to-stablehlo": "hlo.mhlo:HloLegalizeToStableHLO",
+    "tf-legalize-hlo": "hlo.legalize_hlo:LegalizeHlo",
+}
+TENSORFLOW_PASSES = {"tf-shape-inference": "general.shape_inference:ShapeInference"} | {
+    name: f"tensorflow.{entry}" for name, entry in _IN_TENSORFLOW.items()
 }
 """These take TensorFlow's options and print what it prints."""
 
@@ -103,9 +104,9 @@ def load_pass(name: str) -> Any:
     return _load("passes", PASSES[name])
 
 
-def load_make_plain() -> Any:
-    """What rewrites a module for which `ir.forms.is_plain` does not hold."""
-    return _load("passes", "forms.plain:make_plain")
+def load_to_functions() -> Any:
+    """What rewrites a module for which `ir.saved_models.is_functional` does not hold."""
+    return _load("passes", "normalize.functions:to_functions")
 
 
 def is_our_dialect(name: str) -> bool:

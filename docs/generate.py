@@ -8,7 +8,7 @@ from pathlib import Path
 from conv_opt import registry
 from conv_opt.options import Option, options_of
 from conv_opt.passes.gradients.differentiate import RULES
-from conv_opt.tools import export_model, flags, import_model, opt_flags, run
+from conv_opt.tools import convert, flags, opt_flags, run
 
 PASSES_INTRODUCTION = """# Passes and flags
 
@@ -26,8 +26,7 @@ A dagger (†) marks the ops that have a rule for [`--gradients`](gradients.md).
 COMMANDS = {
     "conv-opt": opt_flags.FLAGS,
     "conv-run": run.FLAGS,
-    "conv-import": import_model.FLAGS,
-    "conv-export": export_model.FLAGS,
+    "conv-import and conv-export": convert.FLAGS,
 }
 
 
@@ -82,7 +81,7 @@ def ops_page() -> str:
     lines = [OPS_INTRODUCTION]
     for name in registry.DIALECTS:
         ops = sorted(registry.load_dialect(name).operations, key=lambda op: op.name)
-        names = [op.name.partition(".")[2] + ("†" if op in RULES else "") for op in ops]
+        names = [op.name.partition(".")[2] + ("†" if RULES[op] else "") for op in ops]
         if names:
             lines.append(f"## `{name}`\n\n{textwrap.fill(', '.join(names), 100)}")
     return "\n\n".join(lines) + "\n"

@@ -4,7 +4,16 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 
-from conv_opt.diagnostics import MAX_MESSAGE, CompileError, Diagnostic, clipped, printable
+from conv_opt.diagnostics import (
+    MAX_MESSAGE,
+    CompileError,
+    Diagnostic,
+    Notice,
+    Remarks,
+    about,
+    clipped,
+    printable,
+)
 from conv_opt.text.source import Source
 
 _CONTEXT = 60
@@ -35,6 +44,12 @@ def warn(message: str, place: object) -> None:
 
 def note(diagnostic: Diagnostic, tool: str) -> None:
     _tell(diagnostic.position or tool, "remark", "green", diagnostic.message)
+
+
+def show_notices(remarks: Remarks, tool: str) -> None:
+    for op, reason in remarks.items():
+        if isinstance(reason, Notice):
+            note(about(op, reason), tool)
 
 
 def report(error: CompileError, tool: str, sources: Sequence[Source] = ()) -> None:

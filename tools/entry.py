@@ -10,22 +10,22 @@ from typing import NoReturn
 
 
 def conv_opt() -> NoReturn:
-    _start("opt")
+    _start("conv-opt", "opt:run")
 
 
 def conv_run() -> NoReturn:
-    _start("run")
+    _start("conv-run", "run:run")
 
 
 def conv_import() -> NoReturn:
-    _start("import_model")
+    _start("conv-import", "convert:conv_import")
 
 
 def conv_export() -> NoReturn:
-    _start("export_model")
+    _start("conv-export", "convert:conv_export")
 
 
-def _start(name: str) -> NoReturn:
+def _start(tool: str, entry: str) -> NoReturn:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _exit_on_signal)
     _replace_closed_streams()
@@ -34,8 +34,8 @@ def _start(name: str) -> NoReturn:
     sys.setrecursionlimit(5000)
     from conv_opt.tools import console
 
-    tool = import_module(f"conv_opt.tools.{name}")
-    status = console.exit_status(tool.TOOL, tool.run)
+    module, _, name = entry.partition(":")
+    status = console.exit_status(tool, getattr(import_module(f"conv_opt.tools.{module}"), name))
     gc.freeze()
     sys.exit(status)
 

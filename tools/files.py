@@ -33,6 +33,11 @@ def read_text(path: str) -> Bytes:
     return to_utf8(data, display_name(path))
 
 
+def read_head(path: str) -> bytes:
+    with _reading(path) as stream:
+        return stream.read(1024)
+
+
 def read_bytes(path: str) -> bytes:
     with _reading(path) as stream:
         return _read_whole(stream, path)
@@ -51,8 +56,7 @@ def _reading(path: str) -> Generator[BinaryIO]:
         with nullcontext(sys.stdin.buffer) if path == STDIO else Path(path).open("rb") as stream:
             yield stream
     except IsADirectoryError:
-        hint = "if it is a SavedModel, convert it with conv-import"
-        raise CompileError(f"cannot read '{path}': it is a folder; {hint}") from None
+        raise CompileError(f"cannot read '{path}': it is a folder") from None
     except OSError as error:
         raise CompileError(f"cannot read '{path}': {error.strerror}") from None
 

@@ -60,14 +60,14 @@ def parse(words: Sequence[str], flags: Mapping[str, Flag]) -> CommandLine:
 def _value(name: str, flag: Flag, text: str | None, pending: list[str]) -> Any:
     text = flag.implied if text is None else text
     if text is None and flag.value and not pending:
-        raise CompileError(f"{spell(name)} needs a value: {flag.value}")
+        raise CompileError(f"{formatted(name)} needs a value: {flag.value}")
     try:
         if not flag.value:
             return text is None or _SWITCH_VALUES[text.lower()]
         return flag.convert(text := pending.pop() if text is None else text)
     except (KeyError, ValueError):
         raise CompileError(
-            f"'{text}' does not fit {spell(name)}={flag.value or 'true|false'}"
+            f"'{text}' does not fit {formatted(name)}={flag.value or 'true|false'}"
         ) from None
 
 
@@ -84,15 +84,17 @@ def natural(text: str) -> int:
     return int(text)
 
 
-def spell(name: str) -> str:
+def formatted(name: str) -> str:
     return f"-{name}" if len(name) == 1 else f"--{name}"
 
 
 def usage(name: str, flag: Flag) -> str:
     if not flag.value:
-        return spell(name)
+        return formatted(name)
     return (
-        f"{spell(name)} {flag.value}" if flag.implied is None else f"{spell(name)}[={flag.value}]"
+        f"{formatted(name)} {flag.value}"
+        if flag.implied is None
+        else f"{formatted(name)}[={flag.value}]"
     )
 
 

@@ -7,8 +7,8 @@ from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 
 from conv_opt.diagnostics import CompileError, Diagnostic, Listener, listening
-from conv_opt.ir.forms import runnable
 from conv_opt.ir.locations import position_of
+from conv_opt.ir.saved_models import runnable
 from conv_opt.ir.symbols import functions_of, is_public
 from conv_opt.passes.quantization import marks
 from conv_opt.passes.quantization.checking import Yardstick

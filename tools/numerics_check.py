@@ -10,10 +10,10 @@ from conv_opt.diagnostics import CompileError, Diagnostic, printable
 from conv_opt.ir.symbols import all_modules, functions_of, is_public
 from conv_opt.ir.walking import all_ops
 from conv_opt.numerics.comparison import Comparison, Settings, compare_with
-from conv_opt.passes.views.kinds import is_quantization_cast
+from conv_opt.passes.general.kinds import is_quantization_cast
 from conv_opt.tools import console, progress
 from conv_opt.tools.flags import CommandLine
-from conv_opt.tools.observers import Observer, Step
+from conv_opt.tools.observers import Observer, PassRun
 
 if TYPE_CHECKING:
     from conv_opt.tools.loss_check import LossCheck
@@ -37,7 +37,7 @@ class NumericsCheck(Observer):
     def before(self, step: ModulePass, module: ModuleOp) -> None:
         self._before, self._step = module.clone(), step
 
-    def after(self, step: Step, module: ModuleOp) -> None:
+    def after(self, step: PassRun, module: ModuleOp) -> None:
         is_lossy = getattr(self._step, "LOSSY", False)
         if is_lossy or any(map(is_quantization_cast, all_ops(self._before))):
             # Imported late, as most modules are not quantized.

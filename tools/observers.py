@@ -10,8 +10,9 @@ from xdsl.passes import ModulePass
 
 from conv_opt.diagnostics import Remarks
 from conv_opt.ir.verifier import verify
-from conv_opt.text.printer import ModulePrinter, PrintOptions
+from conv_opt.text.printer import ModulePrinter
 from conv_opt.tools import console
+from conv_opt.tools.formats.options import Options
 
 
 class Observer:
@@ -23,7 +24,10 @@ class Observer:
     def before(self, step: ModulePass, module: ModuleOp) -> None:
         pass
 
-    def after(self, step: "Step", module: ModuleOp) -> None:
+    def after_step(self, job: str, step: str, module: ModuleOp) -> None:
+        pass
+
+    def after(self, step: "PassRun", module: ModuleOp) -> None:
         """May raise CompileError, and then nothing is written."""
 
     def finish(self, module: ModuleOp) -> None:
@@ -31,7 +35,7 @@ class Observer:
 
 
 @dataclass(frozen=True)
-class Step:
+class PassRun:
     """One run of one pass."""
 
     name: str
@@ -41,24 +45,32 @@ class Step:
 
 
 class Verifier(Observer):
-    def after(self, step: Step, module: ModuleOp) -> None:
+    def after(self, step: PassRun, module: ModuleOp) -> None:
         verify(module)
 
 
 @dataclass
 class IRDump(Observer):
-    options: PrintOptions
+    options: Options
 
-    def after(self, step: Step, module: ModuleOp) -> None:
-        text = b"".join(ModulePrinter(module, self.options).chunks()).decode(errors="replace")
-        console.say(f"// -----// IR Dump After {step.name} //----- //\n{text}")
+    def after_step(self, job: str, step: str, module: ModuleOp) -> None:
+        self._dump(f"{step} (in {job})", module)
+
+    def after(self, step: PassRun, module: ModuleOp) -> None:
+        self._dump(step.name, module)
+
+    def _dump(self, name: str, module: ModuleOp) -> None:
+        text = b"".join(ModulePrinter(module, self.options.printing).chunks()).decode(
+            errors="replace"
+        )
+        console.say(f"// -----// IR Dump After {name} //----- //\n{text}")
 
 
 @dataclass
 class Timer(Observer):
     seconds: dict[str, float] = field(default_factory=dict[str, float])
 
-    def after(self, step: Step, module: ModuleOp) -> None:
+    def after(self, step: PassRun, module: ModuleOp) -> None:
         self._add(step.name, step.seconds)
 
     @contextmanager

@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from conv_opt import __version__, registry
-from conv_opt.diagnostics import CompileError, Notice, about, collecting_remarks
+from conv_opt.diagnostics import CompileError, collecting_remarks
 from conv_opt.ir.verifier import has_quantized_calls, verify
 from conv_opt.options import warnings_about
 from conv_opt.pipeline import make_pass, parse_pipeline
@@ -17,7 +17,9 @@ from conv_opt.text.parser import parse_source
 from conv_opt.text.printer import ModulePrinter, PrintOptions
 from conv_opt.text.source import Source
 from conv_opt.tools import console, expected_errors, files, flags, opt_flags, progress, shared_flags
-from conv_opt.tools.observers import IRDump, Observer, Step, Timer, Verifier
+from conv_opt.tools.formats import table
+from conv_opt.tools.formats.options import Options
+from conv_opt.tools.observers import IRDump, Observer, PassRun, Timer, Verifier
 
 TOOL = "conv-opt"
 
@@ -35,25 +37,55 @@ def run(words: list[str]) -> int:
 class _Driver:
     def __init__(self, line: flags.CommandLine) -> None:
         self.line = line
-        self.ctx = shared_flags.context_from(line)
+        self.options, self.target = shared_flags.options_from(line), line.get("o", files.STDIO)
+        self.format = table.choose(self.target, line.get("format"))
+        table.require_options(self.format, self.options, table.WRITERS_OPTIONS, self.target)
         self.passes = list(_passes(line))
+        last = [type(each) for each in self.passes[-1:]]
+        self.passes += (j for j in table.lowering(self.format, self.options) if type(j) not in last)
         for each in self.passes:
             for message in warnings_about(each):
                 console.warn(message, TOOL)
-        self.print_options = PrintOptions(
+        self.options.printing = PrintOptions(
             generic=line.get("mlir-print-op-generic", False),
             debuginfo=line.get("mlir-print-debuginfo", False),
             local_scope=line.get("mlir-print-local-scope", False),
             elide_above=line.get("mlir-elide-elementsattrs-if-larger"),
         )
         self.timer = Timer()
-        self.observers = [self.timer, *_observers(line, self.print_options)]
+        self.observers = [self.timer, *_observers(line, self.options)]
 
     def run(self, path: str) -> int:
-        with self.timer.timing("Parser"):
-            data, name = files.read_text(path), files.display_name(path)
-            split = self.line.get("split-input-file")
-            parts = sources.split(data, name) if split else [Source(data, name)]
+        read_as = table.identify(path)
+        if read_as is not table.TEXT:  # Locations hold the names of its layers.
+            self.options.printing = replace(self.options.printing, debuginfo=True, local_scope=True)
+        if read_as is not table.TEXT or self.format is not table.TEXT:
+            table.require_other_file(path, self.target)
+        is_suite = self.line.get("split-input-file") or self.line.get("verify-diagnostics")
+        status = self._run_suite(path) if is_suite else self._run_model(path, read_as)
+        if self.line.get("mlir-timing"):
+            console.say(self.timer.table())
+        return status
+
+    def _run_model(self, path: str, read_as: table.Format) -> int:
+        try:
+            with self.timer.timing("Parser"):
+                module = table.read(path, self.options, read_as)
+            self._transform(module)
+            with self.timer.timing("Output"):
+                table.write(module, self.target, self.format, self._options_for(module))
+        except CompileError as error:
+            console.report(error, TOOL, self.options.sources)
+            return 1
+        return 0
+
+    def _run_suite(self, path: str) -> int:
+        if self.format is not table.TEXT:
+            raise CompileError(f"a test suite is written as text, not as {self.format.name}")
+        data, name = files.read_text(path), files.display_name(path)
+        parts = (
+            sources.split(data, name) if self.line.get("split-input-file") else [Source(data, name)]
+        )
         modules: list[ModuleOp | None] = []
         failed = False
         for part in parts:
@@ -63,13 +95,10 @@ class _Driver:
                 console.report(error, TOOL, [part])
                 modules.append(None)
                 failed = True
-        target = self.line.get("o", files.STDIO)
         # As with tf-opt, a suite can check the parts that worked while another part fails.
-        if not failed or (len(parts) > 1 and target == files.STDIO):
-            with self.timer.timing("Output"), files.writing(target) as stream:
+        if not failed or (len(parts) > 1 and self.target == files.STDIO):
+            with self.timer.timing("Output"), files.writing(self.target) as stream:
                 stream.writelines(self._printed(modules))
-        if self.line.get("mlir-timing"):
-            console.say(self.timer.table())
         return int(failed)
 
     def _compile_as_expected(self, source: Source) -> ModuleOp | None:
@@ -84,9 +113,10 @@ class _Driver:
 
     def _compile(self, source: Source) -> ModuleOp:
         with self.timer.timing("Parser"):
-            module = parse_source(source, self.ctx)
-        with self.timer.timing("Verifier"):
-            verify(module)
+            verify(module := parse_source(source, self.options.ctx))
+        return self._transform(module)
+
+    def _transform(self, module: ModuleOp) -> ModuleOp:
         for observer in self.observers:
             observer.start(module)
         for each in self.passes:
@@ -101,29 +131,32 @@ class _Driver:
     def _apply(self, each: ModulePass, module: ModuleOp) -> None:
         for observer in self.observers:
             observer.before(each, module)
+
+        def after_step(job: str, step: str) -> None:
+            for observer in self.observers:
+                observer.after_step(job, step, module)
+
         start = time.perf_counter()
-        with collecting_remarks() as remarks, progress.of_passes(TOOL):
-            each.apply(self.ctx, module)
+        with collecting_remarks() as remarks, progress.of_passes(TOOL, after_step):
+            each.apply(self.options.ctx, module)
         seconds = time.perf_counter() - start
-        for op, reason in remarks.items():
-            if isinstance(reason, Notice):
-                console.note(about(op, reason), TOOL)
+        console.show_notices(remarks, TOOL)
         standing = {op: reason for op, reason in remarks.items() if module.is_ancestor(op)}
         for observer in self.observers:
-            observer.after(Step(each.name, seconds, standing), module)
+            observer.after(PassRun(each.name, seconds, standing), module)
 
     def _printed(self, modules: list[ModuleOp | None]) -> Iterator[bytes | memoryview]:
         for index, module in enumerate(modules):
             if index:
                 yield f"\n{sources.SPLIT_MARKER}\n".encode()
             if module is not None:
-                yield from ModulePrinter(module, self._print_options_for(module)).chunks()
+                yield from ModulePrinter(module, self._options_for(module).printing).chunks()
 
-    def _print_options_for(self, module: ModuleOp) -> PrintOptions:
+    def _options_for(self, module: ModuleOp) -> Options:
         """Told not to verify, tf-opt prints a module that it would refuse in the generic form."""
         if self.line.get("verify-each") is False and has_quantized_calls(module):
-            return replace(self.print_options, generic=True)
-        return self.print_options
+            return replace(self.options, printing=replace(self.options.printing, generic=True))
+        return self.options
 
 
 def _passes(line: flags.CommandLine) -> Iterator[ModulePass]:
@@ -134,7 +167,7 @@ def _passes(line: flags.CommandLine) -> Iterator[ModulePass]:
             yield make_pass(name, value)
 
 
-def _observers(line: flags.CommandLine, options: PrintOptions) -> Iterator[Observer]:
+def _observers(line: flags.CommandLine, options: Options) -> Iterator[Observer]:
     """Their modules are imported only when asked for, to keep start-up short."""
     if line.get("mlir-print-ir-after-all"):
         yield IRDump(options)

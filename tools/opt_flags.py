@@ -9,7 +9,7 @@ from conv_opt.tools import flags, shared_flags
 from conv_opt.tools.flags import Flag
 
 FLAGS = {
-    "o": Flag("Write here, and only on success (default: standard output)", "FILE", flags.nonempty),
+    **shared_flags.WRITING,
     "pass-pipeline": Flag("Run passes given as in 'builtin.module(func.func(cse))'", "PIPELINE"),
     "p": Flag("The same, as xdsl-opt spells it", "PIPELINE"),
     "report": Flag(
@@ -27,7 +27,7 @@ FLAGS = {
     "mlir-print-debuginfo": Flag("Print locations"),
     "mlir-print-local-scope": Flag("Print locations in place, without aliases"),
     "mlir-print-op-generic": Flag("Print every op in the generic form"),
-    "mlir-print-ir-after-all": Flag("Print the module on standard error after every pass"),
+    "mlir-print-ir-after-all": Flag("Print the module on standard error after every pass and step"),
     "mlir-elide-elementsattrs-if-larger": Flag(
         "Leave out constants of over N elements", "N", flags.natural
     ),
@@ -60,9 +60,10 @@ def help_text() -> str:
     return "\n".join(
         [
             "usage: conv-opt [FILE|-] [passes, in order] [-o OUT]\n",
-            "Rewrites the convolutions of a TensorFlow-dialect MLIR module.",
+            "Reads a model in any of the formats below, rewrites it, and writes it in OUT's.",
             "Flags take one dash or two. A pass takes options as --pass='a=b c=d'.",
             *(flags.section(title, _rows(names)) for title, names in PASS_GROUPS.items()),
+            shared_flags.describe_formats(),
             flags.describe(FLAGS),
         ]
     )

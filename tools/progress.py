@@ -52,8 +52,9 @@ def status(text: str) -> Generator[None]:
 
 
 class _Console(Listener):
-    def __init__(self, tool: str) -> None:
+    def __init__(self, tool: str, after_step: Callable[[str, str], None]) -> None:
         self._tool = tool
+        self._after_step = after_step
         self._shown_at: float | None = None
 
     def warn(self, message: str) -> None:
@@ -66,6 +67,10 @@ class _Console(Listener):
             self._shown_at = time.monotonic()
             _show(line)
 
+    def after_step(self, job: str, step: str) -> None:
+        self.clear()
+        self._after_step(job, step)
+
     def clear(self) -> None:
         if self._shown_at is not None:
             self._shown_at = None
@@ -73,9 +78,11 @@ class _Console(Listener):
 
 
 @contextmanager
-def of_passes(tool: str) -> Generator[None]:
+def of_passes(
+    tool: str, after_step: Callable[[str, str], None] = lambda job, step: None
+) -> Generator[None]:
     """Shows the progress and the warnings of the passes that run in the body."""
-    with listening(listener := _Console(tool)):
+    with listening(listener := _Console(tool, after_step)):
         try:
             yield
         finally:

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import NamedTuple, TypeVar
 
@@ -15,11 +15,10 @@ from conv_opt.ir.locations import Position, layer_name, position_of
 from conv_opt.ir.shapes import is_static
 from conv_opt.ir.tensors import shape_of
 from conv_opt.ir.walking import all_ops
-from conv_opt.passes.clustering.summary import Summary
-from conv_opt.passes.quantization.summary import Summary as QuantizationSummary
-from conv_opt.passes.views import kinds
+from conv_opt.passes.general import kinds
+from conv_opt.passes.job import Job, Summary
 from conv_opt.tools import console
-from conv_opt.tools.observers import Observer, Step
+from conv_opt.tools.observers import Observer, PassRun
 
 T = TypeVar("T")
 
@@ -61,7 +60,7 @@ class Counts:
             "convolutions": str(self.convolutions),
             "composites": str(sum(self.composites.values())),
             "transposes": str(self.transposes),
-            "bytes moved": kinds.spell_bytes(self.transposed_bytes, self.transposed_bytes_exact),
+            "bytes moved": kinds.format_bytes(self.transposed_bytes, self.transposed_bytes_exact),
         }
 
 
@@ -105,26 +104,23 @@ class Report(Observer):
     _rows: list[Row] = field(init=False)
     _input: Counts = field(init=False)
     _remarks: dict[tuple[str, Operation], tuple[str, Place]] = field(init=False)
-    _summaries: dict[str, Summary | QuantizationSummary] = field(init=False)
-    """By their keys in the JSON."""
-    _float_bytes: int = field(init=False)
+    _summaries: dict[str, Summary] = field(init=False)
+    _summarize: Callable[[ModuleOp], Summary] | None = field(init=False)
 
     def start(self, module: ModuleOp) -> None:
         self._rows, self._input, self._remarks = [], Counts.of(module), {}
-        self._summaries = {}
+        self._summaries, self._summarize = {}, None
 
     def before(self, step: ModulePass, module: ModuleOp) -> None:
-        if step.name == "quantize":
-            self._float_bytes = kinds.constant_bytes(module)
+        self._summarize = step.summarizer(module) if isinstance(step, Job) else None
 
-    def after(self, step: Step, module: ModuleOp) -> None:
+    def after(self, step: PassRun, module: ModuleOp) -> None:
         self._rows.append(Row(step.name, step.seconds, self._latest, Counts.of(module)))
         for op, reason in step.remarks.items():
             self._remarks[step.name, op] = reason, Place.of(op)
-        if step.name == "cluster":
-            self._summaries["clustering"] = Summary.of(module)
-        if step.name == "quantize":
-            self._summaries["quantization"] = QuantizationSummary.of(module, self._float_bytes)
+        if self._summarize:
+            summary = self._summarize(module)
+            self._summaries[summary.KEY] = summary
 
     def finish(self, module: ModuleOp) -> None:
         left = self._left_in(module)

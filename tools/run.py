@@ -2,25 +2,22 @@
 
 from dataclasses import replace
 
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 
 from conv_opt import __version__
 from conv_opt.diagnostics import CompileError, Diagnostic, printable
-from conv_opt.ir.forms import runnable
+from conv_opt.ir.saved_models import entry_function, runnable
 from conv_opt.ir.symbols import functions_of
 from conv_opt.ir.tensors import with_shape
-from conv_opt.ir.verifier import verify
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.comparison import compare_with
 from conv_opt.numerics.inputs import first_run
-from conv_opt.numerics.interpreter import Interpreter, entry_function
+from conv_opt.numerics.interpreter import Interpreter
 from conv_opt.numerics.state import completed, count_before_variables
-from conv_opt.text.parser import parse_source
-from conv_opt.text.source import Source
 from conv_opt.tools import arrays, console, files, flags, progress, shared_flags
 from conv_opt.tools.flags import CommandLine, Flag, nonempty
+from conv_opt.tools.formats import table
 from conv_opt.tools.numerics_check import settings_from
 
 TOOL = "conv-run"
@@ -33,16 +30,16 @@ FLAGS = {
     ),
     "o": Flag("Write out0, out1, ... here (default: print a summary of each)", "OUT.npz", nonempty),
     "compare": Flag(
-        "Succeed only if this module is verified to give the same results", "OTHER.mlir", nonempty
+        "Succeed only if this module is verified to give the same results", "OTHER", nonempty
     ),
     **shared_flags.COMPARING,
     **shared_flags.READING,
     **flags.COMMON,
 }
 USAGE = """usage: conv-run FILE [--function NAME] [--inputs IN.npz] [-o OUT.npz]
-       conv-run FILE --compare OTHER.mlir
+       conv-run FILE --compare OTHER
 
-Runs a function of an MLIR module with NumPy, or compares two modules."""
+Runs a model with NumPy, or compares two. Each may be in any format that we read."""
 
 
 def run(words: list[str]) -> int:
@@ -56,23 +53,18 @@ def run(words: list[str]) -> int:
         raise CompileError("expected one input file, or - for standard input; see --help")
     if line.get("compare") and line.get("o"):
         raise CompileError("--compare writes no results, so it cannot go with -o")
-    ctx, sources = shared_flags.context_from(line), list[Source]()
+    options = shared_flags.options_from(line)
     try:
-        module = _read(line.files[0], ctx, sources)
+        module = table.read(line.files[0], options)
         if other := line.get("compare"):
-            return _compare(module, _read(other, ctx, sources), line)
+            return _compare(
+                module, table.read(other, replace(options, signature=None, outputs=())), line
+            )
         _evaluate(module, line)
     except CompileError as error:
-        console.report(error, TOOL, sources)
+        console.report(error, TOOL, options.sources)
         return 1
     return 0
-
-
-def _read(path: str, ctx: Context, sources: list[Source]) -> ModuleOp:
-    sources.append(Source(files.read_text(path), files.display_name(path)))
-    module = parse_source(sources[-1], ctx)
-    verify(module)
-    return module
 
 
 def _with_inputs(module: ModuleOp, line: CommandLine) -> tuple[ModuleOp, list[Array] | None]:

@@ -1,11 +1,12 @@
-"""Flags that `conv-opt` and `conv-run` both take."""
+"""Flags that several commands take."""
 
 from math import inf
 
-from xdsl.context import Context
-
 from conv_opt.context import new_context
-from conv_opt.tools.flags import CommandLine, Flag, natural
+from conv_opt.tools.flags import CommandLine, Flag, natural, nonempty, section
+from conv_opt.tools.formats.options import GivenShape, Options
+from conv_opt.tools.formats.table import FORMATS, Format
+from conv_opt.tools.loading import load_definitions
 
 
 def _tolerance(text: str) -> float:
@@ -17,6 +18,24 @@ def _tolerance(text: str) -> float:
 READING = {
     "allow-unregistered-dialect": Flag("Pass ops and types of unknown dialects through"),
     "load": Flag("Run a Python file, and take in the composite ops that it defines", "FILE.py"),
+    "input-shape": Flag(
+        "An input's shape with its batch, as in 1,224,224,3; ? keeps the model's size. "
+        "Give it once per input, in order or by name",
+        "[NAME=]SIZES",
+        GivenShape.parse,
+    ),
+    "signature": Flag("A SavedModel's signature (default: serving_default)", "NAME"),
+    "outputs": Flag(
+        "Cut a TensorFlow model at these layers or nodes, whose values become its results",
+        "NAME,...",
+        lambda text: text.split(","),
+    ),
+}
+
+WRITING = {
+    "o": Flag("Write here, and only on success (default: standard output)", "FILE", nonempty),
+    "format": Flag("The output's format, where its suffix does not tell", "NAME"),
+    "flex": Flag("In a .tflite file, leave ops with no builtin form to TensorFlow's kernels"),
 }
 COMPARING = {
     "seed": Flag("Seed of the drawn inputs (default 0)", "N", natural),
@@ -27,10 +46,21 @@ COMPARING = {
 }
 
 
-def context_from(line: CommandLine) -> Context:
+def options_from(line: CommandLine) -> Options:
     ctx = new_context(line.get("allow-unregistered-dialect", False))
-    if paths := line.all("load"):
-        from conv_opt.tools.loading import load_definitions
+    load_definitions(line.all("load"), ctx)
+    return Options(
+        ctx,
+        line.all("input-shape"),
+        line.get("signature"),
+        line.get("outputs", ()),
+        line.get("flex", False),
+    )
 
-        load_definitions(paths, ctx)
-    return ctx
+
+def describe_formats() -> str:
+    def row(format: Format) -> tuple[str, str]:
+        ways = " and ".join(["in"] * bool(format.reader) + ["out"] * bool(format.writer))
+        return " ".join((format.name, *format.suffixes)), f"{ways}: {format.description}"
+
+    return section("Formats", map(row, FORMATS))

@@ -119,7 +119,7 @@ class Elements:
         """What stands between `dense<` and `>`."""
         if self.prints_as_hex:
             return f'"0x{str(loaded(self.hex), "ascii")}"'
-        spelled = literals.spell_elements(self.raw, self.scalar)
+        spelled = literals.format_elements(self.raw, self.scalar)
         return literals.nest(spelled, () if self.is_splat else self.shape)
 
     def _ends(self) -> tuple[bytes, bytes]:

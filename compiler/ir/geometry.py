@@ -59,6 +59,12 @@ class Window:
             pads.append((reach - before, size + before - dilated(output, stride)))
         return tuple(pads)
 
+    @property
+    def moving_axes(self) -> list[int]:
+        """Those along which it does more than copy."""
+        axes = zip(self.sizes, self.strides, self.pads((0,) * len(self.sizes)), strict=True)
+        return [axis for axis, settings in enumerate(axes) if settings != (1, 1, (0, 0))]
+
     def extent(self, axis: int) -> int:
         if (size := self.sizes[axis]) is None:
             raise ShapeError("the window has a dynamic size")

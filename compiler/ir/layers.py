@@ -158,7 +158,7 @@ class ArithmeticInterface(AffineInterface):
 
     OPERATOR: ClassVar[str]
     """One of + - * /"""
-    SPELLS_BIAS: ClassVar[bool] = False
+    SERVES_AS_BIAS: ClassVar[bool] = False
     """Whether its dialect has no op of its own for a bias."""
 
     def may_be_affine(self) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from enum import IntEnum
 from functools import cache
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 
 from xdsl.dialects.builtin import NoneType
 from xdsl.interfaces import HasFolderInterface
@@ -102,11 +102,6 @@ class TensorOp(IRDLOperation, EvaluateInterface, SizeInterface):
         )
         if type is None:
             self._infer_results()
-
-    @classmethod
-    def make(cls, *operands: SSAValue, **settings: Any) -> Self:
-        """The constructor, by its earlier name."""
-        return cls(*operands, **settings)
 
     def _first_types(self, given: Attribute | Sequence[Attribute] | None) -> Sequence[Attribute]:
         if given is None:

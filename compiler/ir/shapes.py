@@ -44,7 +44,7 @@ def quotient(size: Size, divisor: Size) -> Size:
 def ranked(shape: Shape, rank: int) -> Sizes:
     if shape is None:
         return (None,) * rank
-    require(len(shape) == rank, f"needs rank {rank}, but got {spell(shape)}")
+    require(len(shape) == rank, f"needs rank {rank}, but got {formatted(shape)}")
     return shape
 
 
@@ -70,7 +70,7 @@ def merge(a: Shape, b: Shape) -> Shape:
     """All that two descriptions of one tensor say about it."""
     if a is None or b is None or a == b:
         return b if a is None else a
-    require(compatible(a, b), f"needs equal shapes, but got {spell(a)} and {spell(b)}")
+    require(compatible(a, b), f"needs equal shapes, but got {formatted(a)} and {formatted(b)}")
     return tuple(y if x is None else x for x, y in zip(a, b, strict=True))
 
 
@@ -88,13 +88,13 @@ def broadcast(a: Shape, b: Shape) -> Shape:
     for x, y in zip_longest(reversed(a), reversed(b), fillvalue=1):
         if x is not None and y is not None and x != y and 1 not in (x, y):
             raise ShapeError(
-                f"operands don't have broadcast-compatible shapes: {spell(a)}, {spell(b)}"
+                f"operands don't have broadcast-compatible shapes: {formatted(a)}, {formatted(b)}"
             )
         sizes.append(y if x == 1 or (x is None and y != 1) else x)
     return tuple(reversed(sizes))
 
 
-def spell(shape: Sequence[Size] | None) -> str:
+def formatted(shape: Sequence[Size] | None) -> str:
     if shape is None:
         return "[*]"
     return "[" + ", ".join("?" if size is None else str(size) for size in shape) + "]"

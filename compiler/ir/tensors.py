@@ -65,6 +65,12 @@ def shape_of(typed: Typed) -> Shape:
     return known[0]
 
 
+def ranked_shape(typed: Typed) -> shapes.Sizes:
+    if (shape := shape_of(typed)) is None:
+        raise shapes.ShapeError("the rank of its operands is not known")
+    return shape
+
+
 def rank_of(typed: Typed) -> int | None:
     tensor = type_of(typed)
     return len(tensor.shape.data) if type(tensor) is TensorType else None

@@ -11,9 +11,9 @@ from xdsl.ir import Attribute, Operation
 
 from conv_opt.diagnostics import CompileError
 from conv_opt.ir import shapes
-from conv_opt.ir.forms import runnable
 from conv_opt.ir.layout import Permutation, inverse, permute
 from conv_opt.ir.locations import Position, position_of
+from conv_opt.ir.saved_models import entry_function, runnable
 from conv_opt.ir.signatures import Transposes, signature_transposes
 from conv_opt.ir.symbols import functions_of, is_public
 from conv_opt.ir.tensors import element_of, shape_of, with_shape
@@ -28,7 +28,7 @@ from conv_opt.numerics.errors import (
     wide,
 )
 from conv_opt.numerics.extremes import thresholds_in
-from conv_opt.numerics.interpreter import Interpreter, entry_function
+from conv_opt.numerics.interpreter import Interpreter
 from conv_opt.numerics.limits import Limits, OutOfBounds
 from conv_opt.numerics.ports import Ports
 from conv_opt.numerics.reference import Reference, Run
@@ -78,7 +78,7 @@ def compare(
     rtol: float | None = None,
     atol: float = 0,
 ) -> list[Comparison]:
-    """Compares each public function of `before`, or just `function`, with its twin in `after`.
+    """Compares each public function of `before`, or just `function`, with its namesake in `after`.
 
     `all(compare(a, b))` holds only if every one was verified. Inputs are drawn from `seed`
     unless given. A result may be off by `atol` plus `rtol` times its largest finite value.
@@ -101,14 +101,14 @@ def compare_with(
     if name is not None or settings.inputs is not None or not olds:
         olds = [entry_function(before, name)]
     comparisons: list[Comparison] = []
-    functions, twins = functions_of(before), functions_of(after)
+    functions, others = functions_of(before), functions_of(after)
     first, second = Interpreter(before, settings.on_op), Interpreter(after, settings.on_op)
     if settings.inputs is not None:
         settings = replace(settings, inputs=completed(before, olds[0], settings.inputs, first.run))
     for old in olds:
         # Other tools rename the entry, to @main for one.
         only = news[0] if len(olds) == len(news) == 1 and name is None else None
-        new = twins.get(old.sym_name.data, only)
+        new = others.get(old.sym_name.data, only)
         verdict, detail = _judge(Reference(first, old, functions), second, new, settings)
         comparisons.append(
             Comparison(old.sym_name.data, verdict, detail, position_of(old.location))
@@ -117,7 +117,7 @@ def compare_with(
 
 
 class _Pair:
-    """A function that the first module can run, and its twin."""
+    """A function that the first module can run, and its namesake in the second."""
 
     def __init__(self, first: Reference, after: Interpreter, new: FuncOp, settings: Settings):
         self.first, self.after, self.new, self.settings = first, after, new, settings
@@ -188,7 +188,7 @@ class _Pair:
         return self.ports.outputs_from(self.new_ports, outputs, run.inputs)
 
     def _lost_range(self) -> str | None:
-        """Whether the twin overflows on large inputs that the first function takes with ease."""
+        """Whether the other overflows on large inputs that the first function takes with ease."""
         for run in self.first.runs_towards_overflow():
             with suppress(CompileError, OutOfBounds):
                 for index, got in enumerate(self._run_twin(run)):

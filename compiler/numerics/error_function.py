@@ -50,26 +50,26 @@ def erf(x: Any, bits: int) -> Any:
     series = [2 / sqrt(pi) * (-1) ** n / (factorial(n) * (2 * n + 1)) for n in terms]
     magnitude = abs(x)
     far = 1 - _tail(magnitude, bits)
-    return (x * _polynomial(x * x, series)).where(magnitude < 0.5, (-far).where(x < 0, far))
+    return (x * polynomial(x * x, series)).where(magnitude < 0.5, (-far).where(x < 0, far))
 
 
 def serialized_erfc(x: Any) -> Any:
     """What has become of `chlo.erfc` in an artifact of JAX's."""
     square, magnitude = x * x, abs(x)
-    middle, far = (_polynomial(1 / square, each) for each in (_CEPHES_MIDDLE, _CEPHES_FAR))
+    middle, far = (polynomial(1 / square, each) for each in (_CEPHES_MIDDLE, _CEPHES_FAR))
     tail = (-square).exp() * (1 / magnitude) * middle.where(magnitude < 2, far)
     tail = (x * 0).where(-square < -_LOG_OF_LARGEST_F32, tail)
-    near = 1 - x * _polynomial(square, _CEPHES_NEAR)
+    near = 1 - x * polynomial(square, _CEPHES_NEAR)
     return near.where(magnitude < 1, (2 - tail).where(x < 0, tail))
 
 
 def _tail(x: Any, bits: int) -> Any:
     t = 4 / (x + 4)
     coefficients = ERFC_TAIL_F64 if bits == 64 else ERFC_TAIL_F32
-    return t * _polynomial(t * 2 - 1, coefficients) * (-(x * x)).exp()
+    return t * polynomial(t * 2 - 1, coefficients) * (-(x * x)).exp()
 
 
-def _polynomial(x: Any, coefficients: Sequence[float]) -> Any:
+def polynomial(x: Any, coefficients: Sequence[float]) -> Any:
     total: Any = coefficients[-1]
     for coefficient in reversed(coefficients[:-1]):
         total = x * total + coefficient

@@ -107,7 +107,7 @@ def _constant(op: Operation) -> Array | None:
 def _check_size(shape: shapes.Shape) -> None:
     if (shapes.count(shape) or 0) > MAX_ELEMENTS:
         limit = f"the limit of {MAX_ELEMENTS} elements"
-        raise ValueError(f"is too large to evaluate: {shapes.spell(shape)} is over {limit}")
+        raise ValueError(f"is too large to evaluate: {shapes.formatted(shape)} is over {limit}")
 
 
 def _widened(value: Array | Opaque | None) -> Array | Opaque | None:
@@ -160,4 +160,4 @@ def has_type(array: Array, type: Attribute) -> bool:
 
 
 def describe_array(array: Array) -> str:
-    return f"{array.dtype}{shapes.spell(array.shape)}"
+    return f"{array.dtype}{shapes.formatted(array.shape)}"

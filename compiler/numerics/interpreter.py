@@ -12,14 +12,13 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from conv_opt.analysis.calls import MAX_EXPANDED_OPS, CallGraph
 from conv_opt.analysis.variables import Key, Variables, variables_by_function
-from conv_opt.diagnostics import CompileError, Diagnostic, op_error
+from conv_opt.diagnostics import op_error
 from conv_opt.ir.constants import is_constant
 from conv_opt.ir.control_flow import ControlFlowInterface
 from conv_opt.ir.effects import is_resource
-from conv_opt.ir.forms import initializers_of, runnable
 from conv_opt.ir.interfaces import RandomInterface
-from conv_opt.ir.locations import position_of
-from conv_opt.ir.symbols import body_of, callee_of, functions_of, is_public
+from conv_opt.ir.saved_models import entry_function, runnable
+from conv_opt.ir.symbols import body_of, callee_of
 from conv_opt.ir.tensors import scalar_in
 from conv_opt.ir.variables import LookupInterface, held_type
 from conv_opt.ir.walking import block_of, inputs_of
@@ -48,19 +47,6 @@ def evaluate(module: ModuleOp, *arrays: Any, function: str | None = None) -> lis
     module = runnable(module, function, len(arrays))
     interpreter, entry = Interpreter(module), entry_function(module, function)
     return interpreter.run(entry, completed(module, entry, arrays, interpreter.run))
-
-
-def entry_function(module: ModuleOp, name: str | None = None) -> func.FuncOp:
-    functions = functions_of(module)
-    initializers = initializers_of(module)
-    public = [name for name, f in functions.items() if is_public(f) and f not in initializers]
-    if name is None:
-        name = public[0] if len(public) == 1 and "main" not in functions else "main"
-    if (name := name.removeprefix("@")) in functions:
-        return functions[name]
-    choices = f"choose one of {', '.join(public)}" if public else "it has no public function"
-    position = position_of(module.location)
-    raise CompileError(Diagnostic(f"the module has no function @{name}: {choices}", position))
 
 
 class Interpreter:
@@ -108,15 +94,15 @@ class Interpreter:
 
     def guarded_by(self, guard: Callable[[Operation, Sequence[Any]], None]) -> "Interpreter":
         """An interpreter that shows each op and its operands to `guard`, which may raise."""
-        twin = copy(self)
-        twin._guard = guard
-        return twin
+        other = copy(self)
+        other._guard = guard
+        return other
 
     def with_constants(self, change: Callable[[Array], Array]) -> "Interpreter":
         """An interpreter that takes `change(value)` for the value of each constant."""
-        twin = copy(self)
-        twin._on_constant = change
-        return twin
+        other = copy(self)
+        other._on_constant = change
+        return other
 
     def with_operands(
         self, change: Callable[[Operation, Sequence[Any]], list[Any]]

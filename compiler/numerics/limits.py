@@ -103,10 +103,10 @@ def _result_types(op: TensorOp, operands: Sequence[Array]) -> Sequence[Attribute
             elements = Elements.from_array(array, element_of(value))
             constant = Builder(op).factory.materialize_constant(DenseAttr(elements), type)
         known[value] = constant.results[0] if constant else block.insert_arg(type, len(block.args))
-    twin = op.clone(known)
+    other = op.clone(known)
     try:
-        return twin.infer()
+        return other.infer()
     except shapes.ShapeError:
         raise OutOfBounds from None
     finally:
-        twin.drop_all_references()
+        other.drop_all_references()

@@ -19,16 +19,16 @@ class Output(NamedTuple):
 
 
 class Ports:
-    """What the interpreter takes and gives for a function, named alike for it and for its twin."""
+    """What the interpreter takes and gives for a function, named alike in both modules."""
 
-    def __init__(self, function: FuncOp, own: Variables, twins: Variables) -> None:
+    def __init__(self, function: FuncOp, own: Variables, others: Variables) -> None:
         signature = function.function_type
         self.inputs: list[Key] = [*range(len(signature.inputs)), *own.named_inputs]
         self.outputs = [Output(False, index) for index in range(len(signature.outputs))]
-        if promoted := [key for key in twins.usages if key not in own.usages]:
+        if promoted := [key for key in others.usages if key not in own.usages]:
             self._follow_marks(function, set(promoted))
             if not own.usages and not self._is_marked:
-                self._follow_order(twins)
+                self._follow_order(others)
         self.written = [output for output in self.outputs if output.is_variable]
         self.written += (Output(True, key) for key in own.written)
         self.outputs += (Output(True, key) for key in own.in_use)
@@ -50,34 +50,34 @@ class Ports:
             if (name := getattr(marks.get(RESOURCE_NAME), "data", "")) in promoted:
                 self.outputs[index] = Output(True, name)
 
-    def _follow_order(self, twins: Variables) -> None:
+    def _follow_order(self, others: Variables) -> None:
         """Without marks, the last arguments and results are those that promotion would add."""
-        if 0 < len(named := twins.named_inputs) <= len(self.inputs):
+        if 0 < len(named := others.named_inputs) <= len(self.inputs):
             self.inputs[-len(named) :] = named
-        if 0 < len(written := twins.written) <= len(self.outputs):
+        if 0 < len(written := others.written) <= len(self.outputs):
             self.outputs[-len(written) :] = [Output(True, key) for key in written]
 
-    def fits(self, twin: "Ports") -> bool:
-        """Whether a run of this function tells the twin's inputs and all that the twin changes."""
-        arguments = ([key for key in p.inputs if isinstance(key, int)] for p in (self, twin))
-        results = ([out for out in p.outputs if not out.is_variable] for p in (self, twin))
+    def fits(self, other: "Ports") -> bool:
+        """Whether a run of this function tells the other's inputs and all that that changes."""
+        arguments = ([key for key in p.inputs if isinstance(key, int)] for p in (self, other))
+        results = ([out for out in p.outputs if not out.is_variable] for p in (self, other))
         finals = {output.key for output in self.outputs if output.is_variable}
         return (
             next(arguments) == next(arguments)
             and next(results) == next(results)
-            and set(twin.inputs) <= set(self.inputs)
-            and {output.key for output in twin.written} <= finals
-            and finals <= {*self.inputs, *(out.key for out in twin.outputs if out.is_variable)}
+            and set(other.inputs) <= set(self.inputs)
+            and {output.key for output in other.written} <= finals
+            and finals <= {*self.inputs, *(out.key for out in other.outputs if out.is_variable)}
         )
 
-    def inputs_for(self, twin: "Ports", inputs: Sequence[Array]) -> list[Array]:
+    def inputs_for(self, other: "Ports", inputs: Sequence[Array]) -> list[Array]:
         given = dict(zip(self.inputs, inputs, strict=True))
-        return [given[key] for key in twin.inputs]
+        return [given[key] for key in other.inputs]
 
     def outputs_from(
-        self, twin: "Ports", outputs: Sequence[Array], inputs: Sequence[Array]
+        self, other: "Ports", outputs: Sequence[Array], inputs: Sequence[Array]
     ) -> list[Array]:
-        """The twin's outputs in our order. A variable that it does not give is as it was."""
+        """The other's outputs in our order. A variable that it does not give is as it was."""
         found = {Output(True, key): array for key, array in zip(self.inputs, inputs, strict=True)}
-        found.update(zip(twin.outputs, outputs, strict=True))
+        found.update(zip(other.outputs, outputs, strict=True))
         return [found[output] for output in self.outputs]

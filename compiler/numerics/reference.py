@@ -1,4 +1,4 @@
-"""The first function of a comparison, and the runs that its twin is held to."""
+"""The first function of a comparison, and the runs that the second is held to."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -81,7 +81,7 @@ class Reference:
             # For a network that expects pixels from 0 to 255.
             runs += self.attempt(recipe.draw(rng, 64))
         for other in resized(recipe, types):
-            note = f"shapes {', '.join(map(shapes.spell, other.shapes))}"
+            note = f"shapes {', '.join(map(shapes.formatted, other.shapes))}"
             runs += self.attempt(other.draw(rng, positive=has_nan), note)
         return runs + self._runs_on_large_integers(recipe, rng)
 

@@ -103,8 +103,8 @@ class Rounding:
                 sides = (op.function_type.inputs, op.function_type.outputs)
                 op.function_type = FunctionType.from_lists(*([*map(_widened, s)] for s in sides))
         functions = functions_of(module)
-        twin = functions[self._reference.function.sym_name.data]
-        return Reference(Interpreter(module), twin, functions)
+        other = functions[self._reference.function.sym_name.data]
+        return Reference(Interpreter(module), other, functions)
 
 
 def _widened(type: Attribute) -> Attribute:

@@ -8,7 +8,7 @@ from xdsl.dialects.func import FuncOp
 
 from conv_opt.diagnostics import op_error
 from conv_opt.ir.dense import elements_of
-from conv_opt.ir.forms import INITIAL_VALUE, bound_inputs, global_tensors, initializers_of
+from conv_opt.ir.saved_models import INITIAL_VALUE, bound_inputs, global_tensors, initializers_of
 from conv_opt.ir.signatures import attribute_dictionaries, signature_transposes
 from conv_opt.lazy import Array
 

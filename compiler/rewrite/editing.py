@@ -29,7 +29,9 @@ _attempt: ContextVar[_Attempt | None] = ContextVar("attempt", default=None)
 
 
 @contextmanager
-def attempt(op: Operation, rewriter: PatternRewriter | None = None) -> Generator[None]:
+def attempt(
+    op: Operation, rewriter: PatternRewriter | None = None, kind: type[str] = str
+) -> Generator[None]:
     """If the body raises Declined or ShapeError, erases what it inserted and notes why on `op`.
 
     So a rewrite may build as it goes, but must change no existing op until it is sure.
@@ -46,7 +48,7 @@ def attempt(op: Operation, rewriter: PatternRewriter | None = None) -> Generator
         erase_unused(current.inserted)
         if current.rewriter:
             current.rewriter.has_done_action = acted
-        remark(op, str(reason))
+        remark(op, kind(reason))
     finally:
         _attempt.reset(token)
 

@@ -10,7 +10,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern
 from xdsl.traits import HasCanonicalizationPatternsTrait
 
-from conv_opt.diagnostics import CompileError
+from conv_opt.diagnostics import CompileError, Obstacle
 from conv_opt.ir.walking import is_transparent
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import attempt, replace_value
@@ -23,6 +23,8 @@ class Pattern(RewritePattern):
     """The ops to look at, as `isinstance` takes them."""
     DIALECT: ClassVar[str | None] = None
     """Of the builder, if that is not the op's own."""
+    REMARK: ClassVar[type[str]] = str
+    """What its reasons for declining count as."""
 
     def rewrite(self, op: Any, build: Builder) -> SSAValue | None:
         """Returns what replaces the op's first result, or None to do nothing more.
@@ -33,7 +35,7 @@ class Pattern(RewritePattern):
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
         if self.looks_at(type(op)):
-            with attempt(op, rewriter):
+            with attempt(op, rewriter, self.REMARK):
                 value = self.rewrite(op, Builder(op, dialect=self.DIALECT))
                 if value is not None and self.accepts(op, value):
                     replace_value(op.results[0], value)
@@ -43,6 +45,12 @@ class Pattern(RewritePattern):
 
     def accepts(self, op: Operation, value: SSAValue) -> bool:
         return True
+
+
+class Legalization(Pattern):
+    """A pattern without which a target cannot take the op."""
+
+    REMARK = Obstacle
 
 
 class Simplification(Pattern):

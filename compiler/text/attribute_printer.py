@@ -1,7 +1,6 @@
 """Types, attributes and locations, spelled as MLIR spells them, each only once."""
 
 # pyright: reportPrivateUsage=false
-
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, cast
 
@@ -12,10 +11,11 @@ from xdsl.ir import Attribute
 from xdsl.printer import Printer
 
 from conv_opt.ir import locations, tensors
-from conv_opt.ir.dense import Blob, Buffer, DenseAttr, Elements, ResourceAttr, elements_of
+from conv_opt.ir.dense import Blob, DenseAttr, Elements, ResourceAttr, elements_of
 from conv_opt.ir.scalars import scalar_of
 from conv_opt.text import literals
 from conv_opt.text.attribute_parser import RANGE_END
+from conv_opt.text.file_slice import Buffer
 
 HOLE = "\0"
 """Two of these enclose the number of a large constant, whose digits are filled in on output."""
@@ -44,126 +44,127 @@ class AttributePrinter(Printer):
         self.print_string("\n", indent=indent)
 
     def print_attribute(self, attribute: Attribute) -> None:
-        self.parts.append(self.spell(attribute))
+        self.parts.append(self.formatted(attribute))
 
     def print_attr_dict(self, attr_dict: Mapping[str, Attribute]) -> None:
-        self.parts.append(self.spell_dictionary(attr_dict))
+        self.parts.append(self.format_dictionary(attr_dict))
 
     def print_string_literal(self, string: str) -> None:
         self.parts.append(literals.quote(string))
 
     def print_float(self, value: float, type: AnyFloat) -> None:
         if scalar := scalar_of(type):
-            self.parts.append(literals.spell_float(scalar.pack(value), scalar))
+            self.parts.append(literals.format_float(scalar.pack(value), scalar))
         else:
             super().print_float(value, type)
 
-    def spell(self, attribute: Attribute) -> str:
+    def formatted(self, attribute: Attribute) -> str:
         if known := self._spelled.get(id(attribute)):
             return known[0]
-        speller = _SPELLERS.get(type(attribute), AttributePrinter._spell_through_xdsl)
+        speller = _FORMATTERS.get(type(attribute), AttributePrinter._format_through_xdsl)
         text = speller(self, attribute)
         self._spelled[id(attribute)] = (text, attribute)
         return text
 
-    def spell_all(self, attributes: Iterable[Attribute]) -> str:
-        return ", ".join(map(self.spell, attributes))
+    def format_all(self, attributes: Iterable[Attribute]) -> str:
+        return ", ".join(map(self.formatted, attributes))
 
-    def spell_dictionary(self, entries: Mapping[str, Attribute]) -> str:
+    def format_dictionary(self, entries: Mapping[str, Attribute]) -> str:
         key = (*entries, *map(id, entries.values()))
         if (text := self._dictionaries.get(key)) is None:
-            spelled = (self._spell_entry(name, entries[name]) for name in sorted(entries))
+            spelled = (self._format_entry(name, entries[name]) for name in sorted(entries))
             text = self._dictionaries[key] = f"{{{', '.join(spelled)}}}"
         return text
 
-    def _spell_entry(self, name: str, value: Attribute) -> str:
-        name, text = literals.name_or_string(name), self.spell(value)
+    def _format_entry(self, name: str, value: Attribute) -> str:
+        name, text = literals.name_or_string(name), self.formatted(value)
         return name if isinstance(value, builtin.UnitAttr) else f"{name} = {text}"
 
-    def spell_signature(self, inputs: Iterable[Attribute], outputs: list[Attribute]) -> str:
-        results = self.spell_all(outputs)
+    def format_signature(self, inputs: Iterable[Attribute], outputs: list[Attribute]) -> str:
+        results = self.format_all(outputs)
         bare = len(outputs) == 1 and not results.startswith("(")
-        return f"({self.spell_all(inputs)}) -> {results if bare else f'({results})'}"
+        return f"({self.format_all(inputs)}) -> {results if bare else f'({results})'}"
 
     def hole(self, data: Elements | Buffer) -> str:
         self.holes.append(data)
         return f'"0x{HOLE}{len(self.holes) - 1}{HOLE}"'
 
-    def _spell_through_xdsl(self, attribute: Attribute) -> str:
+    def _format_through_xdsl(self, attribute: Attribute) -> str:
         outer, self.parts = self.parts, []
         super().print_attribute(attribute)
         text, self.parts = "".join(self.parts), outer
         return text
 
-    def _spell_tensor(self, type: builtin.TensorType) -> str:
+    def _format_tensor(self, type: builtin.TensorType) -> str:
         if tensors.has_encoding(type):
-            return self._spell_through_xdsl(type)
+            return self._format_through_xdsl(type)
         sizes = "".join("?x" if n is None else f"{n}x" for n in tensors.shape_of(type) or ())
-        return f"tensor<{sizes}{self.spell(type.element_type)}>"
+        return f"tensor<{sizes}{self.formatted(type.element_type)}>"
 
-    def _spell_array(self, array: builtin.ArrayAttr[Attribute]) -> str:
-        return f"[{', '.join(map(self._spell_item, array.data))}]"
+    def _format_array(self, array: builtin.ArrayAttr[Attribute]) -> str:
+        return f"[{', '.join(map(self._format_item, array.data))}]"
 
-    def _spell_item(self, item: Attribute) -> str:
+    def _format_item(self, item: Attribute) -> str:
         """In an array, numbers of the default types go without their type."""
-        text = self.spell(item)
+        text = self.formatted(item)
         if isinstance(item, builtin.IntegerAttr):
             return text.removesuffix(" : i64")
         if isinstance(item, builtin.FloatAttr) and not text.startswith("0x"):
             return text.removesuffix(" : f64")
         return text
 
-    def _spell_dense(self, attribute: Attribute) -> str:
+    def _format_dense(self, attribute: Attribute) -> str:
         if (elements := elements_of(attribute)) is None:
-            return self._spell_through_xdsl(attribute)
-        type = self.spell(elements.type)
+            return self._format_through_xdsl(attribute)
+        type = self.formatted(elements.type)
         limit = self.elide_above
         if limit is not None and elements.count > limit and not elements.is_splat:
             return f"dense_resource<__elided__> : {type}"
         body = self.hole(elements) if elements.prints_as_hex else elements.literal()
         return f"dense<{body}> : {type}"
 
-    def _spell_dense_array(self, array: builtin.DenseArrayBase) -> str:
+    def _format_dense_array(self, array: builtin.DenseArrayBase) -> str:
         if not (scalar := scalar_of(array.elt_type)) or not array.data.data:
-            return self._spell_through_xdsl(array)
-        words = literals.spell_elements(array.data.data, scalar)
-        return f"array<{self.spell(array.elt_type)}: {', '.join(words)}>"
+            return self._format_through_xdsl(array)
+        words = literals.format_elements(array.data.data, scalar)
+        return f"array<{self.formatted(array.elt_type)}: {', '.join(words)}>"
 
-    def _spell_resource(self, attribute: ResourceAttr) -> str:
+    def _format_resource(self, attribute: ResourceAttr) -> str:
         blob, type = attribute.data
         name, suffix = blob.name, 0
         # Functions from two modules may meet in one, each with a blob of the same name.
         while blob.hex is not None and self.blobs.setdefault(name, blob) is not blob:
             suffix += 1
             name = f"{blob.name}_{suffix}"
-        return f"dense_resource<{literals.name_or_string(name)}> : {self.spell(type)}"
+        return f"dense_resource<{literals.name_or_string(name)}> : {self.formatted(type)}"
 
-    def _spell_stock_resource(self, attribute: builtin.DenseResourceAttr) -> str:
+    def _format_stock_resource(self, attribute: builtin.DenseResourceAttr) -> str:
         name = attribute.resource_handle.data
         interface = builtin.Builtin.get_interface(OpAsmDialectInterface)
         digits = interface.build_resources([name]).get(name) if interface else None
         blob = Blob(name, digits[2:].upper().encode() if digits else None)
         if name in self.blobs and self.blobs[name].hex == blob.hex:
             blob = self.blobs[name]
-        return self._spell_resource(ResourceAttr((blob, cast(Attribute, attribute.type))))
+        return self._format_resource(ResourceAttr((blob, cast(Attribute, attribute.type))))
 
-    def spell_location(
+    def format_location(
         self, location: Attribute, inner: Callable[[Attribute], str] | None = None
     ) -> str:
         """What stands inside `loc(...)`. `inner` spells the locations that this one holds."""
-        parts = [(inner or self.spell_location)(part) for part in printed_children(location)]
+        parts = [(inner or self.format_location)(part) for part in printed_children(location)]
         if isinstance(location, builtin.FileLineColLoc):
-            start = f"{self.spell(location.filename)}:{location.line.data}:{location.column.data}"
+            start = (
+                f"{self.formatted(location.filename)}:{location.line.data}:{location.column.data}"
+            )
             return f"{start} to {end}" if (end := getattr(location, RANGE_END, None)) else start
         if isinstance(location, builtin.NameLoc):
-            return self.spell(location.desc) + "".join(f"({part})" for part in parts)
+            return self.formatted(location.desc) + "".join(f"({part})" for part in parts)
         if isinstance(location, builtin.CallSiteLoc):
             return f"callsite({' at '.join(parts)})"
         if isinstance(location, builtin.FusedLoc):
             plain = isinstance(location.metadata, NoneAttr)
-            return (
-                f"fused{'' if plain else f'<{self.spell(location.metadata)}>'}[{', '.join(parts)}]"
-            )
+            metadata = "" if plain else f"<{self.formatted(location.metadata)}>"
+            return f"fused{metadata}[{', '.join(parts)}]"
         return "unknown"
 
 
@@ -175,17 +176,17 @@ def printed_children(location: Attribute) -> tuple[Attribute, ...]:
     return locations.children(location)
 
 
-_SPELLERS: dict[type[Attribute], Callable[[AttributePrinter, Any], str]] = {
-    builtin.TensorType: AttributePrinter._spell_tensor,
-    builtin.ArrayAttr: AttributePrinter._spell_array,
+_FORMATTERS: dict[type[Attribute], Callable[[AttributePrinter, Any], str]] = {
+    builtin.TensorType: AttributePrinter._format_tensor,
+    builtin.ArrayAttr: AttributePrinter._format_array,
     StringAttr: lambda _, string: literals.quote(string.data),
-    builtin.DenseArrayBase: AttributePrinter._spell_dense_array,
-    DenseAttr: AttributePrinter._spell_dense,
-    builtin.DenseIntOrFPElementsAttr: AttributePrinter._spell_dense,
-    ResourceAttr: AttributePrinter._spell_resource,
-    builtin.DenseResourceAttr: AttributePrinter._spell_stock_resource,
+    builtin.DenseArrayBase: AttributePrinter._format_dense_array,
+    DenseAttr: AttributePrinter._format_dense,
+    builtin.DenseIntOrFPElementsAttr: AttributePrinter._format_dense,
+    ResourceAttr: AttributePrinter._format_resource,
+    builtin.DenseResourceAttr: AttributePrinter._format_stock_resource,
     **dict.fromkeys(
         cast(Any, LocationAttr).__args__,
-        lambda printer, location: f"loc({printer.spell_location(location)})",
+        lambda printer, location: f"loc({printer.format_location(location)})",
     ),
 }

@@ -1,7 +1,6 @@
 """`dense<...>`, `dense_resource<...>` and the resource section at the end of a file."""
 
 # pyright: reportPrivateUsage=false
-
 import re
 from binascii import unhexlify
 from math import prod
@@ -12,10 +11,11 @@ from xdsl.dialects import builtin
 from xdsl.dialects.builtin import AnyFloat, ComplexType, IntegerType, ShapedType
 from xdsl.ir import Attribute
 
-from conv_opt.ir.dense import ELIDED, Blob, Buffer, DenseAttr, Elements, ResourceAttr, VerbatimAttr
+from conv_opt.ir.dense import ELIDED, Blob, DenseAttr, Elements, ResourceAttr, VerbatimAttr
 from conv_opt.ir.scalars import Scalar, scalar_of
 from conv_opt.text import literals, wide_floats
 from conv_opt.text.base_parser import BaseParser
+from conv_opt.text.file_slice import Buffer
 from conv_opt.text.lexer import COMMENT, SPACE, STRING, Kind
 from conv_opt.text.source import CUT, Source
 
@@ -61,7 +61,7 @@ class ConstantParser(BaseParser):
             return None
         type = getattr(builtin, match[2])
         if match[2] in wide_floats.FORMATS:
-            text = wide_floats.respell(match[1], match[2])
+            text = wide_floats.reformat(match[1], match[2])
             self._resume_from(match.end())
             return VerbatimAttr((text, type))
         scalar = cast(Scalar, scalar_of(type))
@@ -69,7 +69,7 @@ class ConstantParser(BaseParser):
         self._resume_from(match.end())
         (value,) = scalar.unpack(raw)
         if scalar.pack(value) != raw:  # Python's floats cannot hold every NaN.
-            return VerbatimAttr((literals.spell_float(raw, scalar), type))
+            return VerbatimAttr((literals.format_float(raw, scalar), type))
         return builtin.FloatAttr(value, type)
 
     def parse_optional_float_array(self) -> Attribute | None:
@@ -79,7 +79,7 @@ class ConstantParser(BaseParser):
         type = getattr(builtin, match[1])
         words = self.verbatim(*match.span(2)).split(",")
         if match[1] in wide_floats.FORMATS:
-            text = ", ".join(wide_floats.respell(word, match[1]) for word in words)
+            text = ", ".join(wide_floats.reformat(word, match[1]) for word in words)
             self._resume_from(match.end())
             return VerbatimAttr((f"array<{match[1]}: {text}>", None))
         raw = literals.read_elements(words, cast(Scalar, scalar_of(type)))
@@ -111,7 +111,7 @@ class ConstantParser(BaseParser):
 
     def _read_wide_floats(self, start: int, end: int, type: Attribute) -> str:
         shape, name = cast(ShapedType, type).get_shape(), str(cast(Any, type).element_type)
-        words = [wide_floats.respell(w, name) for w in _words(self.verbatim(start, end), shape)]
+        words = [wide_floats.reformat(w, name) for w in _words(self.verbatim(start, end), shape)]
         return words[0] if len(set(words)) == 1 else literals.nest(words, shape)
 
     def _read_strings(self, start: int, end: int, type: Attribute) -> str:

@@ -89,13 +89,13 @@ def read_element(word: str, scalar: Scalar) -> bytes:
     return (value % (1 << scalar.bits)).to_bytes(scalar.size, "little")
 
 
-def spell_elements(raw: bytes, scalar: Scalar) -> list[str]:
+def format_elements(raw: bytes, scalar: Scalar) -> list[str]:
     if scalar.kind == "float":
-        return [spell_float(word, scalar) for word in scalar.split(raw)]
+        return [format_float(word, scalar) for word in scalar.split(raw)]
     if scalar.kind == "bool":
         return ["true" if byte else "false" for byte in raw]
     if scalar.kind == "complex":
-        parts = spell_elements(raw, scalar.part)
+        parts = format_elements(raw, scalar.part)
         return [f"({re},{im})" for re, im in zip(parts[::2], parts[1::2], strict=True)]
     return [str(value) for value in scalar.unpack(raw)]
 
@@ -109,14 +109,14 @@ def nest(words: list[str], shape: Sequence[int]) -> str:
     return words[0]
 
 
-def spell_float(raw: bytes, scalar: Scalar) -> str:
+def format_float(raw: bytes, scalar: Scalar) -> str:
     """Six digits if they read back exactly, else all that the type needs, else the bits in hex."""
     (value,) = scalar.unpack(raw)
-    decimal = spell_decimal(value, scalar.precision, lambda text: scalar.pack(float(text)) == raw)
+    decimal = format_decimal(value, scalar.precision, lambda text: scalar.pack(float(text)) == raw)
     return decimal or f"0x{int.from_bytes(raw, 'little'):X}"
 
 
-def spell_decimal(value: float, precision: int, is_exact: Callable[[str], bool]) -> str | None:
+def format_decimal(value: float, precision: int, is_exact: Callable[[str], bool]) -> str | None:
     """For a type with a significand of `precision` bits. None where MLIR prints the bits."""
     if not math.isfinite(value):
         return None
@@ -125,11 +125,11 @@ def spell_decimal(value: float, precision: int, is_exact: Callable[[str], bool])
     short = f"{sign}{digits[0]}.{digits[1:]:0<6}e{exponent + len(digits) - 1:+03d}"
     if is_exact(short):
         return short
-    full = _spell_in_full(abs(value), 2 + precision * 59 // 196)
+    full = _format_in_full(abs(value), 2 + precision * 59 // 196)
     return full and sign + full
 
 
-def _spell_in_full(value: float, precision: int) -> str | None:
+def _format_in_full(value: float, precision: int) -> str | None:
     """None where LLVM would print an integer, which MLIR could not read back as a float."""
     digits, exponent = _decimal(value, precision)
     whole = len(digits) + exponent

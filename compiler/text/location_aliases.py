@@ -32,7 +32,7 @@ class LocationAliases:
 
     def definitions(self, *, early: bool) -> str:
         return "".join(
-            f"{alias.name} = loc({self._printer.spell_location(alias.location, self.name)})\n"
+            f"{alias.name} = loc({self._printer.format_location(alias.location, self.name)})\n"
             for alias in self._ordered
             if alias.early == early
         )
@@ -54,7 +54,7 @@ class LocationAliases:
         alias = self._by_identity.get(id(location))
         if alias is None or (early and not alias.early):
             alias = self._aliases.setdefault(
-                self._printer.spell_location(location), _Alias(location)
+                self._printer.format_location(location), _Alias(location)
             )
             self._by_identity[id(location)] = alias
             alias.early |= early

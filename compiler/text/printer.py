@@ -71,25 +71,25 @@ class ModulePrinter(AttributePrinter):
         if self._aliases:
             self.parts.append(f" loc({self._aliases.name(op.location)})")
         elif self._options.debuginfo:
-            self.parts.append(" " + self.spell(op.location))
+            self.parts.append(" " + self.formatted(op.location))
 
     def _print_generic(self, op: Operation) -> None:
         name, attributes, operands = f'"{op.name}"', op.attributes, op._operands
         if op.name == builtin.UnregisteredOp.name:
             attributes = dict(attributes)
-            name = self.spell(attributes.pop("op_name__"))
+            name = self.formatted(attributes.pop("op_name__"))
         text = f"{name}({', '.join(map(self._name, operands))})"
         if op._successors:
             text += f"[{', '.join(self._names.blocks[block] for block in op.successors)}]"
         if op.properties:
-            text += f" <{self.spell_dictionary(op.properties)}>"
+            text += f" <{self.format_dictionary(op.properties)}>"
         if op.regions:
             self.parts.append(text + " (")
             self.print_list(op.regions, self.print_region)
             text = ")"
         if attributes:
-            text += " " + self.spell_dictionary(attributes)
-        types = self.spell_signature(map(value_type, operands), [*map(value_type, op.results)])
+            text += " " + self.format_dictionary(attributes)
+        types = self.format_signature(map(value_type, operands), [*map(value_type, op.results)])
         self.parts.append(f"{text} : {types}")
 
     def _print_custom(self, op: Operation) -> None:
@@ -98,7 +98,7 @@ class ModulePrinter(AttributePrinter):
         self.parts.append(op.name.removeprefix("func.") if inside else op.name)
         if op.name == "arith.constant":
             self.print_op_attributes(op.attributes)
-            self.parts.append(" " + self.spell(op.properties["value"]))
+            self.parts.append(" " + self.formatted(op.properties["value"]))
         else:
             op.print(self)
 
@@ -116,15 +116,15 @@ class ModulePrinter(AttributePrinter):
         name = literals.name_or_string(function.sym_name.data)
         signature, entry = function.function_type, function.body.blocks.first
         inputs = [
-            self._spell_argument(entry.args[i], _entries(function.arg_attrs, i))
+            self._format_argument(entry.args[i], _entries(function.arg_attrs, i))
             if entry is not None
-            else self._with_attributes(self.spell(type), _entries(function.arg_attrs, i))
+            else self._with_attributes(self.formatted(type), _entries(function.arg_attrs, i))
             for i, type in enumerate(signature.inputs)
         ]
         self.parts.append(f"func.func {visibility}@{name}({', '.join(inputs)})")
         if outputs := signature.outputs.data:
             entries = [_entries(function.res_attrs, i) for i in range(len(outputs))]
-            text = ", ".join(map(self._with_attributes, map(self.spell, outputs), entries))
+            text = ", ".join(map(self._with_attributes, map(self.formatted, outputs), entries))
             bare = len(outputs) == 1 and not entries[0] and not text.startswith("(")
             self.parts.append(f" -> {text}" if bare else f" -> ({text})")
         self.print_op_attributes(function.attributes, print_keyword=True)
@@ -133,16 +133,16 @@ class ModulePrinter(AttributePrinter):
             self.print_region(function.body, print_entry_block_args=False)
 
     def _with_attributes(self, text: str, entries: Mapping[str, Attribute]) -> str:
-        return f"{text} {self.spell_dictionary(entries)}" if entries else text
+        return f"{text} {self.format_dictionary(entries)}" if entries else text
 
-    def _spell_argument(self, argument: BlockArgument, entries: Mapping[str, Attribute]) -> str:
+    def _format_argument(self, argument: BlockArgument, entries: Mapping[str, Attribute]) -> str:
         text = self._with_attributes(
-            f"{self._name(argument)}: {self.spell(argument.type)}", entries
+            f"{self._name(argument)}: {self.formatted(argument.type)}", entries
         )
         if not self._options.debuginfo:
             return text
         inner = self._aliases.name if self._aliases else None
-        return f"{text} loc({self.spell_location(argument.location, inner)})"
+        return f"{text} loc({self.format_location(argument.location, inner)})"
 
     def _name(self, value: SSAValue) -> str:
         return self._names.values.get(value, "<<UNKNOWN SSA VALUE>>")
@@ -156,7 +156,7 @@ class ModulePrinter(AttributePrinter):
         return name[1:]
 
     def print_block_argument(self, arg: BlockArgument, print_type: bool = True) -> None:
-        self.parts.append(self._spell_argument(arg, {}) if print_type else self._name(arg))
+        self.parts.append(self._format_argument(arg, {}) if print_type else self._name(arg))
 
     def print_region(
         self,
@@ -172,7 +172,7 @@ class ModulePrinter(AttributePrinter):
         for index, block in enumerate(region.blocks):
             empty = print_empty_block and block.first_op is None
             if index or empty or (print_entry_block_args and block.args):
-                self.parts.append(outdent + self._spell_label(block, is_entry=not index))
+                self.parts.append(outdent + self._format_label(block, is_entry=not index))
             for op in block.ops:
                 if print_block_terminators or not op.has_trait(
                     IsTerminator, value_if_unregistered=False
@@ -182,8 +182,8 @@ class ModulePrinter(AttributePrinter):
         self._indent -= 1
         self.parts.append(outdent + "}")
 
-    def _spell_label(self, block: Block, is_entry: bool) -> str:
-        arguments = ", ".join(self._spell_argument(argument, {}) for argument in block.args)
+    def _format_label(self, block: Block, is_entry: bool) -> str:
+        arguments = ", ".join(self._format_argument(argument, {}) for argument in block.args)
         label = self._names.blocks[block] + (f"({arguments}):" if arguments else ":")
         names = [self._names.blocks[u.operation.parent] for u in block.uses if u.operation.parent]
         names.sort(key=lambda name: (len(name), name))

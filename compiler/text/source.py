@@ -2,6 +2,7 @@
 
 import codecs
 import ctypes
+import json
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
@@ -21,22 +22,18 @@ CUT = '"0x"'
 _HEX_DIGITS = b"0123456789ABCDEF"
 _MIN_CUT = 256
 _MARKER_LINE = re.compile(rb"(?m)^[ \t]*// -----[ \t\r]*$")
-_IMPORT = "convert it with conv-import"
+# The UTF-32 marks come first, since the little-endian one begins with UTF-16's.
+
+
+_MODEL = "give it as a file with the suffix of its format"
 _BINARY_FORMATS = {
-    b"ML\xefR": f"MLIR bytecode; if it holds StableHLO, {_IMPORT}, or else with tf-opt",
-    b"PK\x03\x04": f"a zip archive; if it is a .keras model, {_IMPORT}",
-    b"\x89HDF": f"an HDF5 file; if it is a Keras model, {_IMPORT}",
+    b"ML\xefR": f"MLIR bytecode; {_MODEL}",
+    b"PK\x03\x04": f"a zip archive; if it is a .keras model, {_MODEL}",
+    b"\x89HDF": f"an HDF5 file; if it is a Keras model, {_MODEL}",
     b"\x1f\x8b": "a gzip file; decompress it first",
     b"\x28\xb5\x2f\xfd": "a zstd file; decompress it first",
     b"\x93NUMPY": "a NumPy array; pass the module's .mlir file",
     b"\x7fELF": "a program; pass the module's .mlir file",
-}
-# The UTF-32 marks come first, since the little-endian one begins with UTF-16's.
-_WIDE_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
 }
 
 
@@ -129,7 +126,8 @@ def to_utf8(data: Bytes | str, name: str) -> Bytes:
     """Text in any encoding that editors save. Raises CompileError for a file that is not text."""
     if isinstance(data, str):
         data = data.encode(errors="surrogateescape")
-    if encoding := _wide_encoding(bytes(data[:4])):
+    encoding = json.detect_encoding(bytes(data[:4]))
+    if not encoding.startswith("utf-8") and not _is_binary(bytes(data[:1024]), encoding):
         try:
             data = str(bytes(data), encoding).encode()
         except UnicodeDecodeError:
@@ -139,13 +137,9 @@ def to_utf8(data: Bytes | str, name: str) -> Bytes:
     return data[3:] if bytes(data[:3]) == codecs.BOM_UTF8 else data
 
 
-def _wide_encoding(data: bytes) -> str | None:
-    for mark, encoding in _WIDE_MARKS.items():
-        if data.startswith(mark):
-            return encoding
-    if re.match(rb"(?:[\t-~]\0){2}", data):
-        return "utf-16-le"
-    return "utf-16-be" if re.match(rb"(?:\0[\t-~]){2}", data) else None
+def _is_binary(head: bytes, encoding: str) -> bool:
+    """Many binary files start with zeros too."""
+    return re.search(r"[\x00-\x08\x0e-\x19]", head.decode(encoding, "replace")) is not None
 
 
 def _binary_format(data: bytes) -> str | None:
@@ -153,9 +147,9 @@ def _binary_format(data: bytes) -> str | None:
         if data.startswith(magic):
             return kind
     if data[4:8] == b"TFL3":
-        return "a TFLite model; export the original model with conv-import"
+        return f"a TFLite model; {_MODEL}"
     if re.search(rb"[\x00-\x08\x0e-\x19]", data):
-        return f"a binary file; if it is a frozen GraphDef or part of a SavedModel, {_IMPORT}"
+        return "a binary file, in no format that conv-opt reads"
     return None
 
 

@@ -18,7 +18,7 @@ class _Format(NamedTuple):
 FORMATS = {"f80": _Format(80, 64), "f128": _Format(128, 113)}
 
 
-def respell(word: str, type_name: str) -> str:
+def reformat(word: str, type_name: str) -> str:
     """A literal as MLIR prints it, except that hex stays hex. Raises ValueError for a bad one.
 
     MLIR reads every decimal as an f64 first, so only hex can hold all the bits.
@@ -35,7 +35,7 @@ def respell(word: str, type_name: str) -> str:
         half_step = Fraction(2) ** (math.frexp(value)[1] - format.precision - 1)
         return abs(Fraction(text) - Fraction(value)) < half_step
 
-    decimal = literals.spell_decimal(value, format.precision, is_exact)
+    decimal = literals.format_decimal(value, format.precision, is_exact)
     return decimal or f"0x{_bits(value, format):X}"
 
 

@@ -1,4 +1,4 @@
-"""What the body of a composite op works with: tensors, and a function for each tf op."""
+"""What the body of a composite op works with: a function for each tf op."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
@@ -10,63 +10,18 @@ from xdsl.irdl import OperandDef, VariadicDef
 from xdsl.utils.exceptions import VerifyException
 
 from conv_opt.dialects import tf
-from conv_opt.dialects.composite.specs import dtype_name, dtype_named
+from conv_opt.dialects.composite.specs import dtype_named
+from conv_opt.dialects.formulas.builder import FormulaBuilder
+from conv_opt.dialects.formulas.tensor import Tensor
+from conv_opt.ir.dense import Elements
 from conv_opt.ir.op import ConstantOp, PureOp, TensorOp, declared_properties
 from conv_opt.ir.properties import REQUIRED
-from conv_opt.ir.shapes import Shape, ShapeError, require
-from conv_opt.ir.tensors import dtype_of, element_of, rank_of, shape_of, tensor_type
+from conv_opt.ir.shapes import ShapeError, require
+from conv_opt.ir.tensors import dtype_of, tensor_type
 from conv_opt.lazy import np
 from conv_opt.options import suggestion
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import retype
-
-
-def _operator(name: str, swapped: bool = False) -> Callable[["Tensor", Any], "Tensor"]:
-    def apply(self: "Tensor", other: Any) -> "Tensor":
-        return getattr(self.ops, name)(*((other, self) if swapped else (self, other)))
-
-    return apply
-
-
-class Tensor:
-    """A value in a body. Its type is known, and its elements are not."""
-
-    __array_ufunc__ = None  # So that NumPy leaves `array * tensor` to us.
-
-    def __init__(self, ops: "Ops", value: SSAValue) -> None:
-        self.ops = ops
-        self.value = value
-
-    @property
-    def shape(self) -> Shape:
-        return shape_of(self.value)
-
-    @property
-    def rank(self) -> int | None:
-        return rank_of(self.value)
-
-    @property
-    def dtype(self) -> str:
-        return dtype_name(element_of(self.value))
-
-    __add__, __radd__ = _operator("AddV2"), _operator("AddV2", swapped=True)
-    __sub__, __rsub__ = _operator("Sub"), _operator("Sub", swapped=True)
-    __mul__, __rmul__ = _operator("Mul"), _operator("Mul", swapped=True)
-    __truediv__, __rtruediv__ = _operator("RealDiv"), _operator("RealDiv", swapped=True)
-    __lt__, __le__ = _operator("Less"), _operator("LessEqual")
-    __gt__, __ge__ = _operator("Greater"), _operator("GreaterEqual")
-
-    def __neg__(self) -> "Tensor":
-        return self.ops.Neg(self)
-
-    def __eq__(self, other: object) -> bool:
-        raise ShapeError("cannot compare a tensor with == or !=: use Equal or NotEqual")
-
-    def __bool__(self) -> bool:
-        raise ShapeError("cannot branch on a tensor, only on attributes and types: use SelectV2")
-
-    def __repr__(self) -> str:
-        return f"Tensor({self.value.type})"
 
 
 @cache
@@ -95,6 +50,19 @@ _RESULT_COUNTS: dict[type[TensorOp], str] = {
 }
 
 
+class _BodyBuilder(FormulaBuilder):
+    """A tensor's operators are checked like the ops that a body names."""
+
+    ops: "Ops"
+
+    def apply(self, op_class: type[TensorOp], *operands: Any, **settings: Any) -> Tensor:
+        return getattr(self.ops, op_class.name.removeprefix("tf."))(*operands, **settings)
+
+    def constant(self, elements: Elements) -> SSAValue:
+        """Not shared, as a result may be given another type."""
+        return Builder.constant(self, elements)
+
+
 class Ops:
     """The first argument of a body: `tf.Conv2D(x, w, strides=[1, 1, 1, 1], padding="SAME")`.
 
@@ -102,7 +70,8 @@ class Ops:
     """
 
     def __init__(self, build: Builder, composites: Mapping[str, Callable[..., Any]]) -> None:
-        self._build = build
+        self._build = _BodyBuilder.beside(build)
+        self._build.ops = self
         self._composites = composites
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
@@ -125,7 +94,7 @@ class Ops:
             with np.errstate(all="ignore"):
                 exact = (array.astype(dtype_of(element)) == array).all()
             require(exact, f"{value!r} does not fit the dtype {dtype}")
-        return Tensor(self, self._build.array(array, element))
+        return Tensor(self._build, self._build.array(array, element))
 
     def _add(self, cls: type[TensorOp], /, *arguments: Any, **attributes: Any) -> Any:
         operands = self._operands(cls, arguments)
@@ -137,7 +106,7 @@ class Ops:
         op.verify_()
         if isinstance(op, tf.ConvolutionOp):
             op.checked(*op.shapes())
-        results = [Tensor(self, result) for result in op.results]
+        results = [Tensor(self._build, result) for result in op.results]
         listed = isinstance(cls.get_irdl_definition().results[0][1], VariadicDef)
         return results if listed or len(results) > 1 else results[0]
 
@@ -169,9 +138,16 @@ def _holds_data(operand: OperandDef) -> bool:
     return operand.constr.verifies([tensor_type((), f32)])
 
 
+def tensors_in(ops: Ops, values: Sequence[SSAValue]) -> list[Tensor]:
+    return ops._build.tensors(values)  # pyright: ignore[reportPrivateUsage]
+
+
 def as_tensor(ops: Ops, given: Any, dtype: str | None) -> Tensor:
     if isinstance(given, Tensor):
-        require(given.ops is ops, "uses a tensor that was kept from another run of a body")
+        require(
+            getattr(given.build, "ops", None) is ops,
+            "uses a tensor that was kept from another run of a body",
+        )
         return given
     entries = cast(Sequence[Any], given) if isinstance(given, list | tuple) else None
     if entries is not None and any(isinstance(entry, Tensor) for entry in entries):

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from traceback import extract_tb
 from typing import Any, cast
 
-from conv_opt.dialects.composite.body import Ops, Tensor, as_tensor
+from conv_opt.dialects.composite.body import Ops, as_tensor
 from conv_opt.dialects.composite.specs import Signature, TensorSpec
+from conv_opt.dialects.formulas.tensor import Tensor
 from conv_opt.ir.properties import REQUIRED
 from conv_opt.ir.shapes import ShapeError, require
 

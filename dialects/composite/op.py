@@ -9,8 +9,9 @@ from xdsl.irdl import AnyAttr, OptPropertyDef, var_operand_def, var_result_def
 
 from conv_opt.context import DEFINED_OPS
 from conv_opt.dialects import tf
-from conv_opt.dialects.composite.body import Ops, Tensor
+from conv_opt.dialects.composite.body import Ops, tensors_in
 from conv_opt.dialects.composite.expansion import Definition
+from conv_opt.dialects.formulas.tensor import Tensor
 from conv_opt.ir import shapes
 from conv_opt.ir.constraints import TENSOR
 from conv_opt.ir.dense import Elements
@@ -33,7 +34,7 @@ class CompositeOp(tf.PureTFOp):
     def expand(self, build: Builder) -> list[SSAValue]:
         """Builds the body on this op's operands, and returns a value per result."""
         ops = Ops(build, {name: each.call for name, each in definitions().items()})
-        operands: list[Any] = [Tensor(ops, value) for value in self.operands]
+        operands: list[Any] = tensors_in(ops, self.operands)
         specs = self.DEFINITION.signature.inputs
         for start, spec in enumerate(specs):
             if spec.length and (end := start + len(operands) - len(specs) + 1) >= start:

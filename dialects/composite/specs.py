@@ -82,7 +82,7 @@ class AttrSpec:
     def expectation(self) -> str:
         each = _KINDS[self.kind][2]
         if self.allowed:
-            each = "one of " + ", ".join(map(self._spell, self.allowed))
+            each = "one of " + ", ".join(map(self._format, self.allowed))
         if self.is_list:
             length = "" if self.minimum is None else f" of at least {self.minimum} entries"
             return f"a list{length}, each {each}"
@@ -100,7 +100,7 @@ class AttrSpec:
         if fits and self.minimum is not None:
             fits = (len(entries) if is_list else value) >= self.minimum
         if not fits:
-            raise self._refusal(self._spell(value))
+            raise self._refusal(self._format(value))
         return entries if is_list else entries[0]
 
     def decode(self, attribute: Attribute) -> Any:
@@ -119,7 +119,7 @@ class AttrSpec:
     def _refusal(self, spelled: str) -> ShapeError:
         return ShapeError(f"attribute '{self.name}' must be {self.expectation}, but is {spelled}")
 
-    def _spell(self, value: object) -> str:
+    def _format(self, value: object) -> str:
         return f'"{value}"' if isinstance(value, str) and self.kind != "type" else str(value)
 
 

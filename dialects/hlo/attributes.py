@@ -25,7 +25,7 @@ def parse_ints(parser: AttrParser) -> Ints:
     return tuple(parser.parse_comma_separated_list(parser.Delimiter.SQUARE, parse_one))
 
 
-def spell_ints(values: Sequence[int]) -> str:
+def format_ints(values: Sequence[int]) -> str:
     return f"[{', '.join(map(str, values))}]"
 
 
@@ -161,7 +161,7 @@ class RecordAttr(Data[tuple[Ints, ...]]):
 
     def print_parameter(self, printer: Printer) -> None:
         fields = (
-            f"{key} = {values[0] if key in self.SCALARS else spell_ints(values)}"
+            f"{key} = {values[0] if key in self.SCALARS else format_ints(values)}"
             for key, values in zip(self.FIELDS, self.data, strict=True)
             if values and (key not in self.SCALARS or values[0])
         )

@@ -21,7 +21,7 @@ from conv_opt.ir.compatibility import same_element
 from conv_opt.ir.constraints import TENSOR
 from conv_opt.ir.dense import DenseAttr, Elements, type_of_constant
 from conv_opt.ir.op import Checks, PureOp, declared_properties, define_op
-from conv_opt.ir.shapes import Sizes, require, spell
+from conv_opt.ir.shapes import Sizes, formatted, require
 from conv_opt.ir.tensors import is_tensor, scalar_in, shape_of
 from conv_opt.lazy import Array
 from conv_opt.rewrite.pattern import CanonicalizedBy
@@ -46,8 +46,8 @@ class DenseDimensions(HloOp):
         super().__init_subclass__(**settings)
         for key, field in declared_properties.__wrapped__(cls).items():
             if isinstance(field, Dimensions):
-                setattr(cls, key, twin := Dimensions(field.default, dense=True))
-                twin.key = key
+                setattr(cls, key, counterpart := Dimensions(field.default, dense=True))
+                counterpart.key = key
 
 
 class Constant(ir.ConstantOp, CustomSyntax, SingleResultOp):
@@ -124,7 +124,7 @@ def require_one_element(*values: SSAValue) -> None:
 
 def require_axes(axes: Sequence[int], rank: int, what: str) -> None:
     fine = len(set(axes)) == len(axes) and all(0 <= axis < rank for axis in axes)
-    require(fine, f"has {what} {spell(axes)}, which are not distinct axes of rank {rank}")
+    require(fine, f"has {what} {formatted(axes)}, which are not distinct axes of rank {rank}")
 
 
 def require_per_axis(rank: int, what: str, *lists: Sequence[object]) -> None:

@@ -33,7 +33,7 @@ from conv_opt.ir.permuting import (
     require_ranks,
     uniform_move,
 )
-from conv_opt.ir.shapes import Shape, Sizes, spell
+from conv_opt.ir.shapes import Shape, Sizes, formatted
 from conv_opt.ir.tensors import shape_of
 from conv_opt.lazy import Array, np
 
@@ -92,7 +92,7 @@ def check_broadcast(source: Sizes, axes: Ints, target: Sizes) -> None:
     require_axes(axes, len(target), "the broadcast dimensions")
     pairs = zip(source, permute(target, axes), strict=True)
     if not all(size in (None, 1, goal) or goal is None for size, goal in pairs):
-        raise shapes.ShapeError(f"cannot broadcast {spell(source)} to {spell(target)}")
+        raise shapes.ShapeError(f"cannot broadcast {formatted(source)} to {formatted(target)}")
 
 
 def broadcast(operand: Array, axes: Ints, shape: Ints) -> Array:

@@ -15,9 +15,9 @@ from conv_opt.dialects.hlo.attributes import (
     DotAttr,
     Ints,
     PrecisionAttr,
+    format_ints,
     parse_ints,
     record,
-    spell_ints,
 )
 from conv_opt.dialects.hlo.base import SingleResultOp, require_axes, sizes_of
 from conv_opt.dialects.hlo.convolution import precisions
@@ -115,7 +115,7 @@ class DotGeneralOp(CustomSyntax, SingleResultOp, LayerInterface):
 
     def print_head(self, printer: Printer) -> Collection[str]:
         super().print_head(printer)
-        numbers = list(map(spell_ints, self.dot_dimension_numbers))
+        numbers = list(map(format_ints, self.dot_dimension_numbers))
         if self.dot_dimension_numbers[0]:
             printer.print_string(f", batching_dims = {' x '.join(numbers[:2])}")
         printer.print_string(f", contracting_dims = {' x '.join(numbers[2:])}")

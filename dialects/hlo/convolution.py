@@ -157,17 +157,17 @@ class Convolution(CustomSyntax, SingleResultOp, ForwardInterface, LayoutSensitiv
     def print_head(self, printer: Printer) -> Collection[str]:
         printer.print_operands(self.operands)
         fields = ", ".join(
-            f"{field} = {self._spell(getattr(self, key))}"
+            f"{field} = {self._format(getattr(self, key))}"
             for field, (key, _) in _WINDOW.items()
             if key in self.properties
         )
         printer.print_string(f" dim_numbers = {self.dimension_numbers}, window = {{{fields}}}")
         return ["dimension_numbers", *(key for key, _ in _WINDOW.values())]
 
-    def _spell(self, value: Any) -> str:
+    def _format(self, value: Any) -> str:
         if isinstance(value, int):
             return self.FLAGS[value] if isinstance(value, bool) else str(value)
-        return f"[{', '.join(map(self._spell, value))}]"
+        return f"[{', '.join(map(self._format, value))}]"
 
     @classmethod
     def parse_head(cls, parser: Parser) -> tuple[list[UnresolvedOperand], dict[str, Any]]:

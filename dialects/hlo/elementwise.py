@@ -109,7 +109,7 @@ class ExtremumOp(_Ordering, BinaryOp):
 
 
 class ArithmeticOp(BinaryOp, ArithmeticInterface):
-    SPELLS_BIAS: ClassVar = True
+    SERVES_AS_BIAS: ClassVar = True
 
     def may_be_affine(self) -> bool:
         return any(constant_attr(source_of(x).value) is not None for x in self.operands)

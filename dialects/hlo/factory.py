@@ -48,8 +48,7 @@ class HloFactory(OpFactory):
     def reshape(self, build: Builder, x: SSAValue, shape: Sequence[Size]) -> SSAValue:
         if is_static(shape := tuple(shape)):
             return build(self._op("reshape"), x, type=with_shape(x, shape))
-        sized = _with_sizes(build)
-        return sized.reshape(x, sized.completed(shape, like=x))
+        return _with_sizes(build).reshape(x, shape)
 
     def reshape_ones(self, build: Builder, x: SSAValue, old: Sizes, new: Sizes) -> SSAValue:
         if is_static(new):
@@ -102,6 +101,4 @@ def _with_sizes(build: Builder) -> "HloBuilder":
     """It measures the tensors that it is given, and so refers to no other."""
     from conv_opt.dialects.hlo.builder import HloBuilder  # It imports the dialect, and so us.
 
-    sized = HloBuilder(build.place, SizeAnalysis(follows_tensors=False))
-    sized.continue_from(build)
-    return sized
+    return HloBuilder.beside(build, SizeAnalysis(follows_tensors=False))

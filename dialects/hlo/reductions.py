@@ -12,7 +12,7 @@ from xdsl.printer import Printer
 
 from conv_opt.analysis.sizes import PartialDims, SizeAnalysis
 from conv_opt.dialects.hlo import elementwise
-from conv_opt.dialects.hlo.attributes import Dimensions, Ints, padding, parse_ints, spell_ints
+from conv_opt.dialects.hlo.attributes import Dimensions, Ints, format_ints, padding, parse_ints
 from conv_opt.dialects.hlo.base import (
     HloOp,
     SingleResultOp,
@@ -156,7 +156,7 @@ class ReduceOp(CustomSyntax, ReducingOp, PermuteInterface):
         printer.print_list(range(len(self.inputs)), print_input)
         if applied := self._applied_op():
             printer.print_string(f" applies {applied.name}")
-        printer.print_string(f" across dimensions = {spell_ints(self.dimensions)}")
+        printer.print_string(f" across dimensions = {format_ints(self.dimensions)}")
         self.print_attributes(printer, ("dimensions",))
         printer.print_string(" : ")
         self.print_types(printer)

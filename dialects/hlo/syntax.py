@@ -10,7 +10,7 @@ from xdsl.ir import Attribute, Region
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 
-from conv_opt.dialects.hlo.attributes import Dimensions, Keyword, parse_ints, spell_ints
+from conv_opt.dialects.hlo.attributes import Dimensions, Keyword, format_ints, parse_ints
 from conv_opt.ir.op import TensorOp, declared_properties
 
 
@@ -36,7 +36,7 @@ class CustomSyntax(TensorOp):
             separator = ", "
         for keyword, key in self.KEYWORDS.items():
             value: Any = getattr(self, key)
-            text = value if isinstance(value, int | str) else spell_ints(value)
+            text = value if isinstance(value, int | str) else format_ints(value)
             printer.print_string(f"{separator}{keyword} = {text}")
             separator = ", "
         return self.KEYWORDS.values()

@@ -3,6 +3,6 @@
 from xdsl.ir import Dialect
 
 from conv_opt.dialects.quant.uniform import UniformType as UniformType
-from conv_opt.dialects.quant.uniform import whole_range as whole_range
+from conv_opt.dialects.quant.uniform import full_range as full_range
 
 QUANT = Dialect("quant", [], [UniformType])

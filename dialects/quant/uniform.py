@@ -27,7 +27,7 @@ from xdsl.utils.hints import isa
 from conv_opt.ir.scalars import F64, Scalar, scalar_of
 from conv_opt.ir.tensors import QuantizedElement, dtype_of
 from conv_opt.lazy import Array
-from conv_opt.text.literals import spell_float
+from conv_opt.text.literals import format_float
 
 _INTEGER_STORAGE = re.compile(r"(u|ui|i|si)([1-9][0-9]?)")
 _FLOAT_STORAGE_LIMITS = {"f8E5M2": 57344, "f8E4M3FN": 448, "f4E2M1FN": 6}
@@ -81,7 +81,7 @@ class UniformType(ParametrizedAttribute, TypeAttribute, QuantizedElement):
         (values, shape), (offsets, offsets_shape) = _flattened(scales), _flattened(zero_points)
         if offsets_shape not in ((), shape) or any(offset % 1 for offset in offsets):
             raise ValueError("expected one whole zero point, or one for each scale")
-        lowest, highest = whole_range(storage)
+        lowest, highest = full_range(storage)
         low, high = storage_range or (lowest + narrow_range, highest)
         if not lowest <= low < high <= highest:
             raise ValueError(f"{storage} cannot store the range {low}:{high}")
@@ -173,7 +173,7 @@ class UniformType(ParametrizedAttribute, TypeAttribute, QuantizedElement):
     def parse_parameters(cls, parser: AttrParser) -> Sequence[Attribute]:
         with parser.in_angle_brackets():
             storage = _parse_storage_type(parser)
-            bounds = _parse_storage_range(parser) or whole_range(storage)
+            bounds = _parse_storage_range(parser) or full_range(storage)
             parser.parse_punctuation(":")
             expressed, axis, blocks = parser.parse_type(), None, None
             if parser.parse_optional_punctuation(":"):
@@ -185,24 +185,24 @@ class UniformType(ParametrizedAttribute, TypeAttribute, QuantizedElement):
         return _parameters(storage, bounds, expressed, scales, zero_points, shape, axis, blocks)
 
     def print_parameters(self, printer: Printer) -> None:
-        text = f"{self._spell_storage()}:{self.expressed_type}"
+        text = f"{self._format_storage()}:{self.expressed_type}"
         if (blocks := self.blocks) is not None:
             text += ":" + _braced([f"{axis}:{size}" for axis, size in blocks.items()], ", ")
         elif self.axis is not None:
             text += f":{self.axis}"
-        printer.print_string(f"<{text}, {self._spell_scales()}>")
+        printer.print_string(f"<{text}, {self._format_scales()}>")
 
-    def _spell_storage(self) -> str:
+    def _format_storage(self) -> str:
         name, (low, high) = str(self.storage_type).replace("ui", "u"), self.storage_range
-        return name if (low, high) == whole_range(self.storage_type) else f"{name}<{low}:{high}>"
+        return name if (low, high) == full_range(self.storage_type) else f"{name}<{low}:{high}>"
 
-    def _spell_scales(self) -> str:
+    def _format_scales(self) -> str:
         scalar, points = _scale_format(self.expressed_type, self.blocks), self.zero_points
         if self.blocks is not None:
             # MLIR prints these as signed, whatever the storage type.
             points = _wrapped(points, self.storage_type, signed=True)
         words = [
-            spell_float(scalar.pack(scale), scalar) + (f":{point}" if point else "")
+            format_float(scalar.pack(scale), scalar) + (f":{point}" if point else "")
             for scale, point in zip(self.scales, points, strict=True)
         ]
         if self.axis is not None:
@@ -212,7 +212,7 @@ class UniformType(ParametrizedAttribute, TypeAttribute, QuantizedElement):
         return words[0]
 
 
-def whole_range(storage: Attribute) -> tuple[int, int]:
+def full_range(storage: Attribute) -> tuple[int, int]:
     """The lowest and the highest value of a storage type."""
     if isa(storage, IntegerType):
         span = 1 << storage.bitwidth

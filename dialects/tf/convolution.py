@@ -28,7 +28,7 @@ from conv_opt.ir.geometry import Convolution, Padding, Pads, Window
 from conv_opt.ir.layers import ConvolutionInterface, ForwardInterface, LayerInterface, WeightAxes
 from conv_opt.ir.layout import Layout, Permutation
 from conv_opt.ir.op import Checks
-from conv_opt.ir.shapes import Shape, ShapeError, Sizes, ranked, require, spell
+from conv_opt.ir.shapes import Shape, ShapeError, Sizes, formatted, ranked, require
 from conv_opt.ir.tensors import rank_of, shape_of
 from conv_opt.lazy import Array
 from conv_opt.numerics import convolution as kernels
@@ -70,7 +70,8 @@ class ConvolutionOp(SingleResultOp, FormattedOp, ConvolutionInterface):
         implied = conv.output_shape
         require(
             shapes.compatible(implied, output),
-            f"has sizes that contradict each other: {spell(output)} should be {spell(implied)}",
+            "has sizes that contradict each other: "
+            f"{formatted(output)} should be {formatted(implied)}",
         )
         return conv
 

@@ -68,7 +68,7 @@ class PoolingOp(SingleResultOp, FormattedOp):
         output = window.output_sizes(ranked(input, self.RANK))
         require(
             gradient is None or gradient.shape == output,
-            f"needs a gradient of shape {shapes.spell(output)}",
+            f"needs a gradient of shape {shapes.formatted(output)}",
         )
         return window
 

@@ -49,7 +49,7 @@ from conv_opt.ir.permuting import (
     reducing_move,
     renamed_axes,
 )
-from conv_opt.ir.shapes import Shape, ShapeError, Sizes, normal_axis, ranked, require, spell
+from conv_opt.ir.shapes import Shape, ShapeError, Sizes, formatted, normal_axis, ranked, require
 from conv_opt.ir.tensors import rank_of, shape_of, with_shape
 from conv_opt.lazy import Array, np
 
@@ -126,7 +126,7 @@ class TransposeOp(RearrangingOp, TransposeInterface):
 
 def _checked_permutation(axes: Sequence[int]) -> Permutation:
     permutation = tuple(axis + len(axes) if axis < 0 else axis for axis in axes)
-    require(is_permutation(permutation), f"has perm {spell(axes)}, which is not a permutation")
+    require(is_permutation(permutation), f"has perm {formatted(axes)}, which is not a permutation")
     return permutation
 
 

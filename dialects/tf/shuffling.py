@@ -220,7 +220,8 @@ class BatchToSpaceNDOp(BatchShuffleOp):
         length, crops = (shape_of(self.block_shape) or (None,))[0], shape_of(self.amounts)
         require(
             shapes.compatible(crops, (length, 2)),
-            f"crops should have shape [{length or '?'}, 2] instead of {shapes.spell(crops)[1:-1]}",
+            f"crops should have shape [{length or '?'}, 2] "
+            f"instead of {shapes.formatted(crops)[1:-1]}",
         )
 
     def shuffled(

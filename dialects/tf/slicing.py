@@ -175,7 +175,7 @@ class StridingOp(SingleResultOp, PermuteInterface):
             }
             changes = {"per_axis": dict.fromkeys((1, 2, 3), p)}
         else:
-            bounds, bits = self._spelled_out(len(p))
+            bounds, bits = self._expanded(len(p))
             changes = {"constants": {1 + i: permute(row, p) for i, row in enumerate(bounds)}}
         masks = {
             name: sum(row[axis] << i for i, axis in enumerate(p)) for name, row in bits.items()
@@ -183,7 +183,7 @@ class StridingOp(SingleResultOp, PermuteInterface):
         dropped = [axis for axis, bit in enumerate(bits["shrink_axis_mask"]) if bit]
         return dropped, {"properties": {**masks, "ellipsis_mask": 0}, **changes}
 
-    def _spelled_out(self, rank: int) -> tuple[list[Any], dict[str, list[int]]]:
+    def _expanded(self, rank: int) -> tuple[list[Any], dict[str, list[int]]]:
         """The begins, ends and strides, and the masks' bits, with an entry for every axis."""
         index = self.index_for(rank, *map(known_amounts, self.operands[1:4]))
         slices = [e if isinstance(e, slice) else slice(e, (e or 0) + 1, 1) for e in index]
@@ -263,10 +263,13 @@ def _positions(shape: tuple[int, ...], index: Sequence[Any]) -> list[int]:
     return positions
 
 
+def slice_masks(**masks: int) -> dict[str, Any]:
+    """Every mask of a StridedSlice. If one is missing, TensorFlow does not infer the shape."""
+    return dict.fromkeys(declared_properties(StridedSliceOp), 0) | masks
+
+
 def strided_slice(build: Builder, x: SSAValue, *bounds: Sequence[int], **masks: int) -> SSAValue:
-    """With every mask spelled out. If one is missing, TensorFlow does not infer the shape."""
-    settings = dict.fromkeys(declared_properties(StridedSliceOp), 0) | masks
-    return build(StridedSliceOp, x, *map(build.ints, bounds), **settings)
+    return build(StridedSliceOp, x, *map(build.ints, bounds), **slice_masks(**masks))
 
 
 @define_op

@@ -26,9 +26,14 @@ class VariableScatterOp(VariableWriteOp):
     """The op that does the same to a value."""
 
     def evaluate(self, resource: object, indices: Array, updates: Array) -> list[Array]:
-        variable, twin = as_variable(resource), self.ON_TENSORS.create(properties=self.policy)
+        variable, counterpart = (
+            as_variable(resource),
+            self.ON_TENSORS.create(properties=self.policy),
+        )
         old = variable.array
-        variable.array = twin.scatter(old.astype(updates.dtype), indices, updates).astype(old.dtype)
+        variable.array = counterpart.scatter(old.astype(updates.dtype), indices, updates).astype(
+            old.dtype
+        )
         return []
 
     def check_operands(self, whole: Shape) -> None:

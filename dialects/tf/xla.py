@@ -8,7 +8,8 @@ from xdsl.irdl import operand_def, result_def
 
 from conv_opt.analysis.sizes import static_ints
 from conv_opt.dialects.tf import protos
-from conv_opt.dialects.tf.base import SingleResultOp, TFOp, pairs, require_rank, to_ints
+from conv_opt.dialects.tf.base import SingleResultOp, TFOp, pairs, to_ints
+from conv_opt.dialects.tf.checks import require_rank
 from conv_opt.ir import properties, shapes
 from conv_opt.ir.constraints import INDEX, NUMBER, TENSOR
 from conv_opt.ir.layout import permute

@@ -16,6 +16,6 @@ from .custom import ConstBytesAttr
 from .layers import *
 from .neighbours import *
 from .quantized import *
-from .twin import *
+from .tf_based import *
 
 TFL = Dialect("tfl", ops_in(globals()), [ConstBytesAttr], [TFLFactory()])

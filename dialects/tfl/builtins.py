@@ -8,7 +8,7 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import operand_def, result_def, var_operand_def, var_result_def
 
 from conv_opt.dialects import tf
-from conv_opt.dialects.tfl.twin import TwinnedOp, TwinOp
+from conv_opt.dialects.tfl.tf_based import SingleTFBasedOp, TFBasedOp
 from conv_opt.ir import properties
 from conv_opt.ir.constraints import INDEX, TENSOR
 from conv_opt.ir.dense import DenseAttr, Elements, VerbatimAttr
@@ -18,7 +18,7 @@ from conv_opt.ir.shapes import require
 from conv_opt.lazy import Array, np
 
 
-class _Row(TwinnedOp):
+class _Row(TFBasedOp):
     COUNT: ClassVar[str] = ""
     """The property that repeats the number of its results, or else of its operands."""
 
@@ -26,13 +26,13 @@ class _Row(TwinnedOp):
         if self.COUNT:
             count = len(self.operands if self.COUNT == "values_count" else self.results)
             require(getattr(self, self.COUNT) == count, f"needs {self.COUNT} to be {count}")
-        with self.twin() as twin:
-            twin.check()
+        with self.as_tf() as tf_op:
+            tf_op.check()
 
 
 def _row(
-    name: str, twin: type[TensorOp], operands: str, results: str = "output", **members: Any
-) -> type[TwinnedOp]:
+    name: str, tf_op: type[TensorOp], operands: str, results: str = "output", **members: Any
+) -> type[TFBasedOp]:
     """A name that ends in * stands for any number of operands or results."""
     for key, shared in members.items():
         if isinstance(shared, properties.Property):  # Each knows its name, so it is not shared.
@@ -42,11 +42,11 @@ def _row(
         (results, result_def, var_result_def),
     ):
         members |= {n.rstrip("*"): (many if "*" in n else one)(TENSOR) for n in names.split()}
-    members |= {"name": f"tfl.{name}", "TWIN": twin, "MAIN": twin.MAIN, "__module__": __name__}
+    members |= {"name": f"tfl.{name}", "TF_OP": tf_op, "MAIN": tf_op.MAIN, "__module__": __name__}
     members["__annotations__"] = {key: ClassVar[Any] for key in members if key.isupper()}
-    bases = (_Row, ElementwiseInterface) if issubclass(twin, ElementwiseInterface) else (_Row,)
+    bases = (_Row, ElementwiseInterface) if issubclass(tf_op, ElementwiseInterface) else (_Row,)
     return define_op(
-        cast(type[TwinnedOp], type(f"{name.title().replace('_', '')}Op", bases, members))
+        cast(type[TFBasedOp], type(f"{name.title().replace('_', '')}Op", bases, members))
     )
 
 
@@ -128,6 +128,12 @@ ReduceProdOp = _row("reduce_prod", tf.ProdOp, "input axes", keep_dims=_BOOL)
 SumOp = _row("sum", tf.SumOp, "input axes", keep_dims=_BOOL)
 TopKV2Op = _row("topk_v2", tf.TopKV2Op, "input k", "values indices")
 
+_SEGMENTS = "input segment_ids num_segments"
+UnsortedSegmentMaxOp = _row("unsorted_segment_max", tf.UnsortedSegmentMaxOp, _SEGMENTS)
+UnsortedSegmentMinOp = _row("unsorted_segment_min", tf.UnsortedSegmentMinOp, _SEGMENTS)
+UnsortedSegmentProdOp = _row("unsorted_segment_prod", tf.UnsortedSegmentProdOp, _SEGMENTS)
+UnsortedSegmentSumOp = _row("unsorted_segment_sum", tf.UnsortedSegmentSumOp, _SEGMENTS)
+
 BatchToSpaceNdOp = _row("batch_to_space_nd", tf.BatchToSpaceNDOp, "input block_shape indices")
 BitcastOp = _row("bitcast", tf.BitcastOp, "input")
 BroadcastArgsOp = _row("broadcast_args", tf.BroadcastArgsOp, "s0 s1")
@@ -195,9 +201,9 @@ RFFT2dOp = _row("rfft2d", tf.RFFT2DOp, "input fft_length")
 
 
 @define_op
-class StridedSliceOp(TwinOp):
+class StridedSliceOp(SingleTFBasedOp):
     name = "tfl.strided_slice"
-    TWIN: ClassVar = tf.StridedSliceOp
+    TF_OP: ClassVar = tf.StridedSliceOp
     input = operand_def(TENSOR)
     begin = operand_def(INDEX)
     end = operand_def(INDEX)
@@ -209,17 +215,17 @@ class StridedSliceOp(TwinOp):
     offset = properties.boolean(False)
     shrink_axis_mask = properties.integer(bits=32)
 
-    def twin_settings(self) -> dict[str, Any]:
+    def tf_settings(self) -> dict[str, Any]:
         require(not self.offset, "has ends that count from its begins, which we don't model")
-        return super().twin_settings()
+        return super().tf_settings()
 
 
-class _AxisOp(TwinOp):
-    """Its twin takes the axis as a last operand."""
+class _AxisOp(SingleTFBasedOp):
+    """Its tf op takes the axis as a last operand."""
 
     axis = properties.integer(bits=32)
 
-    def twin_operands(self) -> Sequence[SSAValue]:
+    def tf_operands(self) -> Sequence[SSAValue]:
         axis = tf.ConstOp(value=DenseAttr(Elements.from_values([self.axis], (), i32)))
         return [*self.operands, axis.result]
 
@@ -230,7 +236,7 @@ class _AxisOp(TwinOp):
 @define_op
 class ConcatenationOp(_AxisOp):
     name = "tfl.concatenation"
-    TWIN: ClassVar = tf.ConcatV2Op
+    TF_OP: ClassVar = tf.ConcatV2Op
     values = var_operand_def(TENSOR)
     fused_activation_function = properties.string(among=("NONE",))
 
@@ -238,16 +244,16 @@ class ConcatenationOp(_AxisOp):
 @define_op
 class GatherOp(_AxisOp):
     name = "tfl.gather"
-    TWIN: ClassVar = tf.GatherV2Op
+    TF_OP: ClassVar = tf.GatherV2Op
     params = operand_def(TENSOR)
     indices = operand_def(TENSOR)
     batch_dims = properties.integer(0, bits=32)
 
 
 @define_op
-class SoftmaxOp(TwinOp):
+class SoftmaxOp(SingleTFBasedOp):
     name = "tfl.softmax"
-    TWIN: ClassVar = tf.SoftmaxOp
+    TF_OP: ClassVar = tf.SoftmaxOp
     input = operand_def(TENSOR)
     beta = properties.real()
 
@@ -256,11 +262,11 @@ class SoftmaxOp(TwinOp):
 
 
 @define_op
-class NonMaxSuppressionV4Op(TwinnedOp):
+class NonMaxSuppressionV4Op(TFBasedOp):
     """The indices are always padded with zeros. An overlap of just the threshold suppresses."""
 
     name = "tfl.non_max_suppression_v4"
-    TWIN: ClassVar = tf.NonMaxSuppressionV4Op
+    TF_OP: ClassVar = tf.NonMaxSuppressionV4Op
     boxes = operand_def(TENSOR)
     scores = operand_def(TENSOR)
     max_output_size = operand_def(TENSOR)
@@ -269,7 +275,7 @@ class NonMaxSuppressionV4Op(TwinnedOp):
     selected_indices = result_def(TENSOR)
     valid_outputs = result_def(TENSOR)
 
-    def twin_settings(self) -> dict[str, Any]:
+    def tf_settings(self) -> dict[str, Any]:
         return {"pad_to_max_output_size": True}
 
     def compute(self, *operands: Array) -> Any:

@@ -62,11 +62,13 @@ class CustomOp(TensorOp):
         """As the tf op that it stands for."""
         from conv_opt.dialects.tfl.node_defs import decode
 
-        twin = next((op for op in tf.TF.operations if FLEX + op.name[3:] == self.custom_code), None)
-        if twin is None or not issubclass(twin, PureOp):
+        tf_op = next(
+            (op for op in tf.TF.operations if FLEX + op.name[3:] == self.custom_code), None
+        )
+        if tf_op is None or not issubclass(tf_op, PureOp):
             raise ValueError(f"only the runtime has the kernel '{self.custom_code}'")
-        given, declared = decode(self.custom_option), declared_properties(twin)
-        op = twin.create(
+        given, declared = decode(self.custom_option), declared_properties(tf_op)
+        op = tf_op.create(
             operands=self.operands,
             result_types=self.result_types,
             properties={key: value for key, value in given.items() if key in declared},
@@ -76,6 +78,6 @@ class CustomOp(TensorOp):
             op.verify()
             return evaluate_op(op, operands)
         except VerifyException as error:
-            raise ValueError(f"its options do not fit '{twin.name}'") from error
+            raise ValueError(f"its options do not fit '{tf_op.name}'") from error
         finally:
             op.drop_all_references()

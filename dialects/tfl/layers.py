@@ -8,7 +8,7 @@ from xdsl.irdl import operand_def
 from conv_opt.dialects import tf
 from conv_opt.dialects.tfl.base import FusingOp, LayerOp, TFLOp, activate
 from conv_opt.dialects.tfl.convolution import BIAS, with_bias
-from conv_opt.dialects.tfl.twin import TwinOp
+from conv_opt.dialects.tfl.tf_based import SingleTFBasedOp
 from conv_opt.ir import properties, shapes
 from conv_opt.ir.constraints import INT32, REAL
 from conv_opt.ir.op import Checks, define_op
@@ -51,7 +51,7 @@ class FullyConnectedOp(LayerOp):
         return activate(self.fused_activation_function, with_bias(rows @ filter.T, bias))
 
 
-class VolumeConvolutionOp(TwinOp, LayerOp):
+class VolumeConvolutionOp(SingleTFBasedOp, LayerOp):
     """Volumes are NDHWC, and the filter is TensorFlow's."""
 
     CHECKS: ClassVar = Checks.NOTHING
@@ -63,10 +63,10 @@ class VolumeConvolutionOp(TwinOp, LayerOp):
     stride_h = properties.integer(bits=32)
     stride_w = properties.integer(bits=32)
 
-    def twin_operands(self) -> Any:
+    def tf_operands(self) -> Any:
         return self.operands[:-1]
 
-    def twin_settings(self) -> dict[str, Any]:
+    def tf_settings(self) -> dict[str, Any]:
         dilations = (self.dilation_d_factor, self.dilation_h_factor, self.dilation_w_factor)
         strides = (self.stride_d, self.stride_h, self.stride_w)
         return {
@@ -76,8 +76,8 @@ class VolumeConvolutionOp(TwinOp, LayerOp):
         }
 
     def work(self) -> int:
-        with self.twin() as twin:
-            return twin.work()
+        with self.as_tf() as tf_op:
+            return tf_op.work()
 
     def compute(self, *operands: Array) -> Array:
         volume = with_bias(super().compute(*operands[:-1]), operands[-1])
@@ -87,7 +87,7 @@ class VolumeConvolutionOp(TwinOp, LayerOp):
 @define_op
 class Conv3DOp(VolumeConvolutionOp):
     name = "tfl.conv_3d"
-    TWIN: ClassVar = tf.Conv3DOp
+    TF_OP: ClassVar = tf.Conv3DOp
     CHANNEL_AXIS: ClassVar[int] = 4
     input = operand_def(REAL)
     filter = operand_def(REAL)
@@ -97,7 +97,7 @@ class Conv3DOp(VolumeConvolutionOp):
 @define_op
 class Conv3DTransposeOp(VolumeConvolutionOp):
     name = "tfl.conv_3d_transpose"
-    TWIN: ClassVar = tf.Conv3DBackpropInputV2Op
+    TF_OP: ClassVar = tf.Conv3DBackpropInputV2Op
     MAIN: ClassVar = 2
     CHANNEL_AXIS: ClassVar[int] = 3
     output_shape = operand_def(INT32)
@@ -106,7 +106,7 @@ class Conv3DTransposeOp(VolumeConvolutionOp):
     bias = operand_def(BIAS)
 
 
-class PoolOp(TwinOp, FusingOp):
+class PoolOp(SingleTFBasedOp, FusingOp):
     input = operand_def(REAL)
     filter_height = properties.integer(bits=32)
     filter_width = properties.integer(bits=32)
@@ -114,7 +114,7 @@ class PoolOp(TwinOp, FusingOp):
     stride_h = properties.integer(bits=32)
     stride_w = properties.integer(bits=32)
 
-    def twin_settings(self) -> dict[str, Any]:
+    def tf_settings(self) -> dict[str, Any]:
         return {
             "ksize": (1, self.filter_height, self.filter_width, 1),
             "padding": self.padding,
@@ -128,13 +128,13 @@ class PoolOp(TwinOp, FusingOp):
 @define_op
 class AveragePool2DOp(PoolOp):
     name = "tfl.average_pool_2d"
-    TWIN: ClassVar = tf.AvgPoolOp
+    TF_OP: ClassVar = tf.AvgPoolOp
 
 
 @define_op
 class MaxPool2DOp(PoolOp):
     name = "tfl.max_pool_2d"
-    TWIN: ClassVar = tf.MaxPoolOp
+    TF_OP: ClassVar = tf.MaxPoolOp
 
 
 class _PointwiseOp(TFLOp, ElementwiseInterface):

@@ -9,7 +9,7 @@ from xdsl.printer import Printer
 from conv_opt.analysis.sizes import static_ints
 from conv_opt.dialects import tf
 from conv_opt.dialects.tfl.base import FusingOp, TFLOp, activate
-from conv_opt.dialects.tfl.twin import TwinOp
+from conv_opt.dialects.tfl.tf_based import SingleTFBasedOp
 from conv_opt.ir.constraints import INDEX, REAL, TENSOR
 from conv_opt.ir.interfaces import RearrangeInterface, ReshapeInterface
 from conv_opt.ir.layout import Permutation, is_permutation
@@ -20,7 +20,7 @@ from conv_opt.ir.tensors import shape_of
 from conv_opt.lazy import Array
 
 
-class ArithmeticOp(TwinOp, FusingOp, ElementwiseInterface):
+class ArithmeticOp(SingleTFBasedOp, FusingOp, ElementwiseInterface):
     """Where all types are equal, the syntax is `tfl.add %x, %y {...} : type`.
 
     Otherwise it is the generic one, without the quotes.
@@ -79,25 +79,25 @@ class ArithmeticOp(TwinOp, FusingOp, ElementwiseInterface):
 @define_op
 class AddOp(ArithmeticOp):
     name = "tfl.add"
-    TWIN: ClassVar = tf.AddV2Op
+    TF_OP: ClassVar = tf.AddV2Op
 
 
 @define_op
 class SubOp(ArithmeticOp):
     name = "tfl.sub"
-    TWIN: ClassVar = tf.SubOp
+    TF_OP: ClassVar = tf.SubOp
 
 
 @define_op
 class MulOp(ArithmeticOp):
     name = "tfl.mul"
-    TWIN: ClassVar = tf.MulOp
+    TF_OP: ClassVar = tf.MulOp
 
 
 @define_op
 class DivOp(ArithmeticOp):
     name = "tfl.div"
-    TWIN: ClassVar = tf.DivOp
+    TF_OP: ClassVar = tf.DivOp
 
 
 class ActivationOp(TFLOp, ElementwiseInterface):
@@ -133,9 +133,9 @@ class Relu1Op(ActivationOp):
 
 
 @define_op
-class TransposeOp(TwinOp, RearrangeInterface, TransposeInterface):
+class TransposeOp(SingleTFBasedOp, RearrangeInterface, TransposeInterface):
     name = "tfl.transpose"
-    TWIN: ClassVar = tf.TransposeOp
+    TF_OP: ClassVar = tf.TransposeOp
     input = operand_def(TENSOR)
     perm = operand_def(INDEX)
 
@@ -145,17 +145,17 @@ class TransposeOp(TwinOp, RearrangeInterface, TransposeInterface):
 
 
 @define_op
-class ReshapeOp(TwinOp, ReshapeInterface):
+class ReshapeOp(SingleTFBasedOp, ReshapeInterface):
     name = "tfl.reshape"
-    TWIN: ClassVar = tf.ReshapeOp
+    TF_OP: ClassVar = tf.ReshapeOp
     input = operand_def(TENSOR)
     shape = operand_def(INDEX)
 
 
 @define_op
-class PadOp(TwinOp):
+class PadOp(SingleTFBasedOp):
     name = "tfl.pad"
-    TWIN: ClassVar = tf.PadOp
+    TF_OP: ClassVar = tf.PadOp
     CHECKS: ClassVar = Checks.NOTHING
     input = operand_def(TENSOR)
     padding = operand_def(INDEX)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar, cast
 
-from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
 from conv_opt.analysis.sizes import SizeAnalysis, Symbol, static_int, static_ints
@@ -14,28 +13,14 @@ from conv_opt.ir.geometry import Pads, Window
 from conv_opt.ir.shapes import Sizes, require
 from conv_opt.ir.tensors import is_float, rank_of, shape_of, with_shape
 from conv_opt.ir.walking import sole_user
-from conv_opt.passes.base import FunctionPass
-from conv_opt.passes.general.canonicalize import canonicalize
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import attempt, replace_value, retype
-from conv_opt.rewrite.pattern import Pattern, apply_patterns
+from conv_opt.rewrite.pattern import Pattern
 
 T = TypeVar("T")
 _NONE = (0, 0)
 _UNKNOWN = "not a dilation: its block shape, or its paddings less its crops, are not constant"
 _FOLLOWERS = (tf.SqueezeOp, tf.PadOp, tf.BiasAddOp, tf.UnaryOp, tf.BatchToSpaceNDOp)
-
-
-@dataclass(frozen=True)
-class IdentifyDilatedConv(FunctionPass):
-    """Turn SpaceToBatchND, a convolution and BatchToSpaceND into one dilated convolution."""
-
-    name = "tfl-identify-dilated-conv"
-
-    def apply_to_function(self, function: FuncOp) -> None:
-        canonicalize(function)
-        apply_patterns(function, MergeDilation(for_tflite=True))
-        canonicalize(function)
 
 
 @dataclass

@@ -73,7 +73,7 @@ def _bias_after(layer: LayerInterface, op: Operation) -> Operation | None:
         if not fits or user.channel_axis(after.rank) != after.axis:
             raise Declined("not in its layer's composite: it does not add along the channels")
         return user
-    if isinstance(user, ArithmeticInterface) and user.SPELLS_BIAS:
+    if isinstance(user, ArithmeticInterface) and user.SERVES_AS_BIAS:
         return user if adds_bias(user, x, channels_after(op, output_channels(layer))) else None
     return None
 

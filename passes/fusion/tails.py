@@ -13,7 +13,7 @@ from conv_opt.rewrite.editing import retype
 
 def adds_bias(op: Operation, x: SSAValue, channels: Channels) -> bool:
     """Whether the op adds a vector to the channels of `x`, where the dialect has no op for that."""
-    if not isinstance(op, ArithmeticInterface) or op.OPERATOR != "+" or not op.SPELLS_BIAS:
+    if not isinstance(op, ArithmeticInterface) or op.OPERATOR != "+" or not op.SERVES_AS_BIAS:
         return False
     other = other_operand(op, x)
     if (constant := compact_constant(other)) is not None:

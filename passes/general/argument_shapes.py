@@ -22,7 +22,7 @@ GIVE_SHAPES = "give the arguments' shapes with -tf-shape-inference=input-arg-sha
 _OldTypes = dict[SSAValue, Attribute]
 
 
-def given_types(function: func.FuncOp, text: str) -> list[Attribute]:
+def given_shapes(function: func.FuncOp, text: str) -> list[Shape]:
     given, declared = list(map(_parse_shape, text.split(":"))), function.function_type.inputs.data
     if len(given) != len(declared):
         raise op_error(
@@ -31,12 +31,9 @@ def given_types(function: func.FuncOp, text: str) -> list[Attribute]:
     for index, (shape, type) in enumerate(zip(given, declared, strict=True)):
         if shape is not None and rank_of(type) not in (None, len(shape)):
             raise op_error(
-                function, f"argument #{index} is {type}, which cannot be {shapes.spell(shape)}"
+                function, f"argument #{index} is {type}, which cannot be {shapes.formatted(shape)}"
             )
-    return [
-        type if shape is None else with_shape(type, shape)
-        for type, shape in zip(declared, given, strict=True)
-    ]
+    return given
 
 
 def _parse_shape(text: str) -> Shape:

@@ -16,11 +16,12 @@ from conv_opt.ir.op import TensorOp
 from conv_opt.ir.symbols import all_functions
 from conv_opt.options import option, unsupported
 from conv_opt.passes.base import FunctionPass
-from conv_opt.passes.general.cse import CommonSubexpressions
+from conv_opt.passes.general.cse import merge_common_ops
 from conv_opt.passes.general.folding import FoldConstants, hoist_constants
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import erase_dead_ops
 from conv_opt.rewrite.pattern import Pattern, PatternSource, apply_patterns
+from conv_opt.rewrite.steps import Step
 
 _ALL_PATTERNS = "every pattern is applied"
 
@@ -53,7 +54,7 @@ class Canonicalize(FunctionPass):
     def _run(self, function: FuncOp, folders: PatternSource) -> None:
         canonicalize(function, folders)
         if self.cse_between_iterations:
-            CommonSubexpressions().apply_to_function(function)
+            merge_common_ops(function)
             canonicalize(function, folders)
         apply_patterns(function, MoveConstantToRight())
 
@@ -65,6 +66,9 @@ def canonicalize(function: FuncOp, *more: PatternSource) -> None:
     if apply_patterns(function, FoldConstants(), *more, canonicalization_patterns, recursive=True):
         erase_dead_ops(function)
     hoist_constants(function)
+
+
+CANONICALIZE = Step.per_function("canonicalize", canonicalize)
 
 
 def canonicalization_patterns(op_class: type[Operation]) -> list[RewritePattern]:

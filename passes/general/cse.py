@@ -13,6 +13,7 @@ from conv_opt.ir.effects import is_pure, may_write
 from conv_opt.ir.walking import is_transparent
 from conv_opt.passes.base import FunctionPass
 from conv_opt.rewrite.editing import erase_dead_ops, replace
+from conv_opt.rewrite.steps import Step
 
 
 @dataclass(frozen=True)
@@ -22,12 +23,19 @@ class CommonSubexpressions(FunctionPass):
     name = "cse"
 
     def apply_to_function(self, function: FuncOp) -> None:
-        # Unlike xDSL's driver, this knows commutativity and keeps out of unknown ops' regions.
-        entry, *others = function.body.blocks
-        _merge_in(entry, in_entry := KnownOps())
-        for block in others:
-            _merge_in(block, KnownOps(in_entry))
-        erase_dead_ops(function)
+        merge_common_ops(function)
+
+
+def merge_common_ops(function: FuncOp) -> None:
+    # Unlike xDSL's driver, this knows commutativity and keeps out of unknown ops' regions.
+    entry, *others = function.body.blocks
+    _merge_in(entry, in_entry := KnownOps())
+    for block in others:
+        _merge_in(block, KnownOps(in_entry))
+    erase_dead_ops(function)
+
+
+CSE = Step.per_function("cse", merge_common_ops)
 
 
 def _merge_in(block: Block, known: KnownOps) -> None:

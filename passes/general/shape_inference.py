@@ -18,12 +18,13 @@ from conv_opt.ir import shapes
 from conv_opt.ir.compatibility import tells_as_much
 from conv_opt.ir.control_flow import ControlFlowInterface, Flow, blocks_of, terminator_of
 from conv_opt.ir.op import TensorOp
+from conv_opt.ir.saved_models import entry_function
 from conv_opt.ir.shapes import Shape
 from conv_opt.ir.symbols import all_modules, body_of, is_public
 from conv_opt.ir.tensors import refined, shape_of, with_shape
 from conv_opt.ir.walking import enclosing_function
 from conv_opt.options import option, unsupported
-from conv_opt.passes.general.argument_shapes import given_types, replace_sizes
+from conv_opt.passes.general.argument_shapes import given_shapes, replace_sizes
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import retype, set_operand
 
@@ -40,16 +41,21 @@ class ShapeInference(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for module in all_modules(op):
-            inference = _Inference(module)
             if self.input_arg_shapes and module is op:
-                # Imported late, as the jobs do without it.
-                from conv_opt.numerics.interpreter import entry_function
-
                 entry = entry_function(module)
-                types = given_types(entry, self.input_arg_shapes)
-                replace_sizes(entry, types)
-                inference.visit(entry, types)
-            inference.run()
+                set_argument_shapes(module, entry, given_shapes(entry, self.input_arg_shapes))
+            else:
+                _Inference(module).run()
+
+
+def set_argument_shapes(module: ModuleOp, entry: func.FuncOp, given: Sequence[Shape]) -> None:
+    """None keeps an argument's shape."""
+    pairs = zip(entry.function_type.inputs, given, strict=True)
+    types = [type if shape is None else with_shape(type, shape) for type, shape in pairs]
+    inference = _Inference(module)
+    replace_sizes(entry, types)
+    inference.visit(entry, types)
+    inference.run()
 
 
 def infer_shapes(module: ModuleOp, *, keep_public_signatures: bool = True) -> None:

@@ -17,6 +17,7 @@ from conv_opt.analysis.aliases import UNIQUE_ID, may_alias, variables_of
 from conv_opt.analysis.calls import CallGraph
 from conv_opt.diagnostics import CompileError, Declined, Diagnostic, op_error
 from conv_opt.dialects import tf
+from conv_opt.dialects.formulas.tensor import Tensor
 from conv_opt.ir.effects import may_write
 from conv_opt.ir.interfaces import RandomInterface
 from conv_opt.ir.locations import position_of
@@ -28,12 +29,15 @@ from conv_opt.ir.tensors import element_of, is_float, is_tensor, refined, scalar
 from conv_opt.ir.walking import inputs_of
 from conv_opt.options import option, suggestion
 from conv_opt.passes.gradients import elementwise, layers, movement, reductions
-from conv_opt.passes.gradients.builder import GradientBuilder
+from conv_opt.passes.gradients.builder import GradientBuilder, Rule, total, zeros_like
 from conv_opt.passes.gradients.forward import Flattener, at_least
 from conv_opt.passes.job import Job
+from conv_opt.passes.normalize.steps import NORMALIZE
 from conv_opt.rewrite.editing import erase
+from conv_opt.rewrite.rules import Rules
+from conv_opt.rewrite.steps import Step
 
-RULES = elementwise.RULES | layers.RULES | movement.RULES | reductions.RULES
+RULES = Rules[Rule](elementwise.RULES, layers.RULES, movement.RULES, reductions.RULES)
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,10 @@ class Gradients(Job):
 
     function: str = option("", "Differentiate only this function, which may be private")
 
-    def run(self, top: ModuleOp) -> None:
+    def steps(self) -> list[Step]:
+        return [*NORMALIZE, Step("differentiate", self._differentiate)]
+
+    def _differentiate(self, top: ModuleOp) -> None:
         chosen, made = self.function.removeprefix("@"), dict[FuncOp, FuncOp]()
         names: list[str] = []
         for module in all_modules(top):
@@ -84,10 +91,13 @@ def gradient_function(function: FuncOp, flattener: Flattener) -> FuncOp:
     b = sweep.b
     b.location = function.location
     for result, dy in zip(results, incoming, strict=True):
-        sweep.add(result, dy)
+        sweep.add(result, b.tensor(dy))
     sweep.run()
     b.location = function.location
-    gradients = [b.as_type(sweep.take(x) or b.zeros_like(x), x.type) for x in floats]
+    gradients: list[SSAValue] = []
+    for x in floats:
+        dx = sweep.take(x)
+        gradients.append(b.as_type((zeros_like(b.tensor(x)) if dx is None else dx).value, x.type))
     b.insert(ReturnOp(*gradients))
     _keep_needed_ops(block)
 
@@ -109,15 +119,16 @@ class _Sweep:
     def __init__(self, block: Block, sources: Sequence[SSAValue]) -> None:
         self._ops = list(block.ops)
         self._varied = _varied(self._ops, sources)
-        self._terms: dict[SSAValue, list[SSAValue]] = {}
+        self._terms: dict[SSAValue, list[Tensor]] = {}
         self.b = GradientBuilder(block)
 
-    def add(self, value: SSAValue, gradient: SSAValue | None) -> None:
+    def add(self, value: SSAValue, gradient: Tensor | None) -> None:
         if gradient is not None and value in self._varied:
-            self._terms.setdefault(value, []).append(at_least(self.b, gradient, value.type))
+            typed = at_least(self.b, gradient.value, value.type)
+            self._terms.setdefault(value, []).append(gradient.of(typed))
 
-    def take(self, value: SSAValue) -> SSAValue | None:
-        return self.b.total(self._terms.pop(value, ()))
+    def take(self, value: SSAValue) -> Tensor | None:
+        return total(self._terms.pop(value, ()))
 
     def run(self) -> None:
         for op in reversed(self._ops):
@@ -135,7 +146,7 @@ class _Sweep:
             raise Declined(f"@{callee} is recursive, has branches or no body, or has other types")
         if isinstance(op, tf.ReadVariableOp):
             raise Declined("a gradient would have to pass through the variable")
-        if (rule := RULES.get(type(op))) is None:
+        if not (rules := RULES[type(op)]):
             raise op_error(op, "has no gradient rule")
         if not all(is_float(v) for v in (*op.operands, *op.results) if v in self._varied):
             raise Declined("only real floats have gradients")
@@ -144,7 +155,8 @@ class _Sweep:
         if isinstance(op, TensorOp):
             self._check_results(op)
         wanted = [value in self._varied for value in op.operands]
-        gradients = rule(self.b, op, list(map(self.take, op.results)), wanted)
+        dys, operands = list(map(self.take, op.results)), self.b.tensors(op.operands)
+        gradients = rules[0](op, dys, wanted, *operands)
         for value, gradient in zip(op.operands, gradients, strict=False):
             self.add(value, gradient)
 

@@ -1,186 +1,175 @@
 """Gradient rules for activations, arithmetic and selection."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation
 
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
+from conv_opt.dialects.formulas.tensor import Tensor, where
 from conv_opt.ir.op import TensorOp
-from conv_opt.ir.tensors import element_of
 from conv_opt.passes.gradients.builder import (
-    GradientBuilder,
     Gradients,
     OperandRule,
     Rule,
+    like,
+    only,
     per_operand,
+    unbroadcast,
+    zeros_like,
 )
+from conv_opt.rewrite.rules import Rules
+
+RULES = Rules[Rule]()
 
 CONSTANT = (
-    tf.StopGradientOp,
-    tf.ZerosLikeOp,
-    tf.OnesLikeOp,
-    tf.CeilOp,
-    tf.FloorOp,
-    tf.FloorDivOp,
-    tf.RintOp,
-    tf.RoundOp,
-    tf.SignOp,
-)
+    tf.StopGradientOp, tf.ZerosLikeOp, tf.OnesLikeOp, tf.CeilOp, tf.FloorOp, tf.FloorDivOp,
+    tf.RintOp, tf.RoundOp, tf.SignOp,
+)  # fmt: skip
 """No gradient passes through these."""
 
+_Unary = Callable[[Tensor, Tensor, Tensor], Tensor]
+_Binary = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
+"""From the result's gradient, the operands and the result."""
 
-def _broadcasting(*rules: OperandRule | None) -> Rule:
-    """Each rule gives a gradient of the result's shape."""
-    whole = per_operand(*rules)
 
-    def rule(b: GradientBuilder, op: Any, dys: Gradients, wanted: Sequence[bool]) -> Gradients:
-        pairs = zip(whole(b, op, dys, wanted), op.operands, strict=True)
-        return [None if dx is None else b.unbroadcast(dx, x, op.operands) for dx, x in pairs]
+def _with_result(formula: Callable[..., Tensor]) -> OperandRule:
+    def rule(op: TensorOp, dy: Tensor, *operands: Tensor) -> Tensor:
+        return formula(dy, *operands, dy.of(op.result))
 
     return rule
 
 
-def _from_input(gradient: type[TensorOp]) -> Rule:
-    return per_operand(lambda b, op, dy: b.like(op, gradient, dy, op.x))
+def _broadcasting(*formulas: Callable[..., Tensor] | None) -> Rule:
+    """Each formula gives a gradient of the result's shape."""
+    whole = per_operand(*(formula and _with_result(formula) for formula in formulas))
+
+    def rule(op: Operation, dys: Gradients, wanted: Sequence[bool], *operands: Tensor) -> Gradients:
+        pairs = zip(whole(op, dys, wanted, *operands), operands, strict=True)
+        return [None if dx is None else unbroadcast(dx, x, op.operands) for dx, x in pairs]
+
+    return rule
 
 
-def _from_output(gradient: type[TensorOp]) -> Rule:
-    return per_operand(lambda b, op, dy: b(gradient, dy, op.result))
+def _bell(x: Tensor) -> Tensor:
+    return (-x.apply(tf.SquareOp)).exp()
 
 
-def _output_first(gradient: type[TensorOp]) -> Rule:
-    return per_operand(lambda b, op, dy: b(gradient, op.result, dy))
+_UNARY: dict[type[Operation], _Unary] = {
+    tf.ReluOp: lambda dy, x, y: dy.apply(tf.ReluGradOp, y),
+    tf.Relu6Op: lambda dy, x, y: dy.apply(tf.Relu6GradOp, y),
+    tf.EluOp: lambda dy, x, y: dy.apply(tf.EluGradOp, y),
+    tf.SeluOp: lambda dy, x, y: dy.apply(tf.SeluGradOp, y),
+    tf.SoftplusOp: lambda dy, x, y: dy.apply(tf.SoftplusGradOp, x),
+    tf.SoftsignOp: lambda dy, x, y: dy.apply(tf.SoftsignGradOp, x),
+    tf.SigmoidOp: lambda dy, x, y: y.apply(tf.SigmoidGradOp, dy),
+    tf.TanhOp: lambda dy, x, y: y.apply(tf.TanhGradOp, dy),
+    tf.SqrtOp: lambda dy, x, y: y.apply(tf.SqrtGradOp, dy),
+    tf.RsqrtOp: lambda dy, x, y: y.apply(tf.RsqrtGradOp, dy),
+    tf.ReciprocalOp: lambda dy, x, y: y.apply(tf.ReciprocalGradOp, dy),
+    tf.AbsOp: lambda dy, x, y: dy * x.sign(),
+    tf.NegOp: lambda dy, x, y: -dy,
+    tf.SquareOp: lambda dy, x, y: dy * (x * 2),
+    tf.ExpOp: lambda dy, x, y: dy * y,
+    tf.Expm1Op: lambda dy, x, y: dy * x.exp(),
+    tf.LogOp: lambda dy, x, y: dy / x,
+    tf.Log1pOp: lambda dy, x, y: dy / (x + 1),
+    tf.SinOp: lambda dy, x, y: dy * x.apply(tf.CosOp),
+    tf.CosOp: lambda dy, x, y: -(dy * x.apply(tf.SinOp)),
+    tf.ErfOp: lambda dy, x, y: dy * (_bell(x) * (2 / math.sqrt(math.pi))),
+    tf.ErfcOp: lambda dy, x, y: dy * (_bell(x) * (-2 / math.sqrt(math.pi))),
+    tf.CastOp: lambda dy, x, y: dy.convert(x.element),
+    tf.CheckNumericsOp: lambda dy, x, y: dy,
+}
+RULES.add({op: per_operand(_with_result(formula)) for op, formula in _UNARY.items()})
 
 
-def _same(b: GradientBuilder, op: Operation, dy: SSAValue) -> SSAValue:
+def _same(dy: Tensor, *_: Tensor) -> Tensor:
     return dy
 
 
-def _error_function(sign: int) -> Rule:
-    def rule(b: GradientBuilder, op: tf.UnaryOp, dy: SSAValue) -> SSAValue:
-        bell = b(tf.ExpOp, b.neg(b(tf.SquareOp, op.x)))
-        return b.mul(dy, b.mul(bell, sign * 2 / math.sqrt(math.pi)))
-
-    return per_operand(rule)
+def _quotient(divide: type[TensorOp]) -> tuple[_Binary, _Binary]:
+    return lambda dz, x, y, z: dz.apply(divide, y), lambda dz, x, y, z: -(dz * z.apply(divide, y))
 
 
-def _quotient(divide: type[TensorOp]) -> Rule:
-    return _broadcasting(
-        lambda b, op, dy: b(divide, dy, op.y),
-        lambda b, op, dy: b.neg(b.mul(dy, b(divide, op.result, op.y))),
-    )
-
-
-def _extremum(first_wins: type[TensorOp]) -> Rule:
+def _extremum(first_wins: type[TensorOp]) -> tuple[_Binary, _Binary]:
     """A tie goes to the first operand, as in TensorFlow."""
-    return _broadcasting(
-        lambda b, op, dy: b.where(b(first_wins, op.x, op.y), dy, 0),
-        lambda b, op, dy: b.where(b(first_wins, op.x, op.y), 0, dy),
+    return (
+        lambda dz, x, y, z: where(x.apply(first_wins, y), dz, 0),
+        lambda dz, x, y, z: where(x.apply(first_wins, y), 0, dz),
     )
 
 
-def _pow_base(b: GradientBuilder, op: tf.BinaryOp, dy: SSAValue) -> SSAValue:
-    # x ** 0 is flat at 0 too, where 0 * x ** -1 is NaN.
-    exponent = b.where(b.binary(tf.EqualOp, op.y, 0), 1, b.sub(op.y, 1))
-    return b.mul(dy, b.mul(op.y, b(tf.PowOp, op.x, exponent)))
-
-
-def _pow_exponent(b: GradientBuilder, op: tf.BinaryOp, dy: SSAValue) -> SSAValue:
-    base = b.where(b.binary(tf.GreaterOp, op.x, 0), op.x, 1)
-    return b.mul(dy, b.mul(op.result, b(tf.LogOp, base)))
-
-
-def _below(b: GradientBuilder, op: tf.ClipByValueOp) -> SSAValue:
-    return b(tf.LessOp, b(tf.MinimumOp, op.x, op.high), op.low)
-
-
-def _above(b: GradientBuilder, op: tf.ClipByValueOp) -> SSAValue:
-    return b(tf.GreaterOp, op.x, op.high)
-
-
-def _prevented(b: GradientBuilder, op: tf.PreventGradientOp, dy: SSAValue) -> SSAValue:
-    raise Declined(op.message or "it is there to prevent that")
-
-
-def _masking(b: GradientBuilder, op: tf.ActivationGradientOp, dy: SSAValue) -> SSAValue:
-    """ReluGrad and its kin are linear in their first operand, and flat in the second."""
-    return b.like(op, type(op), dy, op.y)
-
-
-RULES: dict[type[Operation], Rule] = {
-    tf.ReluOp: _from_output(tf.ReluGradOp),
-    tf.Relu6Op: _from_output(tf.Relu6GradOp),
-    tf.EluOp: _from_output(tf.EluGradOp),
-    tf.SeluOp: _from_output(tf.SeluGradOp),
-    tf.LeakyReluOp: _from_input(tf.LeakyReluGradOp),
-    tf.SoftplusOp: _from_input(tf.SoftplusGradOp),
-    tf.SoftsignOp: _from_input(tf.SoftsignGradOp),
-    tf.SigmoidOp: _output_first(tf.SigmoidGradOp),
-    tf.TanhOp: _output_first(tf.TanhGradOp),
-    tf.SqrtOp: _output_first(tf.SqrtGradOp),
-    tf.RsqrtOp: _output_first(tf.RsqrtGradOp),
-    tf.ReciprocalOp: _output_first(tf.ReciprocalGradOp),
-    tf.AbsOp: per_operand(lambda b, op, dy: b.mul(dy, b(tf.SignOp, op.x))),
-    tf.NegOp: per_operand(lambda b, op, dy: b.neg(dy)),
-    tf.SquareOp: per_operand(lambda b, op, dy: b.mul(dy, b.mul(op.x, 2))),
-    tf.ExpOp: per_operand(lambda b, op, dy: b.mul(dy, op.result)),
-    tf.Expm1Op: per_operand(lambda b, op, dy: b.mul(dy, b(tf.ExpOp, op.x))),
-    tf.LogOp: per_operand(lambda b, op, dy: b.div(dy, op.x)),
-    tf.Log1pOp: per_operand(lambda b, op, dy: b.div(dy, b.add(op.x, 1))),
-    tf.SinOp: per_operand(lambda b, op, dy: b.mul(dy, b(tf.CosOp, op.x))),
-    tf.CosOp: per_operand(lambda b, op, dy: b.neg(b.mul(dy, b(tf.SinOp, op.x)))),
-    tf.ErfOp: _error_function(1),
-    tf.ErfcOp: _error_function(-1),
-    tf.CastOp: per_operand(lambda b, op, dy: b.cast(dy, element_of(op.x))),
-    tf.CheckNumericsOp: per_operand(_same),
-    tf.PreventGradientOp: per_operand(_prevented),
-    tf.AddOp: _broadcasting(_same, _same),
-    tf.AddV2Op: _broadcasting(_same, _same),
-    tf.AddNOp: lambda b, op, dys, wanted: [dys[0]] * len(wanted),
-    tf.SubOp: _broadcasting(_same, lambda b, op, dy: b.neg(dy)),
-    tf.MulOp: _broadcasting(lambda b, op, dy: b.mul(dy, op.y), lambda b, op, dy: b.mul(dy, op.x)),
-    tf.MulNoNanOp: _broadcasting(
-        lambda b, op, dy: b(tf.MulNoNanOp, dy, op.y), lambda b, op, dy: b(tf.MulNoNanOp, op.x, dy)
+_BINARY: dict[type[Operation], tuple[_Binary, _Binary]] = {
+    tf.AddOp: (_same, _same),
+    tf.AddV2Op: (_same, _same),
+    tf.SubOp: (_same, lambda dz, x, y, z: -dz),
+    tf.MulOp: (lambda dz, x, y, z: dz * y, lambda dz, x, y, z: dz * x),
+    tf.MulNoNanOp: (
+        lambda dz, x, y, z: dz.apply(tf.MulNoNanOp, y),
+        lambda dz, x, y, z: x.apply(tf.MulNoNanOp, dz),
     ),
     tf.DivOp: _quotient(tf.RealDivOp),
     tf.RealDivOp: _quotient(tf.RealDivOp),
     tf.DivNoNanOp: _quotient(tf.DivNoNanOp),
-    tf.FloorModOp: _broadcasting(
-        _same, lambda b, op, dy: b.neg(b.mul(dy, b(tf.FloorDivOp, op.x, op.y)))
-    ),
+    tf.FloorModOp: (_same, lambda dz, x, y, z: -(dz * (x // y))),
     tf.MaximumOp: _extremum(tf.GreaterEqualOp),
     tf.MinimumOp: _extremum(tf.LessEqualOp),
-    tf.PowOp: _broadcasting(_pow_base, _pow_exponent),
-    tf.SquaredDifferenceOp: _broadcasting(
-        lambda b, op, dy: b.mul(b.mul(dy, 2), b.sub(op.x, op.y)),
-        lambda b, op, dy: b.mul(b.mul(dy, 2), b.sub(op.y, op.x)),
+    tf.PowOp: (
+        # x ** 0 is flat at 0 too, where 0 * x ** -1 is NaN.
+        lambda dz, x, y, z: dz * (y * x ** where(y.equal(0), 1, y - 1)),
+        lambda dz, x, y, z: dz * (z * x.where(x > 0, 1).log()),
     ),
-    tf.ClipByValueOp: _broadcasting(
-        lambda b, op, dy: b.where(b(tf.LogicalOrOp, _below(b, op), _above(b, op)), 0, dy),
-        lambda b, op, dy: b.where(_below(b, op), dy, 0),
-        lambda b, op, dy: b.where(_below(b, op), 0, b.where(_above(b, op), dy, 0)),
-    ),
-    tf.SelectV2Op: _broadcasting(
-        None,
-        lambda b, op, dy: b.where(op.condition, dy, 0),
-        lambda b, op, dy: b.where(op.condition, 0, dy),
-    ),
-    tf.SelectOp: per_operand(
-        None,
-        lambda b, op, dy: b(tf.SelectOp, op.condition, dy, b.zeros_like(dy)),
-        lambda b, op, dy: b(tf.SelectOp, op.condition, b.zeros_like(dy), dy),
+    tf.SquaredDifferenceOp: (
+        lambda dz, x, y, z: dz * 2 * (x - y),
+        lambda dz, x, y, z: dz * 2 * (y - x),
     ),
     # For gradients of gradients.
-    **dict.fromkeys((tf.ReluGradOp, tf.Relu6GradOp, tf.LeakyReluGradOp), per_operand(_masking)),
-    tf.TanhGradOp: per_operand(
-        lambda b, op, dy: b.mul(b.mul(dy, op.y), b.mul(op.x, -2)),
-        lambda b, op, dy: b(tf.TanhGradOp, op.x, dy),
+    tf.TanhGradOp: (
+        lambda dz, y, dy, z: dz * dy * (y * -2),
+        lambda dz, y, dy, z: y.apply(tf.TanhGradOp, dz),
     ),
-    tf.SigmoidGradOp: per_operand(
-        lambda b, op, dy: b.mul(b.mul(dy, op.y), b.sub(1, b.mul(op.x, 2))),
-        lambda b, op, dy: b(tf.SigmoidGradOp, op.x, dy),
+    tf.SigmoidGradOp: (
+        lambda dz, y, dy, z: dz * dy * (1 - y * 2),
+        lambda dz, y, dy, z: y.apply(tf.SigmoidGradOp, dz),
     ),
 }
+RULES.add({op: _broadcasting(*pair) for op, pair in _BINARY.items()})
+
+
+@RULES.of(tf.LeakyReluOp, tf.LeakyReluGradOp, tf.ReluGradOp, tf.Relu6GradOp)
+@per_operand
+def masked(op: TensorOp, dy: Tensor, *operands: Tensor) -> Tensor:
+    """ReluGrad and its kin are linear in their first operand, and flat in the second."""
+    gradient = tf.LeakyReluGradOp if isinstance(op, tf.LeakyReluOp) else type(op)
+    return like(op, gradient, dy, operands[-1])
+
+
+@RULES.of(tf.PreventGradientOp)
+def prevented(op: tf.PreventGradientOp, *_: object) -> Gradients:
+    raise Declined(op.message or "it is there to prevent that")
+
+
+@RULES.of(tf.AddNOp)
+def add_n(op: Operation, dys: Gradients, wanted: Sequence[bool], *_: Tensor) -> Gradients:
+    return [dys[0]] * len(wanted)
+
+
+@RULES.of(tf.ClipByValueOp)
+def clip(op: Operation, dys: Gradients, wanted: Sequence[bool], *operands: Tensor) -> Gradients:
+    dy, (x, low, high) = only(dys), operands
+    below, above = x.minimum(high) < low, x > high
+    shares = where(below | above, 0, dy), dy.where(below, 0), where(below, 0, dy.where(above, 0))
+    return [unbroadcast(dx, x, op.operands) for dx, x in zip(shares, operands, strict=True)]
+
+
+@RULES.of(tf.SelectOp, tf.SelectV2Op)
+def select(
+    op: TensorOp, dys: Gradients, wanted: Sequence[bool], condition: Tensor, *choices: Tensor
+) -> Gradients:
+    dy, broadcasts = only(dys), isinstance(op, tf.SelectV2Op)
+    zeros = dy.like(0) if broadcasts else zeros_like(dy)
+    shares = condition.apply(type(op), dy, zeros), condition.apply(type(op), zeros, dy)
+    others = op.operands if broadcasts else ()
+    return [None, *(unbroadcast(dx, x, others) for dx, x in zip(shares, choices, strict=True))]

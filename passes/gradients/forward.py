@@ -18,7 +18,7 @@ from conv_opt.ir.shapes import ShapeError
 from conv_opt.ir.symbols import body_of
 from conv_opt.ir.tensors import refined, shape_of
 from conv_opt.numerics.interpreter import MAX_CALL_DEPTH
-from conv_opt.passes.general.decompose import expand
+from conv_opt.passes.general.composites import expand
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import erase, retype
 

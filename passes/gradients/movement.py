@@ -1,216 +1,175 @@
 """Gradient rules for ops that move, copy or drop elements: each sends the gradient back."""
 
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 
 from xdsl.dialects.builtin import i32
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation
 
-from conv_opt.analysis.sizes import static_int
+from conv_opt.analysis.sizes import static_part
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
+from conv_opt.dialects.formulas.indexing import scattered_back
+from conv_opt.dialects.formulas.sizes import Dim, Dims, product
+from conv_opt.dialects.formulas.tensor import Tensor
 from conv_opt.ir.layout import inverse
 from conv_opt.ir.op import TensorOp
-from conv_opt.ir.shapes import normal_axis
-from conv_opt.ir.tensors import element_of, rank_of, with_shape
-from conv_opt.passes.general.expressions import Extent, ranked_shape
-from conv_opt.passes.gradients.builder import GradientBuilder, Gradients, Rule, only, per_operand
+from conv_opt.ir.tensors import with_shape
+from conv_opt.passes.gradients.builder import (
+    Gradients,
+    Rule,
+    like,
+    only,
+    per_operand,
+    reshape_like,
+    unbroadcast,
+    zeros_like,
+)
+from conv_opt.rewrite.rules import Rules
+
+RULES = Rules[Rule]()
+
+_INVERSES: dict[type[Operation], type[TensorOp]] = {
+    tf.ReverseV2Op: tf.ReverseV2Op,
+    tf.DepthToSpaceOp: tf.SpaceToDepthOp,
+    tf.SpaceToDepthOp: tf.DepthToSpaceOp,
+    tf.SpaceToBatchNDOp: tf.BatchToSpaceNDOp,
+    tf.BatchToSpaceNDOp: tf.SpaceToBatchNDOp,
+    tf.MirrorPadOp: tf.MirrorPadGradOp,
+    tf.MirrorPadGradOp: tf.MirrorPadOp,
+}
 
 
-def _undone_by(op_class: type[TensorOp]) -> Rule:
-    """With the same attributes and the same further operands."""
-    return per_operand(lambda b, op, dy: b.like(op, op_class, dy, *op.operands[1:]))
+@RULES.of(*_INVERSES)
+@per_operand
+def undo(op: Operation, dy: Tensor, _: Tensor, *others: Tensor) -> Tensor:
+    return like(op, _INVERSES[type(op)], dy, *others)
 
 
-def _constant_axis(axis: SSAValue, value: SSAValue) -> int:
-    if (index := static_int(axis)) is None:
-        raise Declined("its axis is not constant")
-    return normal_axis(index, len(ranked_shape(value)))
+@RULES.of(tf.ReshapeOp, tf.SqueezeOp, tf.ExpandDimsOp, tf.EnsureShapeOp)
+@per_operand
+def reshape(op: Operation, dy: Tensor, x: Tensor, *_: Tensor) -> Tensor:
+    return reshape_like(dy, x)
 
 
-def _transpose(b: GradientBuilder, op: tf.TransposeOp, dy: SSAValue) -> SSAValue:
+@RULES.of(tf.TransposeOp)
+@per_operand
+def transpose(op: tf.TransposeOp, dy: Tensor, *_: Tensor) -> Tensor:
     if (permutation := op.permutation) is None:
         raise Declined("its permutation is not constant")
-    return b.transpose(dy, inverse(permutation))
+    return dy.transpose(inverse(permutation))
 
 
-def _tile(b: GradientBuilder, op: tf.TileOp, dy: SSAValue) -> SSAValue:
-    extents, split, copies = b.extents(op.input), list[Extent](), list[int]()
-    for multiple, extent in zip(b.entries(op.multiples, len(extents)), extents, strict=True):
+@RULES.of(tf.BroadcastToOp, tf.FillOp)
+def broadcast(op: TensorOp, dys: Gradients, wanted: object, *operands: Tensor) -> Gradients:
+    index = int(isinstance(op, tf.FillOp))
+    return [*[None] * index, unbroadcast(only(dys), operands[index], op.results)]
+
+
+@RULES.of(tf.TileOp)
+@per_operand
+def tile(op: Operation, dy: Tensor, x: Tensor, multiples: Tensor) -> Tensor:
+    split, copies = list[Dim](), list[int]()
+    for size, multiple in zip(x.dims, multiples.entries(), strict=True):
         if multiple != 1:
             copies.append(len(split))
             split.append(multiple)
-        split.append(extent)
-    return b.sum(b.reshape_to(dy, split), copies) if copies else dy
+        split.append(size)
+    return dy.reshape(split).sum(copies) if copies else dy
 
 
-def _unpad(b: GradientBuilder, op: tf.PaddingOp, dy: SSAValue) -> SSAValue:
-    extents = b.extents(op.input)
-    pads = tf.pairs(b.entries(op.paddings, 2 * len(extents)))
-    return b.cut(dy, {a: (pair[0], extents[a]) for a, pair in enumerate(pads) if pair != (0, 0)})
+def _unpad(op: Operation, dy: Tensor, x: Tensor, paddings: Tensor, *_: Tensor) -> Tensor:
+    axes = list(zip(x.dims, dy.dims, tf.pairs(paddings.entries()), strict=True))
+    limits = [whole if pad == (0, 0) else pad[0] + size for size, whole, pad in axes]
+    return dy.slice([pad[0] for _, _, pad in axes], limits)
 
 
-def _pad_value(b: GradientBuilder, op: tf.PadV2Op, dy: SSAValue) -> SSAValue:
-    border = b.sub(dy, b(tf.PadOp, _unpad(b, op, dy), op.paddings))
-    return b.reshape_like(b.sum(border, range(len(ranked_shape(border)))), op.constant_values)
+def _pad_value(op: Operation, dy: Tensor, x: Tensor, paddings: Tensor, value: Tensor) -> Tensor:
+    border = dy - _unpad(op, dy, x, paddings).apply(tf.PadOp, paddings)
+    return reshape_like(border.sum(border.axes), value)
 
 
-def _slice(b: GradientBuilder, op: tf.SliceOp, dy: SSAValue) -> SSAValue:
-    wholes = b.extents(op.input)
-    begin, size = (b.entries(value, len(wholes)) for value in (op.begin, op.size))
-    amounts = {
-        axis: (start, 0 if size[axis] == -1 else b.compute(tf.SubOp, whole, start, taken))
-        for axis, (start, whole, taken) in enumerate(zip(begin, wholes, b.extents(dy), strict=True))
-    }
-    return b.pad(dy, amounts)
+RULES.add({tf.PadOp: per_operand(_unpad), tf.PadV2Op: per_operand(_unpad, None, _pad_value)})
 
 
-def _strided_slice(b: GradientBuilder, op: tf.StridedSliceOp, dy: SSAValue) -> SSAValue:
-    if (index := op.index) is None:
+@RULES.of(tf.SliceOp)
+@per_operand
+def slice_by_size(op: Operation, dy: Tensor, x: Tensor, begin: Tensor, sizes: Tensor) -> Tensor:
+    axes = zip(x.dims, begin.entries(), sizes.entries(), dy.dims, strict=True)
+    return dy.pad([(at, 0 if n == -1 else whole - at - taken) for whole, at, n, taken in axes])
+
+
+@RULES.of(tf.StridedSliceOp)
+@per_operand
+def strided_slice(op: tf.StridedSliceOp, dy: Tensor, x: Tensor, *bounds: Tensor) -> Tensor:
+    if op.index is None:
         raise Declined("its bounds are not constant, or the rank of its input is not known")
-    taken, lengths = iter(b.extents(dy)), list[Extent]()
-    for entry in index:
-        length = 1 if isinstance(entry, int) else next(taken)
-        lengths += [] if entry is None else [length]
-    dy = b.reshape_to(dy, lengths) if None in index or len(lengths) != rank_of(dy) else dy
-    entries = (entry for entry in index if entry is not None)
-    for axis, (entry, whole) in enumerate(zip(entries, b.extents(op.input), strict=True)):
-        if isinstance(entry, int):
-            dy = _scatter(b, dy, axis, whole, entry, 1)
-        elif entry.step < 0:
-            # That is a forward slice of the reversed axis.
-            start = 0 if entry.start is None else -1 - entry.start
-            dy = _scatter(b, dy, axis, whole, start, -entry.step)
-            dy = b(tf.ReverseV2Op, dy, b.ints([axis]))
-        elif entry != slice(None, None, 1):
-            dy = _scatter(b, dy, axis, whole, entry.start or 0, entry.step)
-    return dy
+    return scattered_back(dy, op.index, x.dims)
 
 
-_MAX_INDEX = 2**31 - 1
+@RULES.of(tf.GatherOp, tf.GatherV2Op)
+@per_operand
+def gather(op: Operation, dy: Tensor, x: Tensor, indices: Tensor, *given: Tensor) -> Tensor:
+    if not isinstance(op, tf.GatherV2Op):
+        return scatter_add(dy, indices, x.dims, 0)
+    batch = op.batch_dims + len(indices.dims) * (op.batch_dims < 0)
+    return scatter_add(dy, indices, x.dims, given[0].axis_of(x), batch)
 
 
-def _scatter(
-    b: GradientBuilder, dy: SSAValue, axis: int, whole: Extent, start: int, step: int
-) -> SSAValue:
-    """Zeros of length `whole`, with the elements of `dy` at [start::step] along one axis."""
-    extents, start = b.extents(dy), max(min(start, _MAX_INDEX), -_MAX_INDEX)
-    if start < 0:
-        before = b.compute(tf.MaximumOp, b.compute(tf.AddV2Op, whole, start), 0)
-    else:
-        before = b.compute(tf.MinimumOp, whole, start) if start else 0
-    room = b.compute(tf.SubOp, whole, before)
-    if step > 1 and extents[axis] not in (0, 1):
-        extents[axis] = b.compute(tf.MulOp, extents[axis], step)
-        spaced = b.pad(b(tf.ExpandDimsOp, dy, b.scalar(axis + 1)), {axis + 1: (0, step - 1)})
-        dy = b.reshape_to(spaced, extents)
-        extents[axis] = b.compute(tf.MinimumOp, extents[axis], room)
-        dy = b.cut(dy, {axis: (0, extents[axis])})
-    return b.pad(dy, {axis: (before, b.compute(tf.SubOp, room, extents[axis]))})
-
-
-def _gather(b: GradientBuilder, op: tf.GatherOp | tf.GatherV2Op, dy: SSAValue) -> SSAValue:
-    axis = batch = 0
-    if isinstance(op, tf.GatherV2Op):
-        axis = _constant_axis(op.axis, op.params)
-        batch = op.batch_dims + len(ranked_shape(op.indices)) * (op.batch_dims < 0)
-    return scatter_add(b, dy, op.indices, b.extents(op.params), axis, batch)
-
-
-def scatter_add(
-    b: GradientBuilder,
-    dy: SSAValue,
-    indices: SSAValue,
-    extents: Sequence[Extent],
-    axis: int,
-    batch: int = 0,
-) -> SSAValue:
-    """Adds each slice of `dy` to where a gather from a tensor of `extents` would have taken it.
+def scatter_add(dy: Tensor, indices: Tensor, dims: Dims, axis: int, batch: int = 0) -> Tensor:
+    """Adds each slice of `dy` to where a gather from a tensor of these sizes would have taken it.
 
     A product with one-hot indices would carry a NaN or an infinity to all other slices too.
     """
-
-    def product(sizes: Sequence[Extent]) -> Extent:
-        return b.compute(tf.MulOp, *sizes) if sizes else 1
-
-    tables, length = product(extents[:batch]), extents[axis]
-    outer, inner = product(extents[batch:axis]), product(extents[axis + 1 :])
-    picks = product(b.extents(indices)[batch:])
-    rows = b.reshape_to(b.cast(indices, i32), [tables, picks])
-    if batch:
-        numbers = b(tf.RangeOp, *(b.cast(n, i32) for n in (0, tables, 1)))
-        rows = b.add(rows, b.mul(b.reshape_to(numbers, [tables, 1]), length))
-    rows = b(tf.ExpandDimsOp, rows, b.scalar(2))
-    slices = b.transpose(b.reshape_to(dy, [tables, outer, picks, inner]), (0, 2, 1, 3))
-    total = _scattered(b, rows, slices, [product([tables, length]), outer, inner])
-    total = b.transpose(b.reshape_to(total, [tables, length, outer, inner]), (0, 2, 1, 3))
-    return b.reshape_to(total, extents)
+    tables, length, picks = product(dims[:batch]), dims[axis], product(indices.dims[batch:])
+    outer, inner = product(dims[batch:axis]), product(dims[axis + 1 :])
+    rows = indices.convert(i32).reshape([tables, picks, 1])
+    rows = rows + rows.iota(0) * length if batch else rows
+    slices = dy.reshape([tables, outer, picks, inner]).transpose((0, 2, 1, 3))
+    sums = _scattered(rows, slices, (tables * length, outer, inner))
+    return sums.reshape([tables, length, outer, inner]).transpose((0, 2, 1, 3)).reshape(dims)
 
 
-def _scattered(
-    b: GradientBuilder, indices: SSAValue, updates: SSAValue, extents: Sequence[Extent]
-) -> SSAValue:
-    type = with_shape(updates.type, [n if isinstance(n, int) else None for n in extents])
-    shape = b.cast(b.vector(extents), element_of(indices))
-    return b(tf.ScatterNdOp, indices, updates, shape, type=type)
+def _scattered(indices: Tensor, updates: Tensor, dims: Dims) -> Tensor:
+    shape, type = (
+        indices.build.ints(dims, indices.element),
+        with_shape(updates.value, static_part(dims)),
+    )
+    return indices.apply(tf.ScatterNdOp, updates, shape, type=type)
 
 
-def _concat(
-    b: GradientBuilder, op: tf.ConcatV2Op, dys: Gradients, wanted: Sequence[bool]
+@RULES.of(tf.GatherNdOp)
+@per_operand
+def gather_nd(op: Operation, dy: Tensor, x: Tensor, indices: Tensor) -> Tensor:
+    return _scattered(indices, dy, x.dims)
+
+
+@RULES.of(tf.ScatterNdOp)
+def scatter_nd(op: tf.ScatterNdOp, dys: Gradients, *_: object) -> Gradients:
+    return [None, only(dys).apply(tf.GatherNdOp, op.indices)]
+
+
+@RULES.of(tf.ConcatV2Op)
+def concat(op: Operation, dys: Gradients, wanted: Sequence[bool], *operands: Tensor) -> Gradients:
+    axis = operands[-1].axis_of(dy := only(dys))
+    edges: list[Dim] = [0, *accumulate(x.dims[axis] for x in operands[:-1])]
+    parts = zip(pairwise(edges), wanted, strict=False)
+    return [dy.slice_axis(axis, *bounds) if is_wanted else None for bounds, is_wanted in parts]
+
+
+@RULES.of(tf.PackOp)
+def pack(op: tf.PackOp, dys: Gradients, *_: object) -> Gradients:
+    dy = only(dys)
+    return dy.build.results_of(tf.UnpackOp, dy, axis=op.axis, type=tuple(op.operand_types))
+
+
+@RULES.of(tf.SplitOp, tf.SplitVOp, tf.UnpackOp)
+def split(
+    op: tf.SplitOp | tf.SplitVOp | tf.UnpackOp, dys: Gradients, _: object, *operands: Tensor
 ) -> Gradients:
-    dy, parts = only(dys), list[SSAValue | None]()
-    axis, start = _constant_axis(op.axis, dy), 0
-    for value, is_wanted in zip(op.values, wanted, strict=False):
-        length = b.extents(value)[axis]
-        parts.append(b.cut(dy, {axis: (start, length)}) if is_wanted else None)
-        start = b.compute(tf.AddV2Op, length, start)
-    return parts
-
-
-def _pack(b: GradientBuilder, op: tf.PackOp, dys: Gradients, wanted: Sequence[bool]) -> Gradients:
-    return b.insert(tf.UnpackOp(only(dys), axis=op.axis, type=op.operand_types)).results
-
-
-def _joined(b: GradientBuilder, op: tf.SplittingOp, dys: Gradients) -> list[SSAValue]:
-    return [b.zeros_like(y) if dy is None else dy for dy, y in zip(dys, op.results, strict=True)]
-
-
-def _split(
-    b: GradientBuilder, op: tf.SplitOp | tf.SplitVOp, dys: Gradients, wanted: Sequence[bool]
-) -> Gradients:
-    parts = _joined(b, op, dys)
-    whole = b(tf.ConcatV2Op, *parts, op.split_dim) if len(parts) > 1 else parts[0]
-    return [None] * op.MAIN + [whole]
-
-
-RULES: dict[type[Operation], Rule] = {
-    **dict.fromkeys(
-        (tf.ReshapeOp, tf.SqueezeOp, tf.ExpandDimsOp, tf.EnsureShapeOp),
-        per_operand(lambda b, op, dy: b.reshape_like(dy, op.operands[0])),
-    ),
-    tf.TransposeOp: per_operand(_transpose),
-    tf.ReverseV2Op: _undone_by(tf.ReverseV2Op),
-    tf.DepthToSpaceOp: _undone_by(tf.SpaceToDepthOp),
-    tf.SpaceToDepthOp: _undone_by(tf.DepthToSpaceOp),
-    tf.SpaceToBatchNDOp: _undone_by(tf.BatchToSpaceNDOp),
-    tf.BatchToSpaceNDOp: _undone_by(tf.SpaceToBatchNDOp),
-    tf.TileOp: per_operand(_tile),
-    tf.BroadcastToOp: per_operand(lambda b, op, dy: b.unbroadcast(dy, op.input, op.results)),
-    tf.FillOp: per_operand(None, lambda b, op, dy: b.unbroadcast(dy, op.value, op.results)),
-    tf.PadOp: per_operand(_unpad),
-    tf.PadV2Op: per_operand(_unpad, None, _pad_value),
-    tf.MirrorPadOp: _undone_by(tf.MirrorPadGradOp),
-    tf.MirrorPadGradOp: _undone_by(tf.MirrorPadOp),
-    tf.SliceOp: per_operand(_slice),
-    tf.StridedSliceOp: per_operand(_strided_slice),
-    tf.GatherOp: per_operand(_gather),
-    tf.GatherV2Op: per_operand(_gather),
-    tf.GatherNdOp: per_operand(
-        lambda b, op, dy: _scattered(b, op.indices, dy, b.extents(op.params))
-    ),
-    tf.ScatterNdOp: per_operand(None, lambda b, op, dy: b(tf.GatherNdOp, dy, op.indices)),
-    tf.ConcatV2Op: _concat,
-    tf.PackOp: _pack,
-    tf.SplitOp: _split,
-    tf.SplitVOp: _split,
-    tf.UnpackOp: lambda b, op, dys, wanted: [b(tf.PackOp, *_joined(b, op, dys), axis=op.axis)],
-}
+    pairs = zip(dys, operands[0].build.tensors(op.results), strict=True)
+    first, *others = (zeros_like(y) if dy is None else dy for dy, y in pairs)
+    if isinstance(op, tf.UnpackOp):
+        return [first.apply(tf.PackOp, *others, axis=op.axis)]
+    whole = first.apply(tf.ConcatV2Op, *others, op.split_dim) if others else first
+    return [*[None] * op.MAIN, whole]

@@ -10,7 +10,7 @@ from math import prod
 
 from conv_opt.ir import axes
 from conv_opt.ir.axes import View
-from conv_opt.passes.layout.graph import Choice, End, Graph, Tensor
+from conv_opt.passes.layout.graph import Choice, Endpoint, Graph, Tensor
 from conv_opt.passes.layout.mincut import SINK, SOURCE, FlowNetwork
 
 DYNAMIC_SIZE = 64
@@ -56,7 +56,9 @@ class _Cut:
             ends = [end for end in tensor.ends if not end.takes_any_shape]
             self._add_forms(ends, axes.without_new_axes, _RESHAPE)
 
-    def _add_forms(self, ends: Sequence[End], kind: Callable[[View], Hashable], cost: int) -> None:
+    def _add_forms(
+        self, ends: Sequence[Endpoint], kind: Callable[[View], Hashable], cost: int
+    ) -> None:
         """Charges `cost` for each kind of form that is needed and not given."""
         (definition, given), *uses = [self._kinds(end, kind) for end in ends]
         always = {needed[0] for _, needed in uses if needed[0] == needed[1]}
@@ -80,7 +82,7 @@ class _Cut:
                     self._charge_any(users, preferred, SOURCE if preferred else SINK, cost)
 
     def _kinds(
-        self, end: End, kind: Callable[[View], Hashable]
+        self, end: Endpoint, kind: Callable[[View], Hashable]
     ) -> tuple[int, tuple[Hashable, Hashable]]:
         """The end's vertex, and its form on the source's side and on the sink's."""
         if (choice := end.choice) is None or not choice.free:

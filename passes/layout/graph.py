@@ -45,7 +45,7 @@ _MAX_NESTING = 32
 class Choice:
     """An op, or a value on its way through a call, that can stay as it is or move."""
 
-    ends: "list[End]"
+    ends: "list[Endpoint]"
     prefers_moving: bool
     """Whether it is moving that leads to the layout that was asked for."""
     op: Operation | None = None
@@ -58,7 +58,7 @@ class Choice:
 
 
 @dataclass(eq=False, slots=True)
-class End:
+class Endpoint:
     """Where a tensor is defined or used."""
 
     tensor: "Tensor"
@@ -86,9 +86,9 @@ class End:
 class Tensor:
     shape: Sizes
     constant: Elements | None
-    ends: list[End] = field(default_factory=list[End])
+    ends: list[Endpoint] = field(default_factory=list[Endpoint])
     """The definition, then the uses."""
-    queries: list[End] = field(default_factory=list[End])
+    queries: list[Endpoint] = field(default_factory=list[Endpoint])
     """Uses such as Shape, which any form will do for."""
     transposes: list[Operation] = field(default_factory=list[Operation])
     preferred: View | None = None
@@ -133,8 +133,8 @@ class Graph:
         """Why an op cannot move, for `--report`."""
         self.optional: dict[LayoutSensitiveInterface, str] = {}
         """Layout-sensitive ops that are left to the cut, with the reason."""
-        self._uses: dict[tuple[Operation, int], End] = {}
-        self._definitions: dict[int, End] = {}
+        self._uses: dict[tuple[Operation, int], Endpoint] = {}
+        self._definitions: dict[int, Endpoint] = {}
         """By `id`, since xDSL hashes values in Python. Each end keeps its value alive."""
         self._permutations: dict[Operation, Permutation | None] = {}
         self._runs: dict[Operation, int] = {}
@@ -171,7 +171,7 @@ class Graph:
             self._permutations[op] = found if fits else None
         return self._permutations[op]
 
-    def use(self, op: Operation, index: int) -> End:
+    def use(self, op: Operation, index: int) -> Endpoint:
         if end := self._uses.get((op, index)):
             return end
         value = op.operands[index]
@@ -180,7 +180,7 @@ class Graph:
         self.definition(value)
         return self._uses[op, index]
 
-    def definition(self, value: SSAValue) -> End:
+    def definition(self, value: SSAValue) -> Endpoint:
         if (end := self._definitions.get(id(value))) is None:
             end = self._definitions[id(value)] = self._add_tensor(value).ends[0]
         return end
@@ -190,11 +190,11 @@ class Graph:
         self.tensors.append(tensor)
         pending = [(root, axes.identity(len(tensor.shape)))]
         index = cast("OpResult | BlockArgument", root).index
-        tensor.ends.append(End(tensor, root.owner, index, False, *pending[0]))
+        tensor.ends.append(Endpoint(tensor, root.owner, index, False, *pending[0]))
         for value, form in pending:
             for use in value.uses:
                 op, index = use.operation, use.index
-                end = self._uses[op, index] = End(tensor, op, index, True, value, form)
+                end = self._uses[op, index] = Endpoint(tensor, op, index, True, value, form)
                 if index == 0 and (permutation := self.permutation(op)):
                     tensor.transposes.append(op)
                     pending.append((op.results[0], permute(form, permutation)))
@@ -204,7 +204,7 @@ class Graph:
                     tensor.ends.append(end)
         return tensor
 
-    def chooser(self, end: End) -> Operation | Boundary | None:
+    def chooser(self, end: Endpoint) -> Operation | Boundary | None:
         """What decides on the form at this end. None if nothing can change it."""
         owner = end.owner
         if isinstance(owner, Block) or owner.next_op is None:
@@ -224,7 +224,7 @@ class Graph:
             )
         return owner
 
-    def _boundary_of_body(self, parent: Operation | None, end: End) -> Boundary | None:
+    def _boundary_of_body(self, parent: Operation | None, end: Endpoint) -> Boundary | None:
         """For an argument of a block, or an operand of its terminator."""
         if isinstance(parent, ControlFlowInterface) and parent in self.position:
             return self._boundary_of_flow(parent, end)
@@ -232,7 +232,7 @@ class Graph:
             Boundary(parent, end.index, not end.is_use) if parent and parent in self.calls else None
         )
 
-    def _boundary_of_flow(self, op: ControlFlowInterface, end: End) -> Boundary | None:
+    def _boundary_of_flow(self, op: ControlFlowInterface, end: Endpoint) -> Boundary | None:
         if op not in self._flows:
             flows = op.flows([region.block for region in op.regions]) if op.regions else []
             indices = {
@@ -244,7 +244,7 @@ class Graph:
         )
         return None if index is None else Boundary(op, index)
 
-    def ends_of(self, boundary: Boundary) -> Sequence[End]:
+    def ends_of(self, boundary: Boundary) -> Sequence[Endpoint]:
         owner, index = boundary.owner, boundary.index
         if owner in self._flows:
             flow = self._flows[owner].flows[index]

@@ -19,9 +19,9 @@ from conv_opt.ir.tensors import shape_of, with_shape
 from conv_opt.ir.walking import block_of
 from conv_opt.passes.general.canonicalize import simplify
 from conv_opt.passes.layout import editing
-from conv_opt.passes.layout.culprits import Culprits
+from conv_opt.passes.layout.causes import Causes
 from conv_opt.passes.layout.editing import viewed_type
-from conv_opt.passes.layout.graph import Boundary, End, Graph, Tensor
+from conv_opt.passes.layout.graph import Boundary, Endpoint, Graph, Tensor
 from conv_opt.rewrite.builder import Builder, Pool
 from conv_opt.rewrite.editing import erase_if_dead, replace, retype
 
@@ -56,7 +56,7 @@ def _update_signatures(graph: Graph) -> None:
             note_transposed(function, f"{prefix}{boundary.index}", permutation)
 
 
-def _own_view(end: End) -> View:
+def _own_view(end: Endpoint) -> View:
     """What becomes of the end's own value."""
     return axes.relative(end.form, end.final_form)
 
@@ -64,10 +64,10 @@ def _own_view(end: End) -> View:
 class _Rewriter:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        self._culprits = Culprits(graph)
+        self._culprits = Causes(graph)
         self._pool: Pool = {}
         self._replaced: list[SSAValue] = []
-        self._queries: list[tuple[End, SSAValue, Permutation]] = []
+        self._queries: list[tuple[Endpoint, SSAValue, Permutation]] = []
         self._handed_up: list[tuple[Operation, int, Permutation]] = []
         self._reshapes: dict[Operation, None] = {}
 
@@ -76,7 +76,7 @@ class _Rewriter:
         place = place or self._graph.anchor(op)
         return Builder(place, dialect=self._graph.dialect_at(op), pool=self._pool)
 
-    def _places_for(self, uses: Sequence[End]) -> list[Operation]:
+    def _places_for(self, uses: Sequence[Endpoint]) -> list[Operation]:
         """Where each use gets its form. What several blocks need is made once, outside them."""
         places = [self._place_for(end, LoopInterface) for end in uses]
         blocks: dict[View, set[Block | None]] = {}
@@ -87,7 +87,7 @@ class _Rewriter:
             for end, place in zip(uses, places, strict=True)
         ]
 
-    def _place_for(self, end: End, leaves: type[Operation]) -> Operation:
+    def _place_for(self, end: Endpoint, leaves: type[Operation]) -> Operation:
         """Outside every such op that the tensor is not computed in: a loop repeats its work."""
         place = outermost = self._graph.anchor(cast(Operation, end.owner))
         home = block_of(end.tensor.ends[0].value)
@@ -122,7 +122,7 @@ class _Rewriter:
         if tensor.constant and uses:
             self._replaced.append(root)
 
-    def _supply(self, end: End, available: dict[View, SSAValue], place: Operation) -> SSAValue:
+    def _supply(self, end: Endpoint, available: dict[View, SSAValue], place: Operation) -> SSAValue:
         """The tensor in the end's form. `available` begins with the form of its definition."""
         tensor, form = end.tensor, end.final_form
         if form in available:
@@ -147,7 +147,9 @@ class _Rewriter:
             self._reshapes[cast(Operation, value.owner)] = None
         return available.setdefault(form, value)
 
-    def _transpose(self, end: End, root: SSAValue, given: Permutation, build: Builder) -> SSAValue:
+    def _transpose(
+        self, end: Endpoint, root: SSAValue, given: Permutation, build: Builder
+    ) -> SSAValue:
         tensor, form = end.tensor, axes.without_new_axes(end.final_form)
         order = axes.memory_order(tensor.shape, form)
         users = [
@@ -175,7 +177,7 @@ class _Rewriter:
         for query in self._queries:
             self._connect_query(*query)
 
-    def _connect_query(self, end: End, root: SSAValue, form: Permutation) -> None:
+    def _connect_query(self, end: Endpoint, root: SSAValue, form: Permutation) -> None:
         op = cast(SizeQueryInterface, end.owner)
         op.operands[end.index] = root
         if form != end.form and op.next_op is not None:

@@ -28,12 +28,12 @@ from conv_opt.ir.shapes import ShapeError
 from conv_opt.ir.symbols import is_public
 from conv_opt.ir.tensors import rank_of
 from conv_opt.passes.layout.editing import can_permute, check_types
-from conv_opt.passes.layout.graph import Boundary, Choice, End, Graph, Tensor
+from conv_opt.passes.layout.graph import Boundary, Choice, Endpoint, Graph, Tensor
 
 
 @dataclass(slots=True)
-class _Offer:
-    end: End
+class _Candidate:
+    end: Endpoint
     preferred: Permutation
     other: Permutation
 
@@ -64,7 +64,7 @@ class _Spreader:
         self.channels_first = channels_first
         self.signature = signature
         self.only_to_save = False
-        self._offers: list[deque[_Offer]] = [deque(), deque(), deque()]
+        self._candidates: list[deque[_Candidate]] = [deque(), deque(), deque()]
         self._offered: set[tuple[Tensor, Permutation, Permutation]] = set()
         self._refused: set[tuple[object, Permutation]] = set()
 
@@ -97,7 +97,7 @@ class _Spreader:
                 self._offer(tensor, definition.form, use.form, _DIRECT)
 
     def run(self) -> None:
-        direct, reshaped, reordered = self._offers
+        direct, reshaped, reordered = self._candidates
         while queue := direct or reshaped or reordered:
             offer = queue.popleft()
             if offer.end.choice is None:
@@ -114,7 +114,9 @@ class _Spreader:
         for end in tensor.ends:
             if end.choice is None:
                 fits = end.form in (preferred, other)
-                self._offers[priority if fits else _REORDERED].append(_Offer(end, preferred, other))
+                self._candidates[priority if fits else _REORDERED].append(
+                    _Candidate(end, preferred, other)
+                )
 
     def _spread(self, choice: Choice, priority: int) -> None:
         for end in choice.ends:
@@ -122,7 +124,7 @@ class _Spreader:
             preferred, other = (moved, kept) if choice.prefers_moving else (kept, moved)
             self._offer(end.tensor, preferred, other, priority)
 
-    def _consider(self, offer: _Offer) -> None:
+    def _consider(self, offer: _Candidate) -> None:
         end = offer.end
         chooser = self.graph.chooser(end)
         prefers_moving = end.form != offer.preferred
@@ -135,7 +137,7 @@ class _Spreader:
         elif move := self._move(chooser, end, permutation):
             self._consider_move(chooser, move, prefers_moving)
 
-    def _move(self, op: Operation, end: End, permutation: Permutation) -> Move | None:
+    def _move(self, op: Operation, end: Endpoint, permutation: Permutation) -> Move | None:
         """The op's move that permutes this end so."""
         if isinstance(op, LayoutSensitiveInterface) and op.has_format(self.channels_first):
             return None
@@ -200,7 +202,7 @@ class _Spreader:
         self._spread(choice, _DIRECT)
 
     def _add(
-        self, key: object, ends: Sequence[End], views: list[View], prefers_moving: bool
+        self, key: object, ends: Sequence[Endpoint], views: list[View], prefers_moving: bool
     ) -> Choice:
         choice = Choice(list(ends), prefers_moving, only_to_save=self.only_to_save)
         self.graph.choices[key] = choice

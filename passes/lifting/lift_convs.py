@@ -1,9 +1,11 @@
 """--lift-convs"""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import cast
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
@@ -12,24 +14,16 @@ from conv_opt.ir.shapes import ShapeError
 from conv_opt.ir.symbols import NameSupply, all_modules
 from conv_opt.ir.tensors import refined
 from conv_opt.ir.walking import ops_of
-from conv_opt.passes.fusion.batch_norm import fold_batch_norms
-from conv_opt.passes.fusion.cleanup import clean_up
-from conv_opt.passes.fusion.dilated import MergeDilation
-from conv_opt.passes.fusion.inputs import fold_inputs
-from conv_opt.passes.fusion.rearranged import DelayRearrangement
-from conv_opt.passes.general.canonicalize import canonicalize
+from conv_opt.passes.fusion.layers import simplify_layers
+from conv_opt.passes.general.cleanup import clean_up
+from conv_opt.passes.general.lifted import unlifted_functions
 from conv_opt.passes.general.shape_inference import infer_shapes
 from conv_opt.passes.job import Job, remark_unreached
 from conv_opt.passes.lifting.chains import ALL_CHAINS, Chain, Table
-from conv_opt.passes.lifting.outlining import (
-    is_f32,
-    map_attributes,
-    mark_quantizable,
-    outline,
-    unlifted_functions,
-)
-from conv_opt.passes.lifting.wrappers import inline_jitted, unwrap_convolutions
-from conv_opt.rewrite.pattern import apply_patterns
+from conv_opt.passes.lifting.outlining import is_f32, map_attributes, mark_quantizable, outline
+from conv_opt.passes.normalize.steps import NORMALIZE
+from conv_opt.passes.normalize.wrappers import inline_jitted, unwrap_convolutions
+from conv_opt.rewrite.steps import Step
 
 
 @dataclass(frozen=True)
@@ -43,8 +37,8 @@ class LiftConvs(Job):
         """This pass, with more rows in its table. The longest chain that matches is taken."""
         return _LiftOwnChains(chains)
 
-    def run(self, top: ModuleOp) -> None:
-        _lift_convs(top, Table(ALL_CHAINS))
+    def steps(self) -> list[Step]:
+        return _steps(Table(ALL_CHAINS))
 
 
 @dataclass(frozen=True)
@@ -53,8 +47,31 @@ class _LiftOwnChains(Job):
 
     chains: tuple[Chain, ...]
 
-    def run(self, top: ModuleOp) -> None:
-        _lift_convs(top, Table((*ALL_CHAINS, *self.chains)))
+    def steps(self) -> list[Step]:
+        return _steps(Table((*ALL_CHAINS, *self.chains)))
+
+
+def _steps(table: Table) -> list[Step]:
+    return [
+        *NORMALIZE,
+        Step.per_module("unwrap-convolutions", unwrap_convolutions),
+        Step.per_module("inline-jitted", inline_jitted),
+        Step.per_module("infer-shapes", _infer_shapes),
+        Step.per_function("clean-up", clean_up, among=_unlifted),
+        *simplify_layers(keep_activations=True, among=_unlifted),
+        Step.per_module("lift", partial(_lift, table=table)),
+        remark_unreached("not lifted"),
+    ]
+
+
+def _unlifted(top: ModuleOp) -> list[FuncOp]:
+    return [function for module in all_modules(top) for function in unlifted_functions(module)]
+
+
+def _infer_shapes(module: ModuleOp) -> None:
+    """Inside a composite, constant sizes are an argument, and only the types can tell them."""
+    if any(_hides_sizes(op) for function in unlifted_functions(module) for op in ops_of(function)):
+        infer_shapes(module)
 
 
 def _hides_sizes(op: Operation) -> bool:
@@ -70,26 +87,12 @@ def _hides_sizes(op: Operation) -> bool:
         return False
 
 
-def _lift_convs(top: ModuleOp, table: Table) -> None:
-    for module in all_modules(top):
-        unwrap_convolutions(module)
-        inline_jitted(module)
-        # Inside a composite, constant sizes are an argument, and only the types can tell them.
-        ops = (op for function in unlifted_functions(module) for op in ops_of(function))
-        if any(map(_hides_sizes, ops)):
-            infer_shapes(module)
-        names = NameSupply(module)
-        for function in unlifted_functions(module):
-            clean_up(function)
-            apply_patterns(function, MergeDilation())
-            fold_inputs(function)
-            fold_batch_norms(function, keep_activations=True)
-            apply_patterns(function, DelayRearrangement())
-            canonicalize(function)
-            last = function
-            for match in table.matches(function):
-                call, last = outline(match, names, last, match.head.location)
-                if is_f32(call):
-                    mark_quantizable(call)
-                    map_attributes(match.head)
-    remark_unreached(top, "not lifted")
+def _lift(module: ModuleOp, table: Table) -> None:
+    names = NameSupply(module)
+    for function in unlifted_functions(module):
+        last = function
+        for match in table.matches(function):
+            call, last = outline(match, names, last, match.head.location)
+            if is_f32(call):
+                mark_quantizable(call)
+                map_attributes(match.head)

@@ -3,7 +3,7 @@
 from itertools import takewhile
 from typing import cast
 
-from xdsl.dialects.builtin import LocationAttr, ModuleOp, f32
+from xdsl.dialects.builtin import LocationAttr, f32
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, Region
 
@@ -12,22 +12,16 @@ from conv_opt.dialects import tf
 from conv_opt.ir.broadcasts import data_users
 from conv_opt.ir.layers import ActivationInterface, LayerInterface
 from conv_opt.ir.properties import string_attr
-from conv_opt.ir.symbols import NameSupply, functions_of, is_lifted
+from conv_opt.ir.symbols import NameSupply
 from conv_opt.ir.tensors import element_of
 from conv_opt.passes.fusion.tails import apply_activation, bias_vector
 from conv_opt.passes.fusion.weights import output_channels
+from conv_opt.passes.general.lifted import MUST_COMPILE
 from conv_opt.passes.lifting.chains import BIAS, HEADS, Match, Step
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import replace_value
 
-MUST_COMPILE = "_XlaMustCompile"
 QUANT_TRAIT = "_tfl_quant_trait"
-
-
-def unlifted_functions(module: ModuleOp) -> list[FuncOp]:
-    """Those with a body, except for composites: nothing is rewritten or lifted inside one."""
-    functions = functions_of(module).values()
-    return [f for f in functions if not f.is_declaration and not is_lifted(f)]
 
 
 def outline(
@@ -70,7 +64,7 @@ def _self_contained(match: Match) -> list[Operation]:
     So a composite takes only its input, its weights and a vector as its bias, in any dialect.
     """
     head, old_end = match.head, match.ops[-1].results[0]
-    if not any(map(_is_spelled_out, match.steps[1:])):
+    if not any(map(_is_expanded, match.steps[1:])):
         return match.ops
     old = value = head.results[0]
     users = data_users(value)
@@ -79,7 +73,7 @@ def _self_contained(match: Match) -> list[Operation]:
     for step in match.steps[1:]:
         last = step.ops[-1]
         build.location = last.location
-        if not _is_spelled_out(step):
+        if not _is_expanded(step):
             value = build.copy(last, {old: value}).results[0]
         elif step.key == BIAS:
             channels = output_channels(cast(LayerInterface, head))
@@ -94,7 +88,7 @@ def _self_contained(match: Match) -> list[Operation]:
     return [head, *build.inserted]
 
 
-def _is_spelled_out(step: Step) -> bool:
+def _is_expanded(step: Step) -> bool:
     """Whether it fills a role, and is not simply the dialect's op for that."""
     plain = len(step.ops) == 1 and isinstance(step.ops[0], tf.BiasAddOp | ActivationInterface)
     return step.key.startswith("role.") and not plain

@@ -19,7 +19,7 @@ from conv_opt.ir.tensors import element_of
 from conv_opt.lazy import Array, np
 from conv_opt.passes.fusion.tails import adds_bias, other_operand
 from conv_opt.passes.fusion.weights import output_channels
-from conv_opt.passes.quantization import qdq
+from conv_opt.passes.general import qdq
 from conv_opt.passes.quantization.matrices import Matrices, matrices_of
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import set_operand

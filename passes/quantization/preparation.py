@@ -11,44 +11,40 @@ from conv_opt.dialects import tf
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.ir.constants import constant_of, is_constant
 from conv_opt.ir.interfaces import BroadcastInterface
-from conv_opt.ir.symbols import functions_of, is_public
+from conv_opt.ir.symbols import is_public
 from conv_opt.ir.walking import ops_of
-from conv_opt.passes.fusion.batch_norm import DecomposeBatchNorm, fold_batch_norms
-from conv_opt.passes.fusion.cleanup import BypassCopy, clean_up
-from conv_opt.passes.fusion.dilated import MergeDilation
-from conv_opt.passes.fusion.rearranged import DelayRearrangement
-from conv_opt.passes.general.canonicalize import canonicalize
-from conv_opt.passes.general.decompose import decompose_composites
+from conv_opt.passes.fusion.layers import DECOMPOSE_BATCH_NORMS, simplify_layers
+from conv_opt.passes.general import qdq
+from conv_opt.passes.general.cleanup import BypassCopy, clean_up
+from conv_opt.passes.general.composites import DECOMPOSE_COMPOSITES
 from conv_opt.passes.general.folding import FoldConstants
 from conv_opt.passes.general.inline import inline_into
 from conv_opt.passes.general.shape_inference import infer_shapes
 from conv_opt.passes.general.symbol_dce import erase_unreachable_functions
-from conv_opt.passes.lifting.wrappers import unwrap_convolutions
-from conv_opt.passes.quantization import qdq
+from conv_opt.passes.normalize.wrappers import unwrap_convolutions
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import replace_value
-from conv_opt.rewrite.pattern import Pattern, apply_patterns
+from conv_opt.rewrite.pattern import Pattern
+from conv_opt.rewrite.steps import Step
 
 _SWISH = {"tf": (tf.SigmoidOp, tf.MulOp), "stablehlo": (hlo.LogisticOp, hlo.MultiplyOp)}
 
 
-def prepare(module: ModuleOp) -> None:
-    """Folds what --lift-convs folds. Calls are inlined, as each needs ranges of its own."""
-    decompose_composites(module)
-    unwrap_convolutions(module)
-    _inline(module)
-    for function in functions_of(module).values():
+def preparation_steps() -> list[Step]:
+    """Calls are inlined, as each needs ranges of its own."""
+    return [
+        DECOMPOSE_COMPOSITES,
+        Step.per_module("unwrap-convolutions", unwrap_convolutions),
+        Step.per_module("inline", _inline),
         # In one sweep, so that a FakeQuant op sees constant operands before it is folded itself.
-        apply_patterns(function, BypassCopy(), UseTrainedRange(), FoldConstants())
-    infer_shapes(module)
-    for function in functions_of(module).values():
-        clean_up(function)
-        apply_patterns(function, MergeDilation())
-        fold_batch_norms(function, keep_activations=True)
-        apply_patterns(function, DelayRearrangement(), DecomposeBatchNorm())
-        _respell_swish(function)
-        canonicalize(function)
-        _unshare_broadcasts(function)
+        Step.of_patterns("use-trained-ranges", BypassCopy(), UseTrainedRange(), FoldConstants()),
+        Step.per_module("infer-shapes", infer_shapes),
+        Step.per_function("clean-up", clean_up),
+        Step.per_function("shorten-swish", _shorten_swish),
+        *simplify_layers(keep_activations=True),
+        DECOMPOSE_BATCH_NORMS,
+        Step.per_function("unshare-broadcasts", _unshare_broadcasts),
+    ]
 
 
 def _inline(module: ModuleOp) -> None:
@@ -76,7 +72,7 @@ class UseTrainedRange(Pattern):
         return qdq.round_to(build, x, type)
 
 
-def _respell_swish(function: FuncOp) -> None:
+def _shorten_swish(function: FuncOp) -> None:
     """x / (1 + exp(-x))    =>    x * logistic(x), which are two int8 kernels"""
     results = (value for op in ops_of(function) if not is_constant(op) for value in op.results)
     for x in (*function.args, *results):

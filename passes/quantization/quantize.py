@@ -1,8 +1,9 @@
 """--quantize"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar, Literal
 
 from xdsl.dialects.builtin import ModuleOp
@@ -12,22 +13,26 @@ from xdsl.ir import SSAValue
 from conv_opt.diagnostics import CompileError, remark, warn
 from conv_opt.ir.control_flow import terminator_of
 from conv_opt.ir.locations import position_of
-from conv_opt.ir.symbols import all_modules, functions_of
+from conv_opt.ir.saved_models import entry_function
+from conv_opt.ir.symbols import functions_of
 from conv_opt.ir.tensors import is_float
 from conv_opt.ir.walking import all_ops
-from conv_opt.numerics.interpreter import Interpreter, entry_function
+from conv_opt.numerics.interpreter import Interpreter
 from conv_opt.options import option
+from conv_opt.passes.general.kinds import constant_bytes, is_quantization_cast
 from conv_opt.passes.job import Job, remark_unreached
+from conv_opt.passes.normalize.steps import NORMALIZE
 from conv_opt.passes.quantization import marks
 from conv_opt.passes.quantization.calibration import Calibration
 from conv_opt.passes.quantization.guards import guards
-from conv_opt.passes.quantization.preparation import prepare
+from conv_opt.passes.quantization.preparation import preparation_steps
 from conv_opt.passes.quantization.recipe import Mode, Recipe, Rewriter
 from conv_opt.passes.quantization.samples import Samples
 from conv_opt.passes.quantization.scoring import calibrated
+from conv_opt.passes.quantization.summary import Summary
 from conv_opt.passes.quantization.units import Unit, units_of
-from conv_opt.passes.views.kinds import is_quantization_cast
 from conv_opt.rewrite.editing import erase_dead_ops
+from conv_opt.rewrite.steps import Step
 
 
 @dataclass(frozen=True)
@@ -47,12 +52,17 @@ class Quantize(Job):
     min_snr: float = option(0.0, "Keep as few layers in float as it takes to reach this many dB")
     function: str = option("", "The function that the samples are for (default: main)")
 
-    def run(self, top: ModuleOp) -> None:
+    def steps(self) -> list[Step]:
         self._check_options()
-        for module in all_modules(top):
-            if functions_of(module):
-                self._quantize(module)
-        remark_unreached(top, "not quantized")
+        return [
+            *NORMALIZE,
+            *preparation_steps(),
+            Step.per_module("quantize", self._quantize),
+            remark_unreached("not quantized"),
+        ]
+
+    def summarizer(self, before: ModuleOp) -> Callable[[ModuleOp], Summary]:
+        return partial(Summary.of, bytes_before=constant_bytes(before))
 
     def samples_for(self, module: ModuleOp) -> tuple[FuncOp, Samples]:
         function = self._entry(module)
@@ -75,7 +85,8 @@ class Quantize(Job):
             raise CompileError(f"quantize: mode={self.mode} has no ranges for io=int8")
 
     def _quantize(self, module: ModuleOp) -> None:
-        prepare(module)
+        if not functions_of(module):
+            return
         marks.erase(all_ops(module))
         functions = functions_of(module).values()
         units = [unit for function in functions for unit in units_of(function)]

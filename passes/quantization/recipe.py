@@ -17,7 +17,7 @@ from conv_opt.ir.constants import constant_of
 from conv_opt.ir.control_flow import terminator_of
 from conv_opt.ir.tensors import rank_of, with_element
 from conv_opt.lazy import Array
-from conv_opt.passes.quantization import qdq
+from conv_opt.passes.general import qdq
 from conv_opt.passes.quantization.equalization import ScaledClip
 from conv_opt.passes.quantization.parameters import Parameters
 from conv_opt.passes.quantization.scheme import Ranges, Scheme, trained_type_after, type_after
@@ -27,7 +27,7 @@ from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import erase_if_dead, retype, set_operand
 
 Mode = Literal["static", "dynamic", "weights"]
-Twin = Callable[[SSAValue], SSAValue]
+InCopy = Callable[[SSAValue], SSAValue]
 """From a value that units refer to, to the same in the module that is rewritten."""
 
 
@@ -63,10 +63,10 @@ class Recipe:
 class Rewriter:
     """Relu(Conv2D(x, w))    =>    round(Relu(Conv2D(round(x), dcast(int8 w)))), as in `qdq`"""
 
-    def __init__(self, recipe: Recipe, twin: Twin = lambda value: value) -> None:
+    def __init__(self, recipe: Recipe, in_copy: InCopy = lambda value: value) -> None:
         self.scheme = recipe.scheme()
         self.types = self.scheme.types(recipe.ranges)
-        self._recipe, self._twin = recipe, twin
+        self._recipe, self._in_copy = recipe, in_copy
         self._rounded: dict[SSAValue, SSAValue] = {}
         self._shared: dict[object, SSAValue] = {}
         # Where the module is rewritten in place, its uses will no longer tell these.
@@ -86,14 +86,14 @@ class Rewriter:
                     self._round_output(unit, value)
         for clip in self._recipe.scaled_clips:
             if clip.unit not in in_int8:
-                clip.restore(self._twin)
+                clip.restore(self._in_copy)
 
     def result_for(self, value: SSAValue) -> SSAValue:
         """What its int8 users read in its place."""
-        return self._rounded.get(value) or self._twin(value)
+        return self._rounded.get(value) or self._in_copy(value)
 
     def _op(self, op: Operation) -> Operation:
-        return cast(Operation, self._twin(op.results[0]).owner)
+        return cast(Operation, self._in_copy(op.results[0]).owner)
 
     def _store_parameters(self, unit: Unit, in_int8: bool) -> None:
         parameters, op = unit.parameters, self._op(unit.head)
@@ -149,7 +149,7 @@ class Rewriter:
         op.operands[use.position] = x
 
     def _round_output(self, unit: Unit, value: SSAValue) -> None:
-        x = self._twin(value)
+        x = self._in_copy(value)
         if type_after(x) == self.types[value]:
             return
         uses = list(x.uses)
@@ -159,7 +159,7 @@ class Rewriter:
 
     def _round(self, value: SSAValue, dialect: str) -> SSAValue:
         if value not in self._rounded:
-            x, type = self._twin(value), self.types[value]
+            x, type = self._in_copy(value), self.types[value]
             is_done = qdq.source_type(x) == type
             self._rounded[value] = (
                 x if is_done else qdq.round_to(Builder.after_definition(x, dialect), x, type)
@@ -171,12 +171,12 @@ class Rewriter:
         dialect = self._recipe.units[0].head.dialect_name()
         ranges = self._recipe.port_ranges.items()
         others = {
-            self._twin(value): arrays.asymmetric(*range)
+            self._in_copy(value): arrays.asymmetric(*range)
             for value, range in ranges
             if math.isfinite(range.width)
         }
-        own = {self._twin(v): self.types[v] for v in self._recipe.ports if v in self.types}
-        rounded = {self._twin(value): each for value, each in self._rounded.items()}
+        own = {self._in_copy(v): self.types[v] for v in self._recipe.ports if v in self.types}
+        rounded = {self._in_copy(value): each for value, each in self._rounded.items()}
         last = terminator_of(function.body.block)
         for index, value in enumerate(last.operands):
             value = rounded.get(value, value)

@@ -131,7 +131,8 @@ class Samples:
         count = f"a multiple of {rows}" if rows > 1 else "at least 1"
         empty = ", which is empty" if 0 in header.shape else ""
         return CompileError(
-            f"arg{index} in '{self._path}' is {header.dtype}{shapes.spell(header.shape)}{empty}; "
+            f"arg{index} in '{self._path}' is "
+            f"{header.dtype}{shapes.formatted(header.shape)}{empty}; "
             f"expected {dtype_of(type)}[{', '.join(sizes)}] with N {count}, for {type}"
         )
 

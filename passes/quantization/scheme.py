@@ -14,7 +14,8 @@ from conv_opt.dialects.quant import UniformType, arrays
 from conv_opt.dialects.quant.casts import Quantize, uniform_type
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.walking import inputs_of
-from conv_opt.passes.quantization import litert, qdq
+from conv_opt.passes.general import qdq
+from conv_opt.passes.quantization import litert
 from conv_opt.passes.quantization.statistics import Range
 from conv_opt.passes.quantization.units import Unit, Use
 

@@ -18,7 +18,7 @@ from conv_opt.passes.quantization.search import (
     best_recipe,
     covering,
     layers_to_spare,
-    plain_recipe,
+    min_max_recipe,
 )
 from conv_opt.passes.quantization.trials import Trials
 from conv_opt.passes.quantization.units import JOINS, Unit
@@ -88,7 +88,7 @@ def _fitted(
     else:
         if searches:
             warn("quantize: too few samples to set some aside: taking minimum and maximum")
-        blind = plain_recipe(recipe, calibration)
+        blind = min_max_recipe(recipe, calibration)
     blind = replace(blind, port_ranges=calibration.ranges(samples.for_shaping, _own_ports(blind)))
     written = covering(blind, calibration.extremes(samples.for_scoring, recipe.with_ranges, {}))
     more = calibration.ranges(samples.for_scoring, list(blind.port_ranges))

@@ -96,7 +96,7 @@ class Search:
             self._try("decoding in float", replace(recipe, skipped=skipped), _WORTH_FLOAT)
 
 
-def plain_recipe(recipe: Recipe, calibration: Calibration) -> Recipe:
+def min_max_recipe(recipe: Recipe, calibration: Calibration) -> Recipe:
     """Minimum and maximum, and weights rounded to nearest."""
     indices = calibration.samples.for_shaping
     return _with_ranges(recipe, calibration.extremes(indices, recipe.with_ranges, {}))

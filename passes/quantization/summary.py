@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from typing import ClassVar
 
 from xdsl.dialects.builtin import ModuleOp
 
 from conv_opt.diagnostics import clipped, op_name
 from conv_opt.ir.locations import layer_name, position_of
 from conv_opt.ir.walking import all_ops
+from conv_opt.passes.general import kinds
 from conv_opt.passes.quantization import marks
 from conv_opt.passes.quantization.samples import NEEDED_TO_SCORE
-from conv_opt.passes.views import kinds
 
 _MAX_LAYERS = 60
 _MAX_NAME = 80
@@ -27,6 +28,8 @@ class Layer:
 
 @dataclass(frozen=True)
 class Summary:
+    KEY: ClassVar[str] = "quantization"
+
     snr: float | None
     """None without samples that can tell it."""
     methods: str | None
@@ -58,7 +61,7 @@ class Summary:
         return asdict(self)
 
     def lines(self) -> Iterator[str]:
-        before, after = (kinds.spell_bytes(n, True) for n in (self.bytes_before, self.bytes_after))
+        before, after = (kinds.format_bytes(n, True) for n in (self.bytes_before, self.bytes_after))
         yield f"size of the constants: {before} -> {after}"
         if self.snr is None:
             yield f"signal-to-noise ratio: not measured, as {NEEDED_TO_SCORE}"

@@ -81,28 +81,33 @@ class Trials:
         computing = (unit for unit in rewriter.scheme.units if not unit.keeps_type)
         units = list(dict.fromkeys((*recipe.layers, *computing)))
         values = [unit.outputs[0] for unit in units]
-        twins = list(map(rewriter.result_for, values))
-        alone, accumulated = ({twin: Meter() for twin in twins} for _ in range(2))
-        types = {twin: rewriter.types.get(value) for value, twin in zip(values, twins, strict=True)}
+        copies = list(map(rewriter.result_for, values))
+        alone, accumulated = ({in_copy: Meter() for in_copy in copies} for _ in range(2))
+        types = {
+            in_copy: rewriter.types.get(value)
+            for value, in_copy in zip(values, copies, strict=True)
+        }
         floats, seen = Runner(self._module, self._function), set[SSAValue]()
         for count, batch in enumerate(self._batches[:_RUNS_FOR_LAYERS]):
             show_progress(f"quantize: measuring the noise of each layer, run {count + 1}")
-            pairs = zip(twins, floats.values(batch, values), strict=True)
-            expected = {twin: array for twin, array in pairs if array is not None}
+            pairs = zip(copies, floats.values(batch, values), strict=True)
+            expected = {in_copy: array for in_copy, array in pairs if array is not None}
             for meters, resets in ((accumulated, False), (alone, True)):
-                for twin, got in _run(runner, batch, expected, types if resets else None).items():
-                    meters[twin].add(expected[twin], got)
-                    seen.add(twin)
+                for in_copy, got in _run(
+                    runner, batch, expected, types if resets else None
+                ).items():
+                    meters[in_copy].add(expected[in_copy], got)
+                    seen.add(in_copy)
         return {
-            unit: Noise(alone[twin].decibels, accumulated[twin].decibels)
-            for unit, twin in zip(units, twins, strict=True)
-            if twin in seen
+            unit: Noise(alone[in_copy].decibels, accumulated[in_copy].decibels)
+            for unit, in_copy in zip(units, copies, strict=True)
+            if in_copy in seen
         }
 
     def _rewritten(self, recipe: Recipe) -> tuple[Runner, Rewriter]:
-        twins: dict[SSAValue, SSAValue] = {}
-        module = self._module.clone(twins)
-        rewriter = Rewriter(recipe, twins.__getitem__)
+        copies: dict[SSAValue, SSAValue] = {}
+        module = self._module.clone(copies)
+        rewriter = Rewriter(recipe, copies.__getitem__)
         rewriter.run()
         return Runner(module, functions_of(module)[self._function.sym_name.data]), rewriter
 

@@ -14,7 +14,7 @@ from conv_opt.ir.permuting import ElementwiseInterface, SizeQueryInterface
 from conv_opt.ir.symbols import callee_of
 from conv_opt.ir.tensors import shape_of
 from conv_opt.ir.walking import all_ops, ops_of
-from conv_opt.passes.views import kinds
+from conv_opt.passes.general import kinds
 
 
 @dataclass(eq=False)

@@ -14,12 +14,12 @@ from conv_opt.analysis.axis_order import axis_orders
 from conv_opt.diagnostics import clipped, op_name, printable
 from conv_opt.ir.locations import layer_name
 from conv_opt.ir.permuting import permutation_of
-from conv_opt.ir.shapes import is_static, spell
+from conv_opt.ir.shapes import formatted, is_static
 from conv_opt.ir.symbols import callee_of, is_public
 from conv_opt.ir.tensors import is_quantized, is_tensor, shape_of, stored_element
 from conv_opt.ir.walking import all_ops, ops_of
+from conv_opt.passes.general import kinds
 from conv_opt.passes.quantization import marks
-from conv_opt.passes.views import kinds
 from conv_opt.passes.views.boxes import Box, Diagram
 from conv_opt.passes.views.naming import named_functions
 
@@ -145,8 +145,8 @@ def _merged_lines(ops: list[Operation]) -> list[str]:
 def _movement(transpose: Operation, orders: Mapping[SSAValue, str]) -> str:
     result = transpose.results[0]
     before, after = orders.get(transpose.operands[0]), orders.get(result)
-    change = f"{before} to {after}" if before and after else spell(permutation_of(transpose))
-    return f"{change}, {kinds.spell_bytes(kinds.least_bytes(result), is_static(shape_of(result)))}"
+    change = f"{before} to {after}" if before and after else formatted(permutation_of(transpose))
+    return f"{change}, {kinds.format_bytes(kinds.least_bytes(result), is_static(shape_of(result)))}"
 
 
 def _notes(op: Operation) -> Iterator[str]:

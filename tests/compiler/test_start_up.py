@@ -17,12 +17,12 @@ def run(code):
     return done.stdout.split()
 
 
-def test_common_jobs_do_without_the_rare_ops():
+def test_common_jobs_do_without_the_other_targets():
     modules = run(f"""import sys, conv_opt
 conv_opt.run_passes(conv_opt.parse({RELU!r}), "to-nchw,lift-convs,to-stablehlo")
 print(*sys.modules)""")
     assert "conv_opt.dialects.tf" in modules
-    assert "conv_opt.dialects.tf.rare" not in modules
+    assert not {"conv_opt.dialects.tfl", "conv_opt.passes.quantization", "onnx"} & set(modules)
 
 
 @pytest.mark.parametrize("first", ["tf", "tf.uniform"])
@@ -34,17 +34,3 @@ from conv_opt.dialects import tf
 print(*(op.name for op in tf.TF.operations))""")
     assert sorted(names) == sorted(op.name for op in tf.TF.operations)
     assert {"tf.Relu", "tf.UniformQuantize", "tf.TensorListReserve"} <= set(names)
-
-
-def test_no_common_op_is_lowered_by_a_rare_family():
-    from conv_opt.dialects import tf
-    from conv_opt.passes.conversion.tf_to_hlo import rules
-
-    assert rules.rule_for(tf.BitwiseAndOp)
-    found = {name: rules.rule_for(op) for name, op in tf.TF.common.items()}
-    early = run("""from conv_opt.dialects import tf
-from conv_opt.passes.conversion.tf_to_hlo import rules
-print(*(getattr(rules.rule_for(op), "__module__", None) for op in tf.TF.common.values()))""")
-    assert dict(zip(found, early, strict=True)) == {
-        name: str(rule and rule.__module__) for name, rule in found.items()
-    }

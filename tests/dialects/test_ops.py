@@ -32,7 +32,7 @@ def op_in(module, name):
 
 def test_every_op_has_cases():
     flow = tf.ControlFlowOp | tf.TensorListOp | tf.YieldOp | tf.ToBoolOp | tf.VarHandleOp
-    # tests/passes/control_flow and tests/passes/variables run these in whole networks.
+    # tests/passes/normalize runs these in whole networks.
     in_networks = {op.name[3:] for op in tf.TF.operations if issubclass(op, flow)}
     # tests/passes/quantization runs these in quantized layers.
     in_layers = "Uniform(Q|Deq|Req)|Xla(ConvV2|DotV2|Sharding)|CustomAggregator|Calibration"

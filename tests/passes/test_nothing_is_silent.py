@@ -5,7 +5,7 @@ import pytest
 import conv_opt
 from conv_opt.diagnostics import collecting_remarks
 from conv_opt.ir.walking import all_ops
-from conv_opt.passes.views.kinds import is_convolution
+from conv_opt.passes.general.kinds import is_convolution
 
 TYPES = """!x = tensor<1x4x4x2xf32>
 !w = tensor<1x1x2x2xf32>

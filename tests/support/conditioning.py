@@ -16,8 +16,9 @@ from conv_opt.dialects import tf
 from conv_opt.ir.constants import is_constant
 from conv_opt.ir.control_flow import ControlFlowInterface
 from conv_opt.ir.interfaces import RearrangeInterface
+from conv_opt.ir.saved_models import entry_function
 from conv_opt.ir.tensors import is_float
-from conv_opt.numerics.interpreter import Interpreter, entry_function
+from conv_opt.numerics.interpreter import Interpreter
 
 NOISE = 1e-5
 """Some 80 units in the last place, so that noise tips every threshold that rounding can."""

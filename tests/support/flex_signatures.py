@@ -5,7 +5,7 @@ import re
 import tensorflow as tf
 from tensorflow.python.framework import op_def_registry
 
-from conv_opt.passes.conversion.tf_to_tfl.flex import SIGNATURES
+from conv_opt.passes.targets.tflite.flex import SIGNATURES
 
 NOT_FOR_DEVICES = re.compile(
     "Dataset|Iterator|TPU|^Xla|Boosted|Collective|Nccl|Cudnn|Queue|Reader|Summary|Accumulator"

@@ -5,7 +5,7 @@ from xdsl.ir import Block, Region
 
 import conv_opt
 from conv_opt.dialects import tf
-from conv_opt.dialects.tf_executor import FetchOp, GraphOp, IslandOp
+from conv_opt.dialects.tf_executor.graph import FetchOp, GraphOp, IslandOp
 from conv_opt.ir.symbols import functions_of
 
 

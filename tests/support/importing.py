@@ -1,6 +1,9 @@
 """Running conv-import in process, and judging what it writes."""
 
+import io
 import re
+import sys
+from contextlib import redirect_stderr
 from importlib import import_module
 
 import numpy as np
@@ -9,8 +12,8 @@ import pytest
 import conv_opt
 from conv_opt.ir.locations import layer_name
 from conv_opt.ir.walking import all_ops
-from conv_opt.passes.views.kinds import is_convolution
-from conv_opt.tools import import_model
+from conv_opt.passes.general.kinds import is_convolution
+from conv_opt.tools.convert import conv_import
 
 
 def normal(*shape):
@@ -30,7 +33,11 @@ def enlivened(model):
 
 def imported(path, *flags):
     target = path.parent / "out.mlir"
-    assert import_model.run([str(path), *flags, "-o", str(target)]) == 0
+    with redirect_stderr(io.StringIO()) as said:
+        status = conv_import([str(path), *flags, "-o", str(target)])
+    if status:
+        raise conv_opt.CompileError(said.getvalue())
+    sys.stderr.write(said.getvalue())
     return target.read_text()
 
 

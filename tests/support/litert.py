@@ -5,7 +5,7 @@ import pytest
 import tflite
 
 import conv_opt
-from conv_opt.tools.exporting.tflite_file import serialize
+from conv_opt.tools.formats.tflite.writer import serialize
 
 _BUILTINS = {number: name for name, number in vars(tflite.BuiltinOperator).items()}
 

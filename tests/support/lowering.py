@@ -9,7 +9,7 @@ from conv_opt.diagnostics import CompileError
 from conv_opt.dialects import tf
 from conv_opt.ir.op import ConstantOp, PureOp
 from conv_opt.ir.walking import all_ops
-from conv_opt.passes.conversion.tf_to_hlo import to_stablehlo
+from conv_opt.passes.targets.stablehlo import to_stablehlo
 from support.commands import LIT
 from support.functions import rewritten
 from support.op_cases import TABLE

@@ -3,8 +3,8 @@
 import numpy as np
 
 import conv_opt
+from conv_opt.ir.saved_models import entry_function
 from conv_opt.ir.tensors import shape_of
-from conv_opt.numerics.interpreter import entry_function
 
 
 def draw(text, runs=1, seed=0):

@@ -5,9 +5,9 @@ from xdsl.dialects.builtin import BoolAttr, f32, i32, i64
 from xdsl.dialects.func import ReturnOp
 
 from conv_opt.dialects import tf
+from conv_opt.ir.saved_models import entry_function
 from conv_opt.ir.shapes import ShapeError
 from conv_opt.ir.tensors import shape_of, tensor_type, with_element
-from conv_opt.numerics.interpreter import entry_function
 from support.branching import STATEFUL, BranchingNetwork
 from support.networks import BINARY, UNARY
 

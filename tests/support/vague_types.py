@@ -6,13 +6,13 @@ from xdsl.dialects.func import FuncOp
 
 import conv_opt
 from conv_opt.dialects import tf
-from conv_opt.dialects.tf_executor import IslandOp
+from conv_opt.dialects.tf_executor.graph import IslandOp
 from conv_opt.ir.constants import is_constant
-from conv_opt.ir.forms import runnable
+from conv_opt.ir.saved_models import entry_function, runnable
 from conv_opt.ir.symbols import functions_of, is_public
 from conv_opt.ir.tensors import is_tensor, shape_of, with_shape
 from conv_opt.numerics.inputs import first_run
-from conv_opt.numerics.interpreter import Interpreter, entry_function
+from conv_opt.numerics.interpreter import Interpreter
 from conv_opt.rewrite.editing import retype
 
 SHARES = [(1, 0), (0.5, 0), (0.2, 0), (0, 0.5), (0, 1), (0.3, 0.3)]

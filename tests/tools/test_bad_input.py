@@ -2,6 +2,7 @@
 
 import gzip
 import re
+from importlib.util import find_spec
 
 import pytest
 from support.commands import EXAMPLES, assert_fails, run
@@ -42,9 +43,9 @@ CASES = {
     "bytecode": (
         b"ML\xefR\x0dMLIR22\0",
         "1:1",
-        "if it holds StableHLO, convert it with conv-import",
+        "cannot import" if find_spec("jaxlib") else "needs jaxlib",
     ),
-    "keras file": (b"PK\x03\x04\x14\0", "1:1", "convert it with conv-import"),
+    "keras file": (b"PK\x03\x04\x14\0", "1:1", "with the suffix of its format"),
     "gzip": (gzip.compress(UNET, mtime=0), "1:1", "decompress it first"),
     "graph def": (b"\n\x2a\n\x01x\x12\x0bPlaceholder", "1:1", "a binary file"),
     "half of UTF-16": ("module {}".encode("utf-16")[:-1], "1:1", "UTF-16 text that is cut off"),

@@ -9,10 +9,10 @@ from xdsl.parser import Parser
 import conv_opt
 from conv_opt.dialects import tf
 from conv_opt.ir.walking import all_ops
-from conv_opt.passes.views.kinds import is_convolution, spell_bytes
+from conv_opt.passes.general.kinds import format_bytes, is_convolution
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import erase, replace
-from conv_opt.tools.observers import Step
+from conv_opt.tools.observers import PassRun
 from conv_opt.tools.report import Report
 
 TRANSPOSES = """func.func @main(%x: tensor<5x100xf32>, %y: tensor<?x3xf16>, %p: tensor<2xi32>) {
@@ -37,7 +37,7 @@ def report_of(capsys):
         report = Report(as_json=as_json)
         report.start(module)
         for name, step in steps.items():
-            report.after(Step(name, 0.25, step() or {}), module)
+            report.after(PassRun(name, 0.25, step() or {}), module)
         report.finish(module)
         out, err = capsys.readouterr()
         assert out == ""
@@ -129,6 +129,6 @@ def test_convolutions_of_every_dialect():
 
 def test_bytes():
     counts = (0, 999, 1000, 61_440, 25_650_000, 10**400)
-    spelled = [spell_bytes(count, exact=True) for count in counts]
+    spelled = [format_bytes(count, exact=True) for count in counts]
     assert spelled[:5] == ["0 B", "999 B", "1.0 kB", "61.4 kB", "25.7 MB"]
     assert spelled[5].endswith("0.0 TB")

@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import f32
 
 import conv_opt
 from conv_opt.dialects import tf
-from conv_opt.passes.views.kinds import composite_kind
+from conv_opt.passes.general.kinds import composite_kind
 
 
 class Value:

@@ -37,7 +37,7 @@ SEEDS = [
     *(network(seed, 4, seed % 2).encode() for seed in range(6)),
     *seeds_in("compiler/text", keep_errors=True),
     *seeds_in("dialects"),
-    *seeds_in("passes/forms"),
+    *seeds_in("passes/normalize"),
 ]
 ODDITIES = [
     b"0",

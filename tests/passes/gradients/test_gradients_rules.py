@@ -15,6 +15,7 @@ from support.op_case import Draw, Operand
 from support.op_cases import TABLE
 
 import conv_opt
+from conv_opt.dialects import tf
 from conv_opt.passes.gradients.differentiate import RULES
 from conv_opt.passes.gradients.elementwise import CONSTANT
 
@@ -23,7 +24,14 @@ FORMS = ["static", "batch", "dynamic"]
 EXPANDED = ["Identity", "IdentityN", "Snapshot", "PartitionedCall", "StatefulPartitionedCall"]
 REFUSING = {"PreventGradient", "StopGradient"}
 STRAIGHT_THROUGH = {f"FakeQuantWithMinMax{kind}" for kind in ("Args", "Vars", "VarsPerChannel")}
-OPS = sorted({op.name[3:] for op in (*RULES, *CONSTANT)} - REFUSING - STRAIGHT_THROUGH) + EXPANDED
+OPS = (
+    sorted(
+        {op.name[3:] for op in tf.TF.operations if RULES[op] or op in CONSTANT}
+        - REFUSING
+        - STRAIGHT_THROUGH
+    )
+    + EXPANDED
+)
 # These compute in f32 whatever they are given. They are linear, so a long step is exact.
 NARROW = {"ResizeBilinear", "ResizeBicubic", "ResizeArea", "Cast"}
 
@@ -53,7 +61,7 @@ def is_refused(case, form):
     """The limits that docs/gradients.md lists."""
     terms = case.attributes.get("equation", "").replace("...", "").replace("->", ",").split(",")
     repeats = any(len(set(term)) < len(term) for term in terms)
-    return repeats or (case.op in ("LRNGrad", "ResizeBicubic", "ResizeArea") and form == "dynamic")
+    return repeats or (case.op in ("ResizeBicubic", "ResizeArea") and form == "dynamic")
 
 
 @pytest.mark.parametrize("op", OPS)

@@ -13,8 +13,8 @@ from xdsl.parser import Parser
 
 import conv_opt
 from conv_opt.ir.walking import all_ops
+from conv_opt.passes.general.kinds import composite_kind, is_convolution
 from conv_opt.passes.lifting import Chain, LiftConvs
-from conv_opt.passes.views.kinds import composite_kind, is_convolution
 
 SPOTS = "quant-lift-quantizable-spots-as-functions"
 few = settings(max_examples=settings().max_examples // 3)

@@ -220,7 +220,7 @@ def test_einsum_becomes_a_matrix_product(equation, lowers):
 
 
 @pytest.mark.parametrize("data_format", tf.FORMATS_2D + tf.FORMATS_3D)
-def test_a_lone_batch_norm_is_spelled_out_along_its_channels(data_format):
+def test_a_lone_batch_norm_is_expanded_along_its_channels(data_format):
     f = Function()
     vectors = [f.argument(3), f.random(3), f.random(3), f(tf.AbsOp, f.random(3))]
     x = f.argument(*[3] * len(data_format))

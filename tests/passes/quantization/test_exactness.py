@@ -10,9 +10,9 @@ from support.quantizing import draw, quantized, ratio
 
 import conv_opt
 from conv_opt.dialects import tf
-from conv_opt.numerics.interpreter import entry_function
+from conv_opt.ir.saved_models import entry_function
 from conv_opt.passes.quantization.equalization import ChannelGraph
-from conv_opt.passes.quantization.preparation import prepare
+from conv_opt.passes.quantization.preparation import preparation_steps
 from conv_opt.passes.quantization.recipe import Recipe, Rewriter
 from conv_opt.passes.quantization.statistics import Extremes
 from conv_opt.passes.quantization.units import units_of
@@ -141,7 +141,7 @@ def test_only_a_true_pool_takes_the_range_of_its_input(name, tmp_path):
 
 def equalized_in_float(text):
     """With factors from made-up ranges, and then with every unit kept in float."""
-    prepare(module := conv_opt.parse(text))
+    conv_opt.run_passes(module := conv_opt.parse(text), preparation_steps())
     graph = ChannelGraph(units := units_of(entry_function(module)))
     rng, extremes = np.random.default_rng(0), {}
     for value, lanes in graph.lanes.items():

@@ -8,11 +8,11 @@ from support.quantizing import draw, quantized, ratio
 
 import conv_opt
 from conv_opt.dialects.hlo import stablehlo as hlo
+from conv_opt.ir.saved_models import entry_function
 from conv_opt.ir.tensors import is_integer, shape_of
 from conv_opt.ir.walking import all_ops
-from conv_opt.numerics.interpreter import entry_function
 from conv_opt.passes.quantization import marks
-from conv_opt.passes.quantization.preparation import prepare
+from conv_opt.passes.quantization.preparation import preparation_steps
 from conv_opt.passes.quantization.running import Runner
 from conv_opt.passes.quantization.units import units_of
 
@@ -50,7 +50,7 @@ def test_generated_networks_keep_their_signal_through_later_jobs(options, tmp_pa
 @pytest.mark.parametrize("seed", range(12))
 def test_rows_times_matrices_are_the_layer(seed):
     """Rounding and equalization rest on this view, for every kind of layer."""
-    prepare(module := conv_opt.parse(text := generated(seed)))
+    conv_opt.run_passes(module := conv_opt.parse(text := generated(seed)), preparation_steps())
     function = entry_function(module)
     for unit in units_of(function):
         if unit.parameters and (matrices := unit.parameters.matrices):

@@ -11,9 +11,9 @@ from support.quantizing import draw, quantized, ratio, save
 
 import conv_opt
 from conv_opt.dialects import tf
+from conv_opt.ir.saved_models import entry_function
 from conv_opt.ir.tensors import tensor_type
 from conv_opt.ir.walking import all_ops
-from conv_opt.numerics.interpreter import entry_function
 from conv_opt.passes.quantization import marks
 from conv_opt.passes.quantization.samples import Samples
 from conv_opt.passes.quantization.trials import Trials

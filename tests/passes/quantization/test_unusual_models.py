@@ -10,12 +10,12 @@ import conv_opt
 from conv_opt.dialects import tf
 from conv_opt.dialects.quant import arrays
 from conv_opt.dialects.quant.casts import uniform_type
+from conv_opt.ir.saved_models import entry_function
 from conv_opt.ir.tensors import is_integer
 from conv_opt.ir.walking import all_ops
-from conv_opt.numerics.interpreter import entry_function
+from conv_opt.passes.general.kinds import constant_bytes
 from conv_opt.passes.quantization.equalization import ChannelGraph
 from conv_opt.passes.quantization.units import units_of
-from conv_opt.passes.views.kinds import constant_bytes
 
 WINDOW = {"strides": [1] * 4, "padding": "SAME"}
 

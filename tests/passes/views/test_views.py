@@ -13,9 +13,9 @@ from support.networks import networks
 import conv_opt
 from conv_opt.analysis.axis_order import axis_orders
 from conv_opt.ir.walking import all_ops
+from conv_opt.passes.general.kinds import is_convolution, is_transpose
 from conv_opt.passes.views import op_graph
 from conv_opt.passes.views.dot import to_dot
-from conv_opt.passes.views.kinds import is_convolution, is_transpose
 
 UNET = EXAMPLES / "unet.mlir"
 MLIR_OPT = shutil.which("mlir-opt-22") or shutil.which("mlir-opt")

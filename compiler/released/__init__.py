@@ -1,1 +1,0 @@
-"""Modules that have moved, under the names that published examples import them by."""

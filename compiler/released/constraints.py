@@ -1,1 +1,0 @@
-from conv_opt.ir.constraints import FLOAT as FLOAT

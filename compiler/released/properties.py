@@ -1,1 +1,0 @@
-from conv_opt.ir.properties import real as real

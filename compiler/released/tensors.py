@@ -1,1 +1,0 @@
-from conv_opt.ir.tensors import is_float as is_float

@@ -1,1 +1,0 @@
-"""Brings branches, loops and their lists into the form that the jobs work on."""

@@ -1,1 +1,0 @@
-"""From one dialect to another, with a folder per direction."""

@@ -1,1 +1,0 @@
-"""Lowering to LiteRT, once TensorFlow Lite."""

@@ -1,1 +1,0 @@
-"""The parts of --to-tflite, which lowers a whole module to the builtin ops of LiteRT."""

@@ -1,1 +1,0 @@
-"""The other forms in which TensorFlow prints a model, and their way to plain functions."""

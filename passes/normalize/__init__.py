@@ -1,0 +1,1 @@
+"""Graphs, SavedModels, variables and control flow become functions with regions."""

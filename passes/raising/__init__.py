@@ -1,0 +1,1 @@
+"""Raising other dialects to tf, for the jobs that need the middle."""

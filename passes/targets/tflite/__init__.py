@@ -1,0 +1,1 @@
+"""Lowering to the builtin ops of LiteRT, once TensorFlow Lite."""

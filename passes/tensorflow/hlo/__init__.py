@@ -1,0 +1,1 @@
+"""TensorFlow's passes between tf, mhlo and stablehlo."""

@@ -1,0 +1,1 @@
+"""The passes with which TensorFlow's quantizer lifts layers."""

@@ -1,0 +1,1 @@
+"""Models as files. `table` lists the formats, and each has a module or a folder here."""

@@ -1,0 +1,1 @@
+"""The .tflite format: a FlatBuffer of LiteRT's builtin ops."""
