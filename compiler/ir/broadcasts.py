@@ -1,6 +1,6 @@
 """What stands behind the explicit broadcasts of a dialect such as StableHLO."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from xdsl.ir import Operation, SSAValue
 
@@ -24,6 +24,12 @@ def source_of(value: SSAValue) -> Source:
     while isinstance(op := value.owner, BroadcastInterface):
         value, axes = op.operands[0], permute(axes, op.broadcast_axes())
     return Source(value, axes)
+
+
+def number_in(value: SSAValue) -> Any:
+    """The one number that a constant holds everywhere, or None."""
+    elements = compact_constant(value)
+    return None if elements is None else elements.splat_value()
 
 
 def compact_constant(value: SSAValue) -> Elements | None:

@@ -14,7 +14,12 @@ from conv_opt.dialects.hlo import kernels
 from conv_opt.dialects.hlo.base import HloOp, sizes_of
 from conv_opt.dialects.hlo.elementwise import BinaryOp, ElementwiseOp, UnaryOp, require_ordered
 from conv_opt.dialects.hlo.factory import HloFactory
-from conv_opt.dialects.hlo.syntax import CustomSyntax, parse_key, parse_type_list
+from conv_opt.dialects.hlo.syntax import (
+    CustomSyntax,
+    parse_key,
+    parse_result_types,
+    parse_type_list,
+)
 from conv_opt.ir import properties
 from conv_opt.ir.constraints import FLOAT, INEXACT, INTEGER, NUMBER, TENSOR, Satisfies
 from conv_opt.ir.op import define_op, ops_in
@@ -36,12 +41,7 @@ class _BareTypes(CustomSyntax):
     def parse_types(
         cls, parser: Parser, count: int
     ) -> tuple[Sequence[Attribute], Sequence[Attribute]]:
-        inputs = parse_type_list(parser)
-        parser.parse_punctuation("->")
-        outputs = parser.parse_optional_comma_separated_list(
-            parser.Delimiter.PAREN, parser.parse_type
-        )
-        return inputs, [parser.parse_type()] if outputs is None else outputs
+        return parse_type_list(parser), parse_result_types(parser)
 
 
 class _Unary(_BareTypes, UnaryOp):

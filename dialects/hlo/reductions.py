@@ -31,7 +31,7 @@ from conv_opt.dialects.hlo.regions import (
     require_foldable,
     run_body,
 )
-from conv_opt.dialects.hlo.syntax import CustomSyntax, parse_key
+from conv_opt.dialects.hlo.syntax import CustomSyntax, parse_arguments, parse_key
 from conv_opt.ir import shapes
 from conv_opt.ir.axes import completed
 from conv_opt.ir.constraints import TENSOR
@@ -209,15 +209,8 @@ def _commutative() -> dict[str, type[elementwise.ElementwiseOp]]:
 
 
 def _parse_reducer(parser: Parser, op: ReduceOp) -> Region:
-    def parse_argument() -> Parser.Argument:
-        argument = parser.parse_argument()
-        argument.location = parser.parse_optional_location()
-        return argument
-
     parser.parse_keyword("reducer")
-    pairs = [
-        parser.parse_comma_separated_list(parser.Delimiter.PAREN, parse_argument) for _ in op.inputs
-    ]
+    pairs = [parse_arguments(parser) for _ in op.inputs]
     if any(len(pair) != 2 for pair in pairs):
         parser.raise_error("expected two arguments for each input")
     return parser.parse_region([pair[index] for index in (0, 1) for pair in pairs])

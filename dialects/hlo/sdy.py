@@ -18,7 +18,7 @@ from xdsl.traits import IsolatedFromAbove
 
 from conv_opt.dialects.hlo import regions
 from conv_opt.dialects.hlo.carried import CarriedOp
-from conv_opt.dialects.hlo.syntax import parse_key, parse_operands
+from conv_opt.dialects.hlo.syntax import parse_arguments, parse_key, parse_operands
 from conv_opt.ir import properties
 from conv_opt.ir.dense import VerbatimAttr
 from conv_opt.ir.op import define_op, ops_in
@@ -142,18 +142,13 @@ class ManualComputationOp(CarriedOp):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        def parse_argument() -> Parser.Argument:
-            argument = parser.parse_argument()
-            argument.location = parser.parse_optional_location()
-            return argument
-
         with parser.in_parens():
             operands = parse_operands(parser)
         settings: dict[str, str] = {}
         for key in _MANUAL:
             parse_key(parser, key)
             settings[key] = _parse_bracketed(parser)
-        arguments = parser.parse_comma_separated_list(parser.Delimiter.PAREN, parse_argument)
+        arguments = parse_arguments(parser)
         body, attributes = parser.parse_region(arguments), parser.parse_optional_attr_dict()
         parser.parse_punctuation(":", " and the op's types")
         return cls.assemble(parser, operands, settings, attributes, [body])

@@ -81,11 +81,7 @@ class CustomSyntax(TensorOp):
         )
         if inputs is None:
             return cls.expand_types(parse_type_list(parser), count)
-        parser.parse_punctuation("->")
-        outputs = parser.parse_optional_comma_separated_list(
-            parser.Delimiter.PAREN, parser.parse_type
-        )
-        return inputs, [parser.parse_type()] if outputs is None else outputs
+        return inputs, parse_result_types(parser)
 
     @classmethod
     def expand_types(
@@ -139,6 +135,24 @@ def parse_operands(parser: Parser) -> list[UnresolvedOperand]:
 def parse_key(parser: Parser, keyword: str) -> None:
     parser.parse_keyword(keyword)
     parser.parse_punctuation("=")
+
+
+def parse_result_types(parser: Parser) -> Sequence[Attribute]:
+    """`-> a` or `-> (a, b)`"""
+    parser.parse_punctuation("->")
+    types = parser.parse_optional_comma_separated_list(parser.Delimiter.PAREN, parser.parse_type)
+    return [parser.parse_type()] if types is None else types
+
+
+def parse_arguments(parser: Parser) -> list[Parser.Argument]:
+    """`(%a: type, %b: type loc(...))`"""
+
+    def parse_argument() -> Parser.Argument:
+        argument = parser.parse_argument()
+        argument.location = parser.parse_optional_location()
+        return argument
+
+    return parser.parse_comma_separated_list(parser.Delimiter.PAREN, parse_argument)
 
 
 def parse_type_list(parser: Parser) -> list[Attribute]:

@@ -14,7 +14,7 @@ from conv_opt.diagnostics import Declined, declining
 from conv_opt.dialects import tf
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.ir import shapes
-from conv_opt.ir.broadcasts import compact_constant, sole_data_user, source_of
+from conv_opt.ir.broadcasts import compact_constant, number_in, sole_data_user, source_of
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.interfaces import BroadcastInterface, RearrangeInterface
 from conv_opt.ir.layers import (
@@ -206,7 +206,7 @@ def _reduction(op: hlo.ReducingOp) -> Unit | None:
     combiner, is_window = op.body.block.first_op, isinstance(op, hlo.ReduceWindowOp)
     if len(op.inputs) != 1 or len(op.body.block.ops) != 2:
         return None
-    start = _number_in(op.init_values[0])
+    start = number_in(op.init_values[0])
     if is_window and isinstance(combiner, hlo.MaximumOp):
         # Any other initial value is a clip, or fills windows with what the input's range lacks.
         is_neutral = start is not None and (start == 0 or start <= np.finfo(np.float32).min)
@@ -229,15 +229,15 @@ def _is_count(divisor: SSAValue, total: hlo.ReducingOp) -> bool:
         return False
     if isinstance(total, hlo.ReduceOp):
         count = shapes.count([shape[axis] for axis in total.dimensions])
-        return counts is None if count is None else _number_in(divisor) == count
+        return counts is None if count is None else number_in(divisor) == count
     if not isinstance(total, hlo.ReduceWindowOp):
         return False
     if counts is None:
         ones = source_of(divisor).value.owner
-        if not isinstance(ones, hlo.ReduceWindowOp) or _number_in(ones.inputs[0]) != 1:
+        if not isinstance(ones, hlo.ReduceWindowOp) or number_in(ones.inputs[0]) != 1:
             return False
         return (ones.window, ones.amounts) == (total.window, total.amounts)
-    if _number_in(divisor) == prod(total.window_dimensions):
+    if number_in(divisor) == prod(total.window_dimensions):
         return True
     image = [n if size > 1 else 1 for n, size in zip(shape, total.window_dimensions, strict=True)]
     if not shapes.is_static(image):
@@ -246,8 +246,3 @@ def _is_count(divisor: SSAValue, total: hlo.ReducingOp) -> bool:
     pairs = zip(counts.shape, inside.shape, strict=False)
     fits = len(counts.shape) == inside.ndim and all(a == b or 1 in (a, b) for a, b in pairs)
     return fits and bool((counts.array() == inside).all())
-
-
-def _number_in(value: SSAValue) -> float | None:
-    elements = compact_constant(value)
-    return elements.splat_value() if elements else None

@@ -45,7 +45,7 @@ class RaiseConvolution(Pattern):
         raising = _Raising(build, op.general, op.lhs, kernel, flipped)
         if op.dimension_numbers.input.rank == 3:
             return retype(raising.as_two_dimensional(), op.result.type)
-        value = raising.channel_by_channel() if raising.separates_channels else raising.whole()
+        value = raising.channel_by_channel() if raising.separates_channels else raising.unsplit()
         return retype(value, op.result.type)
 
 
@@ -55,7 +55,7 @@ def raise_convolution(op: convolution.Convolution, build: Builder) -> SSAValue:
     kernel, flipped = unreversed(op.rhs, op.reversed_axes)
     general = op.general
     if general.numbers.input.rank > 3:
-        return _Raising(build, general, op.lhs, kernel, flipped, tf_constants=True).whole()
+        return _Raising(build, general, op.lhs, kernel, flipped, tf_constants=True).unsplit()
     # Each tensor gets a height of 1, right before its one spatial axis.
     places = [layout.spatial[0] for layout in general.numbers]
     general = replace(
@@ -71,7 +71,7 @@ def raise_convolution(op: convolution.Convolution, build: Builder) -> SSAValue:
         for value, place in zip((op.lhs, kernel), places, strict=False)
     )
     flipped = {axis + (axis >= places[1]) for axis in flipped}
-    image = _Raising(build, general, lhs, rhs, flipped, tf_constants=True).whole()
+    image = _Raising(build, general, lhs, rhs, flipped, tf_constants=True).unsplit()
     return build(tf.SqueezeOp, image, squeeze_dims=[places[2]])
 
 
@@ -129,7 +129,7 @@ class _Raising:
             rhs_dilation=(*general.rhs_dilation, 1),
         )
         shape = self.general.result_shape(shape_of(self.lhs), shape_of(self.rhs))
-        return self._reshape(replace(self, general=general).whole(), shape)
+        return self._reshape(replace(self, general=general).unsplit(), shape)
 
     @property
     def separates_channels(self) -> bool:
@@ -152,7 +152,7 @@ class _Raising:
         for channel in range(self.general.feature_groups):
             lhs = self._slice(self.lhs, numbers.input.channel, channel)
             rhs = self._slice(self.rhs, numbers.kernel.batch, channel)
-            parts.append(replace(self, general=single, lhs=lhs, rhs=rhs).whole())
+            parts.append(replace(self, general=single, lhs=lhs, rhs=rhs).unsplit())
         return self.build(tf.ConcatV2Op, *parts, self.build.scalar(numbers.output.channel, i64))
 
     def _slice(self, value: SSAValue, axis: int, index: int) -> SSAValue:
@@ -160,10 +160,9 @@ class _Raising:
         begin = [0] * len(end)
         begin[axis], end[axis] = index, index + 1
         bounds = [self.build.ints(each, i64) for each in (begin, end, [1] * len(end))]
-        kinds = ("begin", "ellipsis", "end", "new_axis", "shrink_axis")
-        return self.build(tf.StridedSliceOp, value, *bounds, **{f"{k}_mask": 0 for k in kinds})
+        return self.build(tf.StridedSliceOp, value, *bounds, **tf.slice_masks())
 
-    def whole(self) -> SSAValue:
+    def unsplit(self) -> SSAValue:
         numbers = self.general.numbers
         image = self._arrange(self.lhs, numbers.input.to_channels_last)
         value = (self._forward if max(self.general.lhs_dilation) == 1 else self._transposed)(image)

@@ -9,21 +9,20 @@ from xdsl.ir import Operation, SSAValue
 
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
+from conv_opt.dialects.formulas.builder import FormulaBuilder
 from conv_opt.ir import shapes
-from conv_opt.ir.broadcasts import compact_constant, source_of
+from conv_opt.ir.broadcasts import compact_constant, number_in, source_of
 from conv_opt.ir.interfaces import RearrangeInterface
 from conv_opt.ir.layers import LayerInterface
 from conv_opt.ir.op import TensorOp
-from conv_opt.ir.tensors import element_of, is_float, scalar_in, shape_of, with_element
+from conv_opt.ir.tensors import element_of, is_float, scalar_in, shape_of
 from conv_opt.passes.raising.hlo.rules import (
     Rule,
     broadcast_to,
     compact,
     kind_of,
-    number_in,
     origin_of,
     reshaped,
-    scalar_like,
     sizes,
 )
 from conv_opt.rewrite.builder import Builder
@@ -94,21 +93,21 @@ _COMPARISONS: dict[str, type[TensorOp]] = {
 }
 
 
-def _implicitly(op: Operation, build: Builder, compute: Callable[..., SSAValue]) -> SSAValue:
+def _implicitly(op: Operation, build: FormulaBuilder, compute: Callable[..., SSAValue]) -> SSAValue:
     """add(x, broadcast(b))    =>    AddV2(x, b)"""
     shape = sizes(op.results[0])
     operands = [compact(build, value) for value in op.operands]
-    whole = [index for index, value in enumerate(op.operands) if len(sizes(value)) == len(shape)]
-    if any(operands[index] is op.operands[index] for index in whole):
+    full_rank = [index for index, x in enumerate(op.operands) if len(sizes(x)) == len(shape)]
+    if any(operands[index] is op.operands[index] for index in full_rank):
         return compute(*operands)
     if shapes.is_static(shape):
         return broadcast_to(build, compute(*operands), shape)
     # Only the broadcast itself knows the sizes.
-    operands[whole[0]] = op.operands[whole[0]]
+    operands[full_rank[0]] = op.operands[full_rank[0]]
     return compute(*operands)
 
 
-def combine(build: Builder, kind: str, *operands: SSAValue) -> SSAValue:
+def combine(build: FormulaBuilder, kind: str, *operands: SSAValue) -> SSAValue:
     table = (
         _ON_BOOLEANS if element_of(operands[-1]) == i1 and kind in _ON_BOOLEANS else _COUNTERPARTS
     )
@@ -116,7 +115,7 @@ def combine(build: Builder, kind: str, *operands: SSAValue) -> SSAValue:
 
 
 @RULES.of(*_COUNTERPARTS)
-def _twin(op: Operation, build: Builder) -> SSAValue:
+def _twin(op: Operation, build: FormulaBuilder) -> SSAValue:
     scalar = scalar_in(op.operands[-1])
     if scalar is None or scalar.kind == "complex":
         raise Declined("has complex or quantized elements")
@@ -126,20 +125,20 @@ def _twin(op: Operation, build: Builder) -> SSAValue:
 
 
 @RULES.of("divide")
-def _divide(op: Operation, build: Builder) -> SSAValue:
+def _divide(op: Operation, build: FormulaBuilder) -> SSAValue:
     op_class = tf.RealDivOp if is_float(op.results[0]) else tf.DivOp
     return _implicitly(op, build, partial(build, op_class))
 
 
 @RULES.of("compare")
-def _compare(op: Any, build: Builder) -> SSAValue:
+def _compare(op: Any, build: FormulaBuilder) -> SSAValue:
     if op.compare_type == "TOTALORDER":
         raise Declined("compares in the total order of floats")
     return _implicitly(op, build, partial(build, _COMPARISONS[op.comparison_direction]))
 
 
 @RULES.of("clamp")
-def _clamp(op: Operation, build: Builder) -> SSAValue:
+def _clamp(op: Operation, build: FormulaBuilder) -> SSAValue:
     def compute(low: SSAValue, x: SSAValue, high: SSAValue) -> SSAValue:
         return build(tf.MinimumOp, build(tf.MaximumOp, x, low), high)
 
@@ -147,24 +146,20 @@ def _clamp(op: Operation, build: Builder) -> SSAValue:
 
 
 @RULES.of("convert")
-def _convert(op: Operation, build: Builder) -> SSAValue:
-    def cast(x: SSAValue) -> SSAValue:
-        return build.as_type(x, with_element(x, element_of(op.results[0])))
-
-    return _implicitly(op, build, cast)
+def _convert(op: Operation, build: FormulaBuilder) -> SSAValue:
+    return _implicitly(op, build, partial(build.convert, element=element_of(op.results[0])))
 
 
 @RULES.of("round_nearest_afz")
-def _round_away(op: Operation, build: Builder) -> SSAValue:
+def _round_away(op: Operation, build: FormulaBuilder) -> SSAValue:
     """Adding a half first would round 0.49999997 up."""
-    x = op.operands[0]
-    whole = build(tf.FloorOp, size := build(tf.AbsOp, x))
-    up = build(tf.GreaterEqualOp, build(tf.SubOp, size, whole), scalar_like(build, 0.5, x))
-    return build(tf.MulOp, build(tf.AddV2Op, whole, build.as_type(up, x.type)), build(tf.SignOp, x))
+    size = abs(x := build.tensor(op.operands[0]))
+    floor = size.floor()
+    return ((floor + (size - floor >= 0.5).convert(x.element)) * x.sign()).value
 
 
 @IDIOMS.of("maximum")
-def _relu(op: Operation, build: Builder) -> SSAValue | None:
+def _relu(op: Operation, build: FormulaBuilder) -> SSAValue | None:
     for x, other in (op.operands, op.operands[::-1]):
         if is_float(x) and number_in(other) == 0 and source_of(x).value is x:
             return build(tf.ReluOp, x)
@@ -172,7 +167,7 @@ def _relu(op: Operation, build: Builder) -> SSAValue | None:
 
 
 @IDIOMS.of("add")
-def _bias_add(op: Operation, build: Builder) -> SSAValue | None:
+def _bias_add(op: Operation, build: FormulaBuilder) -> SSAValue | None:
     """add(convolution(x, w), broadcast(b))    =>    BiasAdd(convolution(x, w), b)"""
     for x, other in (op.operands, op.operands[::-1]):
         shape, layer = sizes(x), x.owner
@@ -187,7 +182,9 @@ def _bias_add(op: Operation, build: Builder) -> SSAValue | None:
     return None
 
 
-def _vector_along(build: Builder, value: SSAValue, axis: int, length: int) -> SSAValue | None:
+def _vector_along(
+    build: FormulaBuilder, value: SSAValue, axis: int, length: int
+) -> SSAValue | None:
     if (elements := compact_constant(value)) is not None:
         fits = shapes.count(shapes.replaced(elements.shape, axis)) == 1
         return build.constant(elements.reshaped((length,))) if fits else None

@@ -1,10 +1,13 @@
-"""Gathers and scatters, and the resizes that are spelled with them."""
+"""Gathers and scatters, and the resizes that are written with them."""
 
+from xdsl.dialects.builtin import i32
 from xdsl.ir import SSAValue
 
 from conv_opt.analysis.sizes import SizeAnalysis, static_int, static_ints
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
+from conv_opt.dialects.formulas.builder import FormulaBuilder
+from conv_opt.dialects.formulas.sizes import MAX_SIZE
 from conv_opt.dialects.hlo import dynamic, gather
 from conv_opt.ir import shapes
 from conv_opt.ir.constants import constant_of
@@ -12,8 +15,8 @@ from conv_opt.ir.control_flow import terminator_of
 from conv_opt.ir.layout import inverse, permute
 from conv_opt.ir.tensors import is_float, rank_of, shape_of, with_shape
 from conv_opt.lazy import np
-from conv_opt.passes.raising.hlo.movement import clamped, entry, nearest, shape_vector, size_along
-from conv_opt.passes.raising.hlo.rules import Rule, as_i32, reshaped, sizes, transposed
+from conv_opt.passes.raising.hlo.movement import clamped, nearest
+from conv_opt.passes.raising.hlo.rules import Rule, reshaped, sizes
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import set_operand
 from conv_opt.rewrite.pattern import Pattern
@@ -21,11 +24,9 @@ from conv_opt.rewrite.rules import Rules
 
 RULES = Rules[Rule]()
 
-_MAX = 2**31 - 1
-
 
 @RULES.of("gather", "dynamic_gather")
-def _gather_one_slice(op: gather.GatheringOp, build: Builder) -> SSAValue | None:
+def _gather_one_slice(op: gather.GatheringOp, build: FormulaBuilder) -> SSAValue | None:
     """JAX writes a slice so if the tensor has a symbolic size."""
     _, _, batch, _, targets, _ = op.numbers
     x, axes = op.operand, range(len(sizes(op.operand)))
@@ -34,26 +35,23 @@ def _gather_one_slice(op: gather.GatheringOp, build: Builder) -> SSAValue | None
     if isinstance(op, gather.GatherOp):
         lengths, known = build.ints(op.slice_sizes), op.slice_sizes
     else:
-        lengths, known = as_i32(build, op.operands[2]), dynamic.entries_of(op.operands[2])
-    given = clamped(build, reshaped(build, op.start_indices, (len(targets),)), build.scalar(_MAX))
-    starts = [
-        entry(build, given, targets.index(axis)) if axis in targets else build.scalar(0)
-        for axis in axes
-    ]
-    whole = [_takes_all(op, axis) for axis in axes]
-    room = build(tf.SubOp, shape_vector(build, x), lengths)
+        lengths, known = build.convert(op.operands[2], i32), dynamic.entries_of(op.operands[2])
+    given = clamped(build, build.reshape(op.start_indices, [len(targets)]), build.scalar(MAX_SIZE))
+    starts = dict(zip(targets, build.entries(given), strict=True))
+    full = [_takes_all(op, axis) for axis in axes]
+    room = build(tf.SubOp, build.shape(x), lengths)
     # Constant bounds keep the Slice from depending on the batch.
-    if all(whole[axis] or None not in (known[axis], sizes(x)[axis]) for axis in axes):
-        lengths = build.ints([-1 if whole[axis] else known[axis] or 0 for axis in axes])
-        spare = [0 if whole[a] else (sizes(x)[a] or 0) - (known[a] or 0) for a in axes]
+    if all(full[axis] or None not in (known[axis], sizes(x)[axis]) for axis in axes):
+        lengths = build.ints([-1 if full[axis] else known[axis] or 0 for axis in axes])
+        spare = [0 if full[a] else (sizes(x)[a] or 0) - (known[a] or 0) for a in axes]
         room = build.ints(spare)
-    first = build(tf.MinimumOp, build(tf.PackOp, *starts), room)
+    first = build(tf.MinimumOp, build.ints([starts.get(axis, 0) for axis in axes]), room)
     part = build(tf.SliceOp, x, first, lengths, type=with_shape(x, known))
     return build.factory.reshape_ones(build, part, known, sizes(op.result))
 
 
 @RULES.of("gather", "dynamic_gather")
-def _gather(op: gather.GatheringOp, build: Builder) -> SSAValue:
+def _gather(op: gather.GatheringOp, build: FormulaBuilder) -> SSAValue:
     """Of single elements along some axes, and of everything along the others."""
     offsets, collapsed, batch, index_batch, targets, (vector,) = op.numbers
     x, indices, shape = op.operand, op.start_indices, sizes(op.result)
@@ -67,15 +65,13 @@ def _gather(op: gather.GatheringOp, build: Builder) -> SSAValue:
     if vector == rank_of(indices):
         indices = build(tf.ExpandDimsOp, indices, build.scalar(vector))
     rank = len(sizes(indices))
-    indices = transposed(build, indices, [*(a for a in range(rank) if a != vector), vector])
-    lasts = [build(tf.SubOp, size_along(build, x, axis), build.scalar(1)) for axis in targets]
-    indices = clamped(build, indices, build(tf.PackOp, *lasts))
+    indices = build.transpose(indices, [*(a for a in range(rank) if a != vector), vector])
+    indices = clamped(build, indices, build.ints([build.dims(x)[axis] - 1 for axis in targets]))
     if batch:
-        counters = (_counter(build, indices, axis - (axis > vector)) for axis in index_batch)
-        indices, targets = (
-            build(tf.ConcatV2Op, indices, *counters, build.scalar(-1)),
-            targets + batch,
-        )
+        # A further column of indices for each batch axis holds the position along it.
+        column = (*build.dims(indices)[:-1], 1)
+        positions = (build.iota(i32, column, axis - (axis > vector)) for axis in index_batch)
+        indices, targets = build.concatenate([indices, *positions], rank - 1), targets + batch
     # The result's axes, in the order in which the tf op gives them.
     outer = [axis for axis in range(len(shape)) if axis not in offsets]
     inner = [offsets[window.index(axis)] for axis in rest]
@@ -84,23 +80,14 @@ def _gather(op: gather.GatheringOp, build: Builder) -> SSAValue:
         value = build(tf.GatherV2Op, x, indices, build.scalar(targets[0]), batch_dims=0)
         order = [*inner[: targets[0]], *outer, *inner[targets[0] :]]
     else:
-        value = build(tf.GatherNdOp, transposed(build, x, [*targets, *rest]), indices)
+        value = build(tf.GatherNdOp, build.transpose(x, [*targets, *rest]), indices)
         order = [*outer, *inner]
-    value = transposed(build, value, inverse(order))
+    value = build.transpose(value, inverse(order))
     return value if len(order) == len(shape) else reshaped(build, value, shape)
 
 
-def _counter(build: Builder, indices: SSAValue, axis: int) -> SSAValue:
-    """A further column of indices, which holds the position along this axis."""
-    rank = len(sizes(indices))
-    steps = build(tf.RangeOp, build.scalar(0), size_along(build, indices, axis), build.scalar(1))
-    steps = reshaped(build, steps, (sizes(indices)[axis], *[1] * (rank - axis - 1)))
-    column = build(tf.SliceOp, indices, build.ints([0] * rank), build.ints([-1] * (rank - 1) + [1]))
-    return build(tf.BroadcastToOp, steps, shape_vector(build, column), type=column.type)
-
-
 @RULES.of("scatter")
-def _scatter(op: gather.ScatterOp, build: Builder) -> SSAValue:
+def _scatter(op: gather.ScatterOp, build: FormulaBuilder) -> SSAValue:
     """Of one slice that replaces a fixed part, as `x.at[:, 1].set(y)` is printed."""
     _, _, batch, _, targets, _ = op.numbers
     x, block, given = op.input, op.update_computation.block, static_ints(op.scatter_indices)

@@ -9,31 +9,21 @@ from xdsl.ir import Operation, SSAValue
 
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
+from conv_opt.dialects.formulas.builder import FormulaBuilder
 from conv_opt.dialects.hlo.contraction import DotGeneralOp
 from conv_opt.dialects.hlo.elementwise import CompareOp
 from conv_opt.dialects.hlo.reductions import ReduceWindowOp, SelectAndScatterOp
 from conv_opt.dialects.hlo.regions import only_op
 from conv_opt.ir import shapes
-from conv_opt.ir.broadcasts import compact_constant
+from conv_opt.ir.broadcasts import compact_constant, number_in
 from conv_opt.ir.geometry import Pads, Window
 from conv_opt.ir.layout import inverse, permute
-from conv_opt.ir.tensors import element_of, is_float, with_element
+from conv_opt.ir.tensors import element_of, is_float
 from conv_opt.lazy import np
 from conv_opt.passes.raising.hlo.convolution import raise_convolution
 from conv_opt.passes.raising.hlo.elementwise import combine
-from conv_opt.passes.raising.hlo.movement import padded
 from conv_opt.passes.raising.hlo.reductions import applied_by, divides_by, starts_neutral
-from conv_opt.passes.raising.hlo.rules import (
-    Rule,
-    kind_of,
-    made_by,
-    number_in,
-    reshaped,
-    scalar_like,
-    sizes,
-    transposed,
-)
-from conv_opt.rewrite.builder import Builder
+from conv_opt.passes.raising.hlo.rules import Rule, kind_of, made_by, reshaped, sizes
 from conv_opt.rewrite.rules import Rules
 
 RULES = Rules[Rule]()
@@ -43,7 +33,7 @@ RULES.add({"convolution": raise_convolution})
 
 
 @RULES.of("dot_general")
-def _dot(op: DotGeneralOp, build: Builder) -> SSAValue:
+def _dot(op: DotGeneralOp, build: FormulaBuilder) -> SSAValue:
     """Both operands become stacks of matrices. A matrix of weights serves a whole stack."""
     element, (batch, rows, _), (_, columns, _) = element_of(op.result), op.axes(0), op.axes(1)
     if "algorithm" in op.properties:
@@ -56,7 +46,7 @@ def _dot(op: DotGeneralOp, build: Builder) -> SSAValue:
             stack, free = free[:-1], free[-1:]
         groups = (*((axis,) for axis in stack), *((summed, free) if side else (free, summed)))
         shape = tuple(shapes.count(permute(sizes(x), group)) for group in groups)
-        x = transposed(build, build.as_type(x, with_element(x, element)), sum(groups, ()))
+        x = build.transpose(build.convert(x, element), sum(groups, ()))
         factors.append(reshaped(build, x, shape))
     op_class = tf.BatchMatMulV2Op if batch or keeps_rows else tf.MatMulOp
     return reshaped(build, build(op_class, *factors), sizes(op.result))
@@ -97,10 +87,12 @@ class _Pool(NamedTuple):
             return replace(self.window, padding="SAME").pads(shape) == self.pads
         return False
 
-    def apply(self, build: Builder, x: SSAValue, is_max: bool, filler: SSAValue | None) -> SSAValue:
+    def apply(
+        self, build: FormulaBuilder, x: SSAValue, is_max: bool, filler: SSAValue | None
+    ) -> SSAValue:
         """Without a filler the padding is SAME, and takes no part in the result."""
-        x, ksize, strides = transposed(build, x, self.order), self.window.sizes, self.window.strides
-        x = padded(build, x, self.pads, filler) if filler else x
+        x, ksize, strides = build.transpose(x, self.order), self.window.sizes, self.window.strides
+        x = build.pad(x, self.pads, filler) if filler else x
         if flat := len(ksize) == 3:
             x = build(tf.ExpandDimsOp, x, build.scalar(1))
             ksize, strides = (1, *ksize), (1, *strides)
@@ -111,31 +103,31 @@ class _Pool(NamedTuple):
         padding = "VALID" if filler or not any(map(any, self.pads)) else "SAME"
         x = build(op_class, x, ksize=ksize, strides=strides, padding=padding)
         x = build(tf.SqueezeOp, x, squeeze_dims=[1]) if flat else x
-        return transposed(build, x, inverse(self.order))
+        return build.transpose(x, inverse(self.order))
 
 
 @RULES.of("reduce_window")
-def _reduce_window(op: ReduceWindowOp, build: Builder) -> SSAValue:
+def _reduce_window(op: ReduceWindowOp, build: FormulaBuilder) -> SSAValue:
     kind, x, first = applied_by(op), op.inputs[0], op.init_values[0]
     if kind == "add" and starts_neutral(op):
         if total := _running_sum(op, build):
             return total
         mean = _Pool.of(op).apply(build, x, False, first)
-        return build(tf.MulOp, mean, scalar_like(build, _area(op), x))
+        return build(tf.MulOp, mean, build.scalar(_area(op), element_of(x)))
     if kind not in ("maximum", "minimum"):
         raise Declined("has a region that is no sum from zero, maximum or minimum")
     pool = _Pool.of(op)
     if kind == "minimum":
         x, first = build(tf.NegOp, x), build(tf.NegOp, first)
     elif _may_pad_with_zeros(pool):
-        first = scalar_like(build, 0, x)
+        first = build.scalar(0, element_of(x))
     value = pool.apply(build, x, True, None if pool.is_same else first)
     value = build(tf.NegOp, value) if kind == "minimum" else value
     return value if starts_neutral(op) else combine(build, kind, value, op.init_values[0])
 
 
 @RULES.of("select_and_scatter")
-def _max_pool_gradient(op: SelectAndScatterOp, build: Builder) -> SSAValue:
+def _max_pool_gradient(op: SelectAndScatterOp, build: FormulaBuilder) -> SSAValue:
     """Selecting with `>=` and scattering by a sum from zero    =>    MaxPoolGrad"""
     select, scatter = map(only_op, op.regions)
     is_first_maximum = isinstance(select, CompareOp) and select.comparison_direction == "GE"
@@ -147,11 +139,11 @@ def _max_pool_gradient(op: SelectAndScatterOp, build: Builder) -> SSAValue:
         raise Declined("is no gradient of 2-D pooling without padding")
     ends = (still[0], still[-1])
     order = (ends[0], *(axis for axis in range(4) if axis not in ends), ends[1])
-    x, gradient = (transposed(build, value, order) for value in (op.operand, op.source))
+    x, gradient = (build.transpose(value, order) for value in (op.operand, op.source))
     ksize, strides = permute(window.sizes, order), permute(window.strides, order)
     settings: dict[str, Any] = {"ksize": ksize, "strides": strides, "padding": "VALID"}
     total = build(tf.MaxPoolGradOp, x, build(tf.MaxPoolOp, x, **settings), gradient, **settings)
-    return transposed(build, total, inverse(order))
+    return build.transpose(total, inverse(order))
 
 
 def _may_pad_with_zeros(pool: _Pool) -> bool:
@@ -166,7 +158,7 @@ def _area(op: ReduceWindowOp) -> int:
     return prod(op.window_dimensions)
 
 
-def _running_sum(op: ReduceWindowOp, build: Builder) -> SSAValue | None:
+def _running_sum(op: ReduceWindowOp, build: FormulaBuilder) -> SSAValue | None:
     window, (low, high, gaps) = op.window, op.amounts
     if any(gaps) or max(*window.strides, *window.dilations, 1) > 1 or (length := _area(op)) == 1:
         return None
@@ -178,7 +170,7 @@ def _running_sum(op: ReduceWindowOp, build: Builder) -> SSAValue | None:
 
 
 @IDIOMS.of("divide", "multiply")
-def _average_pool(op: Operation, build: Builder) -> SSAValue | None:
+def _average_pool(op: Operation, build: FormulaBuilder) -> SSAValue | None:
     """divide(reduce_window(x), the window's area, or its part inside x)    =>    AvgPool(x)"""
     total = made_by(op.operands[0], "reduce_window")
     if not total or applied_by(total) != "add" or not starts_neutral(total):

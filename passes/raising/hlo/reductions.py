@@ -1,4 +1,4 @@
-"""Reductions, and the means and softmaxes that are spelled with them."""
+"""Reductions, and the means and softmaxes that are written with them."""
 
 from collections.abc import Iterable, Sequence
 from itertools import product
@@ -9,28 +9,19 @@ from xdsl.ir import Operation, Region, SSAValue
 
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
+from conv_opt.dialects.formulas.builder import FormulaBuilder
 from conv_opt.dialects.hlo.reductions import ReduceOp, ReducingOp
 from conv_opt.dialects.hlo.regions import run_body
 from conv_opt.dialects.hlo.sorting import SortOp
 from conv_opt.ir import shapes
-from conv_opt.ir.broadcasts import compact_constant
+from conv_opt.ir.broadcasts import compact_constant, number_in
 from conv_opt.ir.constants import is_constant
 from conv_opt.ir.layout import inverse, permute
 from conv_opt.ir.tensors import dtype_of, element_of, is_float, with_element
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.pooling import lowest
 from conv_opt.passes.raising.hlo.elementwise import combine
-from conv_opt.passes.raising.hlo.rules import (
-    Rule,
-    kind_of,
-    made_by,
-    number_in,
-    origin_of,
-    scalar_like,
-    sizes,
-    transposed,
-)
-from conv_opt.rewrite.builder import Builder
+from conv_opt.passes.raising.hlo.rules import Rule, kind_of, made_by, origin_of, sizes
 from conv_opt.rewrite.rules import Rules
 
 RULES = Rules[Rule]()
@@ -67,7 +58,7 @@ def starts_neutral(op: ReducingOp) -> bool:
 
 
 @RULES.of("reduce")
-def _reduce(op: ReduceOp, build: Builder) -> SSAValue | Sequence[SSAValue]:
+def _reduce(op: ReduceOp, build: FormulaBuilder) -> SSAValue | Sequence[SSAValue]:
     if len(op.inputs) == 2:
         return _with_index(op, build)
     kind, table = applied_by(op), _ON_BOOLEANS if element_of(op.result) == i1 else _REDUCTIONS
@@ -77,7 +68,7 @@ def _reduce(op: ReduceOp, build: Builder) -> SSAValue | Sequence[SSAValue]:
     return total if starts_neutral(op) else combine(build, kind, total, op.init_values[0])
 
 
-def _with_index(op: ReduceOp, build: Builder) -> Sequence[SSAValue]:
+def _with_index(op: ReduceOp, build: FormulaBuilder) -> Sequence[SSAValue]:
     """reduce(x, iota), keeping the first of the largest    =>    Max(x), ArgMax(x)"""
     x, (axis, *others) = op.inputs[0], op.dimensions or (0, 0)
     sign = _preference(op) if not others and _counts_along(op.inputs[1], axis) else 0
@@ -153,7 +144,7 @@ def _preference(op: ReduceOp) -> int:
 
 
 @RULES.of("sort")
-def _sort(op: SortOp, build: Builder) -> Sequence[SSAValue]:
+def _sort(op: SortOp, build: FormulaBuilder) -> Sequence[SSAValue]:
     """sort(x, iota) by x    =>    TopKV2(x), of all elements"""
     x, rank = op.inputs[0], len(sizes(op.inputs[0]))
     axis, sign = op.dimension % rank, _direction(op) if is_float(op.inputs[0]) else 0
@@ -161,7 +152,7 @@ def _sort(op: SortOp, build: Builder) -> Sequence[SSAValue]:
     if not sign or length is None or not all(_counts_along(v, axis) for v in op.inputs[1:]):
         raise Declined("sorts more than floats along a static axis, and their indices")
     order = [*(each for each in range(rank) if each != axis), axis]
-    x = transposed(build, x, order)
+    x = build.transpose(x, order)
     keys = x if sign > 0 else build(tf.NegOp, x)
     if _precedes(op, np.ones(1), np.full(1, np.nan)).all():
         indices = _ranking_with_nan_last(build, keys, length)
@@ -169,24 +160,24 @@ def _sort(op: SortOp, build: Builder) -> Sequence[SSAValue]:
     else:
         values, indices = _ranked(build, keys, length)
         values = values if sign > 0 else build(tf.NegOp, values)
-    values, indices = (transposed(build, v, inverse(order)) for v in (values, indices))
+    values, indices = (build.transpose(v, inverse(order)) for v in (values, indices))
     return [values, *(build.as_type(indices, type) for type in op.result_types[1:])]
 
 
-def _ranked(build: Builder, keys: SSAValue, length: int) -> Sequence[SSAValue]:
+def _ranked(build: FormulaBuilder, keys: SSAValue, length: int) -> Sequence[SSAValue]:
     types = [keys.type, with_element(keys, i32)]
     return build.insert(tf.TopKV2Op(keys, build.scalar(length), type=types, sorted=True)).results
 
 
-def _rearranged(build: Builder, x: SSAValue, indices: SSAValue) -> SSAValue:
+def _rearranged(build: FormulaBuilder, x: SSAValue, indices: SSAValue) -> SSAValue:
     last = len(sizes(x)) - 1
     return build(tf.GatherV2Op, x, indices, build.scalar(last), batch_dims=last, type=x.type)
 
 
-def _ranking_with_nan_last(build: Builder, keys: SSAValue, length: int) -> SSAValue:
+def _ranking_with_nan_last(build: FormulaBuilder, keys: SSAValue, length: int) -> SSAValue:
     """TopKV2 would put NaN first. It is stable, so a second one moves only those to the end."""
     is_number = build(tf.EqualOp, keys, keys)
-    numbers = build(tf.SelectV2Op, is_number, keys, scalar_like(build, 0, keys))
+    numbers = build(tf.SelectV2Op, is_number, keys, build.scalar(0, element_of(keys)))
     _, first = _ranked(build, numbers, length)
     flags = _rearranged(build, build.as_type(is_number, keys.type), first)
     return _rearranged(build, first, _ranked(build, flags, length)[1])
@@ -235,7 +226,7 @@ def divides_by(op: Operation) -> Any:
 
 
 @IDIOMS.of("divide", "multiply")
-def _mean(op: Operation, build: Builder) -> SSAValue | None:
+def _mean(op: Operation, build: FormulaBuilder) -> SSAValue | None:
     """divide(reduce(x), n)    =>    Mean(x)"""
     count = divides_by(op)
     if not count or (total := _reduction_behind(op.operands[0], "add")) is None:
@@ -253,7 +244,9 @@ def _summed_axis(total: SSAValue, powers: SSAValue) -> int | None:
     return op.dimensions[0] if op and fits and op.result is not total else None
 
 
-def _along(build: Builder, op_class: type[tf.LastAxisOp], shifted: SSAValue, axis: int) -> SSAValue:
+def _along(
+    build: FormulaBuilder, op_class: type[tf.LastAxisOp], shifted: SSAValue, axis: int
+) -> SSAValue:
     """The op subtracts the maximum itself."""
     x = shifted
     if difference := made_by(shifted, "subtract"):
@@ -261,11 +254,11 @@ def _along(build: Builder, op_class: type[tf.LastAxisOp], shifted: SSAValue, axi
         if peak and peak.inputs[0] is difference.lhs and peak.dimensions == (axis,):
             x = difference.lhs
     order = [*(each for each in range(len(sizes(x))) if each != axis), axis]
-    return transposed(build, build(op_class, transposed(build, x, order)), inverse(order))
+    return build.transpose(build(op_class, build.transpose(x, order)), inverse(order))
 
 
 @IDIOMS.of("divide")
-def _softmax(op: Operation, build: Builder) -> SSAValue | None:
+def _softmax(op: Operation, build: FormulaBuilder) -> SSAValue | None:
     """e / sum(e), where e = exp(x - max(x))    =>    Softmax(x)"""
     powers, total = op.operands
     if not made_by(powers, "exponential") or (axis := _summed_axis(total, powers)) is None:
@@ -274,7 +267,7 @@ def _softmax(op: Operation, build: Builder) -> SSAValue | None:
 
 
 @IDIOMS.of("subtract")
-def _log_softmax(op: Operation, build: Builder) -> SSAValue | None:
+def _log_softmax(op: Operation, build: FormulaBuilder) -> SSAValue | None:
     """s - log(sum(exp(s))), where s = x - max(x)    =>    LogSoftmax(x)"""
     shifted, (source, axes) = op.operands[0], origin_of(op.operands[1])
     if not (log := made_by(source, "log")) or any(a != b for a, b in axes.items()):

@@ -7,20 +7,19 @@ can take in a broadcast or a whole softmax.
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from xdsl.dialects.builtin import i32
 from xdsl.ir import Operation, SSAValue
 
 from conv_opt.diagnostics import Declined, op_name
 from conv_opt.dialects import tf
+from conv_opt.dialects.formulas.builder import FormulaBuilder
 from conv_opt.ir import shapes
 from conv_opt.ir.broadcasts import compact_constant, source_of
 from conv_opt.ir.interfaces import BroadcastInterface, ReshapeInterface
-from conv_opt.ir.layout import is_identity, permute
+from conv_opt.ir.layout import permute
 from conv_opt.ir.shapes import Size, Sizes
-from conv_opt.ir.tensors import element_of, shape_of, with_element, with_shape
-from conv_opt.rewrite.builder import Builder
+from conv_opt.ir.tensors import shape_of, with_shape
 
-Rule = Callable[[Any, Builder], SSAValue | Sequence[SSAValue] | None]
+Rule = Callable[[Any, FormulaBuilder], SSAValue | Sequence[SSAValue] | None]
 """Returns the op's results, or None to leave it to the next rule."""
 
 
@@ -41,12 +40,6 @@ def sizes(value: SSAValue) -> Sizes:
     if (shape := shape_of(value)) is None:
         raise Declined("has a tensor of unknown rank")
     return shape
-
-
-def number_in(value: SSAValue) -> Any:
-    """The one number that a constant holds everywhere, or None."""
-    elements = compact_constant(value)
-    return None if elements is None else elements.splat_value()
 
 
 class Origin(NamedTuple):
@@ -77,7 +70,7 @@ def _wide_axes(value: SSAValue) -> tuple[int, ...]:
     return tuple(axis for axis, size in enumerate(sizes(value)) if size != 1)
 
 
-def compact(build: Builder, value: SSAValue) -> SSAValue:
+def compact(build: FormulaBuilder, value: SSAValue) -> SSAValue:
     """The smallest tensor that tf's element-wise ops would broadcast to the value."""
     if (elements := compact_constant(value)) is not None:
         shape = _without_leading_ones(elements.shape)
@@ -89,7 +82,7 @@ def compact(build: Builder, value: SSAValue) -> SSAValue:
     order = sorted(range(len(axes)), key=axes.__getitem__)
     placed = dict(zip(axes, sizes(source), strict=True))
     shape = tuple(placed.get(axis, 1) for axis in range(len(sizes(value))))
-    source = transposed(build, source, order)
+    source = build.transpose(source, order)
     if _without_leading_ones(shape) == _without_leading_ones(sizes(source)):
         return source
     return build.factory.reshape_ones(build, source, sizes(source), shape)
@@ -102,11 +95,7 @@ def _without_leading_ones(shape: tuple[S, ...]) -> tuple[S, ...]:
     return shape[next((axis for axis, size in enumerate(shape) if size != 1), len(shape)) :]
 
 
-def transposed(build: Builder, x: SSAValue, order: Sequence[int]) -> SSAValue:
-    return x if is_identity(order) else build.transpose(x, order)
-
-
-def reshaped(build: Builder, x: SSAValue, shape: Sizes) -> SSAValue:
+def reshaped(build: FormulaBuilder, x: SSAValue, shape: Sizes) -> SSAValue:
     if shape == shape_of(x):
         return x
     if shape.count(None) > 1 or (None in shape and 0 in shape):
@@ -115,17 +104,9 @@ def reshaped(build: Builder, x: SSAValue, shape: Sizes) -> SSAValue:
     return build(tf.ReshapeOp, x, amounts, type=with_shape(x, shape))
 
 
-def broadcast_to(build: Builder, x: SSAValue, shape: Sizes) -> SSAValue:
+def broadcast_to(build: FormulaBuilder, x: SSAValue, shape: Sizes) -> SSAValue:
     if not shapes.is_static(shape):
         raise Declined("needs a broadcast to a dynamic size")
     if shapes.count(shape_of(x)) == shapes.count(shape):
         return reshaped(build, x, shape)
     return build(tf.BroadcastToOp, x, build.ints(shape))
-
-
-def as_i32(build: Builder, x: SSAValue) -> SSAValue:
-    return build.as_type(x, with_element(x, i32))
-
-
-def scalar_like(build: Builder, number: float, x: SSAValue) -> SSAValue:
-    return build.scalar(number, element_of(x))

@@ -15,6 +15,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
+from conv_opt.dialects.formulas.builder import FormulaBuilder
 from conv_opt.dialects.hlo.convolution import Convolution
 from conv_opt.dialects.hlo.factory import hlo_ops
 from conv_opt.ir import shapes
@@ -156,6 +157,7 @@ class RaiseOp(Legalization):
         if is_dead(op):
             erase_if_dead(op.results)
             return
+        build = FormulaBuilder.beside(build)
         for rule in RULES[kind]:
             if (found := rule(op, build)) is not None:
                 _replace(op, [found] if isinstance(found, SSAValue) else found, build)

@@ -1,7 +1,6 @@
 """What to tell the user of the ops that lowering has left."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
@@ -9,67 +8,37 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.traits import IsTerminator
 
 from conv_opt.analysis.calls import CallGraph, functions_run_by
-from conv_opt.diagnostics import Diagnostic, clipped, op_name
 from conv_opt.dialects import tf
 from conv_opt.ir.constants import is_constant
 from conv_opt.ir.control_flow import ControlFlowInterface
 from conv_opt.ir.effects import is_resource
-from conv_opt.ir.locations import Position, layer_name, position_of
 from conv_opt.ir.op import TensorOp
 from conv_opt.ir.symbols import all_modules, is_public
 from conv_opt.ir.tensors import scalar_in
 from conv_opt.ir.walking import all_ops, is_transparent
 from conv_opt.passes.general.argument_shapes import GIVE_SHAPES
 from conv_opt.passes.general.clusters import clusters_of
+from conv_opt.passes.targets.leftovers import Failure, by_kind
 from conv_opt.passes.targets.stablehlo.functions import has_unknown_rank
 from conv_opt.passes.targets.stablehlo.patterns import has_rule, is_lowered
-
-_MAX_NAME = 80
-_MAX_REASON = 200
-"""These leave room for the advice, which ends the line."""
 
 _CLUSTER = "put --cluster before --to-stablehlo to lower the rest"
 _PARTIAL = "use --to-stablehlo=partial=true to lower the rest"
 
 
-class Failure(NamedTuple):
-    """The ops of one kind that cannot be lowered. All but the number describes the first."""
-
-    op: str
-    number: int
-    reason: str
-    layer: str | None
-    position: Position | None
-    advice: str
-
-    def __str__(self) -> str:
-        count = "1 op" if self.number == 1 else f"{self.number} ops"
-        if self.layer:
-            which = "" if self.number == 1 else "the first "
-            count += f", {which}in layer '{clipped(self.layer, _MAX_NAME)}'"
-        reason = clipped(self.reason, _MAX_REASON)
-        return f"'{clipped(self.op, _MAX_NAME)}' op cannot be lowered: {reason} ({count})"
-
-    def diagnostic(self) -> Diagnostic:
-        return Diagnostic(f"{self}; {self.advice}", self.position)
-
-
 def failures(top: ModuleOp, left: Mapping[Operation, str]) -> list[Failure]:
     """One for each kind of op among those `left`, without those that only follow from others."""
-    kinds: dict[str, list[Operation]] = {}
-    for op in causes(top, left) or left:
-        kinds.setdefault(op_name(op), []).append(op)
     way_out = _PARTIAL if clusters_of(top) else _CLUSTER
-    return [_failure(ops[0], len(ops), left[ops[0]], way_out) for ops in kinds.values()]
+    return [_failure(ops, left[ops[0]], way_out) for ops in by_kind(causes(top, left) or left)]
 
 
-def _failure(op: Operation, number: int, reason: str, advice: str) -> Failure:
+def _failure(ops: list[Operation], reason: str, advice: str) -> Failure:
+    op = ops[0]
     if not isinstance(op, TensorOp):
         advice = f"define it in Python (see --load), or {advice}"
     elif not lacks_rule(op) and any(has_unknown_rank(v) and _is_argument(v) for v in op.operands):
         advice = GIVE_SHAPES
-    place = layer_name(op.location), position_of(op.location)
-    return Failure(op_name(op), number, reason, *place, advice)
+    return Failure.of(ops, "cannot be lowered", reason, advice)
 
 
 def lacks_rule(op: Operation) -> bool:

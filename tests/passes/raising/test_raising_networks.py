@@ -221,3 +221,16 @@ def test_a_mean_needs_the_reciprocal_in_its_own_precision(factor, is_mean):
       return %1 : tensor<f64>
     }}""")
     assert ("Mean" in names(module)) == is_mean
+
+
+@pytest.mark.parametrize(("given", "expected"), [([], [7]), ([1, 2, 3], [7, 7, 1, 7, 2, 7])])
+def test_interior_padding_of_a_dynamic_axis_that_may_be_empty(given, expected):
+    module = raised("""
+    func.func @main(%x: tensor<?xf32>, %v: tensor<f32>) -> tensor<?xf32> {
+      %0 = stablehlo.pad %x, %v, low = [2], high = [-1], interior = [1]
+        : (tensor<?xf32>, tensor<f32>) -> tensor<?xf32>
+      return %0 : tensor<?xf32>
+    }""")
+    assert "stablehlo" not in conv_opt.to_text(module)
+    [result] = conv_opt.evaluate(module, np.array(given, np.float32), np.float32(7))
+    assert result.tolist() == expected
