@@ -60,7 +60,7 @@ class Broadcasting(CustomSyntax, Rearranging, BroadcastInterface, PermuteInterfa
         return self.permuted(completed(permute(self.broadcast_dimensions, p), rank))
 
     def known_results(self) -> Sequence[Elements | None]:
-        """A bias stays a vector. Weights, which no element-wise op takes, are spelled out."""
+        """A bias stays a vector. Weights, which no element-wise op takes, are materialized."""
         elements, count = constant_of(self.operands[0]), shapes.count(shape_of(self.result))
         grows = elements is not None and not elements.is_splat and elements.count != count
         users = (use.operation for use in self.result.uses)

@@ -95,9 +95,9 @@ class Writer(ABC):
         channels = tuple(range(1 + rank, 2 + 2 * rank))
         before = sum(layout.arrange((0,), [pair[:1] for pair in spatial], channels), ())
         after = sum(layout.arrange((0,), spatial, channels[-1:]), ())
-        whole = [shapes.count(pair) for pair in zip(lengths, strides, strict=True)]
+        merged_sizes = [shapes.count(pair) for pair in zip(lengths, strides, strict=True)]
         order = [before.index(axis) for axis in after]
-        merged = layout.arrange(sizes[0], whole, sizes[-1])
+        merged = layout.arrange(sizes[0], merged_sizes, sizes[-1])
         return regroup(self.build, joined, permute(sizes, before), order, merged)
 
 
@@ -118,8 +118,8 @@ def split_into_phases(write: Writer) -> SSAValue:
         joined = write.convolve(_window([axis.phases[0] for axis in axes]), write.stacked_filter())
     else:
         joined = _convolve_each(write, axes)
-    whole = write.interleave(axes, joined) if phases > 1 else joined
-    return write.crop(whole, tuple(axis.surplus for axis in axes))
+    image = write.interleave(axes, joined) if phases > 1 else joined
+    return write.crop(image, tuple(axis.surplus for axis in axes))
 
 
 def _axes(conv: Convolution, aligned: bool) -> list[Axis]:

@@ -106,7 +106,7 @@ def _crop_at_run_time(
     def spatial(vector: SSAValue) -> SSAValue:
         return build(tf.SliceOp, vector, build.ints(layout.spatial[:1]), build.ints([2]))
 
-    def whole(vector: SSAValue, filler: int) -> SSAValue:
+    def for_all_axes(vector: SSAValue, filler: int) -> SSAValue:
         amounts = build.ints([layout.spatial[0], 3 - layout.spatial[1]], shape=(1, 2))
         return build(tf.PadV2Op, vector, amounts, build.scalar(filler))
 
@@ -117,7 +117,7 @@ def _crop_at_run_time(
         unreached = build.scalar(window.strides[0] - 1)
         covered = build(tf.SubOp, spatial(build(tf.ShapeOp, padded)), unreached)
         added = build(tf.MaximumOp, build(tf.SubOp, covered, sizes), build.scalar(0))
-        begin = whole(build(tf.FloorDivOp, added, build.scalar(2)), 0)
+        begin = for_all_axes(build(tf.FloorDivOp, added, build.scalar(2)), 0)
     else:
         begin = build.ints(layout.arrange(0, [before for before, _ in conv.pads], 0))
-    return build(tf.SliceOp, padded, begin, whole(sizes, -1))
+    return build(tf.SliceOp, padded, begin, for_all_axes(sizes, -1))

@@ -1,4 +1,4 @@
-"""Folding batch norm, fused or spelled out, into the layer before it.
+"""Folding batch norm, fused or decomposed, into the layer before it.
 
 The row of steps ends at a constant along another axis or one that makes the result larger, which no
 filter computes, and at a value with another user, for which the layer would run twice. `weights.py`

@@ -202,7 +202,7 @@ def _before_broadcasts(use: Use) -> Use:
 
 
 def _reduction(op: hlo.ReducingOp) -> Unit | None:
-    """StableHLO spells a mean as a sum and a division."""
+    """StableHLO writes a mean as a sum and a division."""
     combiner, is_window = op.body.block.first_op, isinstance(op, hlo.ReduceWindowOp)
     if len(op.inputs) != 1 or len(op.body.block.ops) != 2:
         return None

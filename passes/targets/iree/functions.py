@@ -134,8 +134,8 @@ class ExtendFunction(Pattern):
         if not (scalar := scalar_in(op.result)) or scalar.kind != "float" or scalar.bits > 32:
             return None
         sized = IreeBuilder(op)
-        terms = (term.convert(f32) for term in sized.tensors(op.operands))
-        result = _FORMULAS[type(op)](*terms).convert(element_of(op.result))
+        operands = (x.convert(f32) for x in sized.tensors(op.operands))
+        result = _FORMULAS[type(op)](*operands).convert(element_of(op.result))
         return sized.as_type(result.value, op.result.type)
 
 

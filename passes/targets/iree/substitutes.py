@@ -99,7 +99,7 @@ def _sum_of_products(
     build: IreeBuilder, lhs: SSAValue, rhs: SSAValue, element: Attribute
 ) -> SSAValue:
     """Of [batch..., rows, depth] and [batch..., depth, columns]."""
-    a, b = (term.convert(element).widened() for term in build.tensors((lhs, rhs)))
+    a, b = (x.convert(element).widened() for x in build.tensors((lhs, rhs)))
     dims, rows = (*a.dims, b.dims[-1]), len(a.dims) - 2
     left = build.broadcast(a.value, dims, range(rows + 2))
     right = build.broadcast(b.value, dims, (*range(rows), rows + 1, rows + 2))

@@ -27,7 +27,7 @@ from conv_opt.lazy import Array, np
 from conv_opt.rewrite.editing import erase_if_dead, replace
 
 _MAX_ELEMENTS = 64
-"""Larger tensors are data, and spelling them out would take too many ops."""
+"""Larger tensors are data, and an op for each element would be too many."""
 
 _FIRST_SIZE_OPERAND: dict[type[Operation], int] = {
     hlo.DynamicBroadcastInDimOp: 1,

@@ -90,9 +90,9 @@ class Variant:
         operands += [wide if static else f32] * layer.has_bias + [i32] * layer.reshapes
         pairs, count = 3 + layer.has_bias if static else 1, len(operands)
 
-        def arranged(*terms: Tensor) -> Tensor:
+        def arranged(*given: Tensor) -> Tensor:
             return body(
-                Arguments(terms[:count], [*map(Levels, terms[count::2], terms[count + 1 :: 2])])
+                Arguments(given[:count], [*map(Levels, given[count::2], given[count + 1 :: 2])])
             )
 
         function = define(self.name, [*operands, *PARAMETERS * pairs], arranged)

@@ -53,8 +53,8 @@ def _uniform(
         low, high = full_range(stored_element(side.element))
         for key, value in {"axis": side.axis, "min_val": low, "max_val": high}.items():
             settings[f"{prefix}quantization_{key}"] = value
-    terms, build = [*operands, *(t for side in sides for t in side.levels)], operands[0].build
-    values = (term.value for term in terms)
+    given, build = [*operands, *(t for side in sides for t in side.levels)], operands[0].build
+    values = (x.value for x in given)
     return Tensor(build, build(op_class, *values, type=tensor_type(None, result), **settings))
 
 

@@ -26,7 +26,7 @@ from conv_opt.rewrite.pattern import Pattern
 
 
 def fuse_hard_swishes(function: FuncOp) -> None:
-    """x * add(x, 3) {RELU6} * (1 / 6)    =>    hard_swish(x), in any spelling"""
+    """x * add(x, 3) {RELU6} * (1 / 6)    =>    hard_swish(x), however it is written"""
     for op in ops_of(function):
         for x in op.operands if isinstance(op, tfl.AddOp) and op.parent else ():
             found = activation_after(x) if element_of(x) == f32 and not constant_of(x) else None
