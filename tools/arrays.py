@@ -8,26 +8,21 @@ from xdsl.ir import Attribute
 
 from conv_opt.diagnostics import CompileError
 from conv_opt.lazy import Array, np
-from conv_opt.numerics.archives import native, reading
+from conv_opt.numerics.archives import native, opened
 from conv_opt.tools import files
 
 
 def read_inputs(path: str, types: Sequence[Attribute], *others: Sequence[Attribute]) -> list[Array]:
     """The file may also hold arrays for one of the `others` lists of types."""
-    data = files.read_bytes(path)
-    if data[:2] != b"PK":
-        raise CompileError(
-            f"'{path}' is not an .npz file: write one with numpy.savez(path, arg0=...)"
-        )
-    with reading(path), np.load(io.BytesIO(data), allow_pickle=False) as archive:
-        held = [name for name in archive.files if not name.startswith("out")]
+    with opened(path, io.BytesIO(files.read_bytes(path))) as archive:  # It may be a pipe.
+        held = [name for name in archive.names if not name.startswith("out")]
         count = sum(f"arg{index}" in held for index in range(len(held)))
         types = next((each for each in (types, *others) if len(each) == count), types)
         names = [f"arg{index}" for index in range(len(types))]
         if not set(names) <= set(held) or f"arg{len(names)}" in held:
             wanted, found = ", ".join(names) or "no arguments", ", ".join(held) or "none"
             raise CompileError(f"the function takes {wanted}, but '{path}' has {found}")
-        return list(map(native, (np.asarray(archive[name]) for name in names), types))
+        return list(map(native, map(archive.whole, names), types))
 
 
 def write_outputs(path: str, results: Sequence[Array]) -> None:

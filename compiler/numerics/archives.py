@@ -1,23 +1,73 @@
-"""What the readers of .npz files share."""
+"""Reads .npz files. An array stays in the file until it is asked for, whole or in pieces."""
 
-from collections.abc import Generator
+import zipfile
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
+from math import prod
+from pathlib import Path
+from typing import IO, Any, NamedTuple
 
 from xdsl.ir import Attribute
 
 from conv_opt.diagnostics import CompileError
 from conv_opt.ir.scalars import BF16
 from conv_opt.ir.tensors import scalar_in
-from conv_opt.lazy import Array
+from conv_opt.lazy import Array, np
 
 _MAX_CAUSE = 200
 
 
+class Header(NamedTuple):
+    shape: tuple[int, ...]
+    is_fortran: bool
+    dtype: "np.dtype[Any]"
+
+
+class Archive:
+    def __init__(self, file: zipfile.ZipFile) -> None:
+        self._file = file
+        self._members = {name.removesuffix(".npy"): name for name in file.namelist()}
+        self.names = list(self._members)
+
+    def header(self, name: str) -> Header:
+        with self._file.open(self._members[name]) as stream:
+            return _read_header(stream)
+
+    def whole(self, name: str) -> Array:
+        with self._file.open(self._members[name]) as stream:
+            return np.lib.format.read_array(stream, allow_pickle=False)
+
+    def pieces(self, name: str, rows: int) -> Iterator[Array]:
+        """So many rows at a time."""
+        with self._file.open(self._members[name]) as stream:
+            shape, is_fortran, dtype = _read_header(stream)
+            if is_fortran:  # Its rows are scattered over the whole file.
+                yield from np.split(self.whole(name), shape[0] // rows)
+                return
+            size = rows * prod(shape[1:]) * dtype.itemsize
+            for _ in range(shape[0] // rows):
+                if len(data := stream.read(size)) < size:
+                    raise EOFError
+                yield np.frombuffer(data, dtype).reshape(rows, *shape[1:])
+
+
+def _read_header(stream: IO[bytes]) -> Header:
+    format: Any = np.lib.format
+    is_first = format.read_magic(stream) == (1, 0)
+    read = format.read_array_header_1_0 if is_first else format.read_array_header_2_0
+    return Header(*read(stream))
+
+
 @contextmanager
-def reading(path: str) -> Generator[None]:
-    """Turns whatever goes wrong in the body into an error that names the file."""
+def opened(path: str, stream: IO[bytes] | None = None) -> Generator[Archive]:
+    """The file, or `stream` in its place. What goes wrong in the body is an error that names it."""
     try:
-        yield
+        with stream or Path(path).open("rb") as file:
+            if file.read(2) != b"PK":
+                advice = "write one with numpy.savez(path, arg0=...)"
+                raise CompileError(f"'{path}' is not an .npz file: {advice}")
+            with zipfile.ZipFile(file) as members:
+                yield Archive(members)
     except CompileError:
         raise
     except MemoryError:

@@ -4,6 +4,7 @@
 """
 
 import re
+from importlib import import_module
 
 from xdsl.ir import Attribute
 
@@ -14,7 +15,6 @@ from conv_opt.ir.tensors import QuantizedElement, element_of, shape_of, tensor_t
 
 _ATTRIBUTE = re.compile(r'#tf_type<tensor_proto *: *"0x((?:[0-9A-Fa-f]{2})*+)">')
 _CONTENT = re.compile(r'tensor_content: "((?:[^"\\]|\\.)*+)"')
-_NAMED_ESCAPES = dict(zip(b"\n\r\t\"'\\", "nrt\"'\\", strict=True))
 
 
 def encode(stored: Elements, element: Attribute) -> Attribute:
@@ -23,18 +23,12 @@ def encode(stored: Elements, element: Attribute) -> Attribute:
     if stored.is_splat:
         values = f"int_val: {stored.splat_value()}"
     else:
-        escapes = list(map(_escaped, range(256)))
-        values = f'tensor_content: "{stored.raw.decode("latin-1").translate(escapes)}"'
+        escaped = import_module("google.protobuf.text_encoding").CEscape(bytes(stored.raw), False)
+        values = f'tensor_content: "{escaped}"'
     dtype = element.name.removeprefix("tf_type.").upper()
     message = f"tftensor$dtype: DT_{dtype} tensor_shape {{ {dims}}} {values}"
     text = f'#tf_type<tensor_proto : "0x{message.encode().hex().upper()}">'
     return VerbatimAttr((text, tensor_type(stored.shape, element)))
-
-
-def _escaped(byte: int) -> str:
-    if byte in _NAMED_ESCAPES:
-        return "\\" + _NAMED_ESCAPES[byte]
-    return chr(byte) if 32 <= byte < 127 else f"\\{byte:03o}"
 
 
 def decode(attribute: Attribute) -> Elements | None:

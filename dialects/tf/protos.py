@@ -1,9 +1,11 @@
 """The protocol buffers in which tf ops keep their dimension numbers: small integers and lists."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from conv_opt.ir.layout import Layout, is_permutation
-from conv_opt.ir.shapes import ShapeError, require
+from conv_opt.ir.shapes import require
+from conv_opt.text.messages import message_class, parse_message
 
 LayoutFields = tuple[tuple[int, int, int], ...]
 """For a convolution's input, kernel and output, the numbers of the fields that hold the batch
@@ -12,8 +14,8 @@ axis (of the kernel, its output features), the feature axis, and the spatial axe
 XLA: LayoutFields = ((7, 8, 11), (4, 3, 6), (9, 10, 12))
 UNIFORM_QUANTIZED: LayoutFields = ((1, 2, 3), (5, 4, 6), (7, 8, 9))
 
-_NUMBER, _LIST = 0, 2
-"""The two wire types that occur."""
+_ANY_LISTS = "Lists: " + ", ".join(f"{number} uint64[] f{number}" for number in range(1, 16))
+"""A single number reads as a list of one."""
 
 
 def encode_layouts(image: Layout, numbering: LayoutFields = XLA) -> str:
@@ -41,30 +43,18 @@ def decode_layouts(message: str, numbering: LayoutFields = XLA) -> list[Layout]:
 
 def encode(fields: Mapping[int, int | Sequence[int]]) -> str:
     """Zeros and empty lists are left out."""
-    data: list[int] = []
-    for field, value in sorted(fields.items()):
-        if value and isinstance(value, int):
-            data += (field << 3 | _NUMBER, value)
-        elif value:
-            data += (field << 3 | _LIST, len(value), *value)
-    require(max(data, default=0) < 128, "has too many axes")
-    return bytes(data).decode()
+    types = (f"{n} uint64{'' if isinstance(v, int) else '[]'} f{n}" for n, v in fields.items())
+    values = {f"f{number}": value for number, value in fields.items() if value}
+    data = message_class(f"Numbers: {', '.join(types)}")(**values).SerializeToString()
+    require(data.isascii(), "has too many axes")
+    return data.decode()
 
 
 def decode(message: str) -> dict[int, list[int]]:
-    fields: dict[int, list[int]] = {}
-    data = iter(message.encode(errors="surrogateescape"))
-
-    def take() -> int:
-        # A byte from 128 up would continue in the next, which no axis or precision needs.
-        if (byte := next(data, 128)) >= 128:
-            raise ShapeError("has a malformed dimension_numbers or precision_config")
-        return byte
-
-    for key in data:
-        require(
-            key < 128 and key & 7 in (_NUMBER, _LIST), "has an unknown field in a protocol buffer"
-        )
-        length = take() if key & 7 == _LIST else 1
-        fields.setdefault(key >> 3, []).extend([take() for _ in range(length)])
-    return fields
+    # A byte from 128 up would continue in the next, which no axis or precision needs.
+    lists: Any = parse_message(_ANY_LISTS, message.encode()) if message.isascii() else None
+    require(lists is not None, "has a malformed dimension_numbers or precision_config")
+    size = lists.ByteSize()
+    lists.DiscardUnknownFields()
+    require(lists.ByteSize() == size, "has an unknown field in a protocol buffer")
+    return {field.number: list(values) for field, values in lists.ListFields()}

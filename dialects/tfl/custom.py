@@ -10,6 +10,7 @@ from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
 from conv_opt.dialects import tf
+from conv_opt.dialects.tfl.node_defs import decode
 from conv_opt.ir import properties
 from conv_opt.ir.op import PureOp, TensorOp, declared_properties, define_op
 from conv_opt.lazy import Array
@@ -60,8 +61,6 @@ class CustomOp(TensorOp):
 
     def evaluate(self, *operands: Array) -> list[Any]:
         """As the tf op that it stands for."""
-        from conv_opt.dialects.tfl.node_defs import decode
-
         tf_op = next(
             (op for op in tf.TF.operations if FLEX + op.name[3:] == self.custom_code), None
         )

@@ -1,7 +1,7 @@
 """The options of a Flex op: a FlexBuffer of a TensorFlow op's name and its NodeDef message."""
 
 import struct
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import Any, cast
 
@@ -12,166 +12,111 @@ from xdsl.ir import Attribute
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects.tf_type import ShapeAttr
 from conv_opt.ir.dense import elements_of
-from conv_opt.ir.shapes import Shape, require
+from conv_opt.ir.shapes import Shape
 from conv_opt.ir.tensors import element_of
+from conv_opt.text.messages import message_class, parse_message
 
 _TYPE_NAMES = """- f32 f64 i32 ui8 i16 i8 string complex<f32> i64 i1 qint8 quint8 qint32 bf16 qint16
     quint16 ui16 complex<f64> f16 resource variant ui32 ui64"""
 _DATA_TYPES = _TYPE_NAMES.split()
 """In the order of TensorFlow's DataType."""
 
-# The numbers of the fields of NodeDef, and of AttrValue and its ListValue.
-_OP, _INPUT, _ATTR, _DEBUG_INFO = 2, 3, 5, 6
-_LIST, _STRING, _INT, _FLOAT, _BOOL, _TYPE, _SHAPE, _TENSOR = range(1, 9)
-# Protobuf's wire types, and FlexBuffers' types.
-_VARINT, _SIZED, _FIXED32 = 0, 2, 5
-_WIRE = {_INT: _VARINT, _FLOAT: _FIXED32, _BOOL: _VARINT, _TYPE: _VARINT}
-_FLEX_STRING, _FLEX_VECTOR = 5, 10
+_SCHEMA = """
+NodeDef: 2 bytes op, 3 bytes[] input, 5 Entry[] attr, 6 bytes debug_info
+Entry: 1 bytes key, 2 Value value
+Value: 1 List list, 2 bytes s, 3 int64 i, 4 float f, 5 bool b, 6 int32 type, 7 Shape shape, 8 Tensor t
+List: 2 bytes[] s, 3 int64[] i, 4 float[] f, 5 bool[] b, 6 int32[] type, 7 Shape[] shape, 8 Tensor[] t
+Tensor: 1 int32 dtype, 2 Shape shape, 4 bytes content
+Shape: 2 Dim[] dim, 3 bool unknown_rank
+Dim: 1 int64 size
+"""  # noqa: E501
+
+_READERS: dict[str, Callable[[Any], Attribute]] = {
+    "s": lambda text: StringAttr(text.decode()),
+    "i": lambda number: IntegerAttr(number, 64),
+    "f": lambda number: FloatAttr(number, 32),
+    "b": builtin.BoolAttr.from_bool,
+}
+
+
+class _Encoded(bytes):
+    """The runtime wants the message as a string, on which `flatbuffers` calls `encode`."""
+
+    def encode(self, encoding: str) -> bytes:
+        return self
 
 
 def encode(name: str, inputs: int, attributes: Mapping[str, Attribute]) -> bytes:
     """Raises Declined for an attribute that a NodeDef cannot hold."""
-    node = _field(_OP, name.encode()) + _field(_INPUT, b"") * inputs
-    for key, value in sorted(attributes.items()):
-        node += _field(_ATTR, _field(1, key.encode()) + _field(2, _attr_value(value)))
-    return _flex_strings([name.encode(), node + _field(_DEBUG_INFO, b"")])
-
-
-def _varint(number: int) -> bytes:
-    number, digits = number % 2**64, bytearray()
-    while number > 127:
-        digits.append(number & 127 | 128)
-        number >>= 7
-    return bytes([*digits, number])
-
-
-def _field(number: int, payload: bytes, wire: int = _SIZED) -> bytes:
-    return (
-        _varint(number << 3 | wire) + (_varint(len(payload)) if wire == _SIZED else b"") + payload
+    entries = [{"key": k.encode(), "value": _value(v)} for k, v in sorted(attributes.items())]
+    node = message_class(_SCHEMA)(
+        op=name.encode(), input=[b""] * inputs, attr=entries, debug_info=b""
     )
+    builder: Any = import_module("flatbuffers.flexbuffers").Builder()
+    with builder.Vector():
+        builder.String(name)
+        builder.String(_Encoded(node.SerializeToString()))
+    return bytes(builder.Finish())
 
 
-def _attr_value(attribute: Attribute) -> bytes:
+def _value(attribute: Attribute) -> dict[str, Any]:
     if attribute.name != ArrayAttr.name:
-        number, payload = _single(attribute)
-        return _field(number, payload, _WIRE.get(number, _SIZED))
+        return dict([_single(attribute)])
     items = list(map(_single, cast(ArrayAttr[Attribute], attribute).data))
-    if len(numbers := {number for number, _ in items}) > 1:
+    if len(kinds := {kind for kind, _ in items}) > 1:
         raise Declined("it has a list of values of several kinds")
-    if numbers & _WIRE.keys():  # Numbers are packed.
-        items = [(numbers.pop(), b"".join(payload for _, payload in items))]
-    return _field(_LIST, b"".join(_field(*item) for item in items))
+    return {"list": {kind: [item for _, item in items] for kind in kinds}}
 
 
-def _single(attribute: Attribute) -> tuple[int, bytes]:
+def _single(attribute: Attribute) -> tuple[str, Any]:
     value: Any = attribute
     if isinstance(attribute, StringAttr | BytesAttr):
-        return _STRING, value.data if isinstance(attribute, BytesAttr) else value.data.encode()
+        return "s", value.data if isinstance(attribute, BytesAttr) else value.data.encode()
     if isinstance(attribute, IntegerAttr):
-        is_bool = value.type == builtin.i1
-        return (
-            (_BOOL, _varint(bool(value.value.data)))
-            if is_bool
-            else (_INT, _varint(value.value.data))
-        )
+        number = (value.value.data + 2**63) % 2**64 - 2**63
+        return ("b", bool(number)) if value.type == builtin.i1 else ("i", number)
     if isinstance(attribute, FloatAttr):
-        return _FLOAT, struct.pack("<f", FloatAttr(value.value.data, 32).value.data)
+        return "f", FloatAttr(value.value.data, 32).value.data
     if isinstance(attribute, ShapeAttr):
-        return _SHAPE, _shape(attribute.data)
+        return "shape", _shape(attribute.data)
     if elements := elements_of(attribute):
-        type = _field(1, _data_type(element_of(elements.type)), _VARINT)
-        content = _field(4, elements.array().tobytes())
-        return _TENSOR, type + _field(2, _shape(elements.shape)) + content
-    return _TYPE, _data_type(attribute)
+        dtype, content = _data_type(element_of(elements.type)), elements.array().tobytes()
+        return "t", {"dtype": dtype, "shape": _shape(elements.shape), "content": content}
+    return "type", _data_type(attribute)
 
 
-def _shape(shape: Shape) -> bytes:
+def _shape(shape: Shape) -> dict[str, Any]:
     if shape is None:
-        return _field(3, _varint(1), _VARINT)
-    return b"".join(_field(2, _field(1, _varint(-1 if n is None else n), _VARINT)) for n in shape)
+        return {"unknown_rank": True}
+    return {"dim": [{"size": -1 if size is None else size} for size in shape]}
 
 
-def _data_type(type: Attribute) -> bytes:
+def _data_type(type: Attribute) -> int:
     name = str(type)
     name = name.removeprefix("!tf_type.").partition("<")[0] if name.startswith("!") else name
     if name not in _DATA_TYPES:
         raise Declined("it has an attribute or a type that a Flex op cannot hold")
-    return _varint(_DATA_TYPES.index(name))
-
-
-def _flex_strings(strings: Sequence[bytes]) -> bytes:
-    """A vector of strings. All its sizes and offsets have the least width that holds them."""
-    for log in range(4):
-        width, data, starts = 1 << log, bytearray(), list[int]()
-        try:
-            for string in strings:
-                _append(data, len(string), width)
-                starts.append(len(data))
-                data += string + b"\0"
-            _append(data, len(strings), width)
-            vector = len(data)
-            for start in starts:
-                _append(data, len(data) - start, width)
-            data += bytes([_FLEX_STRING << 2 | log] * len(strings))
-            data += bytes(-len(data) % width)
-            _append(data, len(data) - vector, width)
-        except OverflowError:
-            continue
-        return bytes(data) + bytes([_FLEX_VECTOR << 2 | log, width])
-    raise Declined("its attributes are too large")
-
-
-def _append(data: bytearray, number: int, width: int) -> None:
-    data += bytes(-len(data) % width) + number.to_bytes(width, "little")
+    return _DATA_TYPES.index(name)
 
 
 def decode(options: bytes) -> dict[str, Attribute]:
     """The attributes that are strings, numbers or lists of those. Raises ValueError if damaged."""
     flexbuffers: Any = import_module("flatbuffers.flexbuffers")  # It has no type annotations.
     try:
-        node: bytes = flexbuffers.GetRoot(options).AsVector[1].AsStringBytes
-        entries = [dict(_fields(entry)) for number, entry in _fields(node) if number == _ATTR]
-        decoded = {entry[1].decode(): _decoded(entry[2]) for entry in entries}
-    except (TypeError, LookupError, struct.error) as error:
-        raise ValueError("its options are damaged") from error
+        node = parse_message(_SCHEMA, flexbuffers.GetRoot(options).AsVector[1].AsStringBytes)
+    except (TypeError, LookupError, struct.error):
+        node = None
+    if node is None or not all(entry.value.ListFields() for entry in node.attr):
+        raise ValueError("its options are damaged")
+    decoded = {entry.key.decode(): _decoded(entry.value) for entry in node.attr}
     return {key: value for key, value in decoded.items() if value is not None}
 
 
-def _decoded(message: bytes) -> Attribute | None:
-    (number, payload), *_ = _fields(message)
-    if number != _LIST:
-        return _scalars(number, payload)[0] if number <= _BOOL else None
-    fields = list(_fields(payload))
-    if any(number > _BOOL for number, _ in fields):
+def _decoded(message: Any) -> Attribute | None:
+    field, value = message.ListFields()[0]
+    if field.name != "list":
+        return _READERS[field.name](value) if field.name in _READERS else None
+    lists = {field.name: items for field, items in value.ListFields()}
+    if lists.keys() - _READERS.keys():
         return None
-    return ArrayAttr([item for field in fields for item in _scalars(*field)])
-
-
-def _scalars(number: int, payload: bytes) -> list[Attribute]:
-    if number == _STRING:
-        return [StringAttr(payload.decode())]
-    if number == _FLOAT:
-        return [FloatAttr(value, 32) for (value,) in struct.iter_unpack("<f", payload)]
-    values, at = list[Attribute](), 0
-    while at < len(payload):
-        value, at = _read_varint(payload, at)
-        values.append(IntegerAttr(value - (value >> 63 << 64), 1 if number == _BOOL else 64))
-    return values
-
-
-def _read_varint(data: bytes, at: int) -> tuple[int, int]:
-    end = next((i for i in range(at, min(at + 10, len(data))) if data[i] < 128), len(data)) + 1
-    require(end <= len(data), "its options are damaged")
-    return sum((byte & 127) << 7 * i for i, byte in enumerate(data[at:end])) % 2**64, end
-
-
-def _fields(message: bytes) -> Iterator[tuple[int, bytes]]:
-    at = 0
-    while at < len(message):
-        tag, start = _read_varint(message, at)
-        if tag & 7 == _SIZED:
-            length, start = _read_varint(message, start)
-            at = start + length
-        else:
-            at = _read_varint(message, start)[1] if tag & 7 == _VARINT else start + 4
-        yield tag >> 3, message[start:at]
+    return ArrayAttr([_READERS[kind](item) for kind, items in lists.items() for item in items])

@@ -1,11 +1,8 @@
 """Calibration samples, read from an .npz file one at a time."""
 
 import hashlib
-import zipfile
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Sequence
 from math import prod
-from typing import IO, Any, NamedTuple
 
 from xdsl.ir import Attribute
 
@@ -13,7 +10,7 @@ from conv_opt.diagnostics import CompileError, warn
 from conv_opt.ir import shapes
 from conv_opt.ir.tensors import dtype_of, shape_of
 from conv_opt.lazy import Array, np
-from conv_opt.numerics.archives import native, reading
+from conv_opt.numerics.archives import Header, native, opened
 
 Batch = list[Array]
 """The arguments of one run."""
@@ -25,12 +22,6 @@ _MIN_TO_CHOOSE = 8
 _MAX_SCORING = 32
 _MAX_CHOOSING = 16
 NEEDED_TO_SCORE = f"that takes {_MIN_TO_SCORE} or more calibration samples whose results differ"
-
-
-class _Header(NamedTuple):
-    shape: tuple[int, ...]
-    is_fortran: bool
-    dtype: "np.dtype[Any]"
 
 
 class Samples:
@@ -49,8 +40,10 @@ class Samples:
         self._batch = sizes[0] if shared else 1
         self._rows = [1] * len(types) if shared else sizes
         """Of each array, in one sample."""
-        with self._opened() as streams:
-            self._count = self._checked_count(list(map(_read_header, streams)))
+        self._names = [f"arg{index}" for index in range(len(types))]
+        with opened(path) as archive:
+            self._check_names(archive.names)
+            self._count = self._checked_count(list(map(archive.header, self._names)))
         self._loudness = self._ranked()
         """Of each sample in use, the loudest first. The mean is about 1."""
         ranked = list(self._loudness)
@@ -89,17 +82,6 @@ class Samples:
                 yield list(map(_joined, zip(*filled, strict=True), self._types))
                 waiting = []
 
-    @contextmanager
-    def _opened(self) -> Generator[list[IO[bytes]]]:
-        with reading(self._path), ExitStack() as stack:
-            if not zipfile.is_zipfile(file := stack.enter_context(open(self._path, "rb"))):  # noqa: PTH123
-                advice = "write one with numpy.savez(path, arg0=...)"
-                raise CompileError(f"'{self._path}' is not an .npz file: {advice}")
-            archive = stack.enter_context(zipfile.ZipFile(file))
-            self._check_names([name.removesuffix(".npy") for name in archive.namelist()])
-            names = (f"arg{index}.npy" for index in range(len(self._types)))
-            yield [stack.enter_context(archive.open(name)) for name in names]
-
     def _check_names(self, held: list[str]) -> None:
         for index, type in enumerate(self._types):
             if f"arg{index}" not in held:
@@ -110,7 +92,7 @@ class Samples:
             count = len(self._types)
             raise CompileError(f"'{self._path}' does not fit a function of {count} arguments")
 
-    def _checked_count(self, headers: list[_Header]) -> int:
+    def _checked_count(self, headers: list[Header]) -> int:
         counts: list[int] = []
         for index, (header, type) in enumerate(zip(headers, self._types, strict=True)):
             shape, rows = shape_of(type), self._rows[index]
@@ -125,7 +107,7 @@ class Samples:
                 raise CompileError(f"arg{index} in '{self._path}' {message}")
         return counts[0]
 
-    def _misfit(self, index: int, header: _Header, stacked: shapes.Shape) -> CompileError:
+    def _misfit(self, index: int, header: Header, stacked: shapes.Shape) -> CompileError:
         type, rows = self._types[index], self._rows[index]
         sizes = ["N", *("?" if size is None else str(size) for size in (stacked or ())[1:])]
         count = f"a multiple of {rows}" if rows > 1 else "at least 1"
@@ -138,8 +120,8 @@ class Samples:
 
     def _read(self, indices: Sequence[int]) -> Iterator[Batch]:
         wanted = set(indices)
-        with self._opened() as streams:
-            arrays = zip(*map(_pieces, streams, self._rows), strict=True)
+        with opened(self._path) as archive:
+            arrays = zip(*map(archive.pieces, self._names, self._rows), strict=True)
             for index, sample in zip(range(max(wanted, default=-1) + 1), arrays, strict=False):
                 if index in wanted:
                     yield list(map(native, sample, self._types))
@@ -180,26 +162,6 @@ def _spread(ranked: Sequence[int], count: int) -> list[int]:
     So loud samples have their share and never more, which would raise the ratio.
     """
     return sorted(ranked[len(ranked) * (n + 1) // count - 1] for n in range(count))
-
-
-def _read_header(stream: IO[bytes]) -> _Header:
-    format: Any = np.lib.format
-    is_first = format.read_magic(stream) == (1, 0)
-    read = format.read_array_header_1_0 if is_first else format.read_array_header_2_0
-    return _Header(*read(stream))
-
-
-def _pieces(stream: IO[bytes], rows: int) -> Iterator[Array]:
-    shape, is_fortran, dtype = _read_header(stream)
-    if is_fortran:  # Its rows are scattered over the whole file.
-        whole = np.frombuffer(stream.read(), dtype).reshape(shape, order="F")
-        yield from np.split(whole, shape[0] // rows)
-        return
-    size = rows * prod(shape[1:]) * dtype.itemsize
-    for _ in range(shape[0] // rows):
-        if len(data := stream.read(size)) < size:
-            raise EOFError
-        yield np.frombuffer(data, dtype).reshape(rows, *shape[1:])
 
 
 def _joined(parts: Sequence[Array], type: Attribute) -> Array:
