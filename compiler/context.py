@@ -1,6 +1,7 @@
 """xDSL contexts that know our dialects."""
 
-from functools import cache, partial
+from functools import cache
+from importlib import import_module
 
 from xdsl.context import Context
 from xdsl.dialects import get_all_dialects
@@ -10,8 +11,6 @@ from xdsl.ir import Operation
 from conv_opt import registry
 
 _STOCK_DIALECTS = ("builtin", "func", "arith", "cf")
-_ALSO_IN_XDSL = ("tensor",)
-"""Only our own contexts get our version of these, so that a host can still load xDSL's."""
 
 DEFINED_OPS: dict[str, type[Operation]] = {}
 """The ops that `conv_opt.composite` has defined in this process, by name."""
@@ -29,8 +28,6 @@ def register(ctx: Context) -> Context:
         if name not in present:
             ctx.register_dialect(name, stock[name])
     for name, factory in registry.factories("dialects", registry.DIALECTS).items():
-        if name in _ALSO_IN_XDSL:
-            continue
         if name not in present:
             ctx.register_dialect(name, factory)
         elif ctx.get_dialect(name) is not (ours := factory()):
@@ -53,9 +50,11 @@ def load_defined_ops(ctx: Context) -> None:
 
 
 def new_context(allow_unregistered: bool = False) -> Context:
-    ctx = register(Context(allow_unregistered))
-    for name in _ALSO_IN_XDSL:
-        ctx.register_dialect(name, partial(registry.load_dialect, name))
+    """With the stock dialects that we lower to as well, which a host loads for itself."""
+    ctx, stock = register(Context(allow_unregistered)), get_all_dialects()
+    stock["tensor"] = lambda: import_module("conv_opt.ir.stock_tensor").TENSOR
+    for name in registry.STOCK_TARGETS:
+        ctx.register_dialect(name, stock[name])
     return ctx
 
 

@@ -17,9 +17,11 @@ DIALECTS = {
     "mhlo": "hlo.mhlo:MHLO",
     "sdy": "hlo.sdy:SDY",
     "stablehlo": "hlo.stablehlo:STABLEHLO",
-    "tensor": "tensor:TENSOR",
     "tfl": "tfl:TFL",
 }
+
+STOCK_TARGETS = ("linalg", "math", "scf", "tensor")
+"""xDSL's dialects that a lowering may write, besides `arith`."""
 
 JOBS = {
     "lift-convs": "lifting.lift_convs:LiftConvs",
@@ -110,8 +112,8 @@ def load_to_functions() -> Any:
 
 
 def is_our_dialect(name: str) -> bool:
-    """We define only part of each of these, and pass the rest through untouched."""
-    return name in DIALECTS or name.startswith("tf_")
+    """Only part of each of these is defined, and we pass the rest through untouched."""
+    return name in DIALECTS or name in STOCK_TARGETS or name.startswith("tf_")
 
 
 @cache

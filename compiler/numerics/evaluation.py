@@ -22,6 +22,7 @@ from conv_opt.ir.tensors import (
     shape_of,
 )
 from conv_opt.lazy import Array, np
+from conv_opt.numerics.stock_ops import rule_for
 from conv_opt.text import tensor_proto
 
 MAX_ELEMENTS = 1 << 30
@@ -38,15 +39,18 @@ class Variable(Opaque):
     array: Array
 
 
-def evaluate_op(op: Operation, operands: Sequence[Any], whole: bool = True) -> list[Any]:
+def evaluate_op(
+    op: Operation, operands: Sequence[Any], whole: bool = True, run: RunBody | None = None
+) -> list[Any]:
     """One op's results, in their declared types. Raises a CompileError that names the op.
 
     Without `whole`, an element-wise op is given just some elements, and shapes are not checked.
+    `run` runs the regions of a stock op.
     """
     try:
         for type in op.result_types if whole else ():
             _check_size(shape_of(type))
-        results = [_constant(op)] if is_constant(op) else _computed(op, operands)
+        results = [_constant(op)] if is_constant(op) else _computed(op, operands, run)
         shapes.require(len(results) == len(op.results), f"it has {len(results)} results")
         for result in results:
             _check_size(getattr(result, "shape", ()))
@@ -69,13 +73,16 @@ def execute_op(op: ControlFlowInterface, run: RunBody, operands: Sequence[Any]) 
         raise op_error(op, str(error)) from None
 
 
-def _computed(op: Operation, operands: Sequence[Any]) -> list[Any]:
-    if not isinstance(op, EvaluateInterface):
+def _computed(op: Operation, operands: Sequence[Any], run: RunBody | None) -> list[Any]:
+    if isinstance(op, EvaluateInterface):
+        if not op.READS_QUANTIZED and _misreads_quantized(op):
+            raise ValueError("cannot be evaluated on quantized types")
+        as_they_are = op.READS_BITS or isinstance(op, RearrangeInterface)
+        results = op.evaluate(*(operands if as_they_are else map(_widened, operands)))
+    elif rule := rule_for(type(op)):
+        results = rule(op, run, *operands)
+    else:
         raise ValueError("cannot be evaluated: conv-opt does not define it")
-    if not op.READS_QUANTIZED and _misreads_quantized(op):
-        raise ValueError("cannot be evaluated on quantized types")
-    as_they_are = op.READS_BITS or isinstance(op, RearrangeInterface)
-    results = op.evaluate(*(operands if as_they_are else map(_widened, operands)))
     return list(cast(Sequence[Any], results)) if isinstance(results, list | tuple) else [results]
 
 

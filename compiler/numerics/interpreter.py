@@ -188,9 +188,8 @@ class Interpreter:
         if isinstance(op, ControlFlowInterface):
             return execute_op(op, partial(self._run_body, op, values), operands)
         if (callee := callee_of(op)) is None:
-            return evaluate_op(
-                op, self._on_operands(op, operands) if self._on_operands else operands
-            )
+            operands = self._on_operands(op, operands) if self._on_operands else operands
+            return evaluate_op(op, operands, run=partial(self._run_body, op, values))
         function = self._function(callee, op)
         arguments = as_passed(op, operands, op.operand_types, function.function_type.inputs.data)
         results = self._call(function, arguments, op)
@@ -199,12 +198,13 @@ class Interpreter:
 
     def _run_body(
         self,
-        op: ControlFlowInterface,
+        op: Operation,
         values: dict[SSAValue, Any],
         index: int,
         arguments: Sequence[Any],
     ) -> list[Any]:
-        if isinstance(body := op.bodies()[index], str):
+        bodies = op.bodies() if isinstance(op, ControlFlowInterface) else op.regions
+        if isinstance(body := bodies[index], str):
             return self._call(self._function(body, op), list(arguments), op)
         return self._run_block(body.block, arguments, op, values)
 

@@ -25,6 +25,7 @@ from conv_opt.ir.symbols import callee_of
 from conv_opt.ir.tensors import dtype_of
 from conv_opt.lazy import np
 from conv_opt.numerics.evaluation import evaluate_op, execute_op
+from conv_opt.numerics.stock_ops import rule_for
 
 
 def register_implementations(interpreter: Interpreter) -> None:
@@ -40,6 +41,7 @@ def register_implementations(interpreter: Interpreter) -> None:
         f"run_{index}": _method_for(op_class)
         for index, op_class in enumerate(classes)
         if issubclass(op_class, EvaluateInterface | ControlFlowInterface)
+        or (rule_for(op_class) and op_class.dialect_name() == "tensor")  # xDSL runs the others.
     }
     functions = cast(
         type[InterpreterFunctions], type("Functions", (InterpreterFunctions,), methods)

@@ -45,7 +45,9 @@ def _shape_in(vector: SSAValue) -> Sizes:
     return shape
 
 
-class DynamicReshape(CustomSyntax, movement.Reshaping):
+@define_op
+class DynamicReshapeOp(CustomSyntax, movement.Reshaping):
+    name = "stablehlo.dynamic_reshape"
     operand = operand_def(TENSOR)
     output_shape = operand_def(INTEGER)
 
@@ -64,11 +66,6 @@ class DynamicReshape(CustomSyntax, movement.Reshaping):
 
     def permuted(self, p: Permutation) -> Move:
         return super().permuted(p)._replace(per_axis={1: p})
-
-
-@define_op
-class DynamicReshapeOp(DynamicReshape):
-    name = "stablehlo.dynamic_reshape"
 
 
 @define_op

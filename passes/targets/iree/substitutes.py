@@ -6,13 +6,13 @@ from typing import cast
 from xdsl.dialects.builtin import i1, i32
 from xdsl.ir import Attribute, SSAValue
 
-from conv_opt.dialects import tensor
 from conv_opt.dialects.formulas.sizes import product as size_product
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.dialects.hlo.regions import only_op
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.layout import inverse, permute
 from conv_opt.ir.shapes import is_static
+from conv_opt.ir.stock_tensor import ReshapeOp
 from conv_opt.ir.tensors import element_of, scalar_in, with_element
 from conv_opt.passes.targets.iree.direct import MAX_PARTS
 from conv_opt.passes.targets.iree.layer import Ints, IreeBuilder
@@ -28,7 +28,7 @@ class UseTensorReshape(Pattern):
     ROOT = hlo.DynamicReshapeOp
 
     def rewrite(self, op: hlo.DynamicReshapeOp, build: Builder) -> SSAValue:
-        return build(tensor.ReshapeOp, *op.operands, type=op.result.type)
+        return build(ReshapeOp, *op.operands, result_type=op.result.type)
 
 
 class MeasureAsSigned(Pattern):
