@@ -27,6 +27,19 @@ class GeneralConvolution:
     feature_groups: int = 1
     batch_groups: int = 1
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The properties of HLO's op."""
+        return {
+            "dimension_numbers": self.numbers,
+            "window_strides": self.strides,
+            "padding": self.pads,
+            "lhs_dilation": self.lhs_dilation,
+            "rhs_dilation": self.rhs_dilation,
+            "feature_group_count": self.feature_groups,
+            "batch_group_count": self.batch_groups,
+        }
+
     def window(self, kernel: Sizes) -> Window:
         sizes = self.numbers.kernel.spatial_of(kernel)
         return Window(sizes, self.strides, self.rhs_dilation, self.pads)

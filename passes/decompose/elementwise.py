@@ -11,6 +11,7 @@ from xdsl.ir import Operation
 from conv_opt.dialects import tf
 from conv_opt.dialects.formulas.rules import Formula, Results, exact, widened
 from conv_opt.dialects.formulas.tensor import Tensor, where
+from conv_opt.lazy import np
 from conv_opt.numerics.error_function import erf, erfc, polynomial
 from conv_opt.passes.decompose.operands import require_order
 from conv_opt.rewrite.rules import Rules
@@ -54,8 +55,23 @@ def _remainder(x: Tensor, y: Tensor) -> Tensor:
     return (-rest).where(x < 0, rest)
 
 
+def _common_bits(x: Tensor, y: Tensor) -> Tensor:
+    """x + y is 2 * (x & y) + (x ^ y). Halved, no term overflows."""
+    a, b, differing = (n.apply(tf.RightShiftOp, 1) for n in (x, y, x.apply(tf.BitwiseXorOp, y)))
+    return a + b + (x - a * 2) * (y - b * 2) - differing
+
+
+def _shift_left(x: Tensor, amount: Tensor) -> Tensor:
+    powers = x.like(1 << np.arange(bits := x.scalar.bits))
+    return x * powers.take(amount.clip(0, bits - 1).as_index(), 0)
+
+
 def _squared_magnitude(x: Tensor) -> Tensor:
     return x * x.conjugate()
+
+
+def _angle(z: Tensor) -> Tensor:
+    return z.apply(tf.ImagOp).apply(tf.Atan2Op, z.apply(tf.RealOp))
 
 
 def _log1p(x: Tensor) -> Tensor:
@@ -82,6 +98,7 @@ _Unary = dict[type[Operation], Callable[[Tensor], Tensor]]
 _Binary = dict[type[Operation], Callable[[Tensor, Tensor], Tensor]]
 
 _EXACT_UNARY: _Unary = {
+    tf.AngleOp: _angle,
     tf.InvertOp: lambda x: x.apply(tf.BitwiseXorOp, -1),
     tf.IsFiniteOp: lambda x: abs(x) < inf,
     tf.IsInfOp: lambda x: abs(x).equal(inf),
@@ -96,7 +113,10 @@ _EXACT_UNARY: _Unary = {
 }
 
 _EXACT_BINARY: _Binary = {
+    tf.BitwiseAndOp: _common_bits,
+    tf.BitwiseOrOp: lambda x, y: x - (x & y) + y,
     tf.DivNoNanOp: lambda x, y: (x / y).where(y.not_equal(0), 0),
+    tf.LeftShiftOp: _shift_left,
     tf.ModOp: _remainder,
     tf.MulNoNanOp: _times,
     tf.ReluGradOp: lambda dy, x: dy * (x > 0).convert(dy.element),

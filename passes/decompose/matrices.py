@@ -1,4 +1,6 @@
-"""Small linear systems by unrolled Gauss-Jordan elimination, and cross products."""
+"""Small linear systems by unrolled Gauss-Jordan elimination, and two products."""
+
+from string import ascii_lowercase, ascii_uppercase
 
 from xdsl.dialects.builtin import i32
 from xdsl.ir import Operation
@@ -7,6 +9,7 @@ from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
 from conv_opt.dialects.formulas.rules import Formula
 from conv_opt.dialects.formulas.tensor import Reduction, Tensor, concatenate
+from conv_opt.ir.tensors import element_of, is_float
 from conv_opt.rewrite.rules import Rules
 
 RULES = Rules[Formula]()
@@ -77,3 +80,18 @@ def cross(op: Operation, *vectors: Tensor) -> Tensor:
     a, b = ([_column(x.widened(), index) for index in range(3)] for x in vectors)
     parts = [a[i - 2] * b[i - 1] - a[i - 1] * b[i - 2] for i in range(3)]
     return concatenate(parts, a[0].axes[-1])
+
+
+@RULES.of(tf.XlaDotV2Op)
+def general_product(op: tf.XlaDotV2Op, x: Tensor, y: Tensor) -> Tensor | None:
+    """XlaDotV2(x, y)  =>  Einsum(x, y) {"abc,aBc->abB"}"""
+    if not is_float(op.result) or max(len(x.dims), len(y.dims)) > len(ascii_lowercase):
+        return None
+    batch, y_batch, summed, y_summed = op.numbers
+    left, right = ascii_lowercase[: len(x.dims)], list(ascii_uppercase[: len(y.dims)])
+    for axis, y_axis in zip(batch + summed, y_batch + y_summed, strict=True):
+        right[y_axis] = left[axis]
+    kept = [left[axis] for axis in (*batch, *x.axes_except(batch + summed))]
+    equation = f"{left},{''.join(right)}->{''.join([*kept, *filter(str.isupper, right)])}"
+    x, y = (factor.convert(element_of(op.result)) for factor in (x, y))
+    return x.apply(tf.EinsumOp, y, equation=equation)

@@ -1,5 +1,8 @@
 """The scatters as segments, and DynamicStitch."""
 
+from math import inf
+
+from xdsl.dialects.builtin import i32
 from xdsl.ir import Operation
 
 from conv_opt.diagnostics import Declined
@@ -66,6 +69,11 @@ def scatter(op: tf.TensorScatterOp, x: Tensor, indices: Tensor, updates: Tensor)
     else:
         segments, combine = _SEGMENTS[type(op)]
         new = rows.apply(combine, updates.apply(segments, ids, total).declare(rows.dims))
+        if x.scalar.kind == "float" and combine in (tf.MinimumOp, tf.MaximumOp):
+            # A segment starts at the largest finite number, which must not replace an infinity.
+            counts = updates.not_equal(inf if combine is tf.MinimumOp else -inf).convert(i32)
+            counts = counts.apply(tf.UnsortedSegmentSumOp, ids, total).declare(rows.dims)
+            return new.where(counts > 0, rows).reshape(x.dims)
     return new.where((last >= 0).along([0], rows), rows).reshape(x.dims)
 
 

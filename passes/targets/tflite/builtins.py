@@ -94,7 +94,7 @@ _ROWS = (
     Kernel(tfl.ArgMaxOp, "f32 i8 ui8 i32 i1", indices=[1]),
     Kernel(tfl.ArgMinOp, "f32 i8 ui8 i32 i1", indices=[1]),
     Kernel(tfl.CumsumOp, _NUMBERS, indices=[1]),
-    Kernel(tfl.MeanOp, _FLOAT, indices=[1]),
+    Kernel(tfl.MeanOp, _NUMBERS, indices=[1]),
     Kernel(tfl.ReduceAllOp, _BOOL, indices=[1]),
     Kernel(tfl.ReduceAnyOp, _BOOL, indices=[1]),
     Kernel(tfl.ReduceMaxOp, _NUMBERS, indices=[1]),
@@ -164,7 +164,7 @@ _COMPUTED = {*_SMALL_INTEGERS, *_NUMBERS.split()}
 def keeps(op: TensorOp) -> bool:
     """Whether a builtin takes the op, or none would take its parts."""
     if not {str(element_of(value)) for value in (*op.operands, *op.results)} <= _COMPUTED:
-        return True
+        return not isinstance(op, tf.AngleOp)
     if isinstance(op, tf.MaxPoolOp | tf.AvgPoolOp):
         return element_of(op.input) == f32 and {*op.ksize[::3], *op.strides[::3]} == {1}
     with suppress(Declined):

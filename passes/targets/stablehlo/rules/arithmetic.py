@@ -156,7 +156,6 @@ def uniform(op: tf.RandomUniformOp, shape: Tensor) -> Tensor:
 # Complex numbers
 
 _ON_COMPLEX: dict[type[Operation], Callable[[Tensor], Tensor]] = {
-    tf.AngleOp: lambda z: z.apply(hlo.ImagOp).apply(hlo.Atan2Op, z.apply(hlo.RealOp)),
     tf.ComplexAbsOp: abs,
     tf.ImagOp: lambda z: z.apply(hlo.ImagOp),
     tf.RealOp: lambda z: z.apply(hlo.RealOp),

@@ -73,18 +73,7 @@ def xla_convolution(op: tf.XlaConvV2Op, lhs: Tensor, rhs: Tensor, *_: Tensor) ->
     """XlaConvV2(x: i8, w: i8, ...) : i32  =>  convolution(x: i8, w: i8) : i32"""
     if (conv := op.general) is None:
         raise Declined("needs constants as its strides, padding, dilations and group count")
-    return _xla_product(
-        op,
-        hlo.ConvolutionOp,
-        (lhs, rhs),
-        dimension_numbers=conv.numbers,
-        window_strides=conv.strides,
-        padding=conv.pads,
-        lhs_dilation=conv.lhs_dilation,
-        rhs_dilation=conv.rhs_dilation,
-        feature_group_count=conv.feature_groups,
-        batch_group_count=conv.batch_groups,
-    )
+    return _xla_product(op, hlo.ConvolutionOp, (lhs, rhs), **conv.settings)
 
 
 @RULES.of(tf.XlaDotV2Op)

@@ -1,8 +1,4 @@
-"""Integer arithmetic that LiteRT has no kernel for, where the operands allow a way round."""
-
-import operator
-from functools import reduce
-from typing import cast
+"""Arithmetic beyond the limits of LiteRT's kernels, where the operands allow a way round."""
 
 from xdsl.dialects.builtin import i32, i64
 
@@ -11,8 +7,8 @@ from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
 from conv_opt.dialects.formulas.rules import Formula
 from conv_opt.dialects.formulas.tensor import Tensor
-from conv_opt.ir.constants import constant_of
-from conv_opt.ir.tensors import shape_of
+from conv_opt.ir import shapes
+from conv_opt.ir.tensors import is_integer
 from conv_opt.rewrite.rules import Rules
 
 RULES = Rules[Formula]()
@@ -31,20 +27,17 @@ def divide_sizes(op: tf.BinaryOp, x: Tensor, y: Tensor) -> Tensor | None:
     return x.convert(i32).apply(type(op), y.convert(i32))
 
 
-@RULES.of(tf.BitwiseAndOp)
-def mask_bits(op: tf.BinaryOp, x: Tensor, y: Tensor) -> Tensor:
-    """x & 0b1100  =>  x % 16 - x % 4"""
-    masks = [(a, constant_of(b.value)) for a, b in ((x, y), (y, x))]
-    x, mask = next(((a, m) for a, m in masks if m and m.is_splat), (x, None))
-    if mask is None or x.element != i32 or x.shape != shape_of(op.result):
-        raise Declined("LiteRT can only mask 32-bit integers with one constant")
+@RULES.of(tf.MaxOp, tf.MinOp, tf.UnsortedSegmentMaxOp, tf.UnsortedSegmentMinOp)
+def extreme_of_small_integers(op: tf.TFOp, x: Tensor, *others: Tensor) -> Tensor | None:
+    """They are compared in i32, where the extreme of no elements is beyond their own range."""
+    may_be_empty = isinstance(op, tf.SegmentOp) or not shapes.count(x.shape)
+    if not (may_be_empty and is_integer(x.value) and x.scalar.bits < 32):
+        return None
+    wide = x.convert(i32).apply(type(op), *others, **op.properties)
+    return wide.clip(x.identity_of(tf.MaxOp), x.identity_of(tf.MinOp))
 
-    def lowest(count: int) -> Tensor:
-        if count == 31:
-            return x - x.like(-(2**31)).where(x < 0, 0)
-        return x if count == 32 else x % (1 << count)
 
-    bits = cast(int, mask.splat_value()) % 2**32
-    edges = [n for n in range(33) if (bits ^ bits << 1) >> n & 1]
-    runs = [lowest(end) - lowest(start) for start, end in tf.pairs(edges)]
-    return reduce(operator.add, runs) if runs else x.full(0)
+@RULES.of(tf.SegmentOp)
+def one_segment_id(op: tf.SegmentOp, x: Tensor, ids: Tensor, count: Tensor) -> Tensor | None:
+    """The kernels read the first size of the ids."""
+    return x.expand(0).apply(type(op), ids.expand(0), count) if ids.rank == 0 else None

@@ -19,7 +19,7 @@ from conv_opt.ir.geometry import Convolution, Pads, Window
 from conv_opt.ir.layout import into_format, permute, permute_rows
 from conv_opt.ir.op import TensorOp
 from conv_opt.ir.shapes import ShapeError, Sizes
-from conv_opt.ir.tensors import is_float, shape_of, with_shape
+from conv_opt.ir.tensors import element_of, is_float, shape_of, with_shape
 from conv_opt.ir.walking import sole_user
 from conv_opt.passes.backprop import padded_convolution as padded
 from conv_opt.passes.backprop.tf_phases import lower_to_phases
@@ -253,3 +253,18 @@ def pool_in_two_steps(op: tf.PoolingOp, x: Tensor) -> Tensor | None:
     columns = slices.reshape([batch, depth, height * width, channels])
     columns = pool(columns, (op.ksize[1], 1), (op.strides[1], 1))
     return columns.reshape([*columns.dims[:2], height, width, channels])
+
+
+@RULES.of(tf.XlaConvV2Op)
+def general_convolution(op: tf.XlaConvV2Op, x: Tensor, kernel: Tensor, *_: Tensor) -> Tensor | None:
+    """It is raised as HLO's convolution is."""
+    # Imported late, so that other models export without HLO's ops.
+    from conv_opt.dialects.hlo.convolution import ConvolutionOp
+    from conv_opt.passes.raising.hlo.convolution import raise_convolution
+
+    if (conv := op.general) is None or not is_float(op.result):
+        return None
+    factors = (each.convert(element_of(op.result)).value for each in (x, kernel))
+    type = with_shape(op.result, op.infer_shape())
+    general = x.build.insert(ConvolutionOp(*factors, type=type, **conv.settings))
+    return x.of(raise_convolution(general, x.build))

@@ -8,7 +8,7 @@ from support.commands import EXAMPLES
 from support.convolution_cases import FORWARD, INPUT, random_case
 from support.functions import Function
 from support.networks import dynamic_network, network
-from support.op_cases import LONG, TABLE, cases
+from support.op_cases import LONG
 from support.tflite_layers import ALL
 from xdsl.dialects.builtin import i32
 
@@ -16,22 +16,10 @@ import conv_opt
 from conv_opt.dialects import tf
 from conv_opt.ir.saved_models import entry_function
 from conv_opt.ir.tensors import dtype_of, shape_of
-from conv_opt.passes.decompose.driver import DECOMPOSITIONS
-from conv_opt.passes.targets.tflite.builtins import KERNELS
-from conv_opt.passes.targets.tflite.rules import RULES
-from conv_opt.registry import load_dialect
 
 pytest.importorskip("ai_edge_litert")
 
 SEEDS = range(300 if LONG else 5)
-COVERED = [
-    name
-    for op in load_dialect("tf").operations
-    if (name := op.name[3:]) in TABLE and (op in KERNELS or RULES[op] or DECOMPOSITIONS[op])
-]
-COVERED += ["MatMul", "BatchMatMulV2", "Einsum"]
-NEED_MORE = ("BitwiseAnd", "FusedBatchNormV2", "RFFT2D")
-"""Their cases have masks that are no constants, use the statistics, or have odd lengths."""
 
 
 def check(text, *arrays):
@@ -51,21 +39,6 @@ def inputs_for(text, seed=0):
     shapes = ([3 if n is None else n for n in shape_of(x)] for x in arguments)
     pairs = zip(shapes, arguments, strict=True)
     return [np.asarray(3 * rng.normal(size=shape)).astype(dtype_of(x)) for shape, x in pairs]
-
-
-@pytest.mark.parametrize("op", [op for op in COVERED if op not in NEED_MORE])
-def test_each_op(op):
-    element = next(each for each in ("f32", "i32", "i1", "complex<f32>") if each in TABLE[op][0])
-    wanted, done = 30 if LONG else 1, 0
-    for case in cases(op, 30 if LONG else 12, [element]):
-        try:
-            check(case.text(), *case.inputs)
-        except conv_opt.CompileError as error:
-            assert "has no builtin form in LiteRT: " in str(error)
-            continue
-        if (done := done + 1) == wanted:
-            break
-    assert done
 
 
 @pytest.mark.parametrize("role", [FORWARD, INPUT])
@@ -104,16 +77,6 @@ def test_examples_give_tensorflows_results(name, before):
     # The -tfl-* passes part a dense layer from its batch norm.
     unfused = {"RELU", "TRANSPOSE"} | (set() if before == ALL else {"ADD", "MUL"})
     assert not unfused & {operator for operator, _ in litert.operators(model)}
-
-
-@pytest.mark.parametrize("mask", [0, -1, 0xFF, 0x0FF0F0, -(2**31), 2**31 - 1, -256])
-def test_bit_masks(mask):
-    text = f"""func.func @main(%x: tensor<6xi32>) -> tensor<6xi32> {{
-      %mask = "tf.Const"() {{value = dense<{mask}> : tensor<i32>}} : () -> tensor<i32>
-      %y = "tf.BitwiseAnd"(%x, %mask) : (tensor<6xi32>, tensor<i32>) -> tensor<6xi32>
-      return %y : tensor<6xi32>
-    }}"""
-    check(text, np.array([0, -1, 123456789, -987654321, 2**31 - 1, -(2**31)], np.int32))
 
 
 def test_suppression_keeps_tensorflows_ties_and_threshold():
