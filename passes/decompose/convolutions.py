@@ -35,5 +35,5 @@ def filter_gradient(op: tf.BackpropFilterOp, x: Tensor, _: Tensor, gradient: Ten
         )
         for tap in taps_of(window, counts)
     ]
-    stacked = concatenate([each.expand(0) for each in products], 0)
+    stacked = concatenate(products, 0).reshape((len(products), groups, inputs, outputs // groups))
     return stacked.transpose((0, 2, 1, 3)).reshape(conv.filter_shape)
