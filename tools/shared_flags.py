@@ -6,7 +6,6 @@ from conv_opt.context import new_context
 from conv_opt.tools.flags import CommandLine, Flag, natural, nonempty, section
 from conv_opt.tools.formats.options import GivenShape, Options
 from conv_opt.tools.formats.table import FORMATS, Format
-from conv_opt.tools.loading import load_definitions
 
 
 def _tolerance(text: str) -> float:
@@ -48,7 +47,10 @@ COMPARING = {
 
 def options_from(line: CommandLine) -> Options:
     ctx = new_context(line.get("allow-unregistered-dialect", False))
-    load_definitions(line.all("load"), ctx)
+    if paths := line.all("load"):
+        from conv_opt.tools.loading import load_definitions  # Only now, to keep start-up short.
+
+        load_definitions(paths, ctx)
     return Options(
         ctx,
         line.all("input-shape"),

@@ -3,13 +3,15 @@
 from collections.abc import Callable, Mapping, Sequence
 from enum import IntEnum
 from functools import cache
+from threading import RLock
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 
 from xdsl.dialects.builtin import NoneType
 from xdsl.interfaces import HasFolderInterface
-from xdsl.ir import Attribute, Operation, OpResult, Region, SSAValue, SSAValues
+from xdsl.ir import Attribute, Operation, OpResult, OpTraits, Region, SSAValue, SSAValues
 from xdsl.irdl import (
     IRDLOperation,
+    OpDef,
     OptPropertyDef,
     PropertyDef,
     VariadicDef,
@@ -62,6 +64,10 @@ class Mismatch(InferenceFailure):
 
 _IRDL_KEYWORDS = {"operands", "result_types", "properties", "attributes", "successors"}
 
+_unfinished: dict[type, Callable[[OpDef], None] | None] = {}
+"""The classes whose definition `define_op` has put off."""
+_finishing = RLock()
+
 
 class TensorOp(IRDLOperation, EvaluateInterface, SizeInterface):
     """The base of every op that we define. Decorate a subclass with `define_op`.
@@ -77,6 +83,16 @@ class TensorOp(IRDLOperation, EvaluateInterface, SizeInterface):
     if not TYPE_CHECKING:
         __eq__, __hash__ = object.__eq__, object.__hash__
         operands = property(Operands, Operation.operands.fset)
+
+        def __new__(cls, *operands, **settings):
+            if cls in _unfinished:
+                _finish(cls)
+            return object.__new__(cls)
+
+    def __init_subclass__(cls, **settings: Any) -> None:
+        super().__init_subclass__(**settings)
+        for base in _unfinished.keys() & cls.__bases__:
+            _finish(base)
 
     def __init__(
         self,
@@ -215,20 +231,45 @@ _own_verifiers: dict[type, Callable[[Any], None] | None] = {}
 """Each defined class's `verify_`, before IRDL wrapped it in the checks of that class's operands."""
 
 
-def define_op(cls: type[Op]) -> type[Op]:
-    """xDSL's `irdl_op_definition`, with the class's `Property` fields."""
+def define_op(cls: type[Op], amend: Callable[[OpDef], None] | None = None) -> type[Op]:
+    """xDSL's `irdl_op_definition`, with the class's `Property` fields, and then `amend`.
+
+    A module uses few of our ops, and defining them all would take an eighth of a short run. So
+    that waits for the first instance, subclass or call of `get_irdl_definition`.
+    """
     _own_verifiers[cls] = vars(cls).get("verify_")
     cls.verify_ = cast(Any, _verifier_of(cls))
-    irdl_op_definition(cls)
-    definition = cls.get_irdl_definition()
-    for index, (name, operand) in enumerate(definition.operands):
-        if isinstance(operand, VariadicDef):
-            break
-        setattr(cls, name, NamedOperand(index))
-    for key, field in declared_properties(cls).items():
-        kind = PropertyDef if field.default is REQUIRED else OptPropertyDef
-        definition.properties[key] = kind(field.constraint)
+    inherited = [vars(base).get("traits") for base in cls.__mro__[: cls.__mro__.index(Operation)]]
+    cls.traits = OpTraits(lambda: tuple(t for each in inherited if each for t in each.gen_traits()))
+    cls.get_irdl_definition = cast(Any, classmethod(_finished_definition))
+    _unfinished[cls] = amend
+    if cls.assembly_format is not None:  # It gives the class its `parse`.
+        _finish(cls)
     return cls
+
+
+def _finished_definition(cls: type[TensorOp]) -> OpDef:
+    _finish(cls)
+    return cls.get_irdl_definition()
+
+
+def _finish(cls: type[TensorOp]) -> None:
+    with _finishing:
+        if cls not in _unfinished:
+            return
+        traits = cls.traits
+        definition = irdl_op_definition(cls).get_irdl_definition()
+        cls.traits = definition.traits = traits  # With any that `add_trait` has added.
+        for index, (name, operand) in enumerate(definition.operands):
+            if isinstance(operand, VariadicDef):
+                break
+            setattr(cls, name, NamedOperand(index))
+        for key, field in declared_properties(cls).items():
+            kind = PropertyDef if field.default is REQUIRED else OptPropertyDef
+            definition.properties[key] = kind(field.constraint)
+        if amend := _unfinished[cls]:
+            amend(definition)
+        del _unfinished[cls]
 
 
 def _verifier_of(cls: type[TensorOp]) -> Callable[[Any], None]:

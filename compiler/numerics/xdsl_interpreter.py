@@ -36,17 +36,22 @@ def register_implementations(interpreter: Interpreter) -> None:
     """
     ours = (op for name in registry.DIALECTS for op in registry.load_dialect(name).operations)
     present = map(type, interpreter.module.walk())
-    classes = dict.fromkeys((*ours, *DEFINED_OPS.values(), *present))
+    classes: dict[type[Operation], None] = dict.fromkeys((*ours, *DEFINED_OPS.values(), *present))
     methods = {
         f"run_{index}": _method_for(op_class)
         for index, op_class in enumerate(classes)
-        if issubclass(op_class, EvaluateInterface | ControlFlowInterface)
-        or (rule_for(op_class) and op_class.dialect_name() == "tensor")  # xDSL runs the others.
+        if _is_evaluated(op_class)
     }
     functions = cast(
         type[InterpreterFunctions], type("Functions", (InterpreterFunctions,), methods)
     )
     interpreter.register_implementations(register_impls(functions)(), override=True)
+
+
+def _is_evaluated(op_class: type[Operation]) -> bool:
+    if op_class.dialect_name() == "tensor":  # xDSL runs the other stock dialects itself.
+        return rule_for(op_class) is not None
+    return issubclass(op_class, EvaluateInterface | ControlFlowInterface)
 
 
 def _method_for(op_class: type[Operation]) -> object:

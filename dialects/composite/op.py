@@ -100,8 +100,8 @@ def op_class(name: str, definition: Definition) -> type[CompositeOp]:
     members["__annotations__"] = {"DEFINITION": ClassVar[Definition]}
     cls = define_op(cast(type[CompositeOp], type(f"{name}Op", (CompositeOp,), members)))
     # Parsers need the properties' names. The signature checks them, with better messages.
-    for key in definition.signature.attrs:
-        cls.get_irdl_definition().properties[key] = OptPropertyDef(AnyAttr())
+    declared = cls.get_irdl_definition().properties
+    declared.update((key, OptPropertyDef(AnyAttr())) for key in definition.signature.attrs)
     cls.verify_ = TensorOp.verify_
     return cls
 

@@ -25,8 +25,9 @@ from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
 from conv_opt.ir.scalars import F64, Scalar, scalar_of
+from conv_opt.ir.shapes import require
 from conv_opt.ir.tensors import QuantizedElement, dtype_of
-from conv_opt.lazy import Array
+from conv_opt.lazy import Array, np
 from conv_opt.text.literals import format_float
 
 _INTEGER_STORAGE = re.compile(r"(u|ui|i|si)([1-9][0-9]?)")
@@ -144,13 +145,9 @@ class UniformType(ParametrizedAttribute, TypeAttribute, QuantizedElement):
         return self.storage_type
 
     def to_real(self, stored: Array) -> Array:
-        from conv_opt.dialects.quant.arrays import dequantize
-
         return dequantize(stored, self).astype(dtype_of(self.expressed_type), copy=False)
 
     def to_stored(self, real: Array) -> Array:
-        from conv_opt.dialects.quant.arrays import quantize
-
         return quantize(real, self)
 
     def names_axes(self) -> bool:
@@ -357,3 +354,39 @@ def _parse_scale(parser: AttrParser, scalar: Scalar) -> tuple[float, int]:
         scalar = scalar if scale.bit_length() <= scalar.bits else F64
         (scale,) = scalar.unpack(scale.to_bytes(scalar.size, "little"))
     return scale, parser.parse_integer() if parser.parse_optional_punctuation(":") else 0
+
+
+def quantize(x: Array, type: UniformType) -> Array:
+    """Rounds to nearest even and saturates, as StableHLO does. NaN is stored as 0."""
+    scales, zero_points = parameters(type, x.shape)
+    storage = dtype_of(type)
+    if storage.itemsize > 2:
+        x = x.astype(np.float64)  # An f32 cannot hold the ends of the range.
+    with np.errstate(all="ignore"):
+        steps = np.rint(np.clip(x / scales + zero_points, *type.storage_range))
+    return np.where(np.isnan(steps), 0, steps).astype(storage)
+
+
+def dequantize(stored: Array, type: UniformType) -> Array:
+    scales, zero_points = parameters(type, stored.shape)
+    return (stored.astype(scales.dtype) - zero_points) * scales
+
+
+def parameters(type: UniformType, shape: Sequence[int]) -> tuple[Array, Array]:
+    """The scales and the zero points, as floats that broadcast against a tensor of this shape."""
+    dtype = np.promote_types(dtype_of(type.expressed_type), np.float32)
+    scales, zero_points = np.array(type.scales, dtype), np.array(type.zero_points, dtype)
+    return _spread(scales, type, shape), _spread(zero_points, type, shape)
+
+
+def _spread(values: Array, type: UniformType, shape: Sequence[int]) -> Array:
+    if (axis := type.axis) is not None:
+        fits = axis < len(shape) and shape[axis] == len(values)
+        require(fits, f"has {len(values)} scales, which is not the size of axis {axis}")
+        return values.reshape(-1, *[1] * (len(shape) - axis - 1))
+    values = values.reshape(type.scale_shape)
+    for axis, size in (type.blocks or {}).items():
+        fits = axis < len(shape) == values.ndim and values.shape[axis] * size == shape[axis]
+        require(fits, f"has blocks that do not fill axis {axis}")
+        values = values.repeat(size, axis)
+    return values

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from xdsl.ir import Attribute, SSAValue
-from xdsl.irdl import result_def, traits_def
+from xdsl.irdl import OpDef, result_def, traits_def
 
 from conv_opt.analysis.sizes import known_ints
 from conv_opt.dialects.tf.checks import require_rank as require_rank
@@ -41,13 +41,11 @@ def define_typed(usual: Satisfies, **others: Satisfies) -> Callable[[type[Op]], 
     The ops of a family share their operands, yet TensorFlow gives each its own element types.
     """
 
-    def define(cls: type[Op]) -> type[Op]:
-        definition = define_op(cls).get_irdl_definition()
+    def amend(definition: OpDef) -> None:
         definition.operands = [(n, type(d)(others.get(n, usual))) for n, d in definition.operands]
         definition.results = [(n, type(d)(others.get(n, usual))) for n, d in definition.results]
-        return cls
 
-    return define
+    return lambda cls: define_op(cls, amend)
 
 
 def per_axis(rank: int) -> properties.Property[tuple[int, ...]]:

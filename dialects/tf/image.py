@@ -1,6 +1,7 @@
 """Resizing images."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import ClassVar
 
 from xdsl.dialects.builtin import f32
@@ -16,16 +17,21 @@ from conv_opt.dialects.tf.base import (
     shape_in,
     to_ints,
 )
+from conv_opt.dialects.tf.joining import ConcatV2Op
+from conv_opt.dialects.tf.reshaping import ReshapeOp
+from conv_opt.dialects.tf.sizes import ShapeOp
+from conv_opt.dialects.tf.slicing import SliceOp
 from conv_opt.dialects.tf.undeclared import undeclared
 from conv_opt.ir import properties, shapes
 from conv_opt.ir.constraints import FLOAT, FLOAT32, INDEX, INT32, REAL, TENSOR, one_of
 from conv_opt.ir.layout import NHWC, Layout, Permutation, into_format
 from conv_opt.ir.permuting import ImageInterface, Move, PermuteInterface, uniform_move
-from conv_opt.ir.shapes import Shape, Sizes, ranked, require
-from conv_opt.ir.tensors import shape_of
+from conv_opt.ir.shapes import Shape, Sizes, count, is_static, ranked, require
+from conv_opt.ir.tensors import shape_of, with_shape
 from conv_opt.lazy import Array
 from conv_opt.numerics import resize
 from conv_opt.rewrite.builder import Builder
+from conv_opt.rewrite.editing import restore
 
 
 class _ImageOp(SingleResultOp, ImageInterface):
@@ -84,12 +90,39 @@ class PlanarOp(_ImageOp, PermuteInterface):
         require(kept, "changes the batch or the channels")
         fits = p == into_format(True, 4) and channels is not None and channels > 1
         obstacle = "" if fits else "only takes NHWC"
-        return uniform_move(self, p, finish=self._resize_planes, obstacle=obstacle)
+        return uniform_move(self, p, finish=partial(_resize_planes, self), obstacle=obstacle)
 
-    def _resize_planes(self, build: Builder) -> None:
-        from conv_opt.dialects.tf.planes import resize_planes  # It builds on this op.
 
-        resize_planes(self, build)
+def _resize_planes(op: PlanarOp, build: Builder) -> None:
+    """For an op that has been given NCHW types.
+
+    Resize(x : NCHW)    =>    Reshape(Resize(Reshape(x, [N * C, H, W, 1])), [N, C, H', W'])
+    """
+    batch, channels, *sizes = ranked(shape_of(op.images), 4)
+    planes, image = count((batch, channels)), op.result.type
+    assert channels is not None
+    shape = _around_sizes(build, op.images, 2, [-1 if planes is None else planes], [1])
+    op.operands[0] = build(
+        ReshapeOp, op.images, shape, type=with_shape(op.images, (planes, *sizes, 1))
+    )
+    build.move_after(op)
+
+    def images(resized: SSAValue, type: Attribute) -> SSAValue:
+        shape = _around_sizes(build, resized, 1, [-1 if batch is None else batch, channels], [])
+        return build(ReshapeOp, resized, shape, type=type)
+
+    restore(op.result, with_shape(image, (planes, *ranked(shape_of(image), 4)[2:], 1)), images)
+
+
+def _around_sizes(
+    build: Builder, x: SSAValue, axis: int, before: list[int], after: list[int]
+) -> SSAValue:
+    """A shape with the sizes of two axes of `x` in its middle."""
+    if is_static(sizes := ranked(shape_of(x), 4)[axis : axis + 2]):
+        return build.ints([*before, *sizes, *after])
+    middle = build(SliceOp, build(ShapeOp, x), build.ints([axis]), build.ints([2]))
+    parts = [build.ints(before), middle, *([build.ints(after)] if after else [])]
+    return build(ConcatV2Op, *parts, build.ints([0], shape=()))
 
 
 class ResizeOp(PlanarOp, ResizeFamilyOp):

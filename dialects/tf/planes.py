@@ -1,47 +1,13 @@
 """Resizing in NCHW. TensorFlow's resize ops only take NHWC, but they treat each channel alone."""
 
-from xdsl.ir import Attribute, SSAValue
-
 from conv_opt.analysis.sizes import known_ints, static_ints
 from conv_opt.dialects import tf
 from conv_opt.ir.layout import into_format, permute
-from conv_opt.ir.shapes import count, is_static, ranked
+from conv_opt.ir.shapes import is_static, ranked
 from conv_opt.ir.tensors import shape_of, with_shape
 from conv_opt.rewrite.builder import Builder
-from conv_opt.rewrite.editing import replace_value, restore, retype
+from conv_opt.rewrite.editing import replace_value, retype
 from conv_opt.rewrite.pattern import Pattern
-
-
-def resize_planes(op: tf.PlanarOp, build: Builder) -> None:
-    """For an op that has been given NCHW types.
-
-    Resize(x : NCHW)    =>    Reshape(Resize(Reshape(x, [N * C, H, W, 1])), [N, C, H', W'])
-    """
-    batch, channels, *sizes = ranked(shape_of(op.images), 4)
-    planes, image = count((batch, channels)), op.result.type
-    assert channels is not None
-    shape = _around_sizes(build, op.images, 2, [-1 if planes is None else planes], [1])
-    op.operands[0] = build(
-        tf.ReshapeOp, op.images, shape, type=with_shape(op.images, (planes, *sizes, 1))
-    )
-    build.move_after(op)
-
-    def images(resized: SSAValue, type: Attribute) -> SSAValue:
-        shape = _around_sizes(build, resized, 1, [-1 if batch is None else batch, channels], [])
-        return build(tf.ReshapeOp, resized, shape, type=type)
-
-    restore(op.result, with_shape(image, (planes, *ranked(shape_of(image), 4)[2:], 1)), images)
-
-
-def _around_sizes(
-    build: Builder, x: SSAValue, axis: int, before: list[int], after: list[int]
-) -> SSAValue:
-    """A shape with the sizes of two axes of `x` in its middle."""
-    if is_static(sizes := ranked(shape_of(x), 4)[axis : axis + 2]):
-        return build.ints([*before, *sizes, *after])
-    middle = build(tf.SliceOp, build(tf.ShapeOp, x), build.ints([axis]), build.ints([2]))
-    parts = [build.ints(before), middle, *([build.ints(after)] if after else [])]
-    return build(tf.ConcatV2Op, *parts, build.ints([0], shape=()))
 
 
 class ResizeWholeImages(Pattern):

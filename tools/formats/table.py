@@ -19,7 +19,6 @@ from conv_opt.ir.saved_models import entry_function
 from conv_opt.ir.tensors import shape_of
 from conv_opt.ir.verifier import verify
 from conv_opt.options import suggestion
-from conv_opt.passes.general.shape_inference import set_argument_shapes
 from conv_opt.pipeline import get_pass as get_pass
 from conv_opt.tools import files
 from conv_opt.tools.formats import frameworks, signatures
@@ -144,6 +143,9 @@ def read(name: str, options: Options, format: Format | None = None) -> ModuleOp:
 
 
 def _set_input_shapes(module: ModuleOp, options: Options) -> None:
+    # Only now, as it brings the tf dialect, which StableHLO can be read without.
+    from conv_opt.passes.general.shape_inference import set_argument_shapes
+
     entry = entry_function(module)
     inputs = zip(port_names(entry)[0], map(shape_of, entry.function_type.inputs), strict=True)
     set_argument_shapes(module, entry, with_given_shapes(dict(inputs), options.input_shapes))
