@@ -1,16 +1,12 @@
 """The steps with which every job starts. Most modules need nothing of them."""
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation
 
-from conv_opt.analysis.variables import has_handles
 from conv_opt.dialects import tf
 from conv_opt.ir.saved_models import is_functional
-from conv_opt.ir.symbols import all_functions, all_modules
 from conv_opt.ir.walking import all_ops
 from conv_opt.passes.normalize.functions import to_functions
 from conv_opt.passes.normalize.to_regions import use_regions
-from conv_opt.passes.normalize.variables.promotion import promote_entries
 from conv_opt.rewrite.steps import Step
 
 
@@ -28,12 +24,3 @@ NORMALIZE = [
 def normalize(top: ModuleOp) -> None:
     for step in NORMALIZE:
         step.run(top)
-
-
-def promote_variables(top: ModuleOp) -> dict[Operation, str]:
-    """Returns what stands in the way, for each function that keeps its variables."""
-    if not any(map(has_handles, all_functions(top))):
-        return {}
-    obstacles = dict(found for module in all_modules(top) for found in promote_entries(module))
-    normalize(top)  # Inlining may have told the sizes of lists.
-    return obstacles

@@ -15,7 +15,8 @@ from conv_opt.passes.general.composites import DECOMPOSE_COMPOSITES
 from conv_opt.passes.general.inline import inline_all
 from conv_opt.passes.general.shape_inference import infer_shapes
 from conv_opt.passes.layout.conversion import TO_NHWC
-from conv_opt.passes.normalize.steps import NORMALIZE, promote_variables
+from conv_opt.passes.normalize.steps import NORMALIZE
+from conv_opt.passes.normalize.variables.promotion import promote_variables
 from conv_opt.passes.raising.hlo import steps as stablehlo
 from conv_opt.passes.targets.effects import drop_idle_effects
 from conv_opt.rewrite.steps import Step

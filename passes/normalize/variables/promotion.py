@@ -8,16 +8,17 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Operation, SSAValue
 
 from conv_opt.analysis.calls import CallGraph
-from conv_opt.analysis.variables import Key, Variables, variables_by_function
+from conv_opt.analysis.variables import Key, Variables, has_handles, variables_by_function
 from conv_opt.diagnostics import op_name
 from conv_opt.ir.control_flow import terminator_of
 from conv_opt.ir.properties import int_attr
 from conv_opt.ir.signatures import attribute_dictionaries, set_attribute_dictionaries
-from conv_opt.ir.symbols import is_public
+from conv_opt.ir.symbols import all_functions, all_modules, is_public
 from conv_opt.ir.tensors import refined
 from conv_opt.ir.variables import ALIASING_OUTPUT, RESOURCE_NAME
 from conv_opt.ir.walking import enclosing_function
 from conv_opt.passes.general.clusters import is_cluster
+from conv_opt.passes.normalize.steps import normalize
 from conv_opt.passes.normalize.variables import inlining
 from conv_opt.passes.normalize.variables.clusters import (
     access_around,
@@ -162,3 +163,12 @@ def _bypass(casts: Sequence[Operation]) -> None:
                 user.operands[use.index] = cast.operands[0]
         if not cast.results[0].first_use:
             erase(cast)
+
+
+def promote_variables(top: ModuleOp) -> dict[Operation, str]:
+    """Returns what stands in the way, for each function that keeps its variables."""
+    if not any(map(has_handles, all_functions(top))):
+        return {}
+    obstacles = dict(found for module in all_modules(top) for found in promote_entries(module))
+    normalize(top)  # Inlining may have told the sizes of lists.
+    return obstacles

@@ -11,7 +11,8 @@ from conv_opt.ir.walking import all_ops
 from conv_opt.options import option
 from conv_opt.passes.general.clusters import CLUSTER, clustered_ops, clusters_of
 from conv_opt.passes.job import Job
-from conv_opt.passes.normalize.steps import NORMALIZE, promote_variables
+from conv_opt.passes.normalize.steps import NORMALIZE
+from conv_opt.passes.normalize.variables.promotion import promote_variables
 from conv_opt.passes.targets.stablehlo import attributes
 from conv_opt.passes.targets.stablehlo.clustering.cluster import cluster
 from conv_opt.passes.targets.stablehlo.failures import failures, lacks_rule

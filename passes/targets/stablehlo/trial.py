@@ -7,7 +7,8 @@ from conv_opt.diagnostics import collecting_remarks
 from conv_opt.dialects import tf
 from conv_opt.ir.locations import position_of
 from conv_opt.ir.walking import all_ops
-from conv_opt.passes.normalize.steps import normalize, promote_variables
+from conv_opt.passes.normalize.steps import normalize
+from conv_opt.passes.normalize.variables.promotion import promote_variables
 from conv_opt.passes.targets.stablehlo.failures import Failure, failures
 from conv_opt.passes.targets.stablehlo.lowering import lowering_steps, ops_left
 from conv_opt.rewrite.steps import Step
