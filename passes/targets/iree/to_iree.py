@@ -52,7 +52,8 @@ class ToIree(Job):
         simplifying = [
             Step.per_module("inline", _inline),
             CANONICALIZE,
-            *simplify_layers(keep_activations=False),
+            # Only tf ops have dilations to merge, so that is done before they are lowered.
+            *(s for s in simplify_layers(keep_activations=False) if s.name != "merge-dilations"),
             TO_NHWC,
         ]
         choose_form = ChooseForm(partial(choose, may_round=self.winograd))
@@ -62,7 +63,6 @@ class ToIree(Job):
             *ToStableHLO().lowering(),
             *(step.without_remarks() for step in simplifying),
             Step.of_patterns("split-into-phases", SplitIntoPhases()),
-            CANONICALIZE,
             Step.of_patterns("choose-kernels", choose_form, PackDenseWeights()),
             Step.of_patterns("correct", TransformByMatrix(), CropToWindow(), *CORRECTIONS),
             Step.of_patterns("substitute", *SUBSTITUTES),
