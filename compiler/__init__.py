@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from conv_opt.pipeline import run_passes as run_passes
     from conv_opt.text.parser import parse as parse
     from conv_opt.text.printer import to_text as to_text
+    from conv_opt.tools.formats.api import load as load
 
 __version__ = "0.1.0"
 
@@ -28,6 +29,7 @@ _HOMES = {
     "composite": "dialects.composite.definition",
     "evaluate": "numerics.interpreter",
     "get_pass": "pipeline",
+    "load": "tools.formats.api",
     "parse": "text.parser",
     "register": "context",
     "register_implementations": "numerics.xdsl_interpreter",

@@ -6,7 +6,7 @@ StableHLO overrides the primitives, so that a formula is lowered as it is built.
 
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar, Self, cast
 
 from xdsl.dialects.builtin import i32
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
@@ -295,11 +295,16 @@ class FormulaBuilder(SizeBuilder):
 
     # Regions
 
+    def inside(self, block: Block) -> Self:
+        """A builder for a block of an op that this one will insert."""
+        inner = type(self)(block, self.sizes)
+        inner.location = self.location
+        return inner
+
     def region(self, types: Sequence[Attribute], body: Body, dims: Sequence[Dims] = ()) -> Region:
         """The body takes a tensor per argument. `dims` tells the dynamic sizes of those."""
         region = Region(block := Block(arg_types=types))
-        inner = type(self)(block, self.sizes)
-        inner.location = self.location
+        inner = self.inside(block)
         for argument, sizes in zip(block.args, dims, strict=False):
             inner.declare(argument, sizes)
         inner._finish([result.value for result in body(*inner.tensors(block.args))])

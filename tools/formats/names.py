@@ -8,7 +8,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute
 
 from conv_opt.ir.saved_models import entry_function
-from conv_opt.ir.signatures import attribute_dictionaries
+from conv_opt.ir.signatures import attribute_dictionaries, set_attribute_dictionaries
 from conv_opt.ir.symbols import all_functions, is_public
 
 _ENTRY = "tf.entry_function"
@@ -25,6 +25,12 @@ def port_names(function: FuncOp) -> tuple[list[str], list[str]]:
     arguments = _names(function, "arg_attrs", "inputs", "arg")
     names = distinct([*arguments, *_names(function, "res_attrs", "outputs", "out")])
     return names[: len(arguments)], names[len(arguments) :]
+
+
+def set_port_names(function: FuncOp, arguments: Sequence[str], results: Sequence[str]) -> None:
+    for key, names in (("arg_attrs", arguments), ("res_attrs", results)):
+        entries: list[dict[str, Attribute]] = [{_KEYS[-1]: StringAttr(name)} for name in names]
+        set_attribute_dictionaries(function, key, entries)
 
 
 def _names(function: FuncOp, key: str, role: str, stem: str) -> list[str]:

@@ -21,6 +21,11 @@ def is_tflite(path: Path, head: bytes) -> bool:
     return head[4:8] == b"TFL3"
 
 
+def is_onnx(path: Path, head: bytes) -> bool:
+    """It starts with the version of its IR, from 3. A SavedModel has 1 in that place."""
+    return bool(re.match(rb"\x08[\x03-\x1f][\x12\x1a\x22\x28\x32\x3a]", head))
+
+
 def is_saved_model(path: Path, head: bytes) -> bool:
     """People give frozen graphs the name of its main file too."""
     if path.is_dir():

@@ -60,6 +60,14 @@ FORMATS = (
         options=("flex",),
     ),
     Format(
+        "onnx",
+        "an ONNX model",
+        (".onnx",),
+        signatures.is_onnx,
+        "onnx.reader:read",
+        options=("input_shapes",),
+    ),
+    Format(
         "stablehlo",
         "MLIR bytecode, a portable StableHLO artifact or a jax.export function (needs jaxlib)",
         (".mlirbc",),
@@ -100,7 +108,7 @@ WRITERS_OPTIONS = ("flex",)
 WRITABLE = [format for format in FORMATS if format.writer]
 
 
-def _function(entry: str) -> Any:
+def function(entry: str) -> Any:
     module, _, name = entry.partition(":")
     return getattr(import_module(f"{__package__}.{module}"), name)
 
@@ -130,7 +138,7 @@ def read(name: str, options: Options, format: Format | None = None) -> ModuleOp:
         raise CompileError(f"cannot read '{name}': it is {format.description}")
     require_options(format, options, ("signature", "outputs"), name)
     try:
-        module = _function(format.reader)(name, options)
+        module = function(format.reader)(name, options)
     except CompileError as error:
         start = Position(files.display_name(name), 1, 1)
         placed = (Diagnostic(d.message, d.position or start) for d in error.diagnostics)
@@ -184,7 +192,7 @@ def lowering(format: Format, options: Options) -> list[ModulePass]:
 
 def write(module: ModuleOp, target: str, format: Format, options: Options) -> None:
     """Of a module that has been through the format's `lowering`. The writer may change it."""
-    _function(format.writer or "")(module, target, options)
+    function(format.writer or "")(module, target, options)
 
 
 def require_other_file(source: str, target: str) -> None:

@@ -1,0 +1,43 @@
+"""Models as files, for Python programs."""
+
+import os
+from collections.abc import Mapping, Sequence
+from itertools import repeat
+from typing import TYPE_CHECKING
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+
+from conv_opt.context import new_context
+from conv_opt.ir.shapes import Sizes
+from conv_opt.ir.verifier import verify
+from conv_opt.tools.formats import table
+from conv_opt.tools.formats.options import GivenShape, Options
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+
+def load(
+    model: "str | os.PathLike[str] | ModelProto",
+    *,
+    input_shapes: Sequence[Sizes] | Mapping[str, Sizes] = (),
+    ctx: Context | None = None,
+) -> ModuleOp:
+    """Reads a file in any format, or an `onnx.ModelProto`.
+
+    `input_shapes` fixes dynamic sizes, in the inputs' order or by their names.
+    """
+    named = (
+        input_shapes.items()
+        if isinstance(input_shapes, Mapping)
+        else zip(repeat(None), input_shapes)
+    )
+    options = Options(
+        ctx or new_context(), [GivenShape(name, tuple(sizes)) for name, sizes in named]
+    )
+    if isinstance(model, str | os.PathLike):
+        return table.read(os.fspath(model), options)
+    module = table.function("onnx.reader:translate")(model, options)
+    verify(module)
+    return module

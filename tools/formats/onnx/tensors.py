@@ -1,0 +1,100 @@
+"""ONNX's element types and constants."""
+
+import os
+from math import prod
+from pathlib import Path
+
+import onnx
+from onnx import TensorProto, numpy_helper
+from xdsl.dialects.builtin import i1
+from xdsl.ir import Attribute
+
+from conv_opt.diagnostics import Declined
+from conv_opt.dialects.composite.specs import dtype_named
+from conv_opt.dialects.formulas.sizes import MAX_SIZE
+from conv_opt.ir import shapes
+from conv_opt.ir.dense import Elements
+from conv_opt.ir.shapes import Shape
+from conv_opt.ir.tensors import dtype_of, tensor_type
+from conv_opt.text.literals import as_booleans
+
+MAX_COUNT = 2**36
+"""Of the elements of one tensor. No runtime takes more, so a file that says so is damaged."""
+
+_TYPES = (
+    "float", "double", "float16", "bfloat16", "bool", "int8", "int16", "int32", "int64", "uint8",
+    "uint16", "uint32", "uint64",
+)  # fmt: skip
+
+ELEMENTS: dict[int, Attribute] = {
+    getattr(TensorProto, name.upper()): dtype_named(name) for name in _TYPES
+}
+
+
+def element_type(code: int) -> Attribute:
+    if code not in ELEMENTS:
+        name = TensorProto.DataType.Name(code) if code in TensorProto.DataType.values() else code
+        raise Declined(f"has elements of type {name}, which conv-opt lacks")
+    return ELEMENTS[code]
+
+
+def require_sane(shape: Shape) -> None:
+    known = [size for size in shape or () if size is not None]
+    if any(not 0 <= size <= MAX_SIZE for size in known) or prod(known) > MAX_COUNT:
+        raise Declined(f"has the shape {shapes.formatted(shape)}, which is absurd")
+
+
+def type_in(value: onnx.ValueInfoProto) -> Attribute:
+    """Some exporters write a dynamic size as -1."""
+    if not value.type.HasField("tensor_type"):
+        raise Declined("is not a tensor")
+    given, shape = value.type.tensor_type, None
+    if given.HasField("shape"):
+        sizes = (dim.dim_value if dim.HasField("dim_value") else -1 for dim in given.shape.dim)
+        require_sane(shape := tuple(size if size >= 0 else None for size in sizes))
+    return tensor_type(shape, element_type(given.elem_type))
+
+
+def elements_in(tensor: TensorProto, model: Path | None) -> Elements:
+    """`model` is the file beside which external data lies."""
+    require_sane(shape := tuple(tensor.dims))
+    type = tensor_type(shape, element := element_type(tensor.data_type))
+    length = prod(shape) * dtype_of(element).itemsize
+    if tensor.data_location == TensorProto.EXTERNAL:
+        data = _external_data(tensor, model, length)
+    elif tensor.HasField("raw_data"):
+        data = tensor.raw_data
+    else:
+        try:
+            return Elements.from_array(numpy_helper.to_array(tensor), element)
+        except ValueError:
+            data = b""
+    if len(data) != length:
+        raise Declined(f"is damaged: its data does not fit its type, {type}")
+    return Elements(type, as_booleans(data) if element == i1 else data)
+
+
+def _external_data(tensor: TensorProto, model: Path | None, length: int) -> bytes:
+    entries = {entry.key: entry.value for entry in tensor.external_data}
+    name, offset = entries.get("location", ""), entries.get("offset", "0")
+    if model is None:
+        raise Declined(f"lies in the file '{name}': load the model by its path, or with its data")
+    if "\0" in name or not offset.isdecimal() or entries.get("length", str(length)) != str(length):
+        raise Declined("is damaged: the place of its external data does not fit it")
+    # In a cache of downloads, the model and its data are both links into another folder.
+    path, folders = (
+        (model.parent / name).resolve(),
+        (model.parent.resolve(), model.resolve().parent),
+    )
+    if not any(map(path.is_relative_to, folders)):
+        raise Declined(f"has its external data in '{name}', which is outside the model's folder")
+    if not path.is_file():
+        raise Declined(f"has its external data in '{name}', which is missing beside the model")
+    try:
+        with path.open("rb") as stream:
+            if int(offset) + length > os.fstat(stream.fileno()).st_size:
+                raise Declined(f"has its external data in '{name}', which is cut off")
+            stream.seek(int(offset))
+            return stream.read(length)
+    except OSError as error:
+        raise Declined(f"has its external data in '{name}': {error.strerror}") from None
