@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, Protocol, TypeGuard, TypeVar
+from typing import Any, Protocol, TypeGuard, TypeVar, cast
 
 import onnx
 from onnx import AttributeProto, defs
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 
-from conv_opt.analysis.sizes import MAX_INTS
+from conv_opt.analysis.sizes import MAX_INTS, SizeAnalysis
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
 from conv_opt.dialects.formulas.builder import FormulaBuilder
 from conv_opt.dialects.formulas.rules import Results
+from conv_opt.dialects.formulas.sizes import Dim
 from conv_opt.dialects.formulas.tensor import Tensor
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.dense import DenseAttr, Elements
@@ -29,12 +30,24 @@ Rule = Callable[..., Results]
 
 _OLDEST_OPSET = 7
 
+_EARLY = {"LayerNormalization": 17}
+"""ONNX Runtime's optimizer writes it in opsets that do not have it yet."""
+
 _IGNORED = {"kernel_shape", "saturate", "stash_type", "is_test", "consumed_inputs"}
 """Attributes that repeat what the inputs say, or only concern types that we lack."""
 
 
 class FoldingBuilder(FormulaBuilder):
     """So that each rule sees as constants the weights, sizes and axes that are computed."""
+
+    def __init__(self, place: Operation | Block, sizes: SizeAnalysis | None = None) -> None:
+        super().__init__(place, sizes)
+        self.repeated: set[SSAValue] = set()
+        """What a later op may read in place of its broadcast, even if that has been folded."""
+
+    def broadcast(self, x: SSAValue, dims: Sequence[Dim], axes: Sequence[int]) -> SSAValue:
+        self.repeated.add(x)
+        return super().broadcast(x, dims, axes)
 
     def __call__(
         self, op_class: Callable[..., Operation], *operands: SSAValue, **settings: Any
@@ -65,6 +78,7 @@ class Scope(Protocol):
     """The graph that a node stands in."""
 
     build: FoldingBuilder
+    producer: str
     quantized: dict[SSAValue, Tensor]
     """For integers that come from quantizing: the same numbers, in a quantized type."""
 
@@ -87,6 +101,7 @@ class Node:
             self._check(proto)
 
     def _check(self, proto: onnx.NodeProto) -> None:
+        self.opset = max(self.opset, _EARLY.get(self.kind, 0))
         if not defs.has(self.kind, self.opset):
             raise Declined("that opset does not have it")
         schema = defs.get_schema(self.kind, self.opset)
@@ -99,7 +114,7 @@ class Node:
         self._declared = schema.attributes
         for key, declared in self._declared.items():
             require(key in self._given or not declared.required, f"lacks its attribute '{key}'")
-            fits = key not in self._given or self._given[key].type == int(declared.type)
+            fits = key not in self._given or self._given[key].type == int(cast(Any, declared.type))
             require(fits, f"has an attribute '{key}' of the wrong type")
 
     def get(self, key: str, default: Any = None) -> Any:

@@ -76,14 +76,15 @@ class _Model:
         self.quantized: dict[SSAValue, Tensor] = {}
         self.failures: dict[str, list[tuple[str, str]]] = {}
         """By the kind of op: each node's name, and what is wrong."""
+        self.visits = 0
+        """A loop's body is read again whenever a size turns out to change in it."""
         self._counts: dict[object, int] = {}
 
     def module(self, given: Sequence[GivenShape]) -> ModuleOp:
         graph, opsets = self.proto.graph, _opsets(self.proto.opset_import)
         if not graph.output or not opsets:
             raise _Damaged("it is cut off or damaged, or not ONNX")
-        if self._count(graph.node, 0) > MAX_NODES:
-            raise Declined(f"with its functions expanded, it has over {MAX_NODES} nodes")
+        _require_few(self._count(graph.node, 0))
         inputs = self._inputs(given)
         block = Block(arg_types=inputs.values())
         build = FoldingBuilder(block, SizeAnalysis())
@@ -114,8 +115,7 @@ class _Model:
         }
 
     def _count(self, nodes: Iterable[NodeProto], depth: int) -> int:
-        if depth > MAX_DEPTH:
-            raise Declined(f"its functions or subgraphs nest over {MAX_DEPTH} deep")
+        _require_shallow(depth)
         total = 0
         for node in nodes:
             if (key := _key(node)) in self.functions and key not in self._counts:
@@ -123,6 +123,16 @@ class _Model:
             total += 1 + self._counts.get(key, 0)
             total += sum(self._count(graph.node, depth + 1) for graph in _subgraphs(node))
         return total
+
+
+def _require_few(nodes: int) -> None:
+    if nodes > MAX_NODES:
+        raise _Damaged(f"with its functions and loops expanded, it has over {MAX_NODES} nodes")
+
+
+def _require_shallow(depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise _Damaged(f"its functions or subgraphs nest over {MAX_DEPTH} deep")
 
 
 def _opsets(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
@@ -145,10 +155,14 @@ def _subgraphs(node: NodeProto) -> list[GraphProto]:
 
 
 def _needs(node: NodeProto) -> list[str]:
-    """Its inputs, and all that its subgraphs name."""
-    graphs = _subgraphs(node)
-    inner = [name for graph in graphs for each in graph.node for name in _needs(each)]
-    return [*filter(None, node.input), *inner, *(out.name for g in graphs for out in g.output)]
+    """Its inputs, and what its subgraphs take from around them."""
+    names = list(filter(None, node.input))
+    for graph in _subgraphs(node):
+        own = {value.name for value in (*graph.input, *graph.initializer)}
+        own.update(name for each in graph.node for name in each.output)
+        used = [name for each in graph.node for name in _needs(each)]
+        names += (name for name in (*used, *(y.name for y in graph.output)) if name not in own)
+    return names
 
 
 def _in_order(nodes: Sequence[NodeProto]) -> Iterator[NodeProto]:
@@ -193,9 +207,11 @@ class _Scope(Scope):
     opsets: Mapping[str, int]
     attributes: Mapping[str, AttributeProto]
     """Of the call, in a function."""
+    depth: int = 0
 
     def __post_init__(self) -> None:
-        self.quantized = self.model.quantized
+        _require_shallow(self.depth)
+        self.quantized, self.producer = self.model.quantized, self.model.proto.producer_name
         self._weights: set[SSAValue] = set()
         """Large initializers that have only one name."""
 
@@ -209,7 +225,7 @@ class _Scope(Scope):
     def subgraph(
         self, graph: GraphProto, build: FormulaBuilder, arguments: Sequence[Tensor]
     ) -> list[Tensor]:
-        inner = replace(self, build=build, values=self.values.new_child())
+        inner = replace(self, build=build, values=self.values.new_child(), depth=self.depth + 1)
         return inner.run(graph, dict(zip((x.name for x in graph.input), arguments, strict=True)))
 
     def constant(self, tensor: onnx.TensorProto) -> Tensor:
@@ -230,7 +246,7 @@ class _Scope(Scope):
 
     def _free(self, x: Tensor) -> None:
         """Weights that a rule has rearranged would stay in memory twice."""
-        if x.value in self._weights and not x.value.first_use:
+        if x.value in self._weights and not (x.value.first_use or x.value in self.build.repeated):
             erase(cast(Operation, x.value.owner))
         self._weights.discard(x.value)
 
@@ -250,6 +266,8 @@ class _Scope(Scope):
     def _visit(self, proto: NodeProto) -> None:
         name, domain = proto.name or next(iter(proto.output), ""), _domain(proto.domain)
         kind, results = ".".join(filter(None, (domain, proto.op_type))), list[Tensor]()
+        self.model.visits += 1
+        _require_few(self.model.visits)
         self.build.location = NameLoc(StringAttr(name), NoneAttr())
         try:
             results = self._translate(proto, kind, self.opsets.get(domain, 0))
@@ -299,9 +317,8 @@ class _Scope(Scope):
             node.input[:] = ["" if name in absent else name for name in node.input]
         attributes = {default.name: default for default in function.attribute_proto} | {**given}
         opsets = {**self.opsets, **_opsets(function.opset_import)}
-        inner = _Scope(
-            self.model, self.build, ChainMap[str, _Named]({**passed}), opsets, attributes
-        )
+        values = ChainMap[str, _Named]({**passed})
+        inner = _Scope(self.model, self.build, values, opsets, attributes, self.depth + 1)
         return inner._results(nodes, function.output)
 
 

@@ -170,9 +170,13 @@ def prelu(node: Node, x: Tensor, slope: Tensor) -> Tensor:
 
 @RULES.of("Softmax", "LogSoftmax")
 def softmax(node: Node, x: Tensor) -> Tensor:
+    op_class = tf.SoftmaxOp if node.kind == "Softmax" else tf.LogSoftmaxOp
+    return softmax_of(x, node.axis(x), node.opset, op_class)
+
+
+def softmax_of(x: Tensor, axis: int, opset: int, op_class: type[TensorOp] = tf.SoftmaxOp) -> Tensor:
     """Before opset 13, all the axes from the given one on count as one."""
-    op_class, axis = tf.SoftmaxOp if node.kind == "Softmax" else tf.LogSoftmaxOp, node.axis(x)
-    if node.opset >= 13 or axis == x.axes[-1]:
+    if opset >= 13 or axis == x.axes[-1]:
         return as_last(x, axis, lambda rows: rows.apply(op_class))
     return x.reshape((*x.dims[:axis], product(x.dims[axis:]))).apply(op_class).reshape(x.dims)
 

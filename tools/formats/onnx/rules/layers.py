@@ -100,6 +100,12 @@ class _Image:
             k: self.layout.arrange(1, v, 1) for k, v in given.items()
         }
 
+    def whole_window(self, padding: Any) -> Window:
+        """Over the batch and the channels too."""
+        own = (self.window.sizes, self.window.strides, self.window.dilations)
+        sizes, strides, dilations = (self.layout.arrange(1, each, 1) for each in own)
+        return Window(sizes, cast(Any, strides), cast(Any, dilations), padding)
+
     def biased(self, y: Tensor, bias: Tensor | None) -> Tensor:
         data_format = "NHWC" if self.count == 3 else "NCHW"
         return self.leave(
@@ -149,12 +155,12 @@ def transposed(node: Node, x: Tensor, weights: Tensor, bias: Tensor | None = Non
     flat = static_part(n for pad in image.layout.arrange((0, 0), crops, (0, 0)) for n in pad)
     fits = is_static(flat) and min(flat) >= 0 and all(map(int.__lt__, extras, window.strides))
     settings = image.steps(dilations=window.dilations) | {"padding": "VALID"}
-    if fits and (len(x.dims) < 5 or not any(flat)):
+    if fits and (image.count < 3 or not any(flat)):
         full = [size + sum(margin) for size, margin in zip(full, margins, strict=True)]
         margins = [(0, 0)] * len(margins)
         settings |= {"padding": "EXPLICIT", "explicit_paddings": flat} if any(flat) else {}
     dims = image.layout.arrange(x.dims[0], full, weights.dims[1] * node.get("group"))
-    op_class = tf.Conv3DBackpropInputV2Op if len(x.dims) == 5 else tf.Conv2DBackpropInputOp
+    op_class = tf.Conv3DBackpropInputV2Op if image.count == 3 else tf.Conv2DBackpropInputOp
     y = x.build.apply(op_class, dims, image.filter(weights), image.x, **settings).declare(dims)
     return image.biased(image.padded(margins, x=y), bias)
 
@@ -202,8 +208,7 @@ def _pooled(image: _Image, x: Tensor, reduction: Reduction, **padding: Any) -> T
         return x.apply(by_rank[is_volume], **image.steps(ksize=window.sizes), **padding)
     if max(sizes := cast(tuple[int, ...], window.sizes)) > _MAX_TAPS:
         raise Declined(f"its window is dilated, and has a side of over {_MAX_TAPS}")
-    steps = (image.layout.arrange(1, each, 1) for each in (sizes, window.strides, window.dilations))
-    total = x.pool(reduction, Window(*steps, padding["padding"]))
+    total = x.pool(reduction, image.whole_window(padding["padding"]))
     return total if reduction is tf.MaxOp else total / prod(sizes)
 
 
@@ -227,10 +232,7 @@ def _places(node: Node, image: _Image, pads: Amounts, maxima: Tensor, x: Tensor)
         numbers = numbers.reshape(permute(x.dims, order)).transpose(order)
     entered = _Image(node, numbers.reshape(x.dims), node.get("kernel_shape"))
     values, numbers = image.padded(pads, x.identity_of(tf.MaxOp)), entered.padded(pads, -1)
-    own = image.window
-    window = Window(
-        *(image.layout.arrange(1, v, 1) for v in (own.sizes, own.strides, own.dilations)), "VALID"
-    )
+    window = image.whole_window("VALID")
     found = numbers.full(-1, maxima.dims)
     for bounds in taps_of(window, maxima.dims):
         wins = values.slice(*bounds, window.strides).equal(maxima) & (found < 0)
@@ -285,20 +287,20 @@ def gemm(node: Node, a: Tensor, b: Tensor, c: Tensor | None = None) -> Tensor:
     y = y if alpha == 1 else y * alpha
     if c is None or beta == 0:
         return y
-    c = c if beta == 1 else c * beta
-    return y.apply(tf.BiasAddOp, c) if c.dims == y.dims[1:] else y + c
+    bias: Tensor = c if beta == 1 else c * float(beta)
+    return y.apply(tf.BiasAddOp, bias) if bias.dims == y.dims[1:] else y + bias
 
 
 @RULES.of("Einsum")
-def einsum(node: Node, *operands: Tensor) -> Tensor:
+def einsum(node: Node, x: Tensor, *others: Tensor) -> Tensor:
     """Without an arrow, the result has the labels that occur once, in alphabetical order."""
-    if len(operands) > 2:
+    if len(others) > 1:
         raise Declined("it has more than two operands")
     equation = re.sub(r"\s", "", node.get("equation"))
     if "->" not in equation:
         once = (label for label, n in Counter(re.findall(r"\w", equation)).items() if n == 1)
         equation += "->" + "..." * ("..." in equation) + "".join(sorted(once))
-    return operands[0].apply(tf.EinsumOp, *operands[1:], equation=equation)
+    return x.apply(tf.EinsumOp, *others, equation=equation)
 
 
 # Normalization

@@ -13,7 +13,6 @@ from conv_opt.dialects.formulas.indexing import indexed
 from conv_opt.dialects.formulas.rules import Results
 from conv_opt.dialects.formulas.sizes import MAX_SIZE, Dim, ceil_quotient, product, quotient
 from conv_opt.dialects.formulas.tensor import Operand, Tensor, concatenate
-from conv_opt.ir import shapes
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.dense import Elements
 from conv_opt.ir.op import TensorOp
@@ -122,7 +121,7 @@ def flatten(node: Node, x: Tensor) -> Tensor:
 @RULES.of("Squeeze")
 def squeeze(node: Node, x: Tensor, given: Tensor | None = None) -> Tensor:
     if not (axes := node.ints("axes", given)) and not is_static(x.shape):
-        raise Declined("the rank of its result depends on dynamic sizes")
+        raise Declined("the rank of its result depends on dynamic sizes: give --input-shape")
     axes = [normal_axis(a, len(x.dims)) for a in axes or [a for a in x.axes if x.dims[a] == 1]]
     return x.apply(tf.SqueezeOp, squeeze_dims=axes) if axes else x
 
@@ -187,7 +186,9 @@ def split(node: Node, x: Tensor, given: Tensor | None = None) -> Results:
         each = ceil_quotient(whole, count)
         sizes = [*[each] * (count - 1), whole - each * (count - 1)]
     require(len(sizes) == count, "needs a size for each output")
-    types = [with_shape(x.value, static_part(shapes.replaced(x.dims, axis, n))) for n in sizes]
+    types = [
+        with_shape(x.value, static_part((*x.dims[:axis], n, *x.dims[axis + 1 :]))) for n in sizes
+    ]
     return x.build.results_of(tf.SplitVOp, x, list(sizes), axis, type=types) if count > 1 else x
 
 
@@ -202,6 +203,8 @@ def slice_axes(node: Node, x: Tensor, *given: Tensor | None) -> Tensor:
     strides = [1] * len(starts) if steps is None else steps.constant_ints("steps")
     for axis, start, end, step in zip(chosen, starts, ends, strides, strict=True):
         require(step != 0, "has a step of 0")
+        if step < 0 and end in (2**31 - 1, 2**63 - 1):
+            raise Declined("it steps back to the largest integer, on which runtimes differ")
         size = x.dims[axis := normal_axis(axis, len(x.dims))]
         start, end = (
             max(-MAX_SIZE, min(n, MAX_SIZE)) if isinstance(n, int) else n for n in (start, end)

@@ -5,7 +5,7 @@ numbers, and notes the same tensor in a quantized type, which is all that most m
 signed, as LiteRT's kernels are: an unsigned type differs from it only in its zero point.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, cast
@@ -25,6 +25,7 @@ from conv_opt.passes.general import qdq
 from conv_opt.rewrite.rules import Rules
 from conv_opt.tools.formats.onnx.node import Node, Rule, array_of
 from conv_opt.tools.formats.onnx.rules import layers
+from conv_opt.tools.formats.onnx.rules.arithmetic import softmax_of
 from conv_opt.tools.formats.onnx.tensors import element_type
 
 RULES = Rules[Rule]()
@@ -58,7 +59,9 @@ def on_quantized(rule: Rule, node: Node, *inputs: Tensor | None) -> Results:
         pairs = ([each] if isinstance(each, Tensor) else each for each in (found, moved))
         for integers, new in zip(*pairs, strict=True):
             type = cast(UniformType, stored.element)
-            node.scope.quantized[integers.value] = new.of(qdq.quantize(node.build, new.value, type))
+            if integers.value not in node.scope.quantized:
+                value = qdq.quantize(node.build, new.value, type)
+                node.scope.quantized[integers.value] = new.of(value)
     return found
 
 
@@ -151,33 +154,36 @@ def dequantize(node: Node, x: Tensor, scale: Tensor, zero: Tensor | None = None)
 # The QLinear ops take each operand with its scale and its zero point, and then the result's.
 
 
-def _real(node: Node, x: Tensor, scale: Tensor, zero: Tensor | None, axis: int = 0) -> Tensor:
-    return _dequantized(
-        node, x, _Levels(scale.widened(), zero, x.element, axis % len(x.dims or [1]))
-    )
+def _given(inputs: Sequence[Any], count: int) -> list[Any]:
+    return [*inputs, None][:count]
 
 
-def _stored(node: Node, y: Tensor, scale: Tensor, zero: Tensor | None, like: Tensor) -> Tensor:
-    return _quantized(
-        node, y, _Levels(scale.widened(), zero, (like if zero is None else zero).element)
-    )
+def _real(node: Node, operand: Sequence[Any], axis: int = 0) -> Tensor:
+    x, scale, zero = _given(operand, 3)
+    if x is None or scale is None:
+        raise Declined("lacks an operand or its scale")
+    levels = _Levels(scale.widened(), zero, x.element, axis % len(x.dims or [1]))
+    return _dequantized(node, x, levels)
+
+
+def _stored(node: Node, y: Tensor, result: Sequence[Any], like: Tensor) -> Tensor:
+    scale, zero = _given(result, 2)
+    require(scale is not None, "lacks the scale of its result")
+    storage = (like if zero is None else zero).element
+    return _quantized(node, y, _Levels(scale.widened(), zero, storage))
 
 
 @RULES.of("QLinearConv")
 def convolution(node: Node, *inputs: Any) -> Tensor:
-    x, weights, bias = (
-        _real(node, *inputs[:3]),
-        _real(node, *inputs[3:6]),
-        next(iter(inputs[8:]), None),
-    )
-    bias = None if bias is None else _real(node, bias, inputs[1] * inputs[4], None)
-    return _stored(node, layers.convolution(node, x, weights, bias), *inputs[6:8], inputs[0])
+    x, weights, [bias] = _real(node, inputs[:3]), _real(node, inputs[3:6]), _given(inputs[8:], 1)
+    bias = None if bias is None else _real(node, (bias, inputs[1] * inputs[4]))
+    return _stored(node, layers.convolution(node, x, weights, bias), inputs[6:8], inputs[0])
 
 
 @RULES.of("QLinearMatMul")
 def matrix_product(node: Node, *inputs: Any) -> Tensor:
-    a, b = _real(node, *inputs[:3], -2), _real(node, *inputs[3:6], -1)
-    return _stored(node, layers.matrix_product(node, a, b), *inputs[6:], inputs[0])
+    a, b = _real(node, inputs[:3], -2), _real(node, inputs[3:6], -1)
+    return _stored(node, layers.matrix_product(node, a, b), inputs[6:], inputs[0])
 
 
 # ONNX Runtime's quantizer writes these too.
@@ -185,25 +191,25 @@ def matrix_product(node: Node, *inputs: Any) -> Tensor:
 
 @RULES.of("com.microsoft.QGemm")
 def gemm(node: Node, *inputs: Any) -> Tensor:
-    a, b = _real(node, *inputs[:3]), _real(node, *inputs[3:6], 0 if node.get("transB") else 1)
-    bias, scale, zero = (*inputs[6:], None, None, None)[:3]
+    a, b = _real(node, inputs[:3]), _real(node, inputs[3:6], 0 if node.get("transB") else 1)
+    bias, scale = (*inputs[6:], None, None)[:2]
     if bias is not None:
-        bias = _real(node, bias, inputs[1] * inputs[4] * node.get("alpha", 1.0), None, -1)
+        bias = _real(node, (bias, inputs[1] * inputs[4] * node.get("alpha", 1.0)), -1)
     y = layers.gemm(node, a, b, bias)
-    return y if scale is None else _stored(node, y, scale, zero, inputs[0])
+    return y if scale is None else _stored(node, y, inputs[7:], inputs[0])
 
 
 @RULES.of("com.microsoft.QLinearAdd", "com.microsoft.QLinearMul")
 def arithmetic(node: Node, *inputs: Any) -> Tensor:
-    a, b = _real(node, *inputs[:3]), _real(node, *inputs[3:6])
+    a, b = _real(node, inputs[:3]), _real(node, inputs[3:6])
     y = a + b if node.kind == "QLinearAdd" else a * b
-    return _stored(node, y, *(*inputs[6:], None)[:2], inputs[0])
+    return _stored(node, y, inputs[6:], inputs[0])
 
 
 @RULES.of("com.microsoft.QLinearConcat")
 def join(node: Node, scale: Tensor, zero: Tensor, *inputs: Any) -> Tensor:
-    parts = [_real(node, *inputs[at : at + 3]) for at in range(0, len(inputs), 3)]
-    return _stored(node, concatenate(parts, node.axis(parts[0])), scale, zero, inputs[0])
+    parts = [_real(node, inputs[at : at + 3]) for at in range(0, len(inputs), 3)]
+    return _stored(node, concatenate(parts, node.axis(parts[0])), (scale, zero), inputs[0])
 
 
 _ON_ONE_INPUT: dict[str, Callable[[Node, Tensor], Tensor]] = {
@@ -211,6 +217,7 @@ _ON_ONE_INPUT: dict[str, Callable[[Node, Tensor], Tensor]] = {
     "QLinearGlobalAveragePool": layers.global_pool,
     "QLinearLeakyRelu": lambda node, x: x.apply(tf.LeakyReluOp, alpha=node.get("alpha", 0.01)),
     "QLinearSigmoid": lambda node, x: x.apply(tf.SigmoidOp),
+    "QLinearSoftmax": lambda node, x: softmax_of(x, node.axis(x, -1), node.get("opset", 13)),
 }
 
 
@@ -218,5 +225,5 @@ _ON_ONE_INPUT: dict[str, Callable[[Node, Tensor], Tensor]] = {
 def on_one_input(node: Node, *inputs: Any) -> Tensor:
     if node.get("channels_last"):
         raise Declined("it has its channels last")
-    y = _ON_ONE_INPUT[node.kind](node, _real(node, *inputs[:3]))
-    return _stored(node, y, *(*inputs[3:], None)[:2], inputs[0])
+    y = _ON_ONE_INPUT[node.kind](node, _real(node, inputs[:3]))
+    return _stored(node, y, inputs[3:], inputs[0])

@@ -150,9 +150,13 @@ def _scaled(x: Tensor, size: Dim, scale: float) -> _Axis:
     return _Axis(size, target.entries()[0], scale)
 
 
+def _is_old(node: Node) -> bool:
+    return node.opset < 11 or node.kind == "Upsample"
+
+
 class _Resize:
     def __init__(self, node: Node) -> None:
-        is_old = node.opset < 11
+        is_old = _is_old(node)
         self.method = node.choice("mode", {"nearest": 0, "linear": 1, "bilinear": 1, "cubic": 3})
         self.mode: str = "asymmetric" if is_old else node.get("coordinate_transformation_mode")
         self.rounding: str = "floor" if is_old else node.get("nearest_mode")
@@ -236,7 +240,7 @@ class _Resize:
 
 @RULES.of("Resize", "Upsample")
 def resize(node: Node, x: Tensor, *given: Tensor | None) -> Tensor:
-    region, scales, sizes = (*[None] * (node.opset < 11), *given, None, None, None)[:3]
+    region, scales, sizes = (*[None] * _is_old(node), *given, None, None, None)[:3]
     how, axes = _Resize(node), _axes(node, x, scales, sizes)
     require_sane(static_part(axes[a].target if a in axes else x.dims[a] for a in x.axes))
     if how.mode == "tf_crop_and_resize":
@@ -246,6 +250,9 @@ def resize(node: Node, x: Tensor, *given: Tensor | None) -> Tensor:
         ]
         for index, axis in enumerate(axes.values()):
             axis.region = ends[index], ends[index + len(axes)]
+    if how.mode == "align_corners" and node.scope.producer == "pytorch":
+        # Of the standard's two readings, PyTorch means the one that aligns the rounded size.
+        axes = {position: _Axis(axis.source, axis.target) for position, axis in axes.items()}
     if how.method and x.scalar.kind != "float":
         raise Declined("it interpolates integers, which runtimes round in different ways")
     moving = {position: axis for position, axis in axes.items() if not axis.is_kept}
@@ -313,7 +320,7 @@ def grid_sample(node: Node, x: Tensor, grid: Tensor) -> Tensor:
     mode = node.choice(
         "padding_mode", {"zeros": "constant", "border": "edge", "reflection": reflection}
     )
-    if len(x.dims) > 5:
+    if x.axes[5:]:
         raise Declined("it has over three spatial axes")
     taps: list[Taps] = []
     for index, size in enumerate(x.dims[2:]):
