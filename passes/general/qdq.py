@@ -61,8 +61,9 @@ def source_type(value: SSAValue) -> UniformType | None:
 
 
 def is_weights(value: SSAValue) -> bool:
-    """Whether it is a constant, or a quantized one that is dequantized."""
-    if isinstance(op := value.owner, Dequantize) and uniform_type(source := op.operands[0]):
+    """Whether it is a constant, or a quantized or 16-bit one that is dequantized."""
+    if isinstance(op := value.owner, Dequantize):
+        source = op.operands[0]
         has_no_inputs = isinstance(source.owner, Operation) and not source.owner.operands
         return has_no_inputs or stored_constant(source) is not None
     return constant_of(value) is not None

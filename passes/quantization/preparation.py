@@ -19,6 +19,7 @@ from conv_opt.passes.general.cleanup import BypassCopy, clean_up
 from conv_opt.passes.general.composites import DECOMPOSE_COMPOSITES
 from conv_opt.passes.general.folding import FoldConstants
 from conv_opt.passes.general.inline import inline_into
+from conv_opt.passes.general.precision import widen_floats
 from conv_opt.passes.general.shape_inference import infer_shapes
 from conv_opt.passes.general.symbol_dce import erase_unreachable_functions
 from conv_opt.passes.normalize.wrappers import unwrap_convolutions
@@ -36,6 +37,7 @@ def preparation_steps() -> list[Step]:
         DECOMPOSE_COMPOSITES,
         Step.per_module("unwrap-convolutions", unwrap_convolutions),
         Step.per_module("inline", _inline),
+        Step.per_function("widen-floats", widen_floats),
         # In one sweep, so that a FakeQuant op sees constant operands before it is folded itself.
         Step.of_patterns("use-trained-ranges", BypassCopy(), UseTrainedRange(), FoldConstants()),
         Step.per_module("infer-shapes", infer_shapes),

@@ -25,6 +25,7 @@ from conv_opt.passes.normalize.steps import NORMALIZE
 from conv_opt.passes.quantization import marks
 from conv_opt.passes.quantization.calibration import Calibration
 from conv_opt.passes.quantization.guards import guards
+from conv_opt.passes.quantization.halves import BEYOND_F16, fits_f16
 from conv_opt.passes.quantization.preparation import preparation_steps
 from conv_opt.passes.quantization.recipe import Mode, Recipe, Rewriter
 from conv_opt.passes.quantization.samples import Samples
@@ -44,7 +45,8 @@ class Quantize(Job):
 
     calibration: str = option("", "An .npz file of samples: arg0.., stacked along the first axis")
     mode: Mode = option(
-        "static", "dynamic measures activations at run time, and weights leaves them in float"
+        "static",
+        "dynamic measures activations at run time. weights and float16 round only weights",
     )
     effort: Literal["best", "fast"] = option("best", "fast takes plain minimum and maximum")
     io: Literal["float", "int8"] = option("float", "The type of arguments and results")
@@ -91,14 +93,14 @@ class Quantize(Job):
         functions = functions_of(module).values()
         units = [unit for function in functions for unit in units_of(function)]
         ports = _float_ports(self._entry(module)) if self.io == "int8" else []
-        recipe = Recipe(
-            units, self.mode, {}, guards(units) | self._skipped(units), ports if units else []
-        )
+        skipped = guards(units) | self._beyond_f16(units) | self._skipped(units)
+        recipe = Recipe(units, self.mode, {}, skipped, ports if units else [])
         if not any(unit.parameters for unit in units):
             warn("quantize: finds no tf or StableHLO layer with constant f32 weights")
         if self.calibration:
             calibration = Calibration(module, *self.samples_for(module))
-            recipe = calibrated(recipe, calibration, self.effort == "best", self.min_snr)
+            searches = self.effort == "best" and self.mode != "float16"
+            recipe = calibrated(recipe, calibration, searches, self.min_snr)
         elif self.mode == "static" and not any(map(is_quantization_cast, all_ops(module))):
             raise CompileError(
                 "quantize: the model has no FakeQuant ops, so its ranges must come from samples: "
@@ -114,6 +116,12 @@ class Quantize(Job):
             warn("quantize: some arguments or results stay in float, as no one range suits them")
         for function in functions:
             erase_dead_ops(function)
+
+    def _beyond_f16(self, units: Sequence[Unit]) -> dict[Unit, str]:
+        layers = units if self.mode == "float16" else ()
+        return {
+            u: BEYOND_F16 for u in layers if u.parameters and not fits_f16(u.parameters.weights)
+        }
 
     def _skipped(self, units: Sequence[Unit]) -> dict[Unit, str]:
         if not self.skip:

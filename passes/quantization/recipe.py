@@ -19,6 +19,7 @@ from conv_opt.ir.tensors import rank_of, with_element
 from conv_opt.lazy import Array
 from conv_opt.passes.general import qdq
 from conv_opt.passes.quantization.equalization import ScaledClip
+from conv_opt.passes.quantization.halves import stored_in_f16
 from conv_opt.passes.quantization.parameters import Parameters
 from conv_opt.passes.quantization.scheme import Ranges, Scheme, trained_type_after, type_after
 from conv_opt.passes.quantization.statistics import Range
@@ -26,7 +27,7 @@ from conv_opt.passes.quantization.units import Unit, Use
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import erase_if_dead, retype, set_operand
 
-Mode = Literal["static", "dynamic", "weights"]
+Mode = Literal["static", "dynamic", "weights", "float16"]
 InCopy = Callable[[SSAValue], SSAValue]
 """From a value that units refer to, to the same in the module that is rewritten."""
 
@@ -98,6 +99,9 @@ class Rewriter:
     def _store_parameters(self, unit: Unit, in_int8: bool) -> None:
         parameters, op = unit.parameters, self._op(unit.head)
         assert parameters is not None
+        if self._recipe.mode == "float16":
+            set_operand(op, 1, stored_in_f16(op, parameters.weights))
+            return
         input = self.types[self._inputs[unit.inputs[0]]] if in_int8 else None
         output = self.types.get(unit.outputs[0])
         scales = parameters.scales_between(input, output) if input else parameters.scales()

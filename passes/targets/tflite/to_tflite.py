@@ -20,14 +20,15 @@ from conv_opt.passes.fusion.layers import DECOMPOSE_BATCH_NORMS, SIMPLIFY_PRODUC
 from conv_opt.passes.general.canonicalize import CANONICALIZE
 from conv_opt.passes.general.cse import CSE, merge_common_ops
 from conv_opt.passes.general.folding import FoldConstants, hoist_constants
+from conv_opt.passes.general.precision import widen_floats
 from conv_opt.passes.job import Job
 from conv_opt.passes.layout.conversion import TO_NHWC
 from conv_opt.passes.targets.flatten import DROP_COPIES, SETTLE_SHAPES, flatten
 from conv_opt.passes.targets.leftovers import require_lowered
-from conv_opt.passes.targets.precision import widen_floats
 from conv_opt.passes.targets.tflite import builtins, casts, control_flow, int8, layers
 from conv_opt.passes.targets.tflite.activations import shorten_activations
 from conv_opt.passes.targets.tflite.flex import use_flex
+from conv_opt.passes.targets.tflite.half_weights import KeepHalfWeights, RearrangeHalves
 from conv_opt.passes.targets.tflite.layers import FuseActivation
 from conv_opt.passes.targets.tflite.phase_tails import FuseIntoPhases
 from conv_opt.passes.targets.tflite.rules import RULES
@@ -36,6 +37,7 @@ from conv_opt.rewrite.editing import erase_dead_ops
 from conv_opt.rewrite.pattern import apply_patterns
 from conv_opt.rewrite.steps import Step
 
+_REARRANGE = RearrangeStored(), RearrangeHalves()
 _USE_FLEX = "conv-export --flex (--to-tflite=flex=true) leaves it to TensorFlow's kernel"
 
 
@@ -48,8 +50,9 @@ class ToTFLite(Job):
     flex: bool = option(False, "Turn tf ops that have no builtin form into Flex ops")
 
     def steps(self) -> list[Step]:
-        decompose = FoldConstants(), RearrangeStored(), Decompose(RULES, builtins.keeps)
+        decompose = FoldConstants(), *_REARRANGE, Decompose(RULES, builtins.keeps)
         return [
+            Step.of_patterns("keep-half-weights", KeepHalfWeights()),
             *flatten("LiteRT"),
             Step.per_function("widen-floats", widen_floats),
             SETTLE_SHAPES,
@@ -106,7 +109,7 @@ def _quantized(top: ModuleOp) -> list[FuncOp]:
 def _legalize(function: FuncOp) -> None:
     apply_patterns(function, *layers.layer_lowerings())
     if _is_quantized(function):
-        apply_patterns(function, RearrangeStored(), casts.LowerCast())
+        apply_patterns(function, *_REARRANGE, casts.LowerCast())
     apply_patterns(function, FoldConstants(), builtins.LowerBuiltin())
     apply_patterns(function, control_flow.LowerControlFlow())
     erase_dead_ops(function)

@@ -1,18 +1,20 @@
-"""LiteRT computes in 32-bit floats, and only casts to and from those of 16 bits."""
+"""From 16-bit floats to f32, in which LiteRT computes and from which models are quantized."""
 
 from xdsl.dialects.builtin import bf16, f16, f32
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
 from conv_opt.diagnostics import Notice, remark
-from conv_opt.dialects import tf
+from conv_opt.dialects.quant.casts import Dequantize
 from conv_opt.ir.constants import constant_of, is_constant
 from conv_opt.ir.control_flow import terminator_of
 from conv_opt.ir.op import TensorOp
 from conv_opt.ir.tensors import element_of, with_element
 from conv_opt.ir.walking import ops_of
 from conv_opt.rewrite.builder import Builder
-from conv_opt.rewrite.editing import erase_dead_ops, replace_uses, retype
+from conv_opt.rewrite.editing import erase_dead_ops, retype
+
+CASTS = ("tf.Cast", "stablehlo.convert", "mhlo.convert")
 
 
 def _is_half(value: SSAValue) -> bool:
@@ -21,28 +23,34 @@ def _is_half(value: SSAValue) -> bool:
 
 def widen_floats(function: FuncOp) -> None:
     """Keeps the types of the arguments and results. In between, values are no longer rounded."""
-    ops = ops_of(function)
+    ops = [op for op in ops_of(function) if not isinstance(op, Dequantize)]
     halves = [op for op in ops if any(map(_is_half, (*op.operands, *op.results)))]
-    computing = [op for op in halves if op.results and not isinstance(op, tf.CastOp)]
+    computing = [op for op in halves if op.results and op.name not in CASTS]
     computing = [op for op in computing if not is_constant(op)]
     if not computing or not all(_can_widen(op) for op in halves if op.results):
         return
     remark(computing[0], Notice("is computed in f32, like all 16-bit floats in this function"))
+    dialect = Builder(computing[0]).dialect
     end = terminator_of(function.body.block)
     declared = list(end.operand_types)
     for argument in filter(_is_half, function.args):
         uses = list(argument.uses)
-        wide = Builder(ops[0], dialect="tf").as_type(argument, with_element(argument, f32))
+        wide = Builder.after_definition(argument, dialect).as_type(
+            argument, with_element(argument, f32)
+        )
         for use in uses:
             use.operation.operands[use.index] = wide
     for op in halves:
         inner = (argument for region in op.regions for argument in region.block.args)
         for value in filter(_is_half, (*op.results, *inner)):
             if elements := constant_of(value):
-                replace_uses(value, Builder(op, dialect="tf").array(elements.array(), f32))
+                wide = Builder(op, dialect=dialect).array(elements.array(), f32)
+                value.replace_uses_with_if(
+                    wide, lambda use: not isinstance(use.operation, Dequantize)
+                )
             else:
                 retype(value, with_element(value, f32))
-    end.operands = list(map(Builder(end, dialect="tf").as_type, end.operands, declared))
+    end.operands = list(map(Builder(end, dialect=dialect).as_type, end.operands, declared))
     erase_dead_ops(function)
 
 
