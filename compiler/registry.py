@@ -111,6 +111,10 @@ def load_to_functions() -> Any:
     return _load("passes", "normalize.functions:to_functions")
 
 
+def load_raise_tfl() -> Any:
+    return _load("passes", "raising.tfl.raise_ops:raise_tfl")
+
+
 def is_our_dialect(name: str) -> bool:
     """Only part of each of these is defined, and we pass the rest through untouched."""
     return name in DIALECTS or name in STOCK_TARGETS or name.startswith("tf_")

@@ -72,8 +72,14 @@ _INT, _REAL = properties.integer(bits=32), properties.real()
 _BOOL, _FALSE = properties.boolean(), properties.boolean(False)
 _RESIZE: dict[str, Any] = {"align_corners": _BOOL, "half_pixel_centers": _FALSE}
 
+
+def _on_stored(op: TFBasedOp, x: Array) -> Array:
+    """The runtime's casts take no notice of scales."""
+    return op.compute(x)
+
+
 AbsOp = _row("abs", tf.AbsOp, "x")
-CastOp = _row("cast", tf.CastOp, "input")
+CastOp = _row("cast", tf.CastOp, "input", evaluate=_on_stored)
 CeilOp = _row("ceil", tf.CeilOp, "x")
 ComplexAbsOp = _row("complex_abs", tf.ComplexAbsOp, "input")
 CosOp = _row("cos", tf.CosOp, "x")
@@ -94,7 +100,9 @@ SinOp = _row("sin", tf.SinOp, "x")
 SqrtOp = _row("sqrt", tf.SqrtOp, "x")
 SquareOp = _row("square", tf.SquareOp, "x")
 TanhOp = _row("tanh", tf.TanhOp, "input")
+ZerosLikeOp = _row("zeros_like", tf.ZerosLikeOp, "input")
 
+AddNOp = _row("add_n", tf.AddNOp, "inputs*")
 Atan2Op = _row("atan2", tf.Atan2Op, "y x")
 BitwiseXorOp = _row("bitwise_xor", tf.BitwiseXorOp, "lhs rhs")
 EqualOp = _row("equal", tf.EqualOp, "x y")
@@ -135,7 +143,7 @@ UnsortedSegmentProdOp = _row("unsorted_segment_prod", tf.UnsortedSegmentProdOp, 
 UnsortedSegmentSumOp = _row("unsorted_segment_sum", tf.UnsortedSegmentSumOp, _SEGMENTS)
 
 BatchToSpaceNdOp = _row("batch_to_space_nd", tf.BatchToSpaceNDOp, "input block_shape indices")
-BitcastOp = _row("bitcast", tf.BitcastOp, "input")
+BitcastOp = _row("bitcast", tf.BitcastOp, "input", evaluate=_on_stored)
 BroadcastArgsOp = _row("broadcast_args", tf.BroadcastArgsOp, "s0 s1")
 BroadcastToOp = _row("broadcast_to", tf.BroadcastToOp, "input shape")
 DepthToSpaceOp = _row("depth_to_space", tf.DepthToSpaceOp, "input", block_size=_INT)
@@ -150,6 +158,7 @@ OneHotOp = _row("one_hot", tf.OneHotOp, "indices depth on_value off_value", axis
 PackOp = _row("pack", tf.PackOp, "values*", axis=_INT, values_count=_INT, COUNT="values_count")
 PadV2Op = _row("padv2", tf.PadV2Op, "input padding constant_values")
 RangeOp = _row("range", tf.RangeOp, "start limit delta")
+RankOp = _row("rank", tf.RankOp, "input")
 ReverseSequenceOp = _row(
     "reverse_sequence", tf.ReverseSequenceOp, "input seq_lengths", batch_dim=_INT, seq_dim=_INT
 )

@@ -60,7 +60,14 @@ class CustomOp(TensorOp):
         return self.result_types
 
     def evaluate(self, *operands: Array) -> list[Any]:
-        """As the tf op that it stands for."""
+        op = self.to_tf()
+        try:
+            return evaluate_op(op, operands)
+        finally:
+            op.drop_all_references()
+
+    def to_tf(self) -> PureOp:
+        """The tf op that it stands for, on the same operands. Or else raises ValueError."""
         tf_op = next(
             (op for op in tf.TF.operations if FLEX + op.name[3:] == self.custom_code), None
         )
@@ -75,8 +82,7 @@ class CustomOp(TensorOp):
         )
         try:
             op.verify()
-            return evaluate_op(op, operands)
         except VerifyException as error:
-            raise ValueError(f"its options do not fit '{tf_op.name}'") from error
-        finally:
             op.drop_all_references()
+            raise ValueError(f"its options do not fit '{tf_op.name}'") from error
+        return op

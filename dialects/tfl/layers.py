@@ -173,3 +173,29 @@ class PReluOp(_PointwiseOp):
 
     def compute(self, x: Array, alpha: Array) -> Array:
         return np.where(x >= 0, x, x * alpha)
+
+
+@define_op
+class Relu0To1Op(_PointwiseOp):
+    name = "tfl.relu_0_to_1"
+    x = operand_def(REAL)
+
+    def compute(self, x: Array) -> Array:
+        return np.clip(x, 0, 1)
+
+
+@define_op
+class L2NormalizationOp(TFLOp):
+    """Along the last axis."""
+
+    name = "tfl.l2_normalization"
+    CHECKS: ClassVar = Checks.RESULTS
+    SMALLEST_NORM: ClassVar = 1e-6
+    input = operand_def(REAL)
+    fused_activation_function = properties.string(among=("NONE",))
+
+    def infer_shape(self) -> Shape:
+        return shape_of(self.input)
+
+    def compute(self, x: Array) -> Array:
+        return x / np.maximum(np.sqrt((x * x).sum(-1, keepdims=True)), self.SMALLEST_NORM)

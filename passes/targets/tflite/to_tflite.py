@@ -23,6 +23,7 @@ from conv_opt.passes.general.folding import FoldConstants, hoist_constants
 from conv_opt.passes.general.precision import widen_floats
 from conv_opt.passes.job import Job
 from conv_opt.passes.layout.conversion import TO_NHWC
+from conv_opt.passes.normalize.steps import RAISE_TFL
 from conv_opt.passes.targets.flatten import DROP_COPIES, SETTLE_SHAPES, flatten
 from conv_opt.passes.targets.leftovers import require_lowered
 from conv_opt.passes.targets.tflite import builtins, casts, control_flow, int8, layers
@@ -53,7 +54,8 @@ class ToTFLite(Job):
         decompose = FoldConstants(), *_REARRANGE, Decompose(RULES, builtins.keeps)
         return [
             Step.of_patterns("keep-half-weights", KeepHalfWeights()),
-            *flatten("LiteRT"),
+            # Builtins stay as they are, so that a file that was read keeps its kernels.
+            *(step for step in flatten("LiteRT") if step is not RAISE_TFL),
             Step.per_function("widen-floats", widen_floats),
             SETTLE_SHAPES,
             DROP_COPIES,

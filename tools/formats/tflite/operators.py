@@ -10,7 +10,7 @@ from conv_opt.dialects.quant.casts import uniform_type
 from conv_opt.ir.op import TensorOp, declared_properties
 from conv_opt.ir.tensors import element_of, is_tensor, stored_element
 
-_ELEMENTS = {
+ELEMENTS = {
     "i1": "BOOL",
     "bf16": "BFLOAT16",
     "complex<f32>": "COMPLEX64",
@@ -28,11 +28,12 @@ _TABLES = {
     "Pool2D": "average_pool_2d max_pool_2d",
     "Reducer": "mean reduce_all reduce_any reduce_max reduce_min reduce_prod sum",
     "BatchMatMul": "batch_matmul",
+    "L2Norm": "l2_normalization",
 }
 _TABLE_OF = {op: table for table, ops in _TABLES.items() for op in ops.split()}
 """Where an op's table of options is not named after it."""
 
-_ENUMS = {
+ENUMS = {
     "fused_activation_function": "ActivationFunctionType",
     "mode": "MirrorPadMode",
     "padding": "Padding",
@@ -47,7 +48,7 @@ _RESULT_TYPES: dict[type[Operation], str] = {
 
 def element_name(op: Operation, value: SSAValue) -> str:
     type = uniform_type(value)
-    name = _ELEMENTS.get(str(stored_element(value)))
+    name = ELEMENTS.get(str(stored_element(value)))
     if name is None or not is_tensor(value) or (type and type.granularity == "block"):
         raise op_error(op, f"cannot be written: LiteRT has no tensors of {element_of(value)}")
     return name
@@ -74,15 +75,19 @@ def options_of(op: Operation) -> tuple[str, dict[str, Any]]:
     """The name of the op's table, which is empty if it needs none, and the table's fields."""
     assert isinstance(op, TensorOp)
     fields = {
-        _camel_case(key): f"{_ENUMS[key]}.{getattr(op, key)}" if key in _ENUMS else getattr(op, key)
+        camel_case(key): f"{ENUMS[key]}.{getattr(op, key)}" if key in ENUMS else getattr(op, key)
         for key in declared_properties(type(op))
         if key != "qtype"
     }
     if field := _RESULT_TYPES.get(type(op)):
         fields[field] = f"TensorType.{element_name(op, op.result)}"
-    name = op.name.removeprefix("tfl.")
-    return (f"{_TABLE_OF.get(name) or _camel_case(name)}Options" if fields else ""), fields
+    return (table_of(type(op)) if fields else ""), fields
 
 
-def _camel_case(name: str) -> str:
+def table_of(op_class: type[Operation]) -> str:
+    name = op_class.name.removeprefix("tfl.")
+    return f"{_TABLE_OF.get(name) or camel_case(name)}Options"
+
+
+def camel_case(name: str) -> str:
     return name.title().replace("_", "")

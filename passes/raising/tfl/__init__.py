@@ -1,0 +1,1 @@
+"""From the builtins of LiteRT to tf."""
