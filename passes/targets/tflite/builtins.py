@@ -183,6 +183,8 @@ def _element_in(op: TensorOp, kernel: Kernel) -> Attribute:
         raise Declined(f"LiteRT's kernel goes up to rank {kernel.rank}")
     if str(stored_element(element := element_of(main))) in known:
         return element
+    if isinstance(op, tf.TransposeOp) and str(element) in ("f16", "bf16"):
+        return f32  # The layout pass may have moved it past the cast of an argument or a result.
     if str(element) not in _SMALL_INTEGERS or "i32" not in known or isinstance(op, tf.BitcastOp):
         raise Declined(f"LiteRT's kernel takes no {element}")
     return i32

@@ -109,7 +109,8 @@ class Node:
             raise Declined(f"it has changed since, and conv-opt starts at opset {_OLDEST_OPSET}")
         count, optional = len(proto.input), defs.OpSchema.FormalParameterOption.Optional
         require(schema.min_input <= count <= schema.max_input, f"has {count} inputs")
-        for name, formal in zip(proto.input, schema.inputs, strict=False):
+        formals = [*schema.inputs, *list(schema.inputs[-1:]) * count]
+        for name, formal in zip(proto.input, formals, strict=False):
             require(name or formal.option == optional, f"lacks its input '{formal.name}'")
         self._declared = schema.attributes
         for key, declared in self._declared.items():

@@ -17,7 +17,7 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from conv_opt.analysis.sizes import MAX_INTS, SizeAnalysis
-from conv_opt.diagnostics import CompileError, Declined, clipped
+from conv_opt.diagnostics import CompileError, Declined
 from conv_opt.dialects import tf
 from conv_opt.dialects.formulas.builder import FormulaBuilder
 from conv_opt.dialects.formulas.tensor import Tensor
@@ -32,14 +32,19 @@ from conv_opt.tools.formats.frameworks import Refusal
 from conv_opt.tools.formats.names import set_port_names
 from conv_opt.tools.formats.onnx.node import FoldingBuilder, Node, Scope
 from conv_opt.tools.formats.onnx.rules import RULES, quantization
-from conv_opt.tools.formats.onnx.tensors import element_type, elements_in, require_sane, type_in
+from conv_opt.tools.formats.onnx.tensors import (
+    element_type,
+    elements_in,
+    require_sane,
+    shown,
+    text,
+    type_in,
+)
 from conv_opt.tools.formats.options import GivenShape, Options, with_given_shapes
 
 MAX_NODES = 1_000_000
 MAX_DEPTH = 32
 """With functions expanded, and of functions and subgraphs within each other."""
-
-_MAX_NAME = 80
 
 _MALFORMED = (ValueError, IndexError, KeyError, TypeError, ZeroDivisionError, OverflowError)
 """What a rule may meet in a node whose inputs and attributes do not fit together."""
@@ -96,7 +101,9 @@ class _Model:
             raise CompileError(*(_failure(*item) for item in self.failures.items()))
         types = terminator_of(block).operand_types
         function = FuncOp("main", (block.arg_types, types), Region(block))
-        set_port_names(function, list(inputs), [output.name for output in graph.output])
+        set_port_names(
+            function, list(map(text, inputs)), [text(output.name) for output in graph.output]
+        )
         erase_dead_ops(function)
         return ModuleOp([function])
 
@@ -107,7 +114,7 @@ class _Model:
             dict[str, Attribute](),
         )
         for value in self.proto.graph.input:
-            with _about(f"its input '{value.name}'"):
+            with _about(f"its input '{shown(value.name)}'"):
                 types |= {} if value.name in weights else {value.name: type_in(value)}
         found = with_given_shapes({name: shape_of(type) for name, type in types.items()}, given)
         return {
@@ -143,7 +150,7 @@ def _opsets(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
 
 
 def _domain(name: str) -> str:
-    return "" if name == "ai.onnx" else name
+    return "" if name == "ai.onnx" else text(name)
 
 
 def _key(node: NodeProto) -> tuple[str, str, str]:
@@ -179,7 +186,7 @@ def _in_order(nodes: Sequence[NodeProto]) -> Iterator[NodeProto]:
         missing.difference_update(node.output)
         pending += (each for name in node.output for each in reversed(waiting.pop(name, [])))
     if waiting:
-        raise _Damaged(f"it is damaged: '{next(iter(waiting))}' depends on itself")
+        raise _Damaged(f"it is damaged: '{shown(next(iter(waiting)))}' depends on itself")
 
 
 @contextmanager
@@ -192,7 +199,7 @@ def _about(what: str) -> Generator[None]:
 
 def _failure(kind: str, nodes: list[tuple[str, str]]) -> str:
     (name, cause), count = nodes[0], "" if len(nodes) == 1 else f"{len(nodes)} nodes, the first "
-    return f"cannot translate {kind}: {cause} ({count}in node '{clipped(name, _MAX_NAME)}')"
+    return f"cannot translate {kind}: {cause} ({count}in node '{shown(name)}')"
 
 
 _Named = Tensor | onnx.TensorProto | None
@@ -230,7 +237,7 @@ class _Scope(Scope):
 
     def constant(self, tensor: onnx.TensorProto) -> Tensor:
         element_type(tensor.data_type)
-        with _about(f"its tensor '{clipped(tensor.name, _MAX_NAME)}'"):
+        with _about(f"its tensor '{shown(tensor.name)}'"):
             return self.build.tensor(self.build.constant(elements_in(tensor, self.model.path)))
 
     def _results(self, nodes: Sequence[NodeProto], outputs: Sequence[str]) -> list[Tensor]:
@@ -252,7 +259,7 @@ class _Scope(Scope):
 
     def _value(self, name: str) -> Tensor:
         if name not in self.values:
-            raise _Damaged(f"it is damaged: nothing gives '{clipped(name, _MAX_NAME)}'")
+            raise _Damaged(f"it is damaged: nothing gives '{shown(name)}'")
         if (value := self.values[name]) is None:
             raise _Untranslated
         if isinstance(value, Tensor):
@@ -265,17 +272,17 @@ class _Scope(Scope):
 
     def _visit(self, proto: NodeProto) -> None:
         name, domain = proto.name or next(iter(proto.output), ""), _domain(proto.domain)
-        kind, results = ".".join(filter(None, (domain, proto.op_type))), list[Tensor]()
+        kind, results = ".".join(filter(None, (domain, text(proto.op_type)))), list[Tensor]()
         self.model.visits += 1
         _require_few(self.model.visits)
-        self.build.location = NameLoc(StringAttr(name), NoneAttr())
+        self.build.location = NameLoc(StringAttr(text(name)), NoneAttr())
         try:
             results = self._translate(proto, kind, self.opsets.get(domain, 0))
         except _Untranslated:
             pass
         except (Declined, *_MALFORMED) as cause:
             own = isinstance(cause, Declined | ShapeError)
-            kind = f"'{clipped(kind, _MAX_NAME)}' of opset {self.opsets.get(domain, '?')}"
+            kind = f"'{shown(kind)}' of opset {self.opsets.get(domain, '?')}"
             reason = str(cause) if own else f"its inputs and attributes do not fit ({cause})"
             self.model.failures.setdefault(kind, []).append((name, reason))
         self._weights.difference_update(result.value for result in results)

@@ -1,6 +1,7 @@
 """ONNX's element types and constants."""
 
 import os
+import re
 from math import prod
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from onnx import TensorProto, numpy_helper
 from xdsl.dialects.builtin import i1
 from xdsl.ir import Attribute
 
-from conv_opt.diagnostics import Declined
+from conv_opt.diagnostics import Declined, clipped
 from conv_opt.dialects.composite.specs import dtype_named
 from conv_opt.dialects.formulas.sizes import MAX_SIZE
 from conv_opt.ir import shapes
@@ -21,6 +22,10 @@ from conv_opt.text.literals import as_booleans
 MAX_COUNT = 2**36
 """Of the elements of one tensor. No runtime takes more, so a file that says so is damaged."""
 
+MAX_RANK = 32
+
+_MAX_NAME = 80
+
 _TYPES = (
     "float", "double", "float16", "bfloat16", "bool", "int8", "int16", "int32", "int64", "uint8",
     "uint16", "uint32", "uint64",
@@ -31,6 +36,15 @@ ELEMENTS: dict[int, Attribute] = {
 }
 
 
+def text(name: str | bytes) -> str:
+    """Protocol buffers give bytes for a string that is not UTF-8."""
+    return name.decode(errors="replace") if isinstance(name, bytes) else name
+
+
+def shown(name: str | bytes) -> str:
+    return clipped(text(name), _MAX_NAME)
+
+
 def element_type(code: int) -> Attribute:
     if code not in ELEMENTS:
         name = TensorProto.DataType.Name(code) if code in TensorProto.DataType.values() else code
@@ -38,7 +52,13 @@ def element_type(code: int) -> Attribute:
     return ELEMENTS[code]
 
 
+def require_rank(rank: int) -> None:
+    if rank > MAX_RANK:
+        raise Declined(f"has {rank} axes, which is absurd")
+
+
 def require_sane(shape: Shape) -> None:
+    require_rank(len(shape or ()))
     known = [size for size in shape or () if size is not None]
     if any(not 0 <= size <= MAX_SIZE for size in known) or prod(known) > MAX_COUNT:
         raise Declined(f"has the shape {shapes.formatted(shape)}, which is absurd")
@@ -76,21 +96,20 @@ def elements_in(tensor: TensorProto, model: Path | None) -> Elements:
 
 def _external_data(tensor: TensorProto, model: Path | None, length: int) -> bytes:
     entries = {entry.key: entry.value for entry in tensor.external_data}
-    name, offset = entries.get("location", ""), entries.get("offset", "0")
+    location, offset = os.fsdecode(entries.get("location", "")), entries.get("offset", "0")
+    name, is_number = shown(location), re.fullmatch("[0-9]{1,20}", shown(offset))
     if model is None:
         raise Declined(f"lies in the file '{name}': load the model by its path, or with its data")
-    if "\0" in name or not offset.isdecimal() or entries.get("length", str(length)) != str(length):
+    if "\0" in location or not is_number or entries.get("length", str(length)) != str(length):
         raise Declined("is damaged: the place of its external data does not fit it")
     # In a cache of downloads, the model and its data are both links into another folder.
-    path, folders = (
-        (model.parent / name).resolve(),
-        (model.parent.resolve(), model.resolve().parent),
-    )
+    path = Path(os.path.realpath(model.parent / location))
+    folders = model.parent.resolve(), model.resolve().parent
     if not any(map(path.is_relative_to, folders)):
         raise Declined(f"has its external data in '{name}', which is outside the model's folder")
-    if not path.is_file():
-        raise Declined(f"has its external data in '{name}', which is missing beside the model")
     try:
+        if not path.is_file():
+            raise Declined(f"has its external data in '{name}', which is missing beside the model")
         with path.open("rb") as stream:
             if int(offset) + length > os.fstat(stream.fileno()).st_size:
                 raise Declined(f"has its external data in '{name}', which is cut off")

@@ -5,11 +5,12 @@ With 1 for each dynamic size, that fails for a network that pools or does not pa
 """
 
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from conv_opt.analysis.sizes import static_ints
 from conv_opt.dialects import tfl
 from conv_opt.ir import shapes
+from conv_opt.ir.control_flow import terminator_of
 from conv_opt.ir.op import TensorOp
 from conv_opt.ir.shapes import Shape, ShapeError, require
 from conv_opt.ir.tensors import refined, shape_of, with_shape
@@ -41,15 +42,31 @@ def _shapes_with(function: FuncOp, batch: int, size: int) -> dict[SSAValue, Shap
             guesses = [batch, *[size] * (len(shape) - 1)]
             sizes = [guesses[axis] if n is None else n for axis, n in enumerate(shape)]
             found[original] = shape_of(retype(argument, with_shape(argument, sizes)))
+    _propagate(block, copy, found)
+    return found
+
+
+def _propagate(block: Block, copy: Block, found: dict[SSAValue, Shape]) -> None:
     for original, op in zip(block.ops, copy.ops, strict=True):
         if not isinstance(op, TensorOp) or not op.operands:
             continue
         if isinstance(op, tfl.MirrorPadOp):
             _require_room(op)
-        for old, result, type in zip(original.results, op.results, op.infer(), strict=False):
+        types = _branch_types(original, op, found) if isinstance(op, tfl.IfOp) else op.infer()
+        for old, result, type in zip(original.results, op.results, types, strict=False):
             found[old] = shape = shape_of(retype(result, refined(result.type, type)))
             require(0 not in (shape or ()) or 0 in (shape_of(old) or ()), "has an empty result")
-    return found
+            require(all(n is None or n < 2**31 for n in shape or ()), "has a size beyond 32 bits")
+
+
+def _branch_types(
+    original: Operation, op: tfl.IfOp, found: dict[SSAValue, Shape]
+) -> list[Attribute]:
+    """LiteRT prepares both branches, and goes on with the shapes on which they agree."""
+    for old, region in zip(original.regions, op.regions, strict=True):
+        _propagate(old.block, region.block, found)
+    pairs = zip(*(terminator_of(region.block).operands for region in op.regions), strict=True)
+    return [with_shape(a, shapes.join(shape_of(a), shape_of(b))) for a, b in pairs]
 
 
 def _require_room(op: Operation) -> None:

@@ -1,9 +1,8 @@
 """Arithmetic beyond the limits of LiteRT's kernels, where the operands allow a way round."""
 
-from xdsl.dialects.builtin import i32, i64
+from xdsl.dialects.builtin import f32, i32, i64
 
 from conv_opt.analysis.sizes import SizeAnalysis
-from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
 from conv_opt.dialects.formulas.rules import Formula
 from conv_opt.dialects.formulas.tensor import Tensor
@@ -23,8 +22,21 @@ def divide_sizes(op: tf.BinaryOp, x: Tensor, y: Tensor) -> Tensor | None:
         if ints is None or not all(
             abs(n) < 2**31 if isinstance(n, int) else n.is_axis for n in ints
         ):
-            raise Declined("LiteRT's kernel takes no i64")
+            return _long_division(x, y, floors=isinstance(op, tf.FloorDivOp))
     return x.convert(i32).apply(type(op), y.convert(i32))
+
+
+def _long_division(x: Tensor, y: Tensor, floors: bool) -> Tensor:
+    """Without its remainder, `x` is a multiple of `y`. Each turn finds 22 bits of the factor."""
+    remainder = x % y
+    rounds_up = remainder.not_equal(0) & (x < 0).not_equal(y < 0)
+    rest, largest = x - (remainder - y).where(rounds_up, remainder), 2.0**63 - 2.0**39
+    quotient = -rounds_up.convert(i64) if floors else x.like(0)
+    for _ in range(3):
+        estimate = (rest.convert(f32) / y.convert(f32)).clip(-largest, largest)
+        part = estimate.apply(tf.RoundOp).convert(i64)
+        quotient, rest = quotient + part, rest - part * y
+    return quotient
 
 
 @RULES.of(tf.MaxOp, tf.MinOp, tf.UnsortedSegmentMaxOp, tf.UnsortedSegmentMinOp)

@@ -22,7 +22,7 @@ from conv_opt.lazy import np
 from conv_opt.passes.decompose.scattering import depth_of
 from conv_opt.rewrite.rules import Rules
 from conv_opt.tools.formats.onnx.node import Node, Rule, array_of, is_given, required_array
-from conv_opt.tools.formats.onnx.tensors import require_sane
+from conv_opt.tools.formats.onnx.tensors import require_rank, require_sane
 
 RULES = Rules[Rule]()
 
@@ -129,6 +129,7 @@ def squeeze(node: Node, x: Tensor, given: Tensor | None = None) -> Tensor:
 @RULES.of("Unsqueeze")
 def unsqueeze(node: Node, x: Tensor, given: Tensor | None = None) -> Tensor:
     axes = node.ints("axes", given) or ()
+    require_rank(len(x.dims) + len(axes))
     for axis in sorted(normal_axis(axis, len(x.dims) + len(axes)) for axis in axes):
         x = x.apply(tf.ExpandDimsOp, axis)
     return x

@@ -1,0 +1,215 @@
+"""The places where the standard is easy to misread. Values that are written out follow its text."""
+
+import numpy as np
+import pytest
+from onnx import TensorProto, helper
+from support import litert
+from support.onnx_graphs import Graph, assert_converts, noise
+
+import conv_opt
+
+LAST, FIRST = 2**63 - 1, -(2**63)
+
+
+def row(*values):
+    return np.array(values, np.float32).reshape(1, 1, -1)
+
+
+def result(kind, x, *inputs, opset=19, **attributes):
+    g = Graph(opset)
+    model = g.model(g.node(kind, g.input(x), *inputs, **attributes))
+    return conv_opt.evaluate(conv_opt.load(model), x)[0].ravel().tolist()
+
+
+def check(g, *outputs, **fields):
+    return assert_converts(g.model(*outputs, **fields), g.arrays)
+
+
+@pytest.mark.parametrize(
+    ("auto_pad", "expected"),
+    [("SAME_UPPER", [21, 32, 3]), ("SAME_LOWER", [10, 21, 32]), ("VALID", [21, 32])],
+)
+def test_auto_pad_puts_an_odd_amount_at_the_end_that_it_names(auto_pad, expected):
+    assert result("Conv", row(1, 2, 3), row(1, 10), auto_pad=auto_pad) == expected
+
+
+def test_ceil_mode_adds_a_window_unless_it_starts_in_the_padding():
+    window = {"kernel_shape": [2], "strides": [2], "ceil_mode": 1}
+    assert result("MaxPool", row(-1, -2, -3), **window) == [-1, -3]
+    assert result("MaxPool", row(-1, -2, -3), pads=[1, 1], **window) == [-1, -2]
+
+
+@pytest.mark.parametrize(("counts", "expected"), [(0, [9, 18, 24]), (1, [6, 18, 12])])
+def test_an_average_never_counts_what_ceil_mode_adds(counts, expected):
+    window = {"kernel_shape": [3], "strides": [2], "pads": [1, 1], "ceil_mode": 1}
+    found = result("AveragePool", row(6, 12, 18, 24), count_include_pad=counts, **window)
+    assert found == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("attributes", "expected"),
+    [
+        ({"output_padding": [1]}, [1, 10, 102, 20, 200, 0]),
+        ({"output_padding": [1], "pads": [1, 1]}, [10, 102, 20, 200]),
+        ({"auto_pad": "SAME_UPPER"}, [1, 10, 102, 20]),
+        ({"auto_pad": "SAME_LOWER"}, [10, 102, 20, 200]),
+        ({"output_shape": [4]}, [10, 102, 20, 200]),
+    ],
+)
+def test_a_transposed_convolution_crops_and_extends(attributes, expected):
+    assert (
+        result("ConvTranspose", row(1, 2), row(1, 10, 100), strides=[2], **attributes) == expected
+    )
+
+
+@pytest.mark.parametrize(
+    ("coordinates", "size", "expected"),
+    [
+        ("half_pixel", 4, [0, 3, 9, 12]),
+        ("asymmetric", 4, [0, 6, 12, 12]),
+        ("align_corners", 4, [0, 4, 8, 12]),
+        ("half_pixel", 1, [6]),
+        ("pytorch_half_pixel", 1, [0]),
+    ],
+)
+def test_the_coordinates_of_a_resize(coordinates, size, expected):
+    settings = {"mode": "linear", "coordinate_transformation_mode": coordinates}
+    found = result("Resize", row(0, 12)[None], None, None, [1, 1, 1, size], **settings)
+    assert found == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("rounding", "expected"),
+    [("round_prefer_floor", [1, 1, 2, 2]), ("round_prefer_ceil", [1, 2, 2, 2])],
+)
+def test_ties_between_nearest_pixels(rounding, expected):
+    settings = {"nearest_mode": rounding, "coordinate_transformation_mode": "asymmetric"}
+    assert result("Resize", row(1, 2)[None], None, [1.0, 1, 1, 2], **settings) == expected
+
+
+def test_aligned_corners_with_a_fraction_are_only_certain_for_pytorch():
+    g = Graph()
+    settings = {"mode": "linear", "coordinate_transformation_mode": "align_corners"}
+    y = g.Resize(g.input(noise(1, 2, 7, 9)), None, [1, 1, 0.5, 1.5], **settings)
+    with pytest.raises(conv_opt.CompileError, match="runtimes differ"):
+        conv_opt.load(g.model(y))
+    check(g, y, producer_name="pytorch")
+
+
+@pytest.mark.parametrize(("opset", "expected"), [(12, 1 / 8), (13, 1 / 2)])
+def test_softmax_took_all_later_axes_before_opset_13(opset, expected):
+    assert set(result("Softmax", np.zeros((1, 2, 4), "f"), axis=1, opset=opset)) == {expected}
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "step", "expected"),
+    [
+        (-1, FIRST, -1, [4, 3, 2, 1]),
+        (LAST, 0, -2, [4, 2]),
+        (2, -1, -1, []),
+        (-9, FIRST, -1, [1]),
+        (3, FIRST, FIRST, [4]),
+    ],
+)
+def test_negative_steps(start, end, step, expected):
+    assert result("Slice", row(1, 2, 3, 4), [start], [end], [2], [step]) == expected
+
+
+@pytest.mark.parametrize("steps", [3, 20])
+@pytest.mark.parametrize(
+    ("kind", "gates", "attributes"),
+    [("LSTM", 4, {}), ("GRU", 3, {}), ("GRU", 3, {"linear_before_reset": 1})],
+)
+def test_the_order_of_gates(kind, gates, attributes, steps):
+    g, rows = Graph(), (2, gates * 4)
+    weights = (noise(*rows, 5) / 2, noise(*rows, 4) / 2, noise(2, gates * 8))
+    rest = [np.array([steps, 1, 2], np.int32), noise(2, 3, 4)]
+    rest += [noise(2, 3, 4, seed=1), noise(2, 12)] * (kind == "LSTM")
+    settings = {"hidden_size": 4, "direction": "bidirectional", "outputs": gates - 1, **attributes}
+    check(g, *g.node(kind, g.input(noise(steps, 3, 5)), *weights, *rest, **settings))
+
+
+@pytest.mark.parametrize("overlap", [0.0, 0.25, 0.5])
+def test_boxes_that_overlap_by_just_the_threshold_stay(overlap):
+    g = Graph()
+    boxes = np.array([[[0, 0, 2, 2], [0, 0, 1, 1], [5, 5, 6, 6], [2, 2, 0, 1], [7, 7, 8, 8]]], "f")
+    scores = np.array([[[0.9, 0.8, 0.7, 0.6, 0.5], [0.1, 0.6, 0.7, 0.8, 0.9]]], "f")
+    check(g, g.NonMaxSuppression(g.input(boxes), g.input(scores), [9], [overlap], [0.5]))
+
+
+def test_integers_divide_towards_zero_in_all_64_bits():
+    rng, g = np.random.default_rng(0), Graph()
+    x, y = (rng.integers(FIRST, LAST, 500) >> rng.integers(0, 63, 500) for _ in range(2))
+    x[:6], y[:6] = [LAST, FIRST, FIRST, LAST, -7, 7], [1, 1, 3, LAST, 2, -2]
+    y[y == 0] = 1
+    check(g, g.Div(g.input(x), g.input(y)))
+
+
+def test_sizes_that_are_computed_from_dynamic_ones():
+    g = Graph()
+    x = g.input(noise(1, 2, 4, 6), [1, 2, "h", "w"])
+    area = g.Mul(*(g.Gather(g.Shape(x), [axis]) for axis in (2, 3)))
+    y = g.Reshape(x, g.Concat([4], g.Div(area, [2]), axis=0))
+    assert_converts(g.model(y), g.arrays, [noise(1, 2, 6, 3)])
+
+
+def test_shape_arithmetic_folds():
+    g = Graph()
+    x = g.input(noise(2, 6, 4))
+    half = g.Div(g.Gather(g.Shape(x), [1]), [2])
+    file = check(g, g.Reshape(x, g.Concat([0], half, [-1], axis=0)))
+    assert [name for name, _ in litert.operators(file)] == ["RESHAPE"]
+
+
+def test_a_large_weight_that_is_expanded_and_then_added():
+    g = Graph()
+    tokens = g.Expand(noise(1, 1, 1100), [2, 3, 1100])
+    check(g, g.Add(g.input(noise(2, 3, 1100)), tokens))
+
+
+def if_node(g, condition, x, name=None):
+    then, otherwise = Graph(prefix="a"), Graph(prefix="b")
+    bodies = [b.graph(b.node(k, x, name=name)) for b, k in ((then, "Relu"), (otherwise, "Neg"))]
+    return g.If(condition, then_branch=bodies[0], else_branch=bodies[1], name=name)
+
+
+def test_a_branch_may_name_its_result_as_its_node_does():
+    g = Graph()
+    y = if_node(g, g.input(np.array(False)), g.input(noise(2, 3)), name="y")
+    [found] = conv_opt.evaluate(conv_opt.load(g.model(y)), *g.arrays)
+    np.testing.assert_array_equal(found, -g.arrays[1])
+
+
+def test_a_file_allocates_before_its_sizes_are_known_behind_a_branch():
+    g = Graph()
+    y = if_node(g, g.input(np.array(True)), g.input(noise(1, 5), [1, "n"]))
+    check(g, g.Pad(y, [0, 2, 0, 2], mode="reflect"))
+
+
+def test_a_loop_whose_state_grows():
+    g, body = Graph(), Graph(prefix="b")
+    _, goes_on = body.input(np.array(0)), body.input(np.array(True))
+    state = body.input(noise(2), ["n"])
+    graph = body.graph(body.Identity(goes_on), body.Concat(state, body.Tanh(state), axis=0))
+    check(g, g.Loop(3, np.array(True), g.input(noise(2)), body=graph))
+
+
+def test_functions_take_attributes_and_defaults():
+    leaky = helper.make_node("LeakyRelu", ["a"], ["b"])
+    leaky.attribute.add(name="alpha", ref_attr_name="slope", type=helper.AttributeProto.FLOAT)
+    function = helper.make_function(
+        "own", "Leak", ["a"], ["b"], [leaky], [helper.make_opsetid("", 17)]
+    )
+    function.attribute_proto.append(helper.make_attribute("slope", 0.5))
+    g = Graph()
+    y = g.Leak(g.Leak(g.input(row(-8, 8)), domain="own"), domain="own", slope=0.25)
+    module = conv_opt.load(g.model(y, functions=[function]))
+    assert conv_opt.evaluate(module, *g.arrays)[0].ravel().tolist() == [-1, 8]
+
+
+def test_a_model_in_f16():
+    g = Graph()
+    x = g.Cast(g.input(noise(1, 3, 8, 8)), to=TensorProto.FLOAT16)
+    weights, *vectors = (noise(*shape, dtype="f2") for shape in ((4, 3, 3, 3), (4,), (4,)))
+    y = g.InstanceNormalization(g.Conv(x, weights, pads=[1] * 4), *vectors)
+    assert_converts(g.model(g.Relu(y)), g.arrays, tolerance=5e-3)
