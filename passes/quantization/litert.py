@@ -5,6 +5,7 @@ FIXED_RESULTS = {
     "sigmoid": (1 / 256, -128),
     "softmax": (1 / 256, -128),
     "tanh": (1 / 128, 0),
+    "unit_length": (1 / 128, 0),
 }
 """The only scale and zero point in which each of these kernels gives its result."""
 

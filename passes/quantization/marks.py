@@ -10,6 +10,8 @@ ALONE = "conv_opt.snr_alone"
 ACCUMULATED = "conv_opt.snr_accumulated"
 TOTAL = "conv_opt.snr"
 METHODS = "conv_opt.quantized_with"
+INTEGERS_ONLY = "conv_opt.integers_only"
+"""On a function in which a target must leave no float tensor."""
 
 
 def mark_layer(op: Operation, alone: float, accumulated: float) -> None:
@@ -24,7 +26,7 @@ def mark_total(function: Operation, total: float, methods: Sequence[str]) -> Non
 def erase(ops: Iterable[Operation]) -> None:
     """What was measured of a module does not hold once more of it is quantized."""
     for op in ops:
-        for mark in (ALONE, ACCUMULATED, TOTAL, METHODS):
+        for mark in (ALONE, ACCUMULATED, TOTAL, METHODS, INTEGERS_ONLY):
             op.attributes.pop(mark, None)
 
 

@@ -13,7 +13,7 @@ from conv_opt.ir.constants import constant_of, is_constant
 from conv_opt.ir.interfaces import BroadcastInterface
 from conv_opt.ir.symbols import is_public
 from conv_opt.ir.walking import ops_of
-from conv_opt.passes.fusion.layers import DECOMPOSE_BATCH_NORMS, simplify_layers
+from conv_opt.passes.fusion.layers import DECOMPOSE_BATCH_NORMS, SIMPLIFY_PRODUCTS, simplify_layers
 from conv_opt.passes.general import qdq
 from conv_opt.passes.general.cleanup import BypassCopy, clean_up
 from conv_opt.passes.general.composites import DECOMPOSE_COMPOSITES
@@ -23,6 +23,8 @@ from conv_opt.passes.general.precision import widen_floats
 from conv_opt.passes.general.shape_inference import infer_shapes
 from conv_opt.passes.general.symbol_dce import erase_unreachable_functions
 from conv_opt.passes.normalize.wrappers import unwrap_convolutions
+from conv_opt.passes.quantization.integers import decompose_for_integers
+from conv_opt.passes.quantization.ports import drop_port_casts
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import replace_value
 from conv_opt.rewrite.pattern import Pattern
@@ -31,7 +33,7 @@ from conv_opt.rewrite.steps import Step
 _SWISH = {"tf": (tf.SigmoidOp, tf.MulOp), "stablehlo": (hlo.LogisticOp, hlo.MultiplyOp)}
 
 
-def preparation_steps() -> list[Step]:
+def preparation_steps(integers_only: bool) -> list[Step]:
     """Calls are inlined, as each needs ranges of its own."""
     return [
         DECOMPOSE_COMPOSITES,
@@ -43,8 +45,11 @@ def preparation_steps() -> list[Step]:
         Step.per_module("infer-shapes", infer_shapes),
         Step.per_function("clean-up", clean_up),
         Step.per_function("shorten-swish", _shorten_swish),
+        *SIMPLIFY_PRODUCTS,
+        *([Step.per_function("decompose-for-integers", decompose_for_integers)] * integers_only),
         *simplify_layers(keep_activations=True),
         DECOMPOSE_BATCH_NORMS,
+        *([Step.per_function("drop-port-casts", drop_port_casts)] * integers_only),
         Step.per_function("unshare-broadcasts", _unshare_broadcasts),
     ]
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, Literal
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, UnitAttr
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from conv_opt.diagnostics import CompileError, remark, warn
 from conv_opt.ir.control_flow import terminator_of
-from conv_opt.ir.locations import position_of
+from conv_opt.ir.locations import layer_name, position_of
 from conv_opt.ir.saved_models import entry_function
 from conv_opt.ir.symbols import functions_of
 from conv_opt.ir.tensors import is_float
@@ -26,6 +26,9 @@ from conv_opt.passes.quantization import marks
 from conv_opt.passes.quantization.calibration import Calibration
 from conv_opt.passes.quantization.guards import guards
 from conv_opt.passes.quantization.halves import BEYOND_F16, fits_f16
+from conv_opt.passes.quantization.integers import integer_units, require_integers
+from conv_opt.passes.quantization.norms import moments
+from conv_opt.passes.quantization.ports import return_unsigned, take_unsigned
 from conv_opt.passes.quantization.preparation import preparation_steps
 from conv_opt.passes.quantization.recipe import Mode, Recipe, Rewriter
 from conv_opt.passes.quantization.samples import Samples
@@ -34,6 +37,8 @@ from conv_opt.passes.quantization.summary import Summary
 from conv_opt.passes.quantization.units import Unit, units_of
 from conv_opt.rewrite.editing import erase_dead_ops
 from conv_opt.rewrite.steps import Step
+
+PortType = Literal["", "float", "int8", "uint8"]
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,11 @@ class Quantize(Job):
         "dynamic measures activations at run time. weights and float16 round only weights",
     )
     effort: Literal["best", "fast"] = option("best", "fast takes plain minimum and maximum")
-    io: Literal["float", "int8"] = option("float", "The type of arguments and results")
+    io: Literal["float", "int8", "uint8"] = option(
+        "float", "The type of arguments and results. With integers, no tensor is float"
+    )
+    input_type: PortType = option("", "The type of arguments, in place of io")
+    output_type: PortType = option("", "The type of results, in place of io")
     skip: str = option("", "Keep in float the layers whose name or op this regex finds")
     min_snr: float = option(0.0, "Keep as few layers in float as it takes to reach this many dB")
     function: str = option("", "The function that the samples are for (default: main)")
@@ -58,10 +67,18 @@ class Quantize(Job):
         self._check_options()
         return [
             *NORMALIZE,
-            *preparation_steps(),
+            *preparation_steps(self._integers_only),
             Step.per_module("quantize", self._quantize),
             remark_unreached("not quantized"),
         ]
+
+    @property
+    def _port_types(self) -> tuple[str, str]:
+        return self.input_type or self.io, self.output_type or self.io
+
+    @property
+    def _integers_only(self) -> bool:
+        return "float" not in self._port_types and not self.skip
 
     def summarizer(self, before: ModuleOp) -> Callable[[ModuleOp], Summary]:
         return partial(Summary.of, bytes_before=constant_bytes(before))
@@ -83,18 +100,25 @@ class Quantize(Job):
             raise CompileError(f"quantize: skip is no regular expression: {error}") from None
         if self.min_snr and not self.calibration:
             raise CompileError("quantize: min-snr needs samples: add calibration=FILE.npz")
-        if self.io == "int8" and self.mode != "static":
-            raise CompileError(f"quantize: mode={self.mode} has no ranges for io=int8")
+        if self._port_types != ("float", "float") and self.mode != "static":
+            raise CompileError(
+                f"quantize: mode={self.mode} has no ranges for integer arguments or results"
+            )
 
     def _quantize(self, module: ModuleOp) -> None:
         if not functions_of(module):
             return
         marks.erase(all_ops(module))
         functions = functions_of(module).values()
-        units = [unit for function in functions for unit in units_of(function)]
-        ports = _float_ports(self._entry(module)) if self.io == "int8" else []
-        skipped = guards(units) | self._beyond_f16(units) | self._skipped(units)
-        recipe = Recipe(units, self.mode, {}, skipped, ports if units else [])
+        units = [unit for function in functions for unit in self._units_of(function)]
+        ports = (
+            [] if self._port_types == ("float", "float") else self._float_ports(self._entry(module))
+        )
+        skipped = {} if self._integers_only else guards(units) | moments(units)
+        skipped |= self._beyond_f16(units) | self._skipped(module, units)
+        recipe = Recipe(
+            units, self.mode, {}, skipped, ports if units else [], integers_only=self._integers_only
+        )
         if not any(unit.parameters for unit in units):
             warn("quantize: finds no tf or StableHLO layer with constant f32 weights")
         if self.calibration:
@@ -107,15 +131,34 @@ class Quantize(Job):
                 "add calibration=FILE.npz, or choose mode=dynamic or mode=weights"
             )
         rewriter = Rewriter(recipe)
+        if self._integers_only:
+            require_integers(self._entry(module), rewriter.scheme.units, rewriter.scheme.reasons)
+            self._entry(module).attributes[marks.INTEGERS_ONLY] = UnitAttr()
         rewriter.run()
         for op, reason in rewriter.scheme.reasons.items():
             remark(op, reason)
         if recipe.ports:
             rewriter.quantize_signature(self._entry(module))
-        if ports and _float_ports(self._entry(module)):
+            for type, convert in zip(
+                self._port_types, (take_unsigned, return_unsigned), strict=True
+            ):
+                if type == "uint8":
+                    convert(self._entry(module), units[0].head.dialect_name())
+        if ports and self._float_ports(self._entry(module)):
             warn("quantize: some arguments or results stay in float, as no one range suits them")
         for function in functions:
             erase_dead_ops(function)
+
+    def _units_of(self, function: FuncOp) -> list[Unit]:
+        units = units_of(function)
+        return integer_units(function, units) if self._integers_only else units
+
+    def _float_ports(self, function: FuncOp) -> list[SSAValue]:
+        """Those that are to be integers."""
+        takes, returns = (type != "float" for type in self._port_types)
+        results = terminator_of(function.body.block).operands if returns else ()
+        results = [value for value in results if takes or value not in function.args]
+        return list(filter(is_float, (*(function.args if takes else ()), *results)))
 
     def _beyond_f16(self, units: Sequence[Unit]) -> dict[Unit, str]:
         layers = units if self.mode == "float16" else ()
@@ -123,21 +166,18 @@ class Quantize(Job):
             u: BEYOND_F16 for u in layers if u.parameters and not fits_f16(u.parameters.weights)
         }
 
-    def _skipped(self, units: Sequence[Unit]) -> dict[Unit, str]:
+    def _skipped(self, module: ModuleOp, units: Sequence[Unit]) -> dict[Unit, str]:
         if not self.skip:
             return {}
-        if not (found := [unit for unit in units if _is_named(unit, self.skip)]):
+        found = [unit for unit in units if _is_named(unit.head, self.skip)]
+        if not any(_is_named(op, self.skip) for op in all_ops(module) if op.results):
             warn(f"quantize: skip={self.skip} finds no layer")
         return dict.fromkeys(found, "not quantized: skip names it")
 
 
-def _is_named(unit: Unit, regex: str) -> bool:
+def _is_named(op: Operation, regex: str) -> bool:
     """Or numbered as in the report, by `line.12`: in JAX's text, all layers may have one name."""
-    if re.search(regex, unit.name) or re.search(regex, unit.head.name):
+    if re.search(regex, layer_name(op.location) or "") or re.search(regex, op.name):
         return True
-    position = position_of(unit.head.location)
+    position = position_of(op.location)
     return bool(position and "line" in regex and re.fullmatch(regex, f"line {position.line}"))
-
-
-def _float_ports(function: FuncOp) -> list[SSAValue]:
-    return list(filter(is_float, (*function.args, *terminator_of(function.body.block).operands)))

@@ -21,7 +21,13 @@ from conv_opt.passes.general import qdq
 from conv_opt.passes.quantization.equalization import ScaledClip
 from conv_opt.passes.quantization.halves import stored_in_f16
 from conv_opt.passes.quantization.parameters import Parameters
-from conv_opt.passes.quantization.scheme import Ranges, Scheme, trained_type_after, type_after
+from conv_opt.passes.quantization.scheme import (
+    Ranges,
+    Scheme,
+    has_results,
+    trained_type_after,
+    type_after,
+)
 from conv_opt.passes.quantization.statistics import Range
 from conv_opt.passes.quantization.units import Unit, Use
 from conv_opt.rewrite.builder import Builder
@@ -47,6 +53,8 @@ class Recipe:
     port_ranges: Ranges = field(default_factory=lambda: {})
     """For the arguments and results that no int8 op meets."""
     scaled_clips: Sequence[ScaledClip] = ()
+    integers_only: bool = False
+    """Whether no tensor may stay in float."""
 
     def scheme(self) -> Scheme:
         return Scheme(self.with_ranges, self.measured, self.skipped, self.ports)
@@ -182,13 +190,14 @@ class Rewriter:
         own = {self._in_copy(v): self.types[v] for v in self._recipe.ports if v in self.types}
         rounded = {self._in_copy(value): each for value, each in self._rounded.items()}
         last = terminator_of(function.body.block)
-        for index, value in enumerate(last.operands):
+        for index, value in enumerate(last.operands if has_results(self._recipe.ports) else ()):
             value = rounded.get(value, value)
             if isinstance(cast_op := value.owner, Dequantize):
                 set_operand(last, index, cast_op.operands[0])
             elif type := qdq.finer_type(value.owner) or others.get(value):
                 set_operand(last, index, qdq.quantize(Builder(last, dialect=dialect), value, type))
-        for argument in list(function.args):
+        ports = set(map(self._in_copy, self._recipe.ports))
+        for argument in [each for each in function.args if each in ports]:
             if type := own.get(argument) or trained_type_after(argument) or others.get(argument):
                 _take_quantized(argument, type, dialect)
         function.update_function_type()

@@ -27,6 +27,7 @@ _MAX_CONSTANT = 32
 """A constant so many times as wide as the tensor that it is added to leaves that three bits."""
 _MAX_RESCALING = litert.MAX_RESCALING // 2
 """With a margin, as scales are rounded."""
+_RESCALING = ("arithmetic", "mean")
 _NO_RANGE = "no sample reaches it, and no FakeQuant op gives it a range"
 
 
@@ -105,7 +106,7 @@ class Scheme:
             return ""  # Steps of 1/256 would turn most probabilities into zero.
         if unit.kind == "join" and unit.head not in self._before_layers and self._narrow(unit):
             reason = "stays in float: one range would wipe out the smaller of its inputs"
-            return Notice(reason) if self._ports else reason
+            return Notice(reason) if has_results(self._ports) else reason
         if self._is_swamped(unit):
             return "stays in float: one range with its large constant would wipe out its input"
         if unit.keeps_type or self._settle_output(unit) or unit.kind == "layer":
@@ -121,7 +122,7 @@ class Scheme:
         return 0 < _MAX_CONSTANT * max(map(self._width, unit.variables)) < widest
 
     def _is_needed_in_int8(self, unit: Unit) -> bool:
-        return bool(self._ports) or unit.head in self._before_layers
+        return has_results(self._ports) or unit.head in self._before_layers
 
     def _narrow(self, unit: Unit) -> list[Use]:
         whole = reduce(Range.joined, (self._ranges[use.value] for use in unit.inputs)).width
@@ -197,13 +198,26 @@ class Scheme:
             return given.get(group) or arrays.asymmetric(*ranges[group])
 
         for unit in self.units:
-            if unit.parameters and unit.outputs[0] in self._int8:
-                step = type_of(self._groups.find(unit.inputs[0].value)).scales[0]
-                least = 255 * step * float(unit.parameters.scales().max()) / _MAX_RESCALING
+            if (unit.parameters or unit.kind in _RESCALING) and unit.outputs[0] in self._int8:
+                inputs = [value for value in unit.variables if value in self._int8]
+                steps = [type_of(self._groups.find(value)).scales[0] for value in inputs]
+                least = 255 * _kernel_step(unit, steps) / _MAX_RESCALING
                 if ranges[self._groups.find(unit.outputs[0])].width < least:
                     widen(unit.outputs[0], Range(0, least))
         types = {group: type_of(group) for group in map(self._groups.find, self._int8)}
         return {value: types[self._groups.find(value)] for value in self._int8}
+
+
+def _kernel_step(unit: Unit, steps: Sequence[float]) -> float:
+    """That of the integers which its kernel rescales, from those of its variables."""
+    if unit.parameters:
+        return steps[0] * float(unit.parameters.scales().max())
+    multiplies = getattr(unit.head, "OPERATOR", "") == "*"
+    return (math.prod(steps) if steps[1:] else 0) if multiplies else max(steps, default=0)
+
+
+def has_results(ports: Collection[SSAValue]) -> bool:
+    return any(isinstance(value.owner, Operation) for value in ports)
 
 
 def type_after(value: SSAValue) -> UniformType | None:

@@ -12,7 +12,7 @@ from conv_opt.passes.quantization.calibration import Calibration
 from conv_opt.passes.quantization.equalization import ChannelGraph
 from conv_opt.passes.quantization.recipe import Recipe
 from conv_opt.passes.quantization.rounding import compensated, corrected_bias
-from conv_opt.passes.quantization.scheme import before_layers
+from conv_opt.passes.quantization.scheme import before_layers, has_results
 from conv_opt.passes.quantization.statistics import Extremes, Histogram, Moments, Range
 from conv_opt.passes.quantization.trials import Trials
 from conv_opt.passes.quantization.units import Unit
@@ -90,7 +90,7 @@ class Search:
             for unit in recipe.scheme().units
             if unit.kind == "arithmetic" and unit.head not in inside and len(unit.variables) == 1
         ]
-        if decoding and not recipe.ports:
+        if decoding and not has_results(recipe.ports):
             reason = "stays in float: it follows the last layer, and int8 would cost much there"
             skipped = {**recipe.skipped, **dict.fromkeys(decoding, reason)}
             self._try("decoding in float", replace(recipe, skipped=skipped), _WORTH_FLOAT)

@@ -26,6 +26,7 @@ from conv_opt.passes.targets.tflite.stored_weights import (
     dequantized,
     quantized_constant,
     stored_behind,
+    stored_in,
 )
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import (
@@ -68,15 +69,15 @@ def move_casts(function: FuncOp) -> None:
     apply_patterns(function, MergeCasts(), HoistQuantize(), reverse=True, recursive=True)
 
 
-def _int8_type(value: SSAValue) -> UniformType | None:
+def int8_type(value: SSAValue) -> UniformType | None:
     type = uniform_type(value)
     return type if type and type.storage_type == i8 and has_casts(type) else None
 
 
-def _source(value: SSAValue) -> SSAValue | None:
+def int8_source(value: SSAValue) -> SSAValue | None:
     """The int8 tensor that `value` is dequantized from."""
     op = value.owner
-    return op.input if isinstance(op, tfl.DequantizeOp) and _int8_type(op.input) else None
+    return op.input if isinstance(op, tfl.DequantizeOp) and int8_type(op.input) else None
 
 
 def _floats(op: Operation) -> list[SSAValue]:
@@ -107,8 +108,8 @@ class SinkDequantize(Pattern):
     ROOT = (*_SELECTING, *_QUERIES)
 
     def rewrite(self, op: Operation, build: Builder) -> None:
-        sources = {value: source for value in _floats(op) if (source := _source(value))}
-        types = {type for source in sources.values() if (type := _int8_type(source))}
+        sources = {value: source for value in _floats(op) if (source := int8_source(value))}
+        types = {type for source in sources.values() if (type := int8_type(source))}
         if len(types) != 1 or len(sources) < len(set(_floats(op))):
             return
         if isinstance(op, _QUERIES) or _is_selecting(op):
@@ -123,13 +124,13 @@ class HoistQuantize(Pattern):
     ROOT = tfl.QuantizeOp
 
     def rewrite(self, op: tfl.QuantizeOp, build: Builder) -> SSAValue | None:
-        producer, type = op.input.owner, _int8_type(op.result)
+        producer, type = op.input.owner, int8_type(op.result)
         if not isinstance(producer, TensorOp) or not _is_selecting(producer) or type is None:
             return None
         floats = _floats(producer)
         if len(producer.results) > 1 or sole_user(op.input) is not op or not floats:
             return None
-        if not all(x.has_one_use() or _source(x) or constant_of(x) for x in floats):
+        if not all(x.has_one_use() or int8_source(x) or constant_of(x) for x in floats):
             return None  # A small part of a large tensor is better quantized by itself.
         return _retyped(build, producer, {x: _rounded(build, x, type) for x in floats}, type)[0]
 
@@ -150,8 +151,14 @@ class MergeCasts(Pattern):
             return None
         if element_of(first.input) == element_of(op.result):
             return first.input
-        type = _int8_type(op.result)
-        return quantized(build, first.input, type) if type and _source(op.input) else None
+        source, type = (uniform_type(x) for x in (first.input, op.result))
+        if source and type and _has_bytes(source) and _has_bytes(type):
+            return quantized(build, first.input, type)
+        return None
+
+
+def _has_bytes(type: UniformType) -> bool:
+    return has_casts(type) and str(type.storage_type) in ("i8", "ui8")
 
 
 class UseIntegerKernel(Pattern):
@@ -166,7 +173,7 @@ class UseIntegerKernel(Pattern):
         if not any(isinstance(x.owner, tfl.DequantizeOp) for x in producer.operands):
             return
         try:
-            if (type := _int8_type(op.result)) is None:
+            if (type := int8_type(op.result)) is None:
                 raise Declined("stays in float: its result is not quantized to int8")
             if sole_user(op.input) is not op:
                 raise Declined("stays in float: its result is also used before it is quantized")
@@ -184,7 +191,7 @@ def _in_integers(build: Builder, op: tfl.BuiltinOp, type: UniformType) -> SSAVal
         return _retyped(build, op, _layer_operands(build, op, type), type)[0]
     if isinstance(op, _AVERAGING):
         source = _required_source(op.operands[0])
-        own = _int8_type(source) or type
+        own = int8_type(source) or type
         result = _retyped(build, op, {op.operands[0]: source}, own)[0]
         return result if own == type else quantized(build, result, type)
     if fixed := _FIXED_RESULTS.get(op.__class__):
@@ -206,7 +213,7 @@ def _in_integers(build: Builder, op: tfl.BuiltinOp, type: UniformType) -> SSAVal
 
 def _rescaling(op: Operation, operands: Sequence[SSAValue], result: UniformType) -> float:
     """How many steps of the result one of the kernel's makes. Too many overflow in silence."""
-    scales = [(_int8_type(x) or result).scales[0] for x in operands]
+    scales = [(int8_type(x) or result).scales[0] for x in operands]
     if isinstance(op, tfl.MulOp | tfl.BatchMatMulOp):
         step = prod(scales)
     elif isinstance(op, tfl.SquaredDifferenceOp):
@@ -221,7 +228,7 @@ def _max_rank(op: Operation) -> int:
 
 
 def _required_source(value: SSAValue) -> SSAValue:
-    if (source := _source(value)) is None:
+    if (source := int8_source(value)) is None:
         raise Declined("stays in float: an operand is not int8 with one scale")
     return source
 
@@ -231,7 +238,7 @@ def _small_constant(build: Builder, op: Operation, x: SSAValue, result: UniformT
     elements, others = constant_of(x), [value for value in _floats(op) if value is not x]
     if not (elements and others and isinstance(op, tfl.ArithmeticOp | tfl.PReluOp)):
         raise Declined("stays in float: its constant is not quantized")
-    values, other = elements.array(), _int8_type(_required_source(others[0]))
+    values, other = elements.array(), int8_type(_required_source(others[0]))
     if not np.isfinite(values).all() or other is None:
         raise Declined("stays in float: its constant is not finite")
     type = arrays.asymmetric(float(values.min(initial=0)), float(values.max(initial=0)))
@@ -261,7 +268,7 @@ def _layer_operands(
 ) -> dict[SSAValue, SSAValue]:
     image, bias = layer.operands[layer.MAIN], layer.operands[-1]
     source, (filter, scales) = _required_source(image), _int8_filter(layer)
-    steps = scales * (_int8_type(source) or result).scales[0]
+    steps = scales * (int8_type(source) or result).scales[0]
     if steps.max() / result.scales[0] >= litert.MAX_RESCALING or steps.min() < 2.0**-126:
         raise Declined("stays in float: its scales are too far apart for LiteRT's kernel")
     operands = {image: source, layer.operands[FILTER]: filter}
@@ -289,6 +296,21 @@ def _bias_steps(bias: SSAValue, steps: Array) -> Array:
     if not (np.abs(integers) < 2**31).all():
         raise Declined("stays in float: its bias does not fit 32 bits")
     return integers
+
+
+class PadWithZeroPoint(Pattern):
+    """padv2(x, the zero point)  =>  pad(x), which XNNPACK takes
+
+    After a ReLU, that is what the minus infinity before a maximum is rounded to.
+    """
+
+    ROOT = tfl.PadV2Op
+
+    def rewrite(self, op: TensorOp, build: Builder) -> SSAValue | None:
+        stored = stored_in(op.operands[2])
+        if stored and not arrays.dequantize(*stored).any():
+            return build(tfl.PadOp, *op.operands[:2], type=op.result.type)
+        return None
 
 
 class RescaleBeforeRelu6(Pattern):

@@ -26,7 +26,7 @@ from conv_opt.passes.layout.conversion import TO_NHWC
 from conv_opt.passes.normalize.steps import RAISE_TFL
 from conv_opt.passes.targets.flatten import DROP_COPIES, SETTLE_SHAPES, flatten
 from conv_opt.passes.targets.leftovers import require_lowered
-from conv_opt.passes.targets.tflite import builtins, casts, control_flow, int8, layers
+from conv_opt.passes.targets.tflite import builtins, casts, control_flow, int8, integers, layers
 from conv_opt.passes.targets.tflite.activations import shorten_activations
 from conv_opt.passes.targets.tflite.flex import use_flex
 from conv_opt.passes.targets.tflite.half_weights import KeepHalfWeights, RearrangeHalves
@@ -59,6 +59,9 @@ class ToTFLite(Job):
             Step.per_function("widen-floats", widen_floats),
             SETTLE_SHAPES,
             DROP_COPIES,
+            Step.of_patterns(
+                "use-l2-normalization", integers.UseL2Normalization(), among=_quantized
+            ),
             TO_NHWC.only_if(_has_other_layouts),
             *SIMPLIFY_PRODUCTS,
             Step.per_function("shorten-activations", shorten_activations),
@@ -75,9 +78,13 @@ class ToTFLite(Job):
             Step.of_patterns("fuse", layers.SupplyBias(), layers.FuseBias(), FuseActivation()),
             Step.per_function("fuse-into-phases", _fuse_into_phases, among=_quantized),
             Step.per_function("use-integer-kernels", _use_integer_kernels),
+            Step.of_patterns("use-tables", integers.UseTable(), among=integers.integer_functions),
             *([Step.per_function("use-flex", use_flex)] if self.flex else []),
             Step.per_function("lower-constants", _lower_constants),
             Step("require-builtins", self._require_builtins),
+            Step.per_function(
+                "require-integers", integers.require_integers, integers.integer_functions
+            ),
         ]
 
     def _require_builtins(self, top: ModuleOp) -> None:
@@ -130,7 +137,7 @@ def _fuse_into_phases(function: FuncOp) -> None:
 def _use_integer_kernels(function: FuncOp) -> None:
     if _is_quantized(function):
         apply_patterns(function, int8.UseIntegerKernel(), int8.UseHybridKernel())
-        apply_patterns(function, casts.FoldDequantize())
+        apply_patterns(function, casts.FoldDequantize(), int8.PadWithZeroPoint())
     apply_patterns(function, casts.DropDynamicQuantize(), int8.RescaleBeforeRelu6())
 
 

@@ -12,11 +12,22 @@ from conv_opt.ir.constants import constant_of
 from conv_opt.ir.layout import into_format, permute
 from conv_opt.ir.shapes import normal_axis
 from conv_opt.ir.tensors import element_of, shape_of, with_element, with_shape
+from conv_opt.lazy import np
 from conv_opt.rewrite.rules import Rules
 
 RULES = Rules[Formula]()
 
 _MAX_TRANSPOSED_RANK = 6
+
+
+@RULES.of(tf.GatherV2Op)
+def gather_in_order(op: tf.GatherV2Op, x: Tensor, indices: Tensor, _: Tensor) -> Tensor | None:
+    """GatherV2(vector, [[0, 1], [2, 3]])  =>  Reshape(vector), which XNNPACK takes"""
+    places = constant_of(indices.value)
+    if not places or op.batch_dims or x.shape != (places.count,):
+        return None
+    is_in_order = np.array_equal(places.array().ravel(), np.arange(places.count))
+    return x.reshape(places.shape) if is_in_order else None
 
 
 @RULES.of(tf.ReshapeOp, tf.SqueezeOp, tf.ExpandDimsOp, tf.EnsureShapeOp)

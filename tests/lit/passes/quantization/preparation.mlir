@@ -68,3 +68,28 @@ func.func @shared_broadcast(%x: !x, %c: tensor<2xf32>) -> !x {
   %2 = stablehlo.divide %1, %0 : !x
   return %2 : !x
 }
+
+// CHECK-LABEL: func.func @einsum(
+// CHECK: "conv_opt.dynamic_quantize"
+// CHECK-NEXT: "tf.{{.*}}MatMul
+func.func @einsum(%x: tensor<1x3x2xf32>) -> tensor<1x3x2xf32> {
+  %w = "tf.Const"() {value = dense<0.5> : tensor<2x2xf32>} : () -> tensor<2x2xf32>
+  %0 = "tf.Einsum"(%x, %w) {equation = "abc,cd->abd"} : (tensor<1x3x2xf32>, tensor<2x2xf32>) -> tensor<1x3x2xf32>
+  return %0 : tensor<1x3x2xf32>
+}
+
+// The layer meets its bias.
+// CHECK-LABEL: func.func @dense_on_rows(
+// CHECK-NOT: "tf.Reshape"
+// CHECK: "tf.BatchMatMulV2"
+// CHECK-NEXT: "tf.BiasAdd"
+func.func @dense_on_rows(%x: tensor<1x3x2xf32>, %b: tensor<2xf32>) -> tensor<1x3x2xf32> {
+  %w = "tf.Const"() {value = dense<0.5> : tensor<2x2xf32>} : () -> tensor<2x2xf32>
+  %rows = "tf.Const"() {value = dense<[3, 2]> : tensor<2xi32>} : () -> tensor<2xi32>
+  %shape = "tf.Const"() {value = dense<[1, 3, 2]> : tensor<3xi32>} : () -> tensor<3xi32>
+  %0 = "tf.Reshape"(%x, %rows) : (tensor<1x3x2xf32>, tensor<2xi32>) -> tensor<3x2xf32>
+  %1 = "tf.MatMul"(%0, %w) : (tensor<3x2xf32>, tensor<2x2xf32>) -> tensor<3x2xf32>
+  %2 = "tf.Reshape"(%1, %shape) : (tensor<3x2xf32>, tensor<3xi32>) -> tensor<1x3x2xf32>
+  %3 = "tf.BiasAdd"(%2, %b) : (tensor<1x3x2xf32>, tensor<2xf32>) -> tensor<1x3x2xf32>
+  return %3 : tensor<1x3x2xf32>
+}
