@@ -33,7 +33,7 @@ from conv_opt.rewrite.steps import Step
 _SWISH = {"tf": (tf.SigmoidOp, tf.MulOp), "stablehlo": (hlo.LogisticOp, hlo.MultiplyOp)}
 
 
-def preparation_steps(integers_only: bool) -> list[Step]:
+def preparation_steps(integers_only: bool = False) -> list[Step]:
     """Calls are inlined, as each needs ranges of its own."""
     return [
         DECOMPOSE_COMPOSITES,

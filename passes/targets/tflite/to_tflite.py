@@ -137,8 +137,9 @@ def _fuse_into_phases(function: FuncOp) -> None:
 def _use_integer_kernels(function: FuncOp) -> None:
     if _is_quantized(function):
         apply_patterns(function, int8.UseIntegerKernel(), int8.UseHybridKernel())
-        apply_patterns(function, casts.FoldDequantize(), int8.PadWithZeroPoint())
+        apply_patterns(function, casts.FoldDequantize())
     apply_patterns(function, casts.DropDynamicQuantize(), int8.RescaleBeforeRelu6())
+    apply_patterns(function, int8.PadWithZeroPoint())
 
 
 def _lower_constants(function: FuncOp) -> None:

@@ -190,8 +190,8 @@ def test_pixels_that_the_model_casts_stay_integers(tmp_path):
 
 def test_16_bit_arguments_and_results_become_integers(tmp_path):
     text = network(lambda f, x: x.apply(tf.ReluOp), element=f16)
-    samples = draw(text, 12)[0].astype(np.float16)
+    samples = draw(text, 12)[0]
     module = quantized(text, tmp_path, f"io=int8 {FAST}", [samples])
     assert tensor_types(litert.exported(module)) <= {"int8", "int32"}
-    [expected] = conv_opt.evaluate(conv_opt.parse(text), samples[:1])
-    assert decibels(expected, run(module, samples[:1].astype(np.float32))) > 30
+    [expected] = conv_opt.evaluate(conv_opt.parse(text), samples[:1].astype(np.float16))
+    assert decibels(expected, run(module, samples[:1])) > 30
