@@ -363,13 +363,20 @@ def quantize(x: Array, type: UniformType) -> Array:
     if storage.itemsize > 2:
         x = x.astype(np.float64)  # An f32 cannot hold the ends of the range.
     with np.errstate(all="ignore"):
-        steps = np.rint(np.clip(x / scales + zero_points, *type.storage_range))
-    return np.where(np.isnan(steps), 0, steps).astype(storage)
+        steps = np.asarray(x / scales)
+        steps += zero_points
+        np.rint(steps.clip(*type.storage_range, out=steps), out=steps)
+    if np.isnan(steps.max(initial=0)):
+        steps[np.isnan(steps)] = 0
+    return steps.astype(storage)
 
 
 def dequantize(stored: Array, type: UniformType) -> Array:
     scales, zero_points = parameters(type, stored.shape)
-    return (stored.astype(scales.dtype) - zero_points) * scales
+    real = stored.astype(scales.dtype)
+    real -= zero_points
+    real *= scales
+    return real
 
 
 def parameters(type: UniformType, shape: Sequence[int]) -> tuple[Array, Array]:

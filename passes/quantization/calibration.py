@@ -9,6 +9,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from conv_opt.diagnostics import show_progress
+from conv_opt.ir.symbols import functions_of
 from conv_opt.lazy import Array, np
 from conv_opt.passes.quantization.running import Runner
 from conv_opt.passes.quantization.samples import Samples
@@ -29,6 +30,10 @@ class Calibration:
     module: ModuleOp
     function: FuncOp
     samples: Samples
+
+    def of(self, module: ModuleOp) -> "Calibration":
+        """For a copy of the module."""
+        return Calibration(module, functions_of(module)[self.function.sym_name.data], self.samples)
 
     def extremes(
         self, indices: Sequence[int], units: Iterable[Unit], axes: Mapping[SSAValue, int]
@@ -94,9 +99,9 @@ class _Rows:
         assert unit.parameters and unit.parameters.matrices
         self._matrices = unit.parameters.matrices
         _, taps, inputs, _ = self._matrices.places.shape
-        self._per_run = -(-max(_MIN_ROWS, _ROWS_PER_INPUT * taps * inputs) // runs)
         self._rng = np.random.default_rng(0)
         self.moments = Moments(taps * inputs)
+        self._per_run = -(-max(_MIN_ROWS, _ROWS_PER_INPUT * self.moments.blocks[0].stop) // runs)
 
     def add(self, operands: Sequence[Array]) -> None:
         if all(operand.size for operand in operands):

@@ -4,15 +4,25 @@
 
 A weak channel then uses more of the 256 levels. The first layer's weights have a scale per channel,
 and lose nothing. The second layer's do, so `s` closes only part of the gap.
+
+The factors also pass a swish, at the price of one more product, since only its gate needs the
+true values:
+
+    x * Sigmoid(x) * s    =>    (x * s) * Sigmoid((x * s) * (1 / s))
+
+The product of a squeeze-excitation takes new factors `t`, since its gate is a mere vector:
+
+    x * gate * t    =>    (x * s) * (gate * (t / s))
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple, cast
 
 from xdsl.dialects.builtin import f32
 from xdsl.ir import Operation, SSAValue
 from xdsl.utils.disjoint_set import DisjointSet, IntDisjointSet
 
+from conv_opt.analysis.activations import activation_after
 from conv_opt.dialects import tf
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.ir import shapes
@@ -21,15 +31,13 @@ from conv_opt.ir.interfaces import BroadcastInterface, RearrangeInterface, Resha
 from conv_opt.ir.permuting import SizeQueryInterface
 from conv_opt.ir.tensors import rank_of, shape_of
 from conv_opt.lazy import Array, np
-from conv_opt.passes.quantization.statistics import Extremes, Range
+from conv_opt.passes.quantization.statistics import SATURATED, Extremes, Range
 from conv_opt.passes.quantization.units import Unit, Use
 from conv_opt.rewrite.builder import Builder
 
-_STRENGTH = 0.5
-_MAX_FACTOR = 16
 _COMMUTING = (None, "relu", "relu6", "leaky_relu", "prelu")
 """ReLU6 commutes with `s` only within the tensor's range: see `ScaledClip`."""
-_PRODUCTS = {"tf": tf.MulOp, "stablehlo": hlo.MultiplyOp}
+PRODUCTS = {"tf": tf.MulOp, "stablehlo": hlo.MultiplyOp}
 
 
 class Lanes(NamedTuple):
@@ -38,6 +46,14 @@ class Lanes(NamedTuple):
     axis: int
     """-1 or 1, so that it holds on where spatial axes go away."""
     numbers: Array
+
+
+class Excitation(NamedTuple):
+    """A product with one number for each channel."""
+
+    image: SSAValue
+    gate: Use
+    result: SSAValue
 
 
 class ScaledClip(NamedTuple):
@@ -54,37 +70,116 @@ class ScaledClip(NamedTuple):
         for use in self.inputs:
             op = cast(Operation, clone_of(use.op.results[0]).owner)
             x = op.operands[use.position]
-            op.operands[use.position] = self._times(Builder(op), x, 1 / self.factors)
+            op.operands[use.position] = times(Builder(op), x, self.axis, 1 / self.factors)
         result = clone_of(self.unit.outputs[0])
         uses = list(result.uses)
-        scaled = self._times(Builder.after(cast(Operation, result.owner)), result, self.factors)
+        scaled = times(
+            Builder.after(cast(Operation, result.owner)), result, self.axis, self.factors
+        )
         for use in uses:
             use.operation.operands[use.index] = scaled
 
-    def _times(self, build: Builder, x: SSAValue, factors: Array) -> SSAValue:
-        rank = rank_of(x) or 0
-        axes = range(self.axis % rank, rank)
-        vector = build.array(factors.reshape(-1, *[1] * (len(axes) - 1)), f32)
-        spread = build.factory.broadcast_like(build, vector, axes, x)
-        return build(_PRODUCTS[build.dialect], x, spread, type=x.type)
+
+def times(build: Builder, x: SSAValue, axis: int, factors: Array) -> SSAValue:
+    rank = rank_of(x) or 0
+    axes = range(axis % rank, rank)
+    vector = build.array(factors.reshape(-1, *[1] * (len(axes) - 1)), f32)
+    spread = build.factory.broadcast_like(build, vector, axes, x)
+    return build(PRODUCTS[build.dialect], x, spread, type=x.type)
 
 
 class ChannelGraph:
     """Follows each output channel of a layer to the layers that read it."""
 
-    def __init__(self, units: Sequence[Unit]) -> None:
+    def __init__(self, units: Sequence[Unit], skipped: Collection[Unit] = ()) -> None:
+        self.units = units
         self.lanes: dict[SSAValue, Lanes] = {}
+        self.readers: list[Unit] = []
+        """The layers whose weights can undo the factors of their input."""
+        self.gates: dict[SSAValue, Unit] = {}
+        """For the input of a swish its sigmoid, and for that of a hard swish the whole."""
+        self.excitations: list[Excitation] = []
+        """Those whose result has channels of its own."""
+        self.clipped = {unit.outputs[0] for unit in units if unit.activation == "relu6"}
         self._tied = IntDisjointSet(size=0)
         """Channels that are added up take one factor."""
+        self._families = DisjointSet([unit.outputs[0] for unit in units])
         self._followed: set[Use] = set()
-        self._units = units
+        self._from_layers: set[SSAValue] = set()
         for unit in units:
             if unit.activation == "relu6" and not _can_restore(unit):
                 continue
-            if _can_scale(unit):
+            if can_scale(unit):
                 self._add_layer(unit)
+            elif unit not in skipped and self._is_gate(unit):
+                self._add_gate(unit)
+            elif unit not in skipped and (excitation := self._excitation(unit)):
+                self._add_excitation(unit, excitation)
             elif lanes := self._passed_on(unit):
                 self.lanes[unit.outputs[0]] = lanes
+        self._tie_bound_excitations()
+        self.channel_count = self._tied.value_count()
+        self._roots = np.array([self._tied[number] for number in range(self.channel_count)], int)
+
+    def _is_gate(self, unit: Unit) -> bool:
+        x = unit.inputs[0].value
+        if unit.kind != "activation" or x not in self.lanes or not _can_restore(unit):
+            return False
+        if unit.activation == "hard_swish":
+            return x in self._from_layers  # Whose weights can take its division by 6.
+        whole = activation_after(x) if unit.activation == "sigmoid" else None
+        return whole is not None and whole.name == "swish" and whole.ops[:-1] == [unit.head]
+
+    def _add_gate(self, unit: Unit) -> None:
+        x = unit.inputs[0].value
+        self.gates[x] = unit
+        self._followed.update(unit.inputs)
+        if unit.activation == "hard_swish":
+            self.lanes[unit.outputs[0]] = self.lanes[x]
+            self._families.union(unit.outputs[0], x)
+
+    def _excitation(self, unit: Unit) -> Excitation | None:
+        is_product = unit.kind == "arithmetic" and getattr(unit.head, "OPERATOR", None) == "*"
+        if not is_product or unit.activation or len(unit.variables) != 2:
+            return None
+        result, shape = unit.outputs[0], shape_of(unit.outputs[0]) or ()
+        for image, gate in (unit.inputs, unit.inputs[::-1]):
+            lanes, sizes = self.lanes.get(image.value), shape_of(gate.value) or ()
+            if not lanes or shape_of(image.value) != shape or not 2 <= len(sizes) <= len(shape):
+                continue
+            is_vector = sizes[lanes.axis] == shapes.count(sizes[1:]) == len(lanes.numbers)
+            is_aligned = all(_stays_on(lanes.axis, use, len(shape)) for use in unit.inputs)
+            if is_vector and is_aligned and sizes[1:] != shape[1:] and _can_restore(unit):
+                return Excitation(image.value, gate, result)
+        return None
+
+    def _add_excitation(self, unit: Unit, excitation: Excitation) -> None:
+        axis, numbers = self.lanes[excitation.image]
+        self.lanes[excitation.result] = Lanes(axis, np.array([self._tied.add() for _ in numbers]))
+        self._followed.update(use for use in unit.inputs if use != excitation.gate)
+        self.excitations.append(excitation)
+
+    def _tie_bound_excitations(self) -> None:
+        """`t / s` must be exact in int8, so nothing else may have a say in `t`."""
+        moved = {unit.outputs[0] for unit in self.units if unit.kind in ("move", "pool", "mean")}
+        find = self._families.find
+        results = {each.result for each in self.excitations}
+        bound = [v for v in self.lanes if v in self.gates or not self.is_free(v)]
+        bound += (value for value in self.lanes if value not in moved and value not in results)
+        tied = set(map(find, bound))
+        for each in [each for each in self.excitations if find(each.result) in tied]:
+            self.excitations.remove(each)
+            self._tie(self.lanes[each.image], self.lanes[each.result])
+            self._families.union(each.image, each.result)
+
+    def _tie(self, a: Lanes, b: Lanes) -> None:
+        for pair in zip(a.numbers.tolist(), b.numbers.tolist(), strict=True):
+            self._tied.union(*pair)
+
+    def axes(self) -> dict[SSAValue, int]:
+        """Of the channels, in the tensors whose factors may change."""
+        gates = {each.gate.value: self.lanes[each.image].axis for each in self.excitations}
+        return gates | {value: lanes.axis for value, lanes in self.lanes.items()}
 
     def _add_layer(self, unit: Unit) -> None:
         parameters, use = unit.parameters, unit.inputs[0]
@@ -92,6 +187,9 @@ class ChannelGraph:
         lanes, rank = self.lanes.get(use.value), rank_of(use.value)
         if lanes and rank and lanes.axis % rank == parameters.matrices.input_axis % rank:
             self._followed.add(use)
+            self.readers.append(unit)
+        if unit.activation is None:
+            self._from_layers.add(unit.outputs[0])
         channels = parameters.channels
         if channels.are_last or channels.axis == 1:
             numbers = np.array([self._tied.add() for _ in range(channels.size)])
@@ -111,11 +209,12 @@ class ChannelGraph:
             numbers = np.concatenate([lanes.numbers for lanes in inputs])
         elif all(len(lanes.numbers) == shape[axis] for lanes in inputs):
             for lanes in inputs[1:]:
-                for pair in zip(numbers.tolist(), lanes.numbers.tolist(), strict=True):
-                    self._tied.union(*pair)
+                self._tie(inputs[0], lanes)
         else:
             return None
         self._followed.update(uses)
+        for use in uses:
+            self._families.union(unit.outputs[0], use.value)
         return Lanes(axis, numbers)
 
     def _scaling_inputs(self, unit: Unit) -> list[Use]:
@@ -128,23 +227,27 @@ class ChannelGraph:
             return [use for use in unit.inputs if use.value in self.lanes][:1]
         return [use for use in unit.inputs if not _is_zero(use.value)]
 
-    def factors(self, extremes: Mapping[SSAValue, Extremes]) -> dict[SSAValue, Array]:
-        """For each tensor's channels. No range grows that tensors are quantized with."""
-        roots = np.array([self._tied[number] for number in range(self._tied.value_count())], int)
-        shares, rooms = np.zeros(len(roots)), self._rooms(extremes)
-        for value, lanes in self.lanes.items():
-            is_free = value in extremes and self._is_only_followed(value)
-            own = _shares(extremes[value], rooms[value]) if is_free else 1
-            np.maximum.at(shares, roots[lanes.numbers], own)
-        # A channel that the samples never woke tells nothing about its size.
-        factors = np.minimum(np.where(shares > 0, shares, 1) ** -_STRENGTH, _MAX_FACTOR)
-        factors = factors.astype(np.float32)
-        return {value: factors[roots[lanes.numbers]] for value, lanes in self.lanes.items()}
+    def channels(self, value: SSAValue) -> Array:
+        """Their numbers, which are equal for those that take one factor."""
+        return self._roots[self.lanes[value].numbers]
 
-    def _rooms(self, extremes: Mapping[SSAValue, Extremes]) -> dict[SSAValue, Range]:
+    def families(self) -> list[list[SSAValue]]:
+        """The tensors, grouped so that no two groups share a channel."""
+        found: dict[SSAValue, list[SSAValue]] = {}
+        for value in self.lanes:
+            found.setdefault(self._families.find(value), []).append(value)
+        return list(found.values())
+
+    def flat_below(self, value: SSAValue) -> float:
+        """Lower elements may be clipped, as the gate that reads them is shut."""
+        if (gate := self.gates.get(value)) is None:
+            return -np.inf
+        return SATURATED["hard_swish" if gate.activation == "hard_swish" else "swish"].low
+
+    def rooms(self, extremes: Mapping[SSAValue, Extremes]) -> dict[SSAValue, Range]:
         """The range that each tensor will have, once it shares one with its neighbours."""
         groups = DisjointSet(list(extremes))
-        for unit in self._units:
+        for unit in self.units:
             if unit.keeps_type and unit.outputs[0] in extremes:
                 for value in unit.variables:
                     if value in extremes:
@@ -154,37 +257,18 @@ class ChannelGraph:
             root = groups.find(value)
             joined[root] = each.range.joined(joined.get(root, each.range))
         rooms = {value: joined[groups.find(value)] for value in extremes}
-        for unit in self._units:
-            if unit.activation == "relu6" and (room := rooms.get(unit.outputs[0])):
-                rooms[unit.outputs[0]] = Range(room.low, min(room.high, 6))
+        for value in self.clipped:
+            if room := rooms.get(value):
+                rooms[value] = Range(room.low, min(room.high, 6))
         return rooms
 
-    def _is_only_followed(self, value: SSAValue) -> bool:
+    def is_free(self, value: SSAValue) -> bool:
+        """Whether all that reads it can take scaled channels."""
         uses = (Use(use.operation, use.index) for use in value.uses)
         return all(use in self._followed or isinstance(use.op, SizeQueryInterface) for use in uses)
 
-    def scaled_clips(self, factors: Mapping[SSAValue, Array]) -> list[ScaledClip]:
-        clips = ((unit, unit.outputs[0]) for unit in self._units if unit.activation == "relu6")
-        return [
-            ScaledClip(unit, unit.activation_inputs, self.lanes[value].axis, factors[value])
-            for unit, value in clips
-            if value in factors and (factors[value] != 1).any()
-        ]
 
-    def apply(self, factors: Mapping[SSAValue, Array]) -> None:
-        for unit in filter(_can_scale, self._units):
-            parameters = unit.parameters
-            assert parameters and parameters.matrices
-            groups, _, inputs, outputs = parameters.matrices.places.shape
-            before = np.resize(factors.get(unit.inputs[0].value, 1), (groups, 1, inputs, 1))
-            after = np.resize(factors.get(unit.outputs[0], 1), (groups, 1, 1, outputs))
-            scaled = parameters.matrices.of(parameters.weights) * (after / before).astype("f")
-            bias = None if parameters.bias is None else parameters.bias * after.ravel().astype("f")
-            weights = parameters.matrices.as_weights(scaled, parameters.weights.shape)
-            parameters.replace(weights, bias)
-
-
-def _can_scale(unit: Unit) -> bool:
+def can_scale(unit: Unit) -> bool:
     """Weights that were trained for a grid must stay on it, and shared ones must stay alike."""
     if (parameters := unit.parameters) is None or parameters.first_alike:
         return False
@@ -192,7 +276,7 @@ def _can_scale(unit: Unit) -> bool:
 
 
 def _can_restore(unit: Unit) -> bool:
-    return bool(rank_of(unit.outputs[0])) and unit.ops[-1].dialect_name() in _PRODUCTS
+    return bool(rank_of(unit.outputs[0])) and unit.ops[-1].dialect_name() in PRODUCTS
 
 
 def _stays_on(axis: int, use: Use, rank: int) -> bool:
@@ -254,10 +338,3 @@ def _keeps_order(op: Operation, axis: int) -> bool:
 
 def _is_zero(value: SSAValue) -> bool:
     return (elements := compact_constant(value)) is not None and elements.splat_value() == 0
-
-
-def _shares(extremes: Extremes, room: Range) -> Array:
-    """How much of the tensor's range each channel takes, at the end where it takes more."""
-    low, high = room
-    shares = np.maximum(extremes.low / (low or 1), extremes.high / (high or 1))
-    return np.nan_to_num(shares, nan=1)

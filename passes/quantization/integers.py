@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from xdsl.dialects.builtin import f32
+from xdsl.dialects.builtin import ModuleOp, f32
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
@@ -15,13 +15,14 @@ from conv_opt.ir.constants import is_constant
 from conv_opt.ir.interfaces import RearrangeInterface
 from conv_opt.ir.locations import layer_name
 from conv_opt.ir.permuting import ElementwiseInterface
+from conv_opt.ir.symbols import functions_of
 from conv_opt.ir.tensors import element_of, is_float, shape_of
 from conv_opt.ir.walking import ops_of
 from conv_opt.passes.general.canonicalize import canonicalize
 from conv_opt.passes.general.cleanup import BypassCopy
 from conv_opt.passes.general.cse import merge_common_ops
 from conv_opt.passes.quantization.norms import CentreNormalization, unit_length_at
-from conv_opt.passes.quantization.units import Unit, Use
+from conv_opt.passes.quantization.units import Unit, Use, units_of
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.pattern import Pattern, apply_patterns
 
@@ -77,6 +78,14 @@ class MultiplyByReciprocal(Pattern):
 def _sums_windows(x: SSAValue) -> bool:
     """With the division, it is an average pool."""
     return isinstance(x.owner, hlo.ReduceWindowOp)
+
+
+def all_units(module: ModuleOp, integers_only: bool) -> list[Unit]:
+    found: list[Unit] = []
+    for function in functions_of(module).values():
+        usual = units_of(function)
+        found += integer_units(function, usual) if integers_only else usual
+    return found
 
 
 def integer_units(function: FuncOp, usual: Sequence[Unit]) -> list[Unit]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from xdsl.dialects.builtin import FloatAttr, StringAttr, f32
+from xdsl.dialects.builtin import ArrayAttr, FloatAttr, StringAttr, f32
 from xdsl.ir import Operation
 
 ALONE = "conv_opt.snr_alone"
@@ -12,6 +12,7 @@ TOTAL = "conv_opt.snr"
 METHODS = "conv_opt.quantized_with"
 INTEGERS_ONLY = "conv_opt.integers_only"
 """On a function in which a target must leave no float tensor."""
+SPARED = "conv_opt.spared"
 
 
 def mark_layer(op: Operation, alone: float, accumulated: float) -> None:
@@ -23,10 +24,20 @@ def mark_total(function: Operation, total: float, methods: Sequence[str]) -> Non
     function.attributes |= {TOTAL: _decibels(total), METHODS: spelled}
 
 
+def mark_spared(function: Operation, layers: Sequence[str]) -> None:
+    if layers:
+        function.attributes[SPARED] = ArrayAttr(map(StringAttr, layers))
+
+
+def spared(function: Operation) -> list[str]:
+    attribute: Any = function.attributes.get(SPARED)
+    return [each.data for each in attribute or ()]
+
+
 def erase(ops: Iterable[Operation]) -> None:
     """What was measured of a module does not hold once more of it is quantized."""
     for op in ops:
-        for mark in (ALONE, ACCUMULATED, TOTAL, METHODS, INTEGERS_ONLY):
+        for mark in (ALONE, ACCUMULATED, TOTAL, METHODS, SPARED, INTEGERS_ONLY):
             op.attributes.pop(mark, None)
 
 

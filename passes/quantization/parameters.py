@@ -77,13 +77,6 @@ class Parameters:
         shared = tuple(axis for axis, size in enumerate(self.scale_shape) if size == 1)
         return values.max(axis=shared, keepdims=True)
 
-    def replace(self, weights: Array, bias: Array | None) -> None:
-        """With other floats, in the IR too."""
-        self.weights, self.bias = weights, bias
-        set_operand(self.op, 1, Builder(self.op).array(weights, f32))
-        if self.bias_op and bias is not None:
-            self.set_bias(self.op, self.bias_op, Builder(self.bias_op).array(bias, f32))
-
     def set_bias(self, layer: Operation, bias_op: Operation, vector: SSAValue) -> None:
         """The two ops may be clones."""
         build, x = Builder(bias_op), layer.results[0]

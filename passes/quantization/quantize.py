@@ -26,7 +26,7 @@ from conv_opt.passes.quantization import marks
 from conv_opt.passes.quantization.calibration import Calibration
 from conv_opt.passes.quantization.guards import guards
 from conv_opt.passes.quantization.halves import BEYOND_F16, fits_f16
-from conv_opt.passes.quantization.integers import integer_units, require_integers
+from conv_opt.passes.quantization.integers import all_units, require_integers
 from conv_opt.passes.quantization.norms import moments
 from conv_opt.passes.quantization.ports import return_unsigned, take_unsigned
 from conv_opt.passes.quantization.preparation import preparation_steps
@@ -34,11 +34,13 @@ from conv_opt.passes.quantization.recipe import Mode, Recipe, Rewriter
 from conv_opt.passes.quantization.samples import Samples
 from conv_opt.passes.quantization.scoring import calibrated
 from conv_opt.passes.quantization.summary import Summary
-from conv_opt.passes.quantization.units import Unit, units_of
+from conv_opt.passes.quantization.units import Unit
 from conv_opt.rewrite.editing import erase_dead_ops
 from conv_opt.rewrite.steps import Step
 
 PortType = Literal["", "float", "int8", "uint8"]
+_FLOOR = 15.0
+"""Decibels. Well below this, a classifier starts to change its answers."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,9 @@ class Quantize(Job):
     input_type: PortType = option("", "The type of arguments, in place of io")
     output_type: PortType = option("", "The type of results, in place of io")
     skip: str = option("", "Keep in float the layers whose name or op this regex finds")
-    min_snr: float = option(0.0, "Keep as few layers in float as it takes to reach this many dB")
+    min_snr: float = option(
+        _FLOOR, "Keep as few tensors in float as it takes to reach this many dB"
+    )
     function: str = option("", "The function that the samples are for (default: main)")
 
     def steps(self) -> list[Step]:
@@ -98,7 +102,7 @@ class Quantize(Job):
             re.compile(self.skip)
         except re.error as error:
             raise CompileError(f"quantize: skip is no regular expression: {error}") from None
-        if self.min_snr and not self.calibration:
+        if self.min_snr not in (0, _FLOOR) and not self.calibration:
             raise CompileError("quantize: min-snr needs samples: add calibration=FILE.npz")
         if self._port_types != ("float", "float") and self.mode != "static":
             raise CompileError(
@@ -110,7 +114,7 @@ class Quantize(Job):
             return
         marks.erase(all_ops(module))
         functions = functions_of(module).values()
-        units = [unit for function in functions for unit in self._units_of(function)]
+        units = all_units(module, self._integers_only)
         ports = (
             [] if self._port_types == ("float", "float") else self._float_ports(self._entry(module))
         )
@@ -148,10 +152,6 @@ class Quantize(Job):
             warn("quantize: some arguments or results stay in float, as no one range suits them")
         for function in functions:
             erase_dead_ops(function)
-
-    def _units_of(self, function: FuncOp) -> list[Unit]:
-        units = units_of(function)
-        return integer_units(function, units) if self._integers_only else units
 
     def _float_ports(self, function: FuncOp) -> list[SSAValue]:
         """Those that are to be integers."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, cast
 
-from xdsl.dialects.builtin import f32
+from xdsl.dialects.builtin import ModuleOp, f32
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
@@ -52,12 +52,21 @@ class Recipe:
     biases: Mapping[Unit, Array] = field(default_factory=lambda: {})
     port_ranges: Ranges = field(default_factory=lambda: {})
     """For the arguments and results that no int8 op meets."""
+    fixed_ranges: Ranges = field(default_factory=lambda: {})
+    """Of the tensors inside gates, which no sample changes."""
+    in_float: Mapping[Unit, str] = field(default_factory=lambda: {})
+    """Units that compute in float though their weights are int8, with the reason."""
     scaled_clips: Sequence[ScaledClip] = ()
     integers_only: bool = False
     """Whether no tensor may stay in float."""
 
     def scheme(self) -> Scheme:
-        return Scheme(self.with_ranges, self.measured, self.skipped, self.ports)
+        ranges, floats = {**self.measured, **self.fixed_ranges}, {**self.in_float, **self.skipped}
+        return Scheme(self.with_ranges, ranges, floats, self.ports)
+
+    @property
+    def module(self) -> ModuleOp:
+        return cast(ModuleOp, self.units[0].head.get_toplevel_object())
 
     @property
     def with_ranges(self) -> Sequence[Unit]:

@@ -1,13 +1,15 @@
 """Runs a module on samples, shows what its ops compute, and measures noise."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
+from conv_opt.dialects.quant import UniformType, arrays
 from conv_opt.dialects.quant.casts import QuantizationCast
 from conv_opt.ir.constants import is_constant
 from conv_opt.lazy import Array, np
@@ -27,12 +29,23 @@ class Runner(Interpreter):
     def __init__(self, module: ModuleOp, function: FuncOp) -> None:
         super().__init__(module)
         self.function = function
+        self.rounded: Mapping[SSAValue, UniformType] = {}
+        """Tensors to round as if they were stored in these types."""
+        self.weights: Mapping[Operation, Array] = {}
+        """For layers to take in place of their own."""
         self._fixed: dict[Operation, list[Any]] = {}
         self._watch: Watcher | None = None
 
     def watch(self, batch: Batch, watcher: Watcher | None) -> list[Array]:
         self._watch = watcher
-        return self.run(self.function, batch)
+        return self.run(self.function, self._round(self.function.args, batch))
+
+    def _round(self, values: Sequence[SSAValue], given: list[Any]) -> list[Any]:
+        if not self.rounded:
+            return given
+        types = map(self.rounded.get, values)
+        pairs = zip_longest(given, types)
+        return [arrays.rounded(x, type) if type else x for x, type in pairs]
 
     def values(self, batch: Batch, wanted: Sequence[SSAValue]) -> list[Array | None]:
         """The last that each has been. None for one in a branch that was not taken."""
@@ -47,7 +60,9 @@ class Runner(Interpreter):
 
     def _run_op(self, op: Operation, operands: list[Any], values: dict[SSAValue, Any]) -> list[Any]:
         if (results := self._fixed.get(op)) is None:
-            results = super()._run_op(op, operands, values)
+            if op in self.weights:
+                operands[1] = self.weights[op]
+            results = self._round(op.results, super()._run_op(op, operands, values))
             is_cast = isinstance(op, QuantizationCast)
             if is_constant(op) or (is_cast and op.operands[0].owner in self._fixed):
                 self._fixed[op] = results

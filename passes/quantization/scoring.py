@@ -1,30 +1,32 @@
 """Fits a recipe to some samples, and scores it on the others."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
-from xdsl.dialects.builtin import f32
+from xdsl.dialects.builtin import ModuleOp, f32
 from xdsl.ir import SSAValue
 
 from conv_opt.diagnostics import CompileError, warn
 from conv_opt.ir.interfaces import RearrangeInterface
+from conv_opt.ir.symbols import functions_of
 from conv_opt.ir.tensors import element_of
 from conv_opt.passes.quantization import marks
 from conv_opt.passes.quantization.calibration import Calibration
+from conv_opt.passes.quantization.equalization import ChannelGraph
 from conv_opt.passes.quantization.recipe import Recipe
 from conv_opt.passes.quantization.samples import NEEDED_TO_SCORE
-from conv_opt.passes.quantization.search import (
-    best_recipe,
-    covering,
-    layers_to_spare,
-    min_max_recipe,
-)
+from conv_opt.passes.quantization.search import Fitted, best_recipe, covering, ranges_of
+from conv_opt.passes.quantization.sparing import Rounding, by_harm, fewest, sparing
 from conv_opt.passes.quantization.trials import Trials
-from conv_opt.passes.quantization.units import JOINS, Unit
+from conv_opt.passes.quantization.units import JOINS
 
 _RUINED = 3.0
 """Decibels. The noise is then half as strong as the signal."""
+_RUNS_FOR_RANKING = 4
+_NAMED_IN_ERROR = 3
 
 
 class _Candidate(NamedTuple):
@@ -33,43 +35,58 @@ class _Candidate(NamedTuple):
     written: Recipe
     blind: Recipe
     """The same, before its ranges grew to serve those."""
+    methods: Sequence[str]
+    spared: Sequence[str] = ()
 
-    def score(self, trials: Trials) -> float:
+    def written_total(self, trials: Trials) -> float:
+        return trials.total(self.written, "the ranges of all samples")
+
+    def score(self, trials: Trials, written_total: float) -> float:
         """The lower ratio: new inputs get the written steps, and the blind ranges' clipping."""
-        total = trials.total(self.written, "the ranges of all samples")
         if _types(self.blind) == _types(self.written):
-            return total
-        return min(total, trials.total(self.blind, "samples that shaped no range"))
+            return written_total
+        return min(written_total, trials.total(self.blind, "samples that shaped no range"))
 
-    def sparing(self, units: Sequence[Unit], reason: str) -> "_Candidate":
-        spared = dict.fromkeys(units, reason)
-        return _Candidate(*(replace(each, skipped={**each.skipped, **spared}) for each in self))
+    def sparing(self, roundings: Sequence[Rounding], floor: float) -> "_Candidate":
+        written, blind = (sparing(each, roundings, floor) for each in (self.written, self.blind))
+        return _Candidate(written, blind, self.methods, [each.description for each in roundings])
 
 
-def calibrated(recipe: Recipe, calibration: Calibration, searches: bool, min_snr: float) -> Recipe:
-    """Leaves the ratios in the module, if the samples can tell them."""
+def calibrated(recipe: Recipe, calibration: Calibration, searches: bool, floor: float) -> Recipe:
+    """Leaves the ratios in the module, if the samples can tell them. May scale its channels."""
     samples = calibration.samples
     if not recipe.layers:
         return replace(recipe, port_ranges=calibration.ranges(samples.all, _own_ports(recipe)))
     if recipe.mode == "static":
         samples.warn_of_wild_sample()
-    # Now, as the search changes the module's weights.
     scoring = _trials(recipe, calibration, samples.for_scoring or samples.all)
-    candidate, methods = _fitted(recipe, calibration, searches)
-    total = candidate.score(scoring)
-    if min_snr and total < min_snr:
-        candidate = _reaching(min_snr, candidate, scoring)
-        total = candidate.score(scoring)
+    found = _candidates(recipe, calibration, searches)
+    totals = [each.written_total(scoring) for each in found]
+    candidate = found[totals.index(max(totals))]
+    total = candidate.score(scoring, max(totals))
     if not samples.for_scoring or not scoring.has_signal:
         warn(f"quantize: the signal-to-noise ratio is not measured, as {NEEDED_TO_SCORE}")
-        return candidate.written
-    if total < _RUINED and not min_snr:
-        ratio = f"the signal-to-noise ratio is only {total:.1f} dB"
-        warn(f"quantize: {ratio}: --report shows the worst layers, and min-snr spares them")
-    for unit, noise in scoring.noise(candidate.written).items():
-        marks.mark_layer(unit.head, *noise)
-    marks.mark_total(calibration.function, total, methods)
+    else:
+        if total < floor:
+            candidate, total = _reaching(floor, candidate, total, scoring)
+        if total < _RUINED:
+            ratio = f"the signal-to-noise ratio is only {total:.1f} dB"
+            warn(f"quantize: {ratio}: --report shows the worst layers")
+        for unit, noise in scoring.noise(candidate.written).items():
+            marks.mark_layer(unit.head, *noise)
+        marks.mark_total(calibration.function, total, candidate.methods)
+        marks.mark_spared(calibration.function, candidate.spared)
+    _take_bodies(calibration.module, candidate.written.module)
     return candidate.written
+
+
+def _take_bodies(module: ModuleOp, copy: ModuleOp) -> None:
+    if copy is not module:
+        for name, function in functions_of(copy).items():
+            body = functions_of(module)[name].body
+            for block in list(body.blocks):
+                body.detach_block(block).drop_all_references()
+            function.body.move_blocks(body)
 
 
 def _trials(recipe: Recipe, calibration: Calibration, indices: Sequence[int]) -> Trials:
@@ -77,34 +94,62 @@ def _trials(recipe: Recipe, calibration: Calibration, indices: Sequence[int]) ->
     return Trials(calibration.module, calibration.function, recipe.units, batches)
 
 
-def _fitted(
-    recipe: Recipe, calibration: Calibration, searches: bool
-) -> tuple[_Candidate, list[str]]:
-    samples, methods = calibration.samples, list[str]()
-    if searches and samples.for_choosing:
+def _candidates(recipe: Recipe, calibration: Calibration, searches: bool) -> list[_Candidate]:
+    """What the search finds, and plain minimum and maximum, which it must not fall behind."""
+    samples, units = calibration.samples, recipe.with_ranges
+    if searches and not samples.for_choosing:
+        warn("quantize: too few samples to set some aside: taking minimum and maximum")
+        searches = False
+    graph = ChannelGraph(units if searches else (), recipe.skipped)
+    axes = graph.axes()
+    fitting, choosing, scoring = (
+        calibration.extremes(indices, units, axes)
+        for indices in (samples.for_fitting, samples.for_choosing, samples.for_scoring)
+    )
+
+    def completed(fitted: Fitted) -> _Candidate:
+        blind = covering(fitted.recipe, fitted.ranges(choosing))
+        own = calibration.of(blind.module)
+        blind = replace(blind, port_ranges=own.ranges(samples.for_shaping, _own_ports(blind)))
+        more = own.ranges(samples.for_scoring, list(blind.port_ranges))
+        ports = {v: each.joined(more.get(v, each)) for v, each in blind.port_ranges.items()}
+        written = replace(covering(blind, fitted.ranges(scoring)), port_ranges=ports)
+        return _Candidate(written, blind, fitted.methods)
+
+    found = [Fitted(replace(recipe, measured=ranges_of(fitting)), [], ranges_of)]
+    if searches:
         # With the loudest, or any step that gives it up would seem to help.
-        judges = sorted({*samples.for_choosing, samples.loudest})
-        blind, methods = best_recipe(recipe, calibration, _trials(recipe, calibration, judges))
-    else:
-        if searches:
-            warn("quantize: too few samples to set some aside: taking minimum and maximum")
-        blind = min_max_recipe(recipe, calibration)
-    blind = replace(blind, port_ranges=calibration.ranges(samples.for_shaping, _own_ports(blind)))
-    written = covering(blind, calibration.extremes(samples.for_scoring, recipe.with_ranges, {}))
-    more = calibration.ranges(samples.for_scoring, list(blind.port_ranges))
-    ports = {v: each.joined(more.get(v, each)) for v, each in blind.port_ranges.items()}
-    return _Candidate(replace(written, port_ranges=ports), blind), methods
+        judges = _trials(recipe, calibration, sorted({*samples.for_choosing, samples.loudest}))
+        if (best := best_recipe(recipe, graph, fitting, calibration, judges)).methods:
+            found.insert(0, best)
+    return list(map(completed, found))
 
 
-def _reaching(decibels: float, candidate: _Candidate, trials: Trials) -> _Candidate:
-    reason = f"not quantized: it stays in float to reach {decibels:g} dB"
+def _reaching(
+    floor: float, candidate: _Candidate, total: float, trials: Trials
+) -> tuple[_Candidate, float]:
+    ranked = by_harm(candidate.written, trials.first(_RUNS_FOR_RANKING), floor)
+    if candidate.written.integers_only:
+        raise _below_floor(list(islice(ranked, _NAMED_IN_ERROR)), total, floor)
+    totals: dict[int, float] = {}
 
-    def is_enough(units: list[Unit]) -> bool:
-        return candidate.sparing(units, reason).score(trials) >= decibels
+    def is_enough(roundings: Sequence[Rounding]) -> bool:
+        tried = candidate.sparing(roundings, floor)
+        if (total := tried.written_total(trials)) >= floor:
+            total = totals[len(roundings)] = tried.score(trials, total)
+        return total >= floor
 
-    if (units := layers_to_spare(candidate.written, trials, is_enough)) is None:
-        raise CompileError(f"quantize: min-snr={decibels:g} is out of reach")
-    return candidate.sparing(units, reason)
+    if (spared := fewest(ranked, is_enough)) is None:
+        raise CompileError(f"quantize: min-snr={floor:g} is out of reach")
+    return candidate.sparing(spared, floor), totals[len(spared)]
+
+
+def _below_floor(worst: Sequence[Rounding], total: float, floor: float) -> CompileError:
+    return CompileError(
+        f"quantize: integers alone give {total:.1f} dB, which is below min-snr={floor:g}. Most "
+        f"noise comes from {'; '.join(each.description for each in worst)}. io=float keeps these "
+        f"in float, and min-snr={math.floor(total)} accepts the ratio"
+    )
 
 
 def _types(recipe: Recipe) -> object:

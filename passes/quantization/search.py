@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 from xdsl.ir import SSAValue
 
@@ -10,70 +11,79 @@ from conv_opt.ir.broadcasts import data_users
 from conv_opt.lazy import Array
 from conv_opt.passes.quantization.calibration import Calibration
 from conv_opt.passes.quantization.equalization import ChannelGraph
+from conv_opt.passes.quantization.factors import chosen_factors
 from conv_opt.passes.quantization.recipe import Recipe
 from conv_opt.passes.quantization.rounding import compensated, corrected_bias
-from conv_opt.passes.quantization.scheme import before_layers, has_results
-from conv_opt.passes.quantization.statistics import Extremes, Histogram, Moments, Range
+from conv_opt.passes.quantization.scaling import ScaledCopy
+from conv_opt.passes.quantization.scheme import Ranges, before_layers, has_results
+from conv_opt.passes.quantization.statistics import SATURATED, Extremes, Histogram, Moments, Range
 from conv_opt.passes.quantization.trials import Trials
 from conv_opt.passes.quantization.units import Unit
 
-_SATURATED = {
-    "relu": Range(0, float("inf")),
-    "relu6": Range(0, 6),
-    "hard_sigmoid": Range(-3, 3),
-    "hard_swish": Range(-3, float("inf")),
-    "sigmoid": Range(-6.3, 6.3),
-    "tanh": Range(-3.2, 3.2),
-    "gelu": Range(-4, float("inf")),
-    "gelu_tanh": Range(-4, float("inf")),
-}
-"""Outside these ranges, an activation's int8 result no longer changes."""
 _NEARLY = 0.8
 _LOUDER = 1.25
 """A sample that exceeds a tensor's extreme by this factor is not part of the same tail."""
 _CLIPPING_COSTS = (1, 4)
 """Against rounding. Clipping errors all have one sign, so in some networks they add up."""
-_RUNS_FOR_RANKING = 4
+_HEADROOM_PRICE = 0.75
+"""Decibels that headroom may cost."""
+_WORTH_SCALING = 0.5
+"""Decibels. With more channels near the ends of a range, new inputs are clipped more often."""
+_EQUALIZED = "equalized channels"
 _WORTH_FLOAT = 2.0
 """Decibels that ops must gain to leave int8."""
 
 
+Measured = Mapping[SSAValue, Extremes]
+
+
+class Fitted(NamedTuple):
+    recipe: Recipe
+    """For the module, or for a copy with scaled channels."""
+    methods: list[str]
+    ranges: Callable[[Measured], Ranges]
+    """From what is measured in the module, to the ranges of the recipe's tensors."""
+
+
 class Search:
-    def __init__(self, recipe: Recipe, trials: Trials, label: str = "minimum and maximum") -> None:
-        self.recipe, self._trials = recipe, trials
-        self.total = trials.total(recipe, label)
+    def __init__(
+        self, recipe: Recipe, extremes: Measured, trials: Trials, copy: ScaledCopy | None = None
+    ) -> None:
+        self._extremes, self._trials, self._copy = extremes, trials, copy
+        self.ranges = copy.ranges if copy else ranges_of
+        self.recipe = replace(recipe, measured=self.ranges(extremes))
+        self.total = trials.total(self.recipe, _EQUALIZED if copy else "minimum and maximum")
         self.methods: list[str] = []
 
-    def _try(self, method: str, recipe: Recipe, least_gain: float = 0) -> bool:
-        total = self._trials.total(recipe, method)
-        if is_better := total > self.total + least_gain:
+    def _try(self, method: str, *recipes: Recipe, least_gain: float = 0) -> None:
+        totals = [self._trials.total(recipe, method) for recipe in recipes]
+        if (total := max(totals, default=self.total)) > self.total + least_gain:
             self.methods.append(_with_gain(method, total - self.total))
-            self.recipe, self.total = recipe, total
-        return is_better
+            self.recipe, self.total = recipes[totals.index(total)], total
 
-    def equalized(self, graph: ChannelGraph, extremes: dict[SSAValue, Extremes]) -> "Search | None":
-        """Another search, from scaled channels. This changes the module's weights."""
-        factors = graph.factors(extremes)
-        if all((each == 1).all() for each in factors.values()):
+    def equalized(self, graph: ChannelGraph) -> "Search | None":
+        """Another search, from scaled channels."""
+        show_progress("quantize: equalizing channels")
+        factors = chosen_factors(graph, self._extremes)
+        if all((each == 1).all() for each in factors.values()) and not graph.gates:
             return None
-        graph.apply(factors)
-        measured = {value: each.scaled(factors.get(value, 1)) for value, each in extremes.items()}
-        scaled = replace(self.recipe, measured=measured, scaled_clips=graph.scaled_clips(factors))
-        other = Search(scaled, self._trials, "equalized channels")
-        other.methods = [*self.methods, _with_gain("equalized channels", other.total - self.total)]
+        copy = ScaledCopy(self.recipe.module, graph, factors)
+        other = Search(copy.recipe(self.recipe), self._extremes, self._trials, copy)
+        other.methods = [*self.methods, _with_gain(_EQUALIZED, other.total - self.total)]
         return other
 
     def refine(self, calibration: Calibration) -> None:
-        measured = self.recipe.measured
+        calibration, measured = calibration.of(self.recipe.module), self.recipe.measured
         sources = (value for value in self.recipe.scheme().free_sources() if value in measured)
         useful = {value: measured[value] for value in sources} | _unsaturated(self.recipe)
         histograms = {v: Histogram(each) for v, each in useful.items() if Histogram.can_count(each)}
         moments = calibration.details(histograms, self.recipe.layers)
         self._try("compensated rounding", replace(self.recipe, weights=_rounded(moments)))
+        narrowed: list[Recipe] = []
         for cost in _CLIPPING_COSTS if histograms else ():
             ranges = {value: each.least_squares_range(cost) for value, each in histograms.items()}
-            if self._try("least-squares ranges", replace(self.recipe, ranges=ranges)):
-                break
+            narrowed.append(replace(self.recipe, ranges=ranges))
+        self._try("least-squares ranges", *narrowed)
         biases = {
             unit: corrected_bias(own, self.recipe.weights.get(unit, own.weights), each)
             for unit, each in moments.items()
@@ -81,6 +91,28 @@ class Search:
         }
         if biases:
             self._try("corrected biases", replace(self.recipe, biases=biases))
+        self._add_headroom()
+
+    def _add_headroom(self) -> None:
+        """For inputs that no sample shows. So few samples can tell its price, but not its worth."""
+        if (recipe := self._with_headroom(1)).ranges == self.recipe.ranges:
+            return
+        if (price := self.total - self._trials.total(recipe, "headroom")) > _HEADROOM_PRICE:
+            recipe = self._with_headroom(_HEADROOM_PRICE / price)
+        self.recipe = recipe
+        self.methods.append(_with_gain("headroom", -min(price, _HEADROOM_PRICE)))
+
+    def _with_headroom(self, share: float) -> Recipe:
+        ranges, measured = dict(self.recipe.ranges), self.recipe.measured
+        for original, each in self._extremes.items():
+            value = self._copy.copies[original] if self._copy else original
+            chosen, factors = (
+                ranges.get(value, measured[value]),
+                [f**share for f in each.headroom()],
+            )
+            if (grown := Range(*map(_grown, chosen, measured[value], factors))) != chosen:
+                ranges[value] = grown
+        return _within_limits(replace(self.recipe, ranges=ranges), self.recipe)
 
     def spare_decoding(self) -> None:
         """After the last layer, a detector adds a grid and multiplies by sizes: 8 bits are few."""
@@ -93,79 +125,63 @@ class Search:
         if decoding and not has_results(recipe.ports):
             reason = "stays in float: it follows the last layer, and int8 would cost much there"
             skipped = {**recipe.skipped, **dict.fromkeys(decoding, reason)}
-            self._try("decoding in float", replace(recipe, skipped=skipped), _WORTH_FLOAT)
+            self._try(
+                "decoding in float", replace(recipe, skipped=skipped), least_gain=_WORTH_FLOAT
+            )
 
 
-def min_max_recipe(recipe: Recipe, calibration: Calibration) -> Recipe:
-    """Minimum and maximum, and weights rounded to nearest."""
-    indices = calibration.samples.for_shaping
-    return _with_ranges(recipe, calibration.extremes(indices, recipe.with_ranges, {}))
+def _grown(chosen: float, extreme: float, headroom: float) -> float:
+    is_near = headroom > 1 and abs(chosen) > _NEARLY * abs(extreme)
+    return extreme * headroom if is_near else chosen
+
+
+def ranges_of(extremes: Measured) -> Ranges:
+    return {value: each.range for value, each in extremes.items()}
 
 
 def best_recipe(
-    recipe: Recipe, calibration: Calibration, trials: Trials
-) -> tuple[Recipe, list[str]]:
-    """With the steps that it took."""
-    samples, units = calibration.samples, recipe.with_ranges
-    graph = ChannelGraph(units)
-    axes = {value: lanes.axis for value, lanes in graph.lanes.items()}
-    extremes = calibration.extremes(samples.for_fitting, units, axes)
-    search = Search(_with_ranges(recipe, extremes), trials)
+    recipe: Recipe,
+    graph: ChannelGraph,
+    extremes: Measured,
+    calibration: Calibration,
+    trials: Trials,
+) -> Fitted:
+    search = Search(recipe, extremes, trials)
     search.spare_decoding()
-    search = _refined(search, graph, extremes, calibration)
-    more = calibration.extremes(samples.for_choosing, units, {})
-    return _with_headroom(covering(search.recipe, more), extremes), search.methods
+    search = _refined(search, search.equalized(graph), calibration)
+    return Fitted(search.recipe, search.methods, search.ranges)
 
 
-def _refined(
-    plain: Search, graph: ChannelGraph, extremes: dict[SSAValue, Extremes], calibration: Calibration
-) -> Search:
+def _refined(plain: Search, scaled: Search | None, calibration: Calibration) -> Search:
     """With scaled channels or without.
 
     Scaling moves noise from the activations to the weights, where compensated rounding removes
     most of it. So if it loses at first, only the two finished recipes can tell which is better.
     """
-    restore_plain = _restorer(plain.recipe)
-    if (scaled := plain.equalized(graph, extremes)) is None:
+    if scaled is None:
         plain.refine(calibration)
         return plain
-    wins_at_once, place = scaled.total > plain.total, len(plain.methods)
+    wins_at_once, place = scaled.total > plain.total + _WORTH_SCALING, len(plain.methods)
     scaled.refine(calibration)
     if wins_at_once:
         return scaled
-    restore_scaled = _restorer(scaled.recipe)
-    restore_plain()
     plain.refine(calibration)
-    if not scaled.total > plain.total:
+    if not scaled.total > plain.total + _WORTH_SCALING:
         return plain
-    restore_scaled()
-    scaled.methods[place] = _with_gain("equalized channels", scaled.total - plain.total)
+    scaled.methods[place] = _with_gain(_EQUALIZED, scaled.total - plain.total)
     return scaled
-
-
-def _restorer(recipe: Recipe) -> Callable[[], None]:
-    """It gives the module back the weights that it has now."""
-    layers = [unit.parameters for unit in recipe.units if unit.parameters]
-    saved = [(layer.weights, layer.bias) for layer in layers]
-
-    def restore() -> None:
-        for layer, (weights, bias) in zip(layers, saved, strict=True):
-            if layer.weights is not weights:
-                layer.replace(weights, bias)
-
-    return restore
 
 
 def _with_gain(method: str, decibels: float) -> str:
     return f"{method} ({decibels:+.1f} dB)"
 
 
-def covering(recipe: Recipe, more: Mapping[SSAValue, Extremes]) -> Recipe:
+def covering(recipe: Recipe, more: Ranges) -> Recipe:
     """With ranges that serve more samples."""
     measured, ranges = dict(recipe.measured), dict(recipe.ranges)
     for value, each in more.items():
-        old = measured.get(value, each.range)
-        measured[value] = new = old.joined(each.range)
+        old = measured.get(value, each)
+        measured[value] = new = old.joined(each)
         ranges[value] = Range(*map(_stretched, ranges.get(value, old), old, new))
     return _within_limits(replace(recipe, measured=measured, ranges=ranges), recipe)
 
@@ -175,20 +191,6 @@ def _stretched(chosen: float, old: float, new: float) -> float:
     if abs(chosen) < abs(old) and abs(new) <= _LOUDER * abs(old):
         return chosen
     return max(chosen, new, key=abs)
-
-
-def _with_headroom(recipe: Recipe, fitted: Mapping[SSAValue, Extremes]) -> Recipe:
-    """For inputs that no sample shows."""
-
-    def grown(chosen: float, extreme: float, headroom: float) -> float:
-        is_near = headroom > 1 and abs(chosen) > _NEARLY * abs(extreme)
-        return extreme * headroom if is_near else chosen
-
-    ranges = dict(recipe.ranges)
-    for value, each in fitted.items():
-        measured = recipe.measured[value]
-        ranges[value] = Range(*map(grown, ranges.get(value, measured), measured, each.headroom()))
-    return _within_limits(replace(recipe, ranges=ranges), recipe)
 
 
 def _within_limits(recipe: Recipe, before: Recipe) -> Recipe:
@@ -208,7 +210,7 @@ def _limits(recipe: Recipe) -> dict[SSAValue, Range]:
     """For the tensors that only an int8 activation reads."""
     found: dict[SSAValue, Range] = {}
     for unit in recipe.scheme().units:
-        limits, x = _SATURATED.get(unit.activation or ""), unit.inputs[0].value
+        limits, x = SATURATED.get(unit.activation or ""), unit.inputs[0].value
         is_alone = unit.kind == "activation" and all(op in unit.ops for op in data_users(x))
         if is_alone and limits and x in recipe.measured:
             found[x] = limits
@@ -220,39 +222,6 @@ def _unsaturated(recipe: Recipe) -> dict[SSAValue, Range]:
         x: Range(max(recipe.measured[x].low, low), min(recipe.measured[x].high, high))
         for x, (low, high) in _limits(recipe).items()
     }
-
-
-def layers_to_spare(
-    recipe: Recipe, trials: Trials, is_enough: Callable[[list[Unit]], bool]
-) -> list[Unit] | None:
-    """The most harmful ones, less those that are not needed. None if not even all are enough."""
-    ranked = _by_harm(recipe, trials)
-    if not is_enough(ranked):
-        return None
-    too_few, enough = 0, len(ranked)
-    while enough - too_few > 1:
-        middle = (too_few + enough) // 2
-        too_few, enough = (too_few, middle) if is_enough(ranked[:middle]) else (middle, enough)
-    kept = ranked[:enough]
-    for unit in reversed(kept[:-1]):
-        if is_enough(fewer := [each for each in kept if each is not unit]):
-            kept = fewer
-    return kept
-
-
-def _by_harm(recipe: Recipe, trials: Trials) -> list[Unit]:
-    """The worst first: layers by the model's ratio when they alone are quantized."""
-    layers = recipe.layers
-    totals: dict[Unit, float] = {}
-    for count, unit in enumerate(layers, 1):
-        others = {each: "" for each in layers if each is not unit}
-        alone = replace(recipe, skipped={**recipe.skipped, **others}, ports=())
-        totals[unit] = trials.total(alone, f"layer {count} of {len(layers)}", _RUNS_FOR_RANKING)
-    return sorted(layers, key=totals.__getitem__)
-
-
-def _with_ranges(recipe: Recipe, extremes: dict[SSAValue, Extremes]) -> Recipe:
-    return replace(recipe, measured={value: each.range for value, each in extremes.items()})
 
 
 def _rounded(moments: dict[Unit, Moments]) -> dict[Unit, Array]:

@@ -1,5 +1,6 @@
 """What calibration keeps of the samples. None of it grows with their number."""
 
+from copy import copy
 from typing import NamedTuple
 
 from conv_opt.dialects.quant import arrays
@@ -7,10 +8,13 @@ from conv_opt.lazy import Array, np
 
 _TAIL = 6
 _MAX_HEADROOM = 1.25
+_ROWS_FOR_VARIANCE = 64
 _BINS = 2048
 _TRIED_SHARES = 24
 _MAX_BLOCK = 2304
 """A layer with more inputs per output is treated in blocks. Larger ones gained nothing."""
+_MAX_PRODUCTS = 2 * _MAX_BLOCK**2
+"""In all blocks of a layer, so that a huge layer has smaller ones."""
 
 
 class Range(NamedTuple):
@@ -30,23 +34,55 @@ class Range(NamedTuple):
         return Range(min(self.low, other.low), max(self.high, other.high))
 
 
+SATURATED = {
+    "relu": Range(0, float("inf")),
+    "relu6": Range(0, 6),
+    "hard_sigmoid": Range(-3, 3),
+    "hard_swish": Range(-3, float("inf")),
+    "sigmoid": Range(-6.3, 6.3),
+    "swish": Range(-7, float("inf")),
+    "tanh": Range(-3.2, 3.2),
+    "gelu": Range(-4, float("inf")),
+    "gelu_tanh": Range(-4, float("inf")),
+}
+"""Outside these ranges, an activation's int8 result no longer changes."""
+
+
 class Extremes:
     """The minimum and maximum of each channel, or of the whole tensor, with zero between them."""
 
     def __init__(self, axis: int | None = None) -> None:
         self._axis = axis
-        self.low = self.high = np.zeros(1, np.float32)
+        self.lows = self.highs = np.zeros((2, 1), np.float32)
+        """[2, channels]: of the even runs, and of the odd ones."""
         self._ends = np.zeros((0, 2))
         """Of the most extreme runs: minus their minima, and their maxima, each in rising order."""
-        self._count = 0
+        self._count = self._runs = 0
+        self._powers = np.zeros((3, 1))
+        """Of some of each channel's elements: their count, their sum and that of their squares."""
 
     def add(self, x: Array) -> None:
-        kept = None if self._axis is None else self._axis % x.ndim
-        others = tuple(axis for axis in range(x.ndim) if axis != kept)
-        low, high = x.min(others, initial=0), x.max(others, initial=0)
-        self.low, self.high = np.minimum(self.low, low), np.maximum(self.high, high)
+        rows = x.reshape(-1, 1) if self._axis is None else _channels_last(x, self._axis)
+        low, high = rows.min(axis=0, initial=0), rows.max(axis=0, initial=0)
+        is_turn = (np.arange(2) == self._runs % 2)[:, None]
+        self.lows = np.minimum(self.lows, np.where(is_turn, low, 0))
+        self.highs = np.maximum(self.highs, np.where(is_turn, high, 0))
         self._ends = np.sort([*self._ends, (-low.min(), high.max())], axis=0)[-_TAIL - 1 :]
-        self._count += x.size
+        self._count, self._runs = self._count + x.size, self._runs + 1
+        if self._axis is not None:
+            some = rows[:: len(rows) // _ROWS_FOR_VARIANCE | 1].astype(np.float64)
+            powers = np.full(len(low), len(some)), some.sum(axis=0), (some * some).sum(axis=0)
+            self._powers = self._powers + powers
+
+    @property
+    def variance(self) -> Array:
+        count, total, squares = self._powers
+        return np.maximum(squares - total**2 / count, 0) / count
+
+    def above(self, limit: float) -> "Extremes":
+        other = copy(self)
+        other.lows = np.maximum(self.lows, limit)
+        return other
 
     def headroom(self) -> tuple[float, float]:
         """The factors for the range's ends at which clipping and rounding should cost least.
@@ -69,7 +105,12 @@ class Extremes:
         return self.scaled(1)
 
     def scaled(self, factors: Array | float) -> Range:
-        return Range(float((self.low * factors).min()), float((self.high * factors).max()))
+        return Range(float((self.lows * factors).min()), float((self.highs * factors).max()))
+
+
+def _channels_last(x: Array, axis: int) -> Array:
+    """[positions, channels]"""
+    return np.moveaxis(x, axis, -1).reshape(x.size // (x.shape[axis] or 1), x.shape[axis])
 
 
 class Histogram:
@@ -104,7 +145,7 @@ class Moments:
     """The mean of a layer's input rows, and the sums of their products, in each group."""
 
     def __init__(self, size: int) -> None:
-        count = -(-size // _MAX_BLOCK)
+        count = max(-(-size // _MAX_BLOCK), min(size**2 // _MAX_PRODUCTS, size // 64))
         self.blocks = [slice(size * i // count, size * (i + 1) // count) for i in range(count)]
         self.count = 0
         self._sum = np.zeros(1)

@@ -36,6 +36,8 @@ class Summary:
     bytes_before: int
     bytes_after: int
     layers: list[Layer]
+    in_float: list[str]
+    """The tensors and weights that were spared to reach `min-snr`, the most harmful first."""
 
     @staticmethod
     def of(module: ModuleOp, bytes_before: int) -> "Summary":
@@ -55,7 +57,8 @@ class Summary:
         function = next((op for op in ops if marks.TOTAL in op.attributes), module)
         methods = getattr(function.attributes.get(marks.METHODS), "data", None)
         total = marks.decibels(function, marks.TOTAL)
-        return Summary(total, methods, bytes_before, kinds.constant_bytes(module), layers)
+        size = kinds.constant_bytes(module)
+        return Summary(total, methods, bytes_before, size, layers, marks.spared(function))
 
     def data(self) -> dict[str, object]:
         return asdict(self)
@@ -67,6 +70,9 @@ class Summary:
             yield f"signal-to-noise ratio: not measured, as {NEEDED_TO_SCORE}"
             return
         yield f"signal-to-noise ratio: {self.snr:.1f} dB in total, with {self.methods}"
+        if self.in_float:
+            yield from ("", "in float to reach min-snr, the most harmful first:")
+            yield from (f"  {each}" for each in self.in_float)
         yield from ("", "   alone  accumulated  layer, the worst first")
         for layer in self.layers[:_MAX_LAYERS]:
             name = f" '{clipped(layer.layer, _MAX_NAME)}'" if layer.layer else ""

@@ -1,6 +1,7 @@
 """Tries recipes on samples, and tells how much noise they make."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from typing import Any, NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp
@@ -8,7 +9,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
 from conv_opt.diagnostics import show_progress
-from conv_opt.dialects.quant import arrays
+from conv_opt.dialects.quant import UniformType, arrays
 from conv_opt.dialects.quant.casts import uniform_type
 from conv_opt.ir.control_flow import terminator_of
 from conv_opt.ir.symbols import functions_of
@@ -34,43 +35,60 @@ class Trials:
     def __init__(
         self, module: ModuleOp, function: FuncOp, units: Sequence[Unit], batches: list[Batch]
     ) -> None:
-        self._module, self._function, self._batches = module, function, batches
-        results = terminator_of(function.body.block).operands
-        # A class number tells too little about the noise before it.
-        last = [unit.outputs[0] for unit in units if unit.parameters][-1:]
-        self._targets = list(filter(is_float, results)) or last
-        runner = Runner(module, function)
-        self._expected = [runner.values(batch, self._targets) for batch in batches]
+        """The recipes on trial may also be for a copy of the module that computes the same."""
+        self._name, self._batches = function.sym_name.data, batches
+        runner, targets = Runner(module, function), _targets(function, units)
+        self._expected = [runner.values(batch, targets) for batch in batches]
+
+    def first(self, runs: int) -> "Trials":
+        fewer = copy(self)
+        fewer._batches, fewer._expected = self._batches[:runs], self._expected[:runs]
+        return fewer
 
     @property
     def has_signal(self) -> bool:
         """Whether any result differs between the samples."""
         return any(meter.has_signal for meter in self._meters(self._expected))
 
-    def total(self, recipe: Recipe, label: str, runs: int | None = None) -> float:
+    def total(self, recipe: Recipe, label: str) -> float:
         """The ratio of the worst result, in decibels."""
-        return min(meter.decibels for meter in self._meters(self._results(recipe, label, runs)))
+        return min(meter.decibels for meter in self._meters(self._results(recipe, label)))
+
+    def total_with(
+        self,
+        recipe: Recipe,
+        types: Mapping[SSAValue, UniformType],
+        weights: Mapping[Operation, Array],
+    ) -> float:
+        """That of the float model, with only these tensors rounded and these layers' weights."""
+        show_progress(f"quantize: measuring the noise of {len(types) + len(weights)} tensors")
+        runner = self._runner(recipe.module)
+        runner.rounded, runner.weights = types, weights
+        targets = _targets(runner.function, recipe.units)
+        runs = (runner.values(batch, targets) for batch in self._batches)
+        return min(meter.decibels for meter in self._meters(runs))
+
+    def _runner(self, module: ModuleOp) -> Runner:
+        return Runner(module, functions_of(module)[self._name])
 
     def _meters(self, runs: Iterable[Sequence[Array | None]]) -> list[Meter]:
-        meters = [Meter() for _ in self._targets]
+        meters = [Meter() for _ in self._expected[0]]
         for wanted, results in zip(self._expected, runs, strict=False):
             for meter, expected, got in zip(meters, wanted, results, strict=True):
                 if expected is not None and got is not None:
                     meter.add(expected, got)
         return meters
 
-    def _results(
-        self, recipe: Recipe, label: str, runs: int | None
-    ) -> Iterator[list[Array | None]]:
+    def _results(self, recipe: Recipe, label: str) -> Iterator[list[Array | None]]:
         runner, rewriter = self._rewritten(recipe)
         # Before the signature changes: an int8 result stands where a float one did.
         results = terminator_of(runner.function.body.block)
         places = [index for index, value in enumerate(results.operands) if is_float(value)]
-        inner = [] if places else list(map(rewriter.result_for, self._targets))
+        inner = [] if places else list(map(rewriter.result_for, _last_layer(recipe.units)))
         if recipe.ports:
             rewriter.quantize_signature(runner.function)
         targets = [results.operands[index] for index in places] or inner
-        for count, batch in enumerate(self._batches[:runs], 1):
+        for count, batch in enumerate(self._batches, 1):
             show_progress(f"quantize: trying {label}, run {count}")
             inputs = list(map(_as_stored, batch, runner.function.args))
             yield list(map(_as_real, runner.values(inputs, targets), targets))
@@ -87,7 +105,7 @@ class Trials:
             in_copy: rewriter.types.get(value)
             for value, in_copy in zip(values, copies, strict=True)
         }
-        floats, seen = Runner(self._module, self._function), set[SSAValue]()
+        floats, seen = self._runner(recipe.module), set[SSAValue]()
         for count, batch in enumerate(self._batches[:_RUNS_FOR_LAYERS]):
             show_progress(f"quantize: measuring the noise of each layer, run {count + 1}")
             pairs = zip(copies, floats.values(batch, values), strict=True)
@@ -106,10 +124,19 @@ class Trials:
 
     def _rewritten(self, recipe: Recipe) -> tuple[Runner, Rewriter]:
         copies: dict[SSAValue, SSAValue] = {}
-        module = self._module.clone(copies)
+        module = recipe.module.clone(copies)
         rewriter = Rewriter(recipe, copies.__getitem__)
         rewriter.run()
-        return Runner(module, functions_of(module)[self._function.sym_name.data]), rewriter
+        return self._runner(module), rewriter
+
+
+def _targets(function: FuncOp, units: Sequence[Unit]) -> list[SSAValue]:
+    """A class number tells too little about the noise before it."""
+    return list(filter(is_float, terminator_of(function.body.block).operands)) or _last_layer(units)
+
+
+def _last_layer(units: Sequence[Unit]) -> list[SSAValue]:
+    return [unit.outputs[0] for unit in units if unit.parameters][-1:]
 
 
 def _as_stored(array: Array, argument: SSAValue) -> Array:

@@ -10,7 +10,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
 from conv_opt.analysis.activations import Activation, activation_after
-from conv_opt.diagnostics import Declined, declining
+from conv_opt.diagnostics import Declined, clipped, declining, op_name
 from conv_opt.dialects import tf
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.ir import shapes
@@ -23,7 +23,7 @@ from conv_opt.ir.layers import (
     ConvolutionInterface,
     LayerInterface,
 )
-from conv_opt.ir.locations import layer_name
+from conv_opt.ir.locations import layer_name, position_of
 from conv_opt.ir.permuting import ElementwiseInterface
 from conv_opt.ir.tensors import element_of, rank_of, shape_of
 from conv_opt.ir.walking import ops_of
@@ -42,6 +42,7 @@ _POOLS = (
 )
 JOINS = (tf.ConcatV2Op, tf.PackOp, hlo.ConcatenateOp)
 _MOVES = (RearrangeInterface, tf.BatchShuffleOp)
+_MAX_NAME = 80
 _FUSED = ("relu", "relu6")
 
 
@@ -86,6 +87,13 @@ class Unit:
     @property
     def name(self) -> str:
         return layer_name(self.head.location) or ""
+
+    @property
+    def description(self) -> str:
+        """As the report has it."""
+        name = f" '{clipped(self.name, _MAX_NAME)}'" if self.name else ""
+        position = position_of(self.head.location)
+        return f"{op_name(self.head)}{name}{f' at line {position.line}' if position else ''}"
 
 
 def units_of(function: FuncOp) -> list[Unit]:

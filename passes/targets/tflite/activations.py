@@ -1,6 +1,6 @@
 """However an activation is spelled, it becomes the fewest builtin ops."""
 
-from xdsl.dialects.builtin import f32
+from xdsl.dialects.builtin import f32, i8
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
@@ -9,6 +9,7 @@ from conv_opt.dialects import tf, tfl
 from conv_opt.dialects.formulas.builder import FormulaBuilder
 from conv_opt.dialects.formulas.tensor import Tensor
 from conv_opt.dialects.quant import arrays
+from conv_opt.dialects.quant.casts import Quantize, uniform_type
 from conv_opt.ir.constants import is_constant
 from conv_opt.ir.tensors import element_of
 from conv_opt.ir.walking import ops_of
@@ -38,8 +39,26 @@ def shorten_activations(function: FuncOp) -> None:
             replace_value(found.result, new.value)
 
 
+def _ramp(x: Tensor) -> Tensor:
+    """Relu6(x + 3), in int8"""
+    return x.of(qdq.round_to(x.build, (x + 3).apply(tf.Relu6Op).value, arrays.asymmetric(0, 6)))
+
+
+def _is_in_coarse_steps(activation: Activation, x: Tensor) -> bool:
+    """Whether it is between int8 casts, and a gate of 256 levels moves it by a step at most."""
+    user = activation.result.get_user_of_unique_use()
+    types = qdq.source_type(x.value), isinstance(user, Quantize) and uniform_type(user.result)
+    if not all(type and type.storage_type == i8 and type.granularity == "tensor" for type in types):
+        return False
+    return bool(types[1]) and types[1].scales[0] >= 3 / 510
+
+
 def _shortest(activation: Activation, x: Tensor) -> Tensor | None:
     name = activation.name
+    if name == "hard_swish" and _is_in_coarse_steps(activation, x):
+        # XNNPACK has no int8 HARD_SWISH, and LiteRT's own takes far longer than these three ops.
+        gate = _ramp(x) * (1 / 6)
+        return x * x.of(qdq.round_to(x.build, gate.value, arrays.asymmetric(0, 1)))
     if name in _SINGLE_OPS:
         return x.apply(_SINGLE_OPS[name])
     if name in ("gelu", "gelu_tanh"):
@@ -48,8 +67,7 @@ def _shortest(activation: Activation, x: Tensor) -> Tensor | None:
         return x * x.apply(tf.SigmoidOp)
     if name == "hard_sigmoid" and qdq.source_type(x.value):
         # It takes two int8 kernels, and 256 levels between them are as many as its result has.
-        ramp = (x + 3).apply(tf.Relu6Op).value
-        return x.of(qdq.round_to(x.build, ramp, arrays.asymmetric(0, 6))) * (1 / 6)
+        return _ramp(x) * (1 / 6)
     if name == "hard_sigmoid" and len(activation.ops) > 3:
         return (x + 3).apply(tf.Relu6Op) * (1 / 6)
     if name == "leaky_relu":

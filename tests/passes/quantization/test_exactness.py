@@ -14,7 +14,7 @@ from conv_opt.ir.saved_models import entry_function
 from conv_opt.passes.quantization.equalization import ChannelGraph
 from conv_opt.passes.quantization.preparation import preparation_steps
 from conv_opt.passes.quantization.recipe import Recipe, Rewriter
-from conv_opt.passes.quantization.statistics import Extremes
+from conv_opt.passes.quantization.scaling import ScaledCopy
 from conv_opt.passes.quantization.units import units_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:quantize")
@@ -109,8 +109,11 @@ def window(result, combiner, start):
 
 
 def divided(x, number):
+    """With a ReLU, or the next layer's weights would take the division."""
     return f"""%n = stablehlo.constant dense<{number}> : {IMAGE}
-      %y = stablehlo.divide {x}, %n : {IMAGE}"""
+      %d = stablehlo.divide {x}, %n : {IMAGE}
+      %zeros = stablehlo.constant dense<0.0> : {IMAGE}
+      %y = stablehlo.maximum %d, %zeros : {IMAGE}"""
 
 
 MIDDLES = {
@@ -140,18 +143,18 @@ def test_only_a_true_pool_takes_the_range_of_its_input(name, tmp_path):
 
 
 def equalized_in_float(text):
-    """With factors from made-up ranges, and then with every unit kept in float."""
+    """With made-up factors, and then with every unit kept in float."""
     conv_opt.run_passes(module := conv_opt.parse(text), preparation_steps())
     graph = ChannelGraph(units := units_of(entry_function(module)))
-    rng, extremes = np.random.default_rng(0), {}
-    for value, lanes in graph.lanes.items():
-        extremes[value] = Extremes(-1)
-        extremes[value].add(rng.uniform(0.01, 1, (1, len(lanes.numbers))) ** 2)
-    graph.apply(factors := graph.factors(extremes))
-    recipe = Recipe(units, "static", {}, dict.fromkeys(units, ""))
-    Rewriter(replace(recipe, scaled_clips=graph.scaled_clips(factors))).run()
-    is_scaled = any((each != 1).any() for each in factors.values())
-    return conv_opt.parse(conv_opt.to_text(module)), is_scaled
+    rng = np.random.default_rng(0)
+    drawn = rng.uniform(0.2, 8, graph.channel_count).astype(np.float32)
+    for value in graph.lanes:
+        if not graph.is_free(value):
+            drawn[graph.channels(value)] = 1
+    copy = ScaledCopy(module, graph, {v: drawn[graph.channels(v)] for v in graph.lanes})
+    recipe = copy.recipe(Recipe(units, "static", {}, {}))
+    Rewriter(replace(recipe, skipped=dict.fromkeys(recipe.units, ""))).run()
+    return conv_opt.parse(conv_opt.to_text(copy.module)), (drawn != 1).any()
 
 
 def pooled_across_channels(f, x):
@@ -170,6 +173,38 @@ def test_equalizing_follows_the_channels_or_stops(name):
 @pytest.mark.parametrize("first", [*DIALECTS, "to-nchw", "to-nchw,to-stablehlo"])
 def test_a_relu6_that_stays_in_float_clips_where_it_did(first):
     text = rewritten(after_layer(lambda f, x: conv(f, f(tf.Relu6Op, x)), gain=3), first)
+    module, is_scaled = equalized_in_float(text)
+    assert is_scaled and ratio(text, module, *draw(text)) > 100
+
+
+def swish(f, x):
+    return f(tf.MulOp, x, f(tf.SigmoidOp, x))
+
+
+def hard_swish(f, x):
+    return f(tf.MulOp, f(tf.MulOp, x, f(tf.Relu6Op, plus(f, x, 3))), f.numbers(1 / 6))
+
+
+def excited(f, x):
+    mean = f(tf.MeanOp, x, f.ints([1, 2]), keep_dims=True)
+    return f(tf.MulOp, f(tf.SigmoidOp, conv(f, mean)), x)
+
+
+GATES = {
+    "swish": swish,
+    "hard swish": hard_swish,
+    "excitation": excited,
+    "all three": lambda f, x: swish(f, excited(f, hard_swish(f, x))),
+    "excitation in a sum": lambda f, x: f(tf.AddV2Op, excited(f, x), x),
+    "swish of a sum": lambda f, x: swish(f, f(tf.AddV2Op, conv(f, x), x)),
+    "hard swish in a sum": lambda f, x: f(tf.AddV2Op, hard_swish(f, conv(f, x)), x),
+}
+
+
+@pytest.mark.parametrize("first", [*DIALECTS, "to-nchw"])
+@pytest.mark.parametrize("name", GATES)
+def test_scales_pass_through_gates(name, first):
+    text = rewritten(after_layer(lambda f, x: conv(f, GATES[name](f, x)), gain=3), first)
     module, is_scaled = equalized_in_float(text)
     assert is_scaled and ratio(text, module, *draw(text)) > 100
 

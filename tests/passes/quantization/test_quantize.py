@@ -113,15 +113,15 @@ def test_int8_arguments_and_results(tmp_path):
     assert np.abs((stored.astype(int) - zero_point) * scale - expected).mean() < 3 * scale
 
 
-def test_min_snr_keeps_some_layers_in_float(tmp_path):
+def test_min_snr_keeps_some_tensors_in_float(tmp_path):
     def total_and_count(options):
         module = quantized(SHAPES, tmp_path, f"effort=fast {options}", [SAMPLES[:24]])
-        weights = conv_opt.to_text(module).count("xi8>) ->")
-        return marks.decibels(entry_function(module), marks.TOTAL), weights
+        casts = conv_opt.to_text(module).count("qcast")
+        return marks.decibels(entry_function(module), marks.TOTAL), casts
 
     total, count = total_and_count("min-snr=1")
     better, fewer = total_and_count(f"min-snr={total + 4}")
-    assert count == 6 and better >= total + 4 and 0 < fewer < count
+    assert better >= total + 4 and 0 < fewer < count
 
 
 def test_quantizing_twice_changes_no_result(shapes, tmp_path):

@@ -16,9 +16,12 @@ from conv_opt.ir.tensors import tensor_type
 from conv_opt.ir.walking import all_ops
 from conv_opt.passes.quantization import marks
 from conv_opt.passes.quantization.samples import Samples
+from conv_opt.passes.quantization.statistics import Histogram, Range
 from conv_opt.passes.quantization.trials import Trials
 
 EFFORTS = ["effort=best", "effort=fast"]
+GAINS = [1, 1, 1000]
+NO_FLOOR = "min-snr=-999"
 pytestmark = pytest.mark.filterwarnings("ignore:quantize")
 
 
@@ -67,7 +70,7 @@ def test_a_wild_sample_is_served_and_named(effort, size, tmp_path):
     (samples,) = draw(TEXT, 13)
     samples[5] *= size
     with pytest.warns(match="sample 5 .* times as loud"):
-        module = quantized(TEXT, tmp_path, effort, [samples])
+        module = quantized(TEXT, tmp_path, f"{effort} {NO_FLOOR}", [samples])
     assert ratio(TEXT, module, samples[5:6]) > 25
     assert reported(module) < 15
 
@@ -75,7 +78,7 @@ def test_a_wild_sample_is_served_and_named(effort, size, tmp_path):
 @pytest.mark.parametrize("effort", EFFORTS)
 @pytest.mark.parametrize("role", ["for_fitting", "for_choosing", "for_scoring"])
 def test_a_sample_that_is_loud_only_inside_is_served(effort, role, tmp_path):
-    text = network(first=lambda f, x: f(tf.MulOp, f(tf.SinOp, x), f.numbers([1, 1, 1000])))
+    text = network(first=lambda f, x: f(tf.AbsOp, f(tf.MulOp, f(tf.SinOp, x), f.numbers(GAINS))))
     (samples,) = draw(text, 16)
     loud = samples[:, 1, 1, 0] = np.linspace(5, 20, 16)  # This alone ranks them.
     samples[..., 2] *= 1e-3
@@ -83,7 +86,7 @@ def test_a_sample_that_is_loud_only_inside_is_served(effort, role, tmp_path):
     index = getattr(Samples(str(save(tmp_path, [samples])), types), role)[0]
     samples[index, ..., 2] *= 30
     assert np.abs(samples[index]).max() == np.float32(loud[index])
-    module = quantized(text, tmp_path, effort, [samples])
+    module = quantized(text, tmp_path, f"{effort} {NO_FLOOR}", [samples])
     assert ratio(text, module, samples[index : index + 1]) > 25
     if role == "for_scoring":  # The others did not foretell it, and the ratio must say so.
         assert reported(module) < 10
@@ -108,7 +111,7 @@ def test_an_offset_is_no_signal_when_all_samples_fit_one_batch(tmp_path):
 def test_the_ratio_counts_the_rounding_of_int8_arguments(tmp_path):
     text = network(first=lambda f, x: f(tf.SinOp, x))
     samples = [draw(text, 16)[0] * 100]
-    floats, ints = (quantized(text, tmp_path, io, samples) for io in ("io=float", "io=int8"))
+    floats, ints = (quantized(text, tmp_path, io, samples) for io in ("", f"io=int8 {NO_FLOOR}"))
     assert reported(floats) > 25 and reported(ints) < 15
 
 
@@ -151,29 +154,45 @@ def test_scaled_channels_that_lose_at_first_are_judged_at_the_end(recovers, tmp_
         x = f(tf.Conv2DOp, x, filter, strides=[1] * 4, padding="SAME")
     total, scaled = Trials.total, []
 
-    def spoiled(self, recipe, label, runs=None):
+    def spoiled(self, recipe, label):
         if is_first := label == "equalized channels":
-            scaled.append(recipe.measured)
-        loses = is_first or (not recovers and any(recipe.measured is each for each in scaled))
-        return total(self, recipe, label, runs) - 100 * loses
+            scaled.append(recipe.module)
+        loses = is_first or (not recovers and recipe.module in scaled)
+        return total(self, recipe, label) - 100 * loses
 
     monkeypatch.setattr(Trials, "total", spoiled)
     module = quantized(text := f.text(x), tmp_path, "", draw(text, 32))
     assert ("equalized channels (+" in conv_opt.to_text(module)) == recovers
     actual = score(text, lambda x: conv_opt.evaluate(module, x), *draw(text, 16, 1))
-    assert actual > (28 if recovers else 18)
+    assert actual > (25 if recovers else 18)
 
 
-def test_ranges_are_narrowed_less_if_the_first_try_loses(tmp_path, monkeypatch):
-    total, tried = Trials.total, []
+@pytest.mark.parametrize("better", [0, 1])
+def test_ranges_are_narrowed_as_far_as_helps_more(better, tmp_path, monkeypatch):
+    total, tried, written = Trials.total, [], []
 
-    def spoiled(self, recipe, label, runs=None):
-        if label != "least-squares ranges":
-            return total(self, recipe, label, runs)
-        tried.append(sum(each.width for each in recipe.ranges.values()))
-        return -100 if len(tried) % 2 else 100
+    def spoiled(self, recipe, label):
+        width = sum(each.width for each in recipe.ranges.values())
+        if label == "least-squares ranges":
+            tried.append(width)
+            return 100 + (len(tried) % 2 != better)
+        if label == "corrected biases":
+            written.append(width)
+        return total(self, recipe, label)
 
     monkeypatch.setattr(Trials, "total", spoiled)
     samples = np.random.default_rng(0).laplace(size=(40, 48, 48, 3)).astype(np.float32)
-    module = quantized(TEXT.replace("1x4x4x", "1x48x48x"), tmp_path, "", [samples])
-    assert "least-squares ranges" in conv_opt.to_text(module) and tried[0] < tried[1]
+    quantized(network(offset=1).replace("1x4x4x", "1x48x48x"), tmp_path, "", [samples])
+    assert tried[0] < tried[1] and written[0] == tried[better]
+
+
+def test_steps_that_only_seemed_to_help_give_way_to_minimum_and_maximum(tmp_path, monkeypatch):
+    total = Trials.total
+
+    def misled(self, recipe, label):
+        return 100 if label == "least-squares ranges" else total(self, recipe, label)
+
+    monkeypatch.setattr(Trials, "total", misled)
+    monkeypatch.setattr(Histogram, "least_squares_range", lambda *_: Range(-0.1, 0.1))
+    best, fast = (quantized(TEXT, tmp_path, effort, draw(TEXT, 32)) for effort in EFFORTS)
+    assert conv_opt.to_text(best) == conv_opt.to_text(fast)

@@ -56,7 +56,7 @@ def test_a_ruined_model_gets_a_warning(tmp_path):
     f = Function()
     text = f.text(f(tf.SinOp, f(tf.MulOp, conv(f, image(f)), f.numbers(1000))))
     with pytest.warns(match="signal-to-noise ratio is only"):
-        quantized(text, tmp_path, "effort=fast")
+        quantized(text, tmp_path, "effort=fast min-snr=-99")
 
 
 def test_shared_weights_are_stored_once(tmp_path):
@@ -172,6 +172,6 @@ def test_iree_pools_a_dynamic_batch_in_f32(tmp_path):
 
 def test_a_model_without_layers_to_quantize_gets_a_warning(tmp_path):
     f = Function()
-    text = conv_opt.to_text(after(conv_opt.parse(f.text(conv(f, image(f)))), "to-tflite"))
+    text = f.text(f(tf.ReluOp, image(f)))
     with pytest.warns(match="finds no tf or StableHLO layer"):
         quantized(text, tmp_path)
