@@ -30,6 +30,7 @@ from conv_opt.passes.targets.tflite import builtins, casts, control_flow, int8, 
 from conv_opt.passes.targets.tflite.activations import shorten_activations
 from conv_opt.passes.targets.tflite.flex import use_flex
 from conv_opt.passes.targets.tflite.half_weights import KeepHalfWeights, RearrangeHalves
+from conv_opt.passes.targets.tflite.large_depthwise import SplitDepthwise, WidenDepthwise
 from conv_opt.passes.targets.tflite.layers import FuseActivation
 from conv_opt.passes.targets.tflite.phase_tails import FuseIntoPhases
 from conv_opt.passes.targets.tflite.rules import RULES
@@ -79,6 +80,7 @@ class ToTFLite(Job):
             Step.per_function("fuse-into-phases", _fuse_into_phases, among=_quantized),
             Step.per_function("use-integer-kernels", _use_integer_kernels),
             Step.of_patterns("use-tables", integers.UseTable(), among=integers.integer_functions),
+            Step.per_function("split-large-depthwise", _split_large_depthwise),
             *([Step.per_function("use-flex", use_flex)] if self.flex else []),
             Step.per_function("lower-constants", _lower_constants),
             Step("require-builtins", self._require_builtins),
@@ -140,6 +142,13 @@ def _use_integer_kernels(function: FuncOp) -> None:
         apply_patterns(function, casts.FoldDequantize())
     apply_patterns(function, casts.DropDynamicQuantize(), int8.RescaleBeforeRelu6())
     apply_patterns(function, int8.PadWithZeroPoint())
+
+
+def _split_large_depthwise(function: FuncOp) -> None:
+    apply_patterns(function, WidenDepthwise())
+    if apply_patterns(function, SplitDepthwise()):
+        apply_patterns(function, *_REARRANGE, FoldConstants(), layers.SupplyBias())
+        apply_patterns(function, builtins.LowerBuiltin())
 
 
 def _lower_constants(function: FuncOp) -> None:
