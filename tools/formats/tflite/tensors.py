@@ -52,7 +52,8 @@ _NONE = np.zeros(0, np.int32)
 
 def item(table: Any, field: str, index: int) -> Any:
     """Of a vector of tables, which `flatbuffers` would read past its end."""
-    if not 0 <= index < (length := getattr(table, f"{field}Length")()):
+    length = getattr(table, f"{field}Length")()
+    if not 0 <= index < length:
         raise IndexError(f"it names number {index} of {length} {field.lower()}")
     return getattr(table, field)(index)
 
