@@ -10,11 +10,13 @@ from conv_opt.dialects.formulas.builder import FormulaBuilder
 from conv_opt.dialects.formulas.tensor import Tensor
 from conv_opt.dialects.quant import arrays
 from conv_opt.dialects.quant.casts import Quantize, uniform_type
-from conv_opt.ir.constants import is_constant
-from conv_opt.ir.tensors import element_of
+from conv_opt.ir.constants import constant_of, is_constant, is_positive_zero
+from conv_opt.ir.tensors import element_of, rank_of, shape_of
 from conv_opt.ir.walking import ops_of
 from conv_opt.passes.general import qdq
+from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import replace_value
+from conv_opt.rewrite.pattern import Pattern, apply_patterns
 
 _SINGLE_OPS = {
     "relu": tf.ReluOp,
@@ -28,6 +30,7 @@ _SINGLE_OPS = {
 
 def shorten_activations(function: FuncOp) -> None:
     """x * Relu6(x + 3) * (1 / 6)    =>    hard_swish(x)"""
+    apply_patterns(function, SelectAsPRelu())
     pending = list[SSAValue](function.args)
     pending += (v for op in ops_of(function) if not is_constant(op) for v in op.results)
     for x in pending:
@@ -51,6 +54,30 @@ def _is_in_coarse_steps(activation: Activation, x: Tensor) -> bool:
     if not all(type and type.storage_type == i8 and type.granularity == "tensor" for type in types):
         return False
     return bool(types[1]) and types[1].scales[0] >= 3 / 510
+
+
+class SelectAsPRelu(Pattern):
+    """SelectV2(x >= 0, x, x * slopes)  =>  prelu(x, slopes)
+
+    That is the builtin's definition, so it holds for quantized slopes, and if others use x too.
+    """
+
+    ROOT = tf.SelectV2Op
+
+    def rewrite(self, op: tf.SelectV2Op, build: Builder) -> SSAValue | None:
+        test, x, product = op.operands[0].owner, op.operands[1], op.operands[2].owner
+        if not isinstance(test, tf.GreaterEqualOp) or not isinstance(product, tf.MulOp):
+            return None
+        (tested, zero), (factor, slopes) = test.operands, product.operands
+        if tested is not x or factor is not x or rank_of(zero) != 0 or not is_positive_zero(zero):
+            return None
+        shape, own = shape_of(x) or (), shape_of(slopes)
+        if element_of(x) != f32 or len(shape) != 4 or not own or not qdq.is_weights(slopes):
+            return None
+        if (elements := constant_of(slopes)) and elements.is_splat:
+            return None  # It is a leaky ReLU.
+        fits = own == (1, 1, shape[-1])
+        return build(tfl.PReluOp, x, slopes, type=op.result.type) if fits else None
 
 
 def _shortest(activation: Activation, x: Tensor) -> Tensor | None:
