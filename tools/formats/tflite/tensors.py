@@ -169,10 +169,12 @@ def _dense(values: Array, shape: tuple[int, ...], sparsity: Any) -> Array:
         sizes, steps = [*sizes, block], [*steps, steps[axis]]
         sizes[axis], steps[axis] = sizes[axis] // block, steps[axis] * block
     places: Array = np.zeros(1, np.int64)
+    sparse = (level for level in levels.values() if level.Format() != SCHEMA.DimensionType.DENSE)
+    most = max([1, len(values), *(len(_indices(level, "ArraySegments")) for level in sparse)])
     for axis, level in levels.items():
         if level.Format() == SCHEMA.DimensionType.DENSE:
             require(level.DenseSize() == sizes[axis], misfit)
-            require(len(places) * sizes[axis] <= prod(shape), misfit)
+            require(len(places) * sizes[axis] <= most, misfit)
             places = (places[:, None] + np.arange(sizes[axis]) * steps[axis]).ravel()
             continue
         counts, indices = np.diff(_indices(level, "ArraySegments")), _indices(level, "ArrayIndices")

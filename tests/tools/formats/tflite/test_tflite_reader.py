@@ -229,6 +229,19 @@ def test_an_old_file_in_uint8(load):
     assert np.abs(again.astype(int) - expected).max() <= 1
 
 
+def test_a_composite_is_its_decomposition(load):
+    file, inner = File(), File()
+    file.op("STABLEHLO_COMPOSITE", [file.tensor([2])], file.tensor([2]))
+    operator = file.graph.operators[0]
+    operator.builtinOptions2Type = schema.BuiltinOptions2.StableHLOCompositeOptions
+    operator.builtinOptions2 = schema.StableHLOCompositeOptionsT("my.negate", 1)
+    inner.op("NEG", [inner.tensor([2])], inner.tensor([2]))
+    inner.graph.operators[0].opcodeIndex = 1
+    file.model.operatorCodes += inner.model.operatorCodes
+    file.model.subgraphs.append(inner.graph)
+    assert conv_opt.evaluate(load(file.bytes()), np.float32([1, -2]))[0].tolist() == [-1, 2]
+
+
 def test_a_cast_takes_the_stored_integers(load):
     file = File()
     file.op("CAST", [file.tensor([2], "uint8", 0.5, 3)], file.tensor([2]))
@@ -315,11 +328,19 @@ def changed(file, part, index, **fields):
     return file
 
 
+def rescaling_reshape():
+    file = File()
+    inputs = [file.tensor([2], "int8", 0.5), file.constant(np.int32([2, 1]))]
+    file.op("RESHAPE", inputs, file.tensor([2, 1], "int8", 0.25))
+    return file
+
+
 BAD = {
     "subgraph 0 calls itself": lambda: branches(3, 0),
     "number 9 of 4 subgraphs": lambda: branches(3, 9),
     "nest over 32 deep": lambda: branches(40, 40),
-    "repeats its parts": lambda: branches(30, 30),
+    "would copy over": lambda: branches(30, 30),
+    "changes its tensor's scale": rescaling_reshape,
     "number 7 of 4 tensors": lambda: changed(unsigned_convolution(), "operators", 0, outputs=[7]),
     "nothing gives 't1'": lambda: changed(unsigned_convolution(), "tensors", 1, buffer=0),
     "absurd": lambda: changed(unsigned_convolution(), "tensors", 0, shape=[2**30] * 4),
@@ -334,6 +355,17 @@ BAD = {
 def test_a_bad_file_is_named(load, cause):
     with pytest.raises(conv_opt.CompileError, match=cause):
         load(BAD[cause]().bytes())
+
+
+def test_a_table_that_is_named_over_and_over(load):
+    file = File()
+    file.op("ADD_N", [file.tensor([1])] * 1000, file.tensor([1]))
+    offsets = {}
+    pack = file.graph.operators[0].Pack
+    file.graph.operators[0].Pack = lambda b: offsets.get(b) or offsets.setdefault(b, pack(b))
+    file.graph.operators *= 1000
+    with pytest.raises(conv_opt.CompileError, match="repeats its parts"):
+        load(file.bytes())
 
 
 @pytest.mark.parametrize("seed", range(4))
