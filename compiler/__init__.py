@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from conv_opt.text.parser import parse as parse
     from conv_opt.text.printer import to_text as to_text
     from conv_opt.tools.formats.api import load as load
+    from conv_opt.tools.formats.api import save as save
 
 __version__ = "0.1.0"
 
@@ -34,6 +35,7 @@ _HOMES = {
     "register": "context",
     "register_implementations": "numerics.xdsl_interpreter",
     "run_passes": "pipeline",
+    "save": "tools.formats.api",
     "to_text": "text.printer",
 }
 

@@ -17,6 +17,7 @@ DIALECTS = {
     "mhlo": "hlo.mhlo:MHLO",
     "sdy": "hlo.sdy:SDY",
     "stablehlo": "hlo.stablehlo:STABLEHLO",
+    "onnx": "onnx:ONNX",
     "tfl": "tfl:TFL",
 }
 
@@ -30,6 +31,7 @@ JOBS = {
     "backprop-to-conv": "backprop.to_conv:BackpropToConv",
     "to-stablehlo": "targets.stablehlo.to_stablehlo:ToStableHLO",
     "to-tflite": "targets.tflite.to_tflite:ToTFLite",
+    "to-onnx": "targets.onnx.to_onnx:ToONNX",
     "to-iree": "targets.iree.to_iree:ToIree",
     "quantize": "quantization.quantize:Quantize",
     "cluster": "targets.stablehlo.clustering.cluster:Cluster",

@@ -35,6 +35,7 @@ WRITING = {
     "o": Flag("Write here, and only on success (default: standard output)", "FILE", nonempty),
     "format": Flag("The output's format, where its suffix does not tell", "NAME"),
     "flex": Flag("In a .tflite file, leave ops with no builtin form to TensorFlow's kernels"),
+    "opset": Flag("Of an .onnx file: the version of the standard (default 20)", "N", natural),
 }
 COMPARING = {
     "seed": Flag("Seed of the drawn inputs (default 0)", "N", natural),
@@ -57,6 +58,7 @@ def options_from(line: CommandLine) -> Options:
         line.get("signature"),
         line.get("outputs", ()),
         line.get("flex", False),
+        line.get("opset"),
     )
 
 

@@ -1,6 +1,7 @@
 """Rules that are formulas, and the pattern that applies a table of them."""
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import ClassVar
 
 from xdsl.ir import Operation, SSAValue
 
@@ -56,6 +57,8 @@ def first_results(
 class ApplyFormulas(Pattern):
     """An op    =>    what the first of its rules makes of it"""
 
+    BUILDER: ClassVar[type[FormulaBuilder]] = FormulaBuilder
+
     def __init__(self, rules: Rules[Formula]) -> None:
         self.rules = rules
 
@@ -69,7 +72,7 @@ class ApplyFormulas(Pattern):
         if not (formulas := self.formulas_for(op)):
             return
         op.infer()  # TensorFlow's verifier lets many an op pass that makes no sense.
-        builder = FormulaBuilder(op)
+        builder = self.BUILDER(op)
         if (values := first_results(builder, op, formulas)) is None:
             if builder.inserted:
                 raise Declined  # Which takes back what they have built.

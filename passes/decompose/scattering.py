@@ -8,7 +8,7 @@ from xdsl.ir import Operation
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
 from conv_opt.dialects.formulas.rules import Formula
-from conv_opt.dialects.formulas.sizes import Dims, SizeBuilder, product
+from conv_opt.dialects.formulas.sizes import Dim, Dims, SizeBuilder, product
 from conv_opt.dialects.formulas.tensor import Tensor, concatenate
 from conv_opt.ir.op import TensorOp
 from conv_opt.ir.shapes import is_static
@@ -50,6 +50,17 @@ def one_update(op: tf.ScatteringOp, x: Tensor, indices: Tensor, updates: Tensor)
     start = indices.as_index().reshape([depth]).pad([(0, len(x.dims) - depth)])
     block = updates.reshape((*[1] * depth, *updates.dims[indices.axes[-1] :]))
     return x.apply(tf.XlaDynamicUpdateSliceOp, block, start).declare(x.dims)
+
+
+@RULES.of(tf.XlaDynamicUpdateSliceOp)
+def update_block(op: Operation, x: Tensor, block: Tensor, start: Tensor) -> Tensor:
+    """The block is padded to the whole, from a start that is clamped so that it fits."""
+    pads: list[tuple[Dim, Dim]] = []
+    for at, size, length in zip(start.entries(), x.dims, block.dims, strict=True):
+        before = 0 if size == length else x.build.minimum(x.build.maximum(at, 0), size - length)
+        pads.append((before, size - length - before))
+    marks = x.build.tensor(1).broadcast_to(block.dims).pad(pads).declare(x.dims)
+    return block.pad(pads).declare(x.dims).where(marks > 0, x)
 
 
 @RULES.of(tf.TensorScatterOp)

@@ -11,6 +11,7 @@ from xdsl.dialects.builtin import ModuleOp
 from conv_opt.context import new_context
 from conv_opt.ir.shapes import Sizes
 from conv_opt.ir.verifier import verify
+from conv_opt.pipeline import run_passes
 from conv_opt.tools.formats import table
 from conv_opt.tools.formats.options import GivenShape, Options
 
@@ -41,3 +42,20 @@ def load(
     module = table.function("onnx.reader:translate")(model, options)
     verify(module)
     return module
+
+
+def save(
+    module: ModuleOp,
+    path: str | os.PathLike[str],
+    *,
+    format: str | None = None,
+    flex: bool = False,
+    opset: int | None = None,
+) -> None:
+    """Lowers a copy of the module for the format that the suffix names, and writes it."""
+    target, options = os.fspath(path), Options(flex=flex, opset=opset)
+    chosen = table.choose(target, format, default=None)
+    table.require_options(chosen, options, table.WRITERS_OPTIONS, target)
+    table.write(
+        run_passes(module.clone(), table.lowering(chosen, options)), target, chosen, options
+    )

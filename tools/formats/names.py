@@ -10,8 +10,10 @@ from xdsl.ir import Attribute
 from conv_opt.ir.saved_models import entry_function
 from conv_opt.ir.signatures import attribute_dictionaries, set_attribute_dictionaries
 from conv_opt.ir.symbols import all_functions, is_public
+from conv_opt.ir.tensors import shape_of
 
 _ENTRY = "tf.entry_function"
+_SIZES = "conv_opt.size_names"
 _KEYS = ("tf_saved_model.index_path", "tf.resource_name", "tf._user_specified_name")
 """On an argument or result. Only the first counts for more than the function's own list."""
 
@@ -31,6 +33,24 @@ def set_port_names(function: FuncOp, arguments: Sequence[str], results: Sequence
     for key, names in (("arg_attrs", arguments), ("res_attrs", results)):
         entries: list[dict[str, Attribute]] = [{_KEYS[-1]: StringAttr(name)} for name in names]
         set_attribute_dictionaries(function, key, entries)
+
+
+def size_names(function: FuncOp, key: str) -> list[list[str]]:
+    """For each argument or result: what its dynamic sizes are called, or nothing."""
+    types = function.function_type.inputs if key == "arg_attrs" else function.function_type.outputs
+    found: list[list[str]] = []
+    for own, type in zip(attribute_dictionaries(function, key), types, strict=True):
+        given: Any = own.get(_SIZES)
+        names = list(map(_text, cast(Any, given).data)) if isinstance(given, ArrayAttr) else []
+        found.append(names if len(names) == (shape_of(type) or ()).count(None) else [])
+    return found
+
+
+def set_size_names(function: FuncOp, key: str, names: Sequence[Sequence[str]]) -> None:
+    dictionaries = attribute_dictionaries(function, key)
+    for own, given in zip(dictionaries, names, strict=True):
+        own |= {_SIZES: ArrayAttr(map(StringAttr, given))} if given else {}
+    set_attribute_dictionaries(function, key, dictionaries)
 
 
 def _names(function: FuncOp, key: str, role: str, stem: str) -> list[str]:

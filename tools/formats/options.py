@@ -40,6 +40,7 @@ class Options:
     signature: str | None = None
     outputs: Sequence[str] = ()
     flex: bool = False
+    opset: int | None = None
     printing: PrintOptions = field(default_factory=PrintOptions)
     sources: list[Source] = field(default_factory=list[Source])
     """The texts that have been read, which errors quote from."""

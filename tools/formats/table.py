@@ -66,7 +66,9 @@ FORMATS = (
         (".onnx",),
         signatures.is_onnx,
         "onnx.reader:read",
-        options=("input_shapes",),
+        "onnx.writer:write",
+        job="to-onnx",
+        options=("input_shapes", "opset"),
     ),
     Format(
         "stablehlo",
@@ -104,7 +106,7 @@ FORMATS = (
     ),
 )
 
-WRITERS_OPTIONS = ("flex",)
+WRITERS_OPTIONS = ("flex", "opset")
 
 WRITABLE = [format for format in FORMATS if format.writer]
 

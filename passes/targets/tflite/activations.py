@@ -1,45 +1,20 @@
-"""However an activation is spelled, it becomes the fewest builtin ops."""
+"""The activations for which LiteRT has a builtin, or a shorter form."""
 
 from xdsl.dialects.builtin import f32, i8
-from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
-from conv_opt.analysis.activations import Activation, activation_after, slopes_of
+from conv_opt.analysis.activations import Activation, slopes_of
 from conv_opt.dialects import tf, tfl
-from conv_opt.dialects.formulas.builder import FormulaBuilder
 from conv_opt.dialects.formulas.tensor import Tensor
 from conv_opt.dialects.quant import arrays
 from conv_opt.dialects.quant.casts import Quantize, uniform_type
-from conv_opt.ir.constants import constant_of, is_constant, is_positive_zero
+from conv_opt.ir.constants import constant_of, is_positive_zero
 from conv_opt.ir.tensors import element_of, rank_of, shape_of
-from conv_opt.ir.walking import ops_of
+from conv_opt.passes.fusion.activations import shorten_activations
 from conv_opt.passes.general import qdq
 from conv_opt.rewrite.builder import Builder
-from conv_opt.rewrite.editing import replace_value
-from conv_opt.rewrite.pattern import Pattern, apply_patterns
-
-_SINGLE_OPS = {
-    "relu": tf.ReluOp,
-    "relu6": tf.Relu6Op,
-    "tanh": tf.TanhOp,
-    "sigmoid": tf.SigmoidOp,
-    "elu": tf.EluOp,
-    "hard_swish": tfl.HardSwishOp,
-}
-
-
-def shorten_activations(function: FuncOp) -> None:
-    """x * Relu6(x + 3) * (1 / 6)    =>    hard_swish(x)"""
-    apply_patterns(function, SelectAsPRelu())
-    pending = list[SSAValue](function.args)
-    pending += (v for op in ops_of(function) if not is_constant(op) for v in op.results)
-    for x in pending:
-        if element_of(x) != f32 or not x.first_use or not (found := activation_after(x)):
-            continue
-        if len(found.ops) == 1 and isinstance(found.ops[0], tf.ActivationOp):
-            continue
-        if (new := _shortest(found, FormulaBuilder(found.ops[-1]).tensor(x))) is not None:
-            replace_value(found.result, new.value)
+from conv_opt.rewrite.pattern import Pattern
+from conv_opt.rewrite.steps import Step
 
 
 def _ramp(x: Tensor) -> Tensor:
@@ -80,28 +55,33 @@ class SelectAsPRelu(Pattern):
         return build(tfl.PReluOp, x, slopes, type=op.result.type) if fits else None
 
 
-def _shortest(activation: Activation, x: Tensor) -> Tensor | None:
+def _builtin_activation(activation: Activation, x: Tensor) -> Tensor | None:
     name = activation.name
     if name == "hard_swish" and _is_in_coarse_steps(activation, x):
         # XNNPACK has no int8 HARD_SWISH, and LiteRT's own takes far longer than these three ops.
         gate = _ramp(x) * (1 / 6)
         return x * x.of(qdq.round_to(x.build, gate.value, arrays.asymmetric(0, 1)))
-    if name in _SINGLE_OPS:
-        return x.apply(_SINGLE_OPS[name])
+    if name == "hard_swish":
+        return x.apply(tfl.HardSwishOp)
     if name in ("gelu", "gelu_tanh"):
         return x.apply(tfl.GeluOp, approximate=name == "gelu_tanh")
-    if name == "swish" and len(activation.ops) > 2:
-        return x * x.apply(tf.SigmoidOp)
     if name == "hard_sigmoid" and qdq.source_type(x.value):
         # It takes two int8 kernels, and 256 levels between them are as many as its result has.
         return _ramp(x) * (1 / 6)
     if name == "hard_sigmoid" and len(activation.ops) > 3:
         return (x + 3).apply(tf.Relu6Op) * (1 / 6)
-    if name == "leaky_relu":
-        return x.apply(tf.LeakyReluOp, alpha=slopes_of(x.value, activation).item())
     if name == "prelu" and (rank := x.rank) in (2, 3, 4):
         slopes = slopes_of(x.value, activation)
         slopes = slopes.reshape((1,) * (rank - slopes.ndim) + slopes.shape)
         if len(slopes) == 1:  # The builtin's slopes have no batch axis.
             return x.apply(tfl.PReluOp, x.like(slopes[0]))
     return None
+
+
+SHORTEN_ACTIVATIONS = Step.of_steps(
+    "shorten-activations",
+    [
+        Step.of_patterns("select-as-prelu", SelectAsPRelu()),
+        shorten_activations(_builtin_activation),
+    ],
+)

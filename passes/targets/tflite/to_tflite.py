@@ -24,10 +24,11 @@ from conv_opt.passes.general.precision import widen_floats
 from conv_opt.passes.job import Job
 from conv_opt.passes.layout.conversion import TO_NHWC
 from conv_opt.passes.normalize.steps import RAISE_TFL
+from conv_opt.passes.targets.conditions import SIMPLIFY_CONDITIONS
 from conv_opt.passes.targets.flatten import DROP_COPIES, SETTLE_SHAPES, flatten
 from conv_opt.passes.targets.leftovers import require_lowered
 from conv_opt.passes.targets.tflite import builtins, casts, control_flow, int8, integers, layers
-from conv_opt.passes.targets.tflite.activations import shorten_activations
+from conv_opt.passes.targets.tflite.activations import SHORTEN_ACTIVATIONS
 from conv_opt.passes.targets.tflite.flex import use_flex
 from conv_opt.passes.targets.tflite.half_weights import KeepHalfWeights, RearrangeHalves
 from conv_opt.passes.targets.tflite.large_depthwise import SplitDepthwise, WidenDepthwise
@@ -65,11 +66,11 @@ class ToTFLite(Job):
             ),
             TO_NHWC.only_if(_has_other_layouts),
             *SIMPLIFY_PRODUCTS,
-            Step.per_function("shorten-activations", shorten_activations),
+            SHORTEN_ACTIVATIONS,
             *simplify_layers(keep_activations=False),
             DECOMPOSE_BATCH_NORMS,
             SETTLE_SHAPES,
-            Step.of_patterns("expand-conditions", control_flow.ExpandCondition()),
+            SIMPLIFY_CONDITIONS,
             Step.of_patterns("expand-rounding", casts.ExpandRounding()),
             Step.of_patterns("decompose", *decompose, recursive=True),
             CANONICALIZE,

@@ -20,6 +20,7 @@ from conv_opt.analysis.sizes import MAX_INTS, SizeAnalysis
 from conv_opt.diagnostics import CompileError, Declined
 from conv_opt.dialects import tf
 from conv_opt.dialects.formulas.builder import FormulaBuilder
+from conv_opt.dialects.formulas.folding import FoldingBuilder
 from conv_opt.dialects.formulas.tensor import Tensor
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.control_flow import terminator_of
@@ -29,8 +30,8 @@ from conv_opt.ir.tensors import shape_of, with_shape
 from conv_opt.rewrite.editing import erase, erase_dead_ops
 from conv_opt.tools import files
 from conv_opt.tools.formats.frameworks import Refusal
-from conv_opt.tools.formats.names import set_port_names
-from conv_opt.tools.formats.onnx.node import FoldingBuilder, Node, Scope
+from conv_opt.tools.formats.names import set_port_names, set_size_names
+from conv_opt.tools.formats.onnx.node import Node, Scope
 from conv_opt.tools.formats.onnx.rules import RULES, quantization
 from conv_opt.tools.formats.onnx.tensors import (
     element_type,
@@ -104,6 +105,9 @@ class _Model:
         set_port_names(
             function, list(map(text, inputs)), [text(output.name) for output in graph.output]
         )
+        declared = {value.name: value for value in graph.input}
+        set_size_names(function, "arg_attrs", [_size_names(declared[name]) for name in inputs])
+        set_size_names(function, "res_attrs", list(map(_size_names, graph.output)))
         erase_dead_ops(function)
         return ModuleOp([function])
 
@@ -147,6 +151,10 @@ def _opsets(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
     if found.get("", 0) > (newest := defs.onnx_opset_version()):
         raise Declined(f"it has opset {found['']}, and the onnx package knows those up to {newest}")
     return found
+
+
+def _size_names(value: onnx.ValueInfoProto) -> list[str]:
+    return [text(dim.dim_param) for dim in value.type.tensor_type.shape.dim if dim.dim_param]
 
 
 def _domain(name: str) -> str:

@@ -1,29 +1,27 @@
 """Convolutions and pooling."""
 
 import operator
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from math import inf
-from typing import Any, cast
+from typing import cast
 
 from conv_opt.analysis.sizes import static_ints, static_part
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
 from conv_opt.dialects.formulas.rules import Formula
-from conv_opt.dialects.formulas.sizes import Dim, Dims
+from conv_opt.dialects.formulas.sizes import Dims
 from conv_opt.dialects.formulas.tensor import Tensor, concatenate
 from conv_opt.ir import shapes
 from conv_opt.ir.geometry import Convolution, Pads, Window
-from conv_opt.ir.layout import into_format, permute, permute_rows
-from conv_opt.ir.op import TensorOp
 from conv_opt.ir.shapes import ShapeError, Sizes
-from conv_opt.ir.tensors import element_of, is_float, shape_of, with_shape
+from conv_opt.ir.tensors import element_of, is_float, with_shape
 from conv_opt.ir.walking import sole_user
 from conv_opt.passes.backprop import padded_convolution as padded
 from conv_opt.passes.backprop.tf_phases import lower_to_phases
 from conv_opt.passes.decompose.pooling import taps_of
+from conv_opt.passes.targets.windows import WINDOWED, again, constant_window, in_format
 from conv_opt.rewrite.rules import Rules
 
 RULES = Rules[Formula]()
@@ -38,30 +36,8 @@ def _is_same(window: Window, sizes: Sizes) -> bool:
     return False
 
 
-def _again(op: TensorOp, *operands: Tensor | Sequence[Dim], **changes: Any) -> Tensor:
-    """The same op on other operands."""
-    build = next(x.build for x in operands if isinstance(x, Tensor))
-    if "padding" in changes and "explicit_paddings" in op.properties:
-        changes["explicit_paddings"] = ()
-    return build.apply(type(op), *operands, **(op.properties | changes))
-
-
-@RULES.of(tf.ForwardConvolutionOp, tf.BackpropInputOp, tf.MaxPoolingOp, tf.AveragePoolingOp)
-def put_channels_last(op: Any, *given: Tensor) -> Tensor | None:
-    """For what --to-nhwc has left:  op(x) {NCHW}  =>  Transpose(op(Transpose(x)) {NHWC})"""
-    if not op.has_format(channels_first=True):
-        return None
-    order, operands, build = into_format(False, op.RANK), list(given), given[0].build
-    main: int = op.MAIN
-    operands[main] = operands[main].transpose(order)
-    if isinstance(op, tf.BackpropInputOp) and shape_of(op.input_sizes) != (2,):
-        operands[0] = build.tensor(build.factory.permute_rows(build, op.input_sizes, order))
-    settings: dict[str, Any] = {"data_format": "NHWC" if op.RANK == 4 else "NDHWC"}
-    for key in ("strides", "dilations", "ksize", "explicit_paddings"):
-        if values := getattr(op, key, ()):
-            settings[key] = permute_rows(values, order)
-    type = with_shape(op.result, permute(shapes.ranked(shape_of(op.result), op.RANK), order))
-    return _again(op, *operands, type=type, **settings).transpose(into_format(True, op.RANK))
+RULES.add(dict.fromkeys(WINDOWED, partial(in_format, channels_first=False)))
+RULES.add({tf.MaxPoolV2Op: constant_window})
 
 
 # Convolutions
@@ -81,9 +57,9 @@ def name_padding(op: tf.ForwardConvolutionOp, x: Tensor, filter: Tensor) -> Tens
         x, window = x.of(pad.operands[0]), replace(conv.window, padding=pads)
         conv = replace(conv, window=window, input_shape=shapes.ranked(x.shape, 4))
     if _is_same(conv.window, conv.input_sizes):
-        return _again(op, x, filter, padding="SAME")
+        return again(op, x, filter, padding="SAME")
     if op.padding == "EXPLICIT":
-        return _again(op, x.pad([(0, 0), *conv.pads, (0, 0)]), filter, padding="VALID")
+        return again(op, x.pad([(0, 0), *conv.pads, (0, 0)]), filter, padding="VALID")
     return None
 
 
@@ -124,7 +100,7 @@ def split_groups(op: tf.Conv3DOp, x: Tensor, filter: Tensor) -> Tensor | None:
     if conv.groups == 1:
         return None
     pairs = zip(_groups_of(x, conv.groups), _groups_of(filter, conv.groups), strict=True)
-    return concatenate([_again(op, *pair) for pair in pairs], 4)
+    return concatenate([again(op, *pair) for pair in pairs], 4)
 
 
 @RULES.of(tf.BackpropInputOp)
@@ -165,7 +141,7 @@ def _one_for_each_tap(op: tf.BackpropInputOp, sizes: Tensor, filter: Tensor, x: 
     for starts, _ in taps_of(window, tuple(counts)):
         tap = [at // step for at, step in zip(starts, window.dilations, strict=True)]
         weights = filter.slice([*tap, 0, 0], [*(at + 1 for at in tap), *filter.dims[-2:]])
-        share = _again(op, shape, weights, x, dilations=(1,) * op.RANK, padding="VALID")
+        share = again(op, shape, weights, x, dilations=(1,) * op.RANK, padding="VALID")
         margins = [(at, window.extent(axis) - 1 - at) for axis, at in enumerate(starts)]
         terms.append(share.pad([(0, 0), *margins, (0, 0)]))
     total, wanted = reduce(operator.add, terms), _spatial_sizes(conv, sizes)
@@ -193,7 +169,7 @@ def _without_padding(op: tf.BackpropInputOp, sizes: Tensor, filter: Tensor, x: T
     pads = ((0, 0), (0, 0)) if is_same else conv.pads
     grown = (n + sum(pad) for n, pad in zip(_spatial_sizes(conv, sizes), pads, strict=True))
     shape = [x.dims[0], *grown, cast(int, conv.input_channels)]
-    whole = _again(op, shape, filter, x, padding="SAME" if is_same else "VALID")
+    whole = again(op, shape, filter, x, padding="SAME" if is_same else "VALID")
     return x.of(padded.crop(x.build, whole.value, conv.layout, pads))
 
 
@@ -209,17 +185,10 @@ def delay_crop(op: tf.TFOp, x: Tensor, *others: Tensor) -> Tensor | None:
         return None
     if whole.dims[-1] != x.dims[-1] or getattr(op, "data_format", "NHWC") != "NHWC":
         return None
-    return _again(op, whole, *others).apply(tf.SliceOp, crop.begin, crop.size)
+    return again(op, whole, *others).apply(tf.SliceOp, crop.begin, crop.size)
 
 
 # Pooling
-
-
-@RULES.of(tf.MaxPoolV2Op)
-def constant_window(op: tf.MaxPoolV2Op, x: Tensor, *_: Tensor) -> Tensor | None:
-    if (window := op.window) is None:
-        return None
-    return x.apply(tf.MaxPoolOp, ksize=window.sizes, strides=window.strides, **op.properties)
 
 
 @RULES.of(tf.MaxPoolOp)
@@ -228,8 +197,8 @@ def pad_before_pool(op: tf.MaxPoolOp, x: Tensor) -> Tensor | None:
     if op.padding != "EXPLICIT" or not is_float(op.input):
         return None
     if _is_same(op.window, static_part(x.dims)):
-        return _again(op, x, padding="SAME")
-    return _again(op, x.pad(tf.pairs(op.explicit_paddings), -inf), padding="VALID")
+        return again(op, x, padding="SAME")
+    return again(op, x.pad(tf.pairs(op.explicit_paddings), -inf), padding="VALID")
 
 
 @RULES.of(tf.MaxPool3DOp, tf.AvgPool3DOp)

@@ -1,0 +1,93 @@
+"""The `onnx` dialect: one op, which stands for any node of the standard."""
+
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from typing import Any, ClassVar, cast
+
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, FloatAttr, StringAttr, f32
+from xdsl.ir import Attribute, Dialect
+from xdsl.irdl import var_operand_def, var_result_def
+
+from conv_opt.diagnostics import Declined
+from conv_opt.ir import properties
+from conv_opt.ir.constraints import TENSOR
+from conv_opt.ir.dense import Elements
+from conv_opt.ir.layout import Permutation
+from conv_opt.ir.op import PureOp, define_op
+from conv_opt.ir.permuting import Move, PermuteInterface, renamed_axes, uniform_move
+from conv_opt.ir.tensors import Typed, dtype_of
+from conv_opt.lazy import Array, np
+
+OPSET = 20
+"""The first with Gelu. Every node that we write means the same in later ones."""
+OPSET_KEY = "onnx.opset"
+"""The attribute by which a module asks for a later one."""
+
+
+def element_code(typed: Typed) -> int:
+    return import_module("onnx.helper").np_dtype_to_tensor_dtype(dtype_of(typed))
+
+
+def _encoded(value: Any) -> Attribute:
+    if isinstance(value, Mapping):
+        items = cast(Mapping[str, Any], value).items()
+        return DictionaryAttr({key: _encoded(each) for key, each in items})
+    if isinstance(value, str):
+        return StringAttr(value)
+    if isinstance(value, Sequence):
+        return ArrayAttr(map(_encoded, cast(Sequence[Any], value)))
+    return FloatAttr(value, f32) if isinstance(value, float) else properties.int_attr(value)
+
+
+def _decoded(attribute: Any) -> Any:
+    if isinstance(attribute, DictionaryAttr):
+        return {key: _decoded(each) for key, each in attribute.data.items()}
+    if isinstance(attribute, ArrayAttr):
+        return list(map(_decoded, cast(Any, attribute).data))
+    return attribute.data if isinstance(attribute, StringAttr) else attribute.value.data
+
+
+@define_op
+class NodeOp(PureOp, PermuteInterface):
+    """`kind` is the node's op type, and `settings` are its attributes."""
+
+    name = "onnx.node"
+    READS_QUANTIZED: ClassVar = True
+
+    inputs = var_operand_def(TENSOR)
+    outputs = var_result_def(TENSOR)
+    kind = properties.string()
+    settings = properties.Property[dict[str, Any]]("dictionary attribute", _decoded, _encoded, {})
+    absent = properties.integers(())
+    """The places of the optional inputs that it leaves out."""
+
+    def infer(self) -> Sequence[Attribute]:
+        return self.result_types
+
+    def known_results(self) -> Sequence[Elements | None]:
+        return ()
+
+    def permuted(self, p: Permutation) -> Move:
+        if self.kind not in ("Softmax", "LogSoftmax"):
+            raise Declined("depends on the order of its axes")
+        (axis,) = renamed_axes([self.settings["axis"]], p)
+        return uniform_move(self, p, properties={"settings": {"axis": axis}})
+
+    def proto(self, inputs: Sequence[str], outputs: Sequence[str], name: str = "") -> Any:
+        """An `onnx.NodeProto`, given the names of the operands and results."""
+        names = list(inputs)
+        for place in self.absent:
+            names.insert(place, "")
+        make_node = import_module("onnx.helper").make_node
+        return make_node(self.kind, names, outputs, name, **self.settings)
+
+    def evaluate(self, *operands: Array) -> Any:
+        """By the standard's own reference, which is slow."""
+        given = {f"x{index}": np.asarray(x) for index, x in enumerate(operands)}
+        node = self.proto(list(given), [f"y{index}" for index in range(len(self.results))])
+        reference = import_module("onnx.reference").ReferenceEvaluator(node, opsets={"": OPSET})
+        results = reference.run(None, given)
+        return results if len(results) > 1 else results[0]
+
+
+ONNX = Dialect("onnx", [NodeOp])

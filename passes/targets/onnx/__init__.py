@@ -1,0 +1,1 @@
+"""--to-onnx: tf ops become the nodes of an ONNX graph."""

@@ -1,0 +1,144 @@
+"""The casts of a quantized module, as the pairs that ONNX Runtime fuses into integer kernels.
+
+Integers are unsigned. On x86 without VNNI, its kernel for signed weights adds two products in 16
+bits, which saturate, and it turns signed activations into unsigned ones by itself.
+"""
+
+from typing import Any, cast
+
+from xdsl.dialects.builtin import IntegerType, Signedness, f32, i8, i32
+from xdsl.ir import Attribute, Operation
+
+from conv_opt.diagnostics import Declined, remark
+from conv_opt.dialects import tf
+from conv_opt.dialects.dynamic_range import DynamicQuantizeOp
+from conv_opt.dialects.formulas.rules import Formula
+from conv_opt.dialects.formulas.tensor import Tensor
+from conv_opt.dialects.quant import UniformType, arrays, full_range
+from conv_opt.dialects.quant.casts import (
+    Dequantize,
+    Quantize,
+    StorageCast,
+    stored_constant,
+    uniform_type,
+)
+from conv_opt.ir.tensors import element_of
+from conv_opt.lazy import Array, np
+from conv_opt.passes.general import qdq
+from conv_opt.passes.targets.onnx.arithmetic import converted
+from conv_opt.passes.targets.onnx.nodes import node
+from conv_opt.rewrite.rules import Rules
+
+RULES = Rules[Formula]()
+
+_UI8 = IntegerType(8, Signedness.UNSIGNED)
+
+_MAX_SIGNED_WEIGHT = 64
+"""Two products of it with 255 still fit 16 bits."""
+
+
+def _has_nodes(type: UniformType) -> bool:
+    is_byte = type.storage_type in (i8, _UI8)
+    return is_byte and type.granularity != "block" and type.expressed_type == f32
+
+
+def _unsigned(type: UniformType) -> UniformType:
+    """With the same levels."""
+    shift = 128 * (type.storage_type == i8)
+    low, high = (end + shift for end in type.storage_range)
+    scales, points = (np.reshape(v, type.scale_shape) for v in (type.scales, type.zero_points))
+    return UniformType.of(
+        scales, points + shift, axis=type.axis, storage=_UI8, storage_range=(low, high)
+    )
+
+
+def _cast(kind: str, x: Tensor, type: UniformType, element: Attribute) -> Tensor:
+    shape, settings = ((), {}) if type.axis is None else ((-1,), {"axis": type.axis})
+    scales = x.build.tensor(np.reshape(type.scales, shape), f32)
+    points = x.build.tensor(np.reshape(type.zero_points, shape), type.storage_type)
+    return node(kind, x, scales, points, shape=x.dims, element=element, **cast(Any, settings))
+
+
+def _levels(x: Tensor, type: UniformType) -> tuple[Tensor, Tensor, Tensor]:
+    """The scale and the ends of the range in steps, which broadcast against `x`."""
+    shape = () if type.axis is None else (-1, *[1] * (x.axes[-1] - type.axis))
+    scales, points = (np.reshape(each, shape) for each in (type.scales, type.zero_points))
+    low, high = (x.like(np.asarray(end - points)) for end in type.storage_range)
+    return x.like(scales), low, high
+
+
+def _quantized(x: Tensor, type: UniformType, element: Attribute) -> Tensor:
+    """QuantizeLinear knows no narrower range than its integers', so that becomes a clip."""
+    if uniform_type(x.value):
+        x = x.of(qdq.dequantize(x.build, x.value))
+    if not _has_nodes(type):
+        raise Declined("ONNX has no such quantized type")
+    if type.storage_range != full_range(type.storage_type):
+        scale, low, high = _levels(x, type)
+        x = x.clip(low * scale, high * scale)
+    return _cast("QuantizeLinear", x, type, element)
+
+
+@RULES.of(Quantize)
+def quantize(op: Quantize, x: Tensor) -> Tensor:
+    type = cast(UniformType, element_of(op.result))
+    return _quantized(x, type, type)
+
+
+@RULES.of(Dequantize)
+def dequantize(op: Dequantize, x: Tensor) -> Tensor:
+    """dcast(qcast(x) : i8)  =>  DequantizeLinear(QuantizeLinear(x) : ui8)"""
+    type, first = cast(UniformType, x.element), x.value.owner
+    if (stored := stored_constant(x.value)) is not None:
+        return _constant(x, stored, type)
+    if isinstance(first, Quantize) and not _has_nodes(type) and type.granularity != "block":
+        remark(op, "stays in float: ONNX has no such quantized type")
+        real = x.of(first.operands[0])
+        scale, low, high = _levels(real, type)
+        return (real / scale).apply(tf.RoundOp).clip(low, high) * scale
+    if not _has_nodes(type):
+        raise Declined("ONNX has no such quantized type")
+    if isinstance(first, Quantize):
+        x = _quantized(x.of(first.operands[0]), type := _unsigned(type), _UI8)
+    return _cast("DequantizeLinear", x, type, f32)
+
+
+def _constant(x: Tensor, stored: Array, type: UniformType) -> Tensor:
+    is_bias = type.storage_type == i32 and not any(type.zero_points) and type.expressed_type == f32
+    if _has_nodes(type):
+        stored, type = stored.astype(np.int16) + 128 * (type.storage_type == i8), _unsigned(type)
+    elif not is_bias or type.granularity == "block":
+        return x.build.tensor(arrays.dequantize(stored, type), type.expressed_type)
+    return _cast("DequantizeLinear", x.build.tensor(stored, type.storage_type), type, f32)
+
+
+def weights(x: Tensor, is_depthwise: bool = False) -> Tensor:
+    """Transpose(dcast(constant))  =>  DequantizeLinear(the transposed constant)
+
+    They stay signed, which is faster, where no kernel can saturate. A depthwise one never does.
+    """
+    if (steps := qdq.steps_behind(x.value)) is None or x.element != f32 or not steps.counts.size:
+        return x
+    varying = [axis for axis in x.axes if np.diff(steps.scales, axis=axis).any()]
+    low, high = int(steps.counts.min()), int(steps.counts.max())
+    if len(varying) > 1 or max(high, 0) - min(low, 0) > 255:
+        return x
+    is_byte = low >= -128 and high < 128
+    is_signed = is_byte and (is_depthwise or max(-low, high) <= _MAX_SIGNED_WEIGHT)
+    point = 0 if is_signed else 128 if is_byte else max(-low, 0)
+    scales = steps.scales[tuple(slice(None) if axis in varying else 0 for axis in x.axes)]
+    storage = i8 if is_signed else _UI8
+    type = UniformType.of(scales, point, axis=next(iter(varying), None), storage=storage)
+    return _cast("DequantizeLinear", x.build.tensor(steps.counts + point, storage), type, f32)
+
+
+@RULES.of(StorageCast)
+def same_bits(op: StorageCast, x: Tensor) -> Tensor:
+    return converted(x, element_of(op.result))
+
+
+@RULES.of(DynamicQuantizeOp)
+def drop_dynamic_range(op: Operation, x: Tensor) -> Tensor:
+    for use in op.results[0].uses:
+        remark(use.operation, "stays in float: ONNX cannot quantize each sample at run time")
+    return x
