@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 import conv_opt
+from support import onnx_files
 from support.conditioning import Quirk, dropping_nan, reading_next_pixel, reading_spare_taps
 
 TIMEOUT = 300
@@ -95,6 +96,7 @@ RUNTIMES = {
         partial(load_on_litert, "BUILTIN_WITHOUT_DEFAULT_DELEGATES"),
         dropping_nan(*EXTREMES, *PRODUCTS) + dropping_nan(*PRODUCTS, on_results=True),
     ),
+    "onnx": Runtime("onnxruntime", onnx_files.exported, onnx_files.load, ()),
     "iree": Runtime("iree.compiler", iree_text, load_on_iree, cost=6),
 }
 

@@ -4,13 +4,14 @@ import math
 from math import inf
 
 from xdsl.dialects.builtin import IntegerType, Signedness, f16, f32, i1, i32, i64
-from xdsl.ir import Attribute
+from xdsl.ir import Attribute, SSAValue
 
+from conv_opt.analysis.sizes import static_ints
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
 from conv_opt.dialects.formulas.rules import Formula, Results
 from conv_opt.dialects.formulas.tensor import Tensor, where
-from conv_opt.dialects.onnx import element_code
+from conv_opt.dialects.onnx import NodeOp, element_code
 from conv_opt.ir import shapes
 from conv_opt.ir.op import TensorOp
 from conv_opt.ir.tensors import element_of, is_float, stored_element
@@ -49,6 +50,47 @@ def not_equal(op: tf.EqualityOp, x: Tensor, y: Tensor) -> Tensor | None:
     if not op.incompatible_shape_error and not all(shapes.is_static(v.shape) for v in (x, y)):
         raise Declined("its operands may have shapes that don't broadcast")
     return ~x.equal(y) if isinstance(op, tf.NotEqualOp) else None
+
+
+_MAGNIFYING = ("Div", "Log", "Pow", "Reciprocal", "Sqrt")
+_MIXING = ("Conv", "ConvTranspose", "Gemm", "MatMul", "QuantizeLinear")
+"""After these, a small error is one among others."""
+_MAX_SEARCHED = 32
+
+
+@RULES.of(tf.SigmoidOp)
+def small_sigmoid(op: tf.SigmoidOp, x: Tensor) -> Tensor | None:
+    """ONNX Runtime's is off by 1e-7 however small it is, which a logarithm after it would show."""
+    values: list[SSAValue] = [op.result]
+    for value in values:
+        # They have been lowered already.
+        for user in (use.operation for use in value.uses if isinstance(use.operation, NodeOp)):
+            if user.kind in _MAGNIFYING:
+                return 1 / (1 + (-x.widened()).exp())
+            if len(values) < _MAX_SEARCHED and user.kind not in _MIXING:
+                values += user.results
+    return None
+
+
+@RULES.of(tf.BitwiseAndOp, tf.LessOp)
+def sign_bit(op: TensorOp, bits: Tensor, other: Tensor) -> Tensor | None:
+    """Bitcast(x) < 0  =>  x < 0 or 1 / x < 0, as ONNX has no bit cast"""
+    source, lowest = bits.value.owner, -(2**31)
+    if not isinstance(source, tf.BitcastOp) or (element_of(source.operands[0]), bits.element) != (
+        f32,
+        i32,
+    ):
+        return None
+    is_test = isinstance(op, tf.LessOp)
+    if other.shape != () or static_ints(other.value) != (0 if is_test else lowest,):
+        return None
+    is_negative = _is_negative(bits.of(source.operands[0]))
+    return is_negative if is_test else other.where(is_negative, 0)
+
+
+def _is_negative(x: Tensor) -> Tensor:
+    """The reciprocal tells the sign of a zero."""
+    return (x < 0) | (1 / x < 0)
 
 
 @RULES.of(*_KINDS)
@@ -108,9 +150,8 @@ def shift_right(op: TensorOp, x: Tensor, amount: Tensor) -> Tensor:
 
 @RULES.of(tf.Atan2Op)
 def angle(op: TensorOp, y: Tensor, x: Tensor) -> Tensor:
-    """The reciprocal tells the sign of a zero."""
     y, x = y.widened(), x.widened()
-    up, right = (where((v < 0) | (1 / v < 0), v.like(-1), 1) for v in (y, x))
+    up, right = (where(_is_negative(v), v.like(-1), 1) for v in (y, x))
     slope = where(y.equal(0) & x.equal(0), 0, abs(y / x))
     slope = where(abs(y).equal(inf) & abs(x).equal(inf), 1, slope)
     turn = slope.apply(tf.AtanOp)

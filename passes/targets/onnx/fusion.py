@@ -70,10 +70,12 @@ _Normalized = tuple[SSAValue, SSAValue | None, SSAValue | None]
 
 
 def _centered_first(root: Operation, moments: _Moments) -> _Normalized | None:
-    kind = tf.MulOp if isinstance(root, tf.RsqrtOp) else tf.RealDivOp
-    for result, centered in _users(root.results[0], kind):
+    kind, gain, scale = tf.RealDivOp, root.results[0], None
+    if isinstance(root, tf.RsqrtOp):
+        kind, (gain, scale) = tf.MulOp, _after(gain, tf.MulOp, moments.x)
+    for result, centered in _users(gain, kind):
         if _is_centered(centered, moments.x, moments.mean):
-            result, scale = _after(result, tf.MulOp, moments.x)
+            result, scale = (result, scale) if scale else _after(result, tf.MulOp, moments.x)
             result, offset = _after(result, tf.AddV2Op, moments.x)
             return result, scale, offset
     return None
@@ -119,6 +121,7 @@ def _moments(total: SSAValue) -> _Moments | None:
     if not isinstance(op := total.owner, tf.AddV2Op):
         return None
     variance, epsilon = op.operands if constant_of(op.y) else (op.y, op.x)
+    variance, error = _uncorrected(variance)
     number, squares = constant_of(epsilon), _averaged(variance)
     if not (number and number.count == 1 and squares and rank_of(total) == rank_of(variance)):
         return None
@@ -126,8 +129,17 @@ def _moments(total: SSAValue) -> _Moments | None:
         return None
     x, mean = difference.operands
     is_known = element_of(x) == f32 and shapes.is_static((shape_of(x) or (None,))[-1:])
-    fits = is_known and _averaged(mean) is x
+    fits = is_known and _averaged(mean) is x and (error is None or _is_centered(error, x, mean))
     return _Moments(x, mean, float(number.array().item())) if fits else None
+
+
+def _uncorrected(variance: SSAValue) -> tuple[SSAValue, SSAValue | None]:
+    """Keras writes Relu(v - Square(Mean(x - mean))), whose last term is only a rounding error."""
+    difference = variance.owner.x.owner if isinstance(variance.owner, tf.ReluOp) else None
+    if isinstance(difference, tf.SubOp) and isinstance(square := difference.y.owner, tf.SquareOp):
+        error = _averaged(square.x)
+        return (difference.x, error) if error else (variance, None)
+    return variance, None
 
 
 def _averaged(value: SSAValue) -> SSAValue | None:
