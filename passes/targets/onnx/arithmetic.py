@@ -76,13 +76,14 @@ def small_sigmoid(op: tf.SigmoidOp, x: Tensor) -> Tensor | None:
 def sign_bit(op: TensorOp, bits: Tensor, other: Tensor) -> Tensor | None:
     """Bitcast(x) < 0  =>  x < 0 or 1 / x < 0, as ONNX has no bit cast"""
     source, lowest = bits.value.owner, -(2**31)
-    if not isinstance(source, tf.BitcastOp) or (element_of(source.operands[0]), bits.element) != (
-        f32,
-        i32,
-    ):
+    if not isinstance(source, tf.BitcastOp) or element_of(source.operands[0]) != f32:
         return None
     is_test = isinstance(op, tf.LessOp)
-    if other.shape != () or static_ints(other.value) != (0 if is_test else lowest,):
+    if (
+        bits.element != i32
+        or other.shape != ()
+        or static_ints(other.value) != (0 if is_test else lowest,)
+    ):
         return None
     is_negative = _is_negative(bits.of(source.operands[0]))
     return is_negative if is_test else other.where(is_negative, 0)
@@ -154,7 +155,7 @@ def angle(op: TensorOp, y: Tensor, x: Tensor) -> Tensor:
     up, right = (where(_is_negative(v), v.like(-1), 1) for v in (y, x))
     slope = where(y.equal(0) & x.equal(0), 0, abs(y / x))
     slope = where(abs(y).equal(inf) & abs(x).equal(inf), 1, slope)
-    turn = slope.apply(tf.AtanOp)
+    turn = node("Atan", slope, shape=slope.dims)
     return turn.where(right > 0, math.pi - turn) * up
 
 
