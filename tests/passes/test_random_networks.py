@@ -3,7 +3,7 @@
 For a long run:
 
     PYTHONPATH=tests python tests/passes/test_random_networks.py 0 1000 \\
-        --runtimes xnnpack,builtin,iree --failures FOLDER
+        --runtimes xnnpack,builtin,onnx,iree --failures FOLDER
 
 That tries seeds 0 to 999, prints each network that is not right, and counts for each runtime:
 
@@ -53,7 +53,8 @@ class Case:
         draw = rare_network if seed % 3 == 2 else random_network
         self.seed, self.steps, self.text = seed, steps, draw(seed, steps)
         module = conv_opt.parse(self.text)
-        self.expected = {k: Expected(module, xs) for k, xs in random_inputs(module, seed).items()}
+        self.inputs = inputs = random_inputs(module, seed)
+        self.expected = cache(lambda coarse: {k: Expected(module, inputs[k], coarse) for k in inputs})
         self.converted = cache(lambda convert: convert(module))
 
     def verdict(self, runtime, worker):
@@ -64,10 +65,10 @@ class Case:
         except Exception:
             return Verdict("crashed", traceback.format_exc(-3))
         try:
-            runs = worker.run(runtime, model, [each.arguments for each in self.expected.values()])
+            runs = worker.run(runtime, model, list(self.inputs.values()))
         except Rejected as error:
             return Verdict("rejected", str(error))
-        for (kind, expected), results in zip(self.expected.items(), runs, strict=True):
+        for (kind, expected), results in zip(self.expected(runtime.coarse).items(), runs, strict=True):
             if fault := expected.fault_in(results, runtime.quirks):
                 return Verdict("wrong", f"on the input {kind}, {fault}", kind)
         return Verdict("right")
@@ -76,7 +77,7 @@ class Case:
         path.parent.mkdir(parents=True, exist_ok=True)
         summary = " ".join(verdict.detail.split())
         path.with_suffix(".mlir").write_text(f"// {verdict.name}: {summary}\n{self.text}")
-        expected = self.expected[verdict.kind]
+        expected = self.expected(())[verdict.kind]
         arrays = {f"arg{i}": x for i, x in enumerate(expected.arguments)}
         np.savez(path, **arrays, **{f"out{i}": x for i, x in enumerate(expected.results)})
 

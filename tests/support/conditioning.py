@@ -42,8 +42,9 @@ def _is_float(value):
 class Noisy(Interpreter):
     """Trials 2n and 2n + 1 have opposite noise, so one of them crosses a threshold that is near."""
 
-    def __init__(self, module, trial):
+    def __init__(self, module, trial, coarse=()):
         super().__init__(module)
+        self.coarse = ROUNDED_NEAR_ONE + coarse
         self.rng, self.sign = np.random.default_rng(trial // 2), (-1) ** trial
 
     def shaken(self, x, floor=0.0):
@@ -60,7 +61,7 @@ class Noisy(Interpreter):
         # A negative number has no power but for an exponent that is exactly an integer.
         count = 1 if isinstance(op, tf.PowOp) else len(operands)
         operands = [*map(self.shaken, operands[:count]), *operands[count:]]
-        floor = 0.05 * isinstance(op, ROUNDED_NEAR_ONE)
+        floor = 0.05 * isinstance(op, self.coarse)
         return [self.shaken(x, floor) for x in super()._run_op(op, operands, values)]
 
 
@@ -132,8 +133,8 @@ def distance(a, b):
 class Expected:
     """A module's results for some arguments. Further runs are made only for results that differ."""
 
-    def __init__(self, module, arguments):
-        self.module, self.arguments = module, arguments
+    def __init__(self, module, arguments, coarse=()):
+        self.module, self.arguments, self.coarse = module, arguments, coarse
         self.results = self.run(Interpreter(module))
         self.trials = 0
         self.allowed = [
@@ -144,7 +145,8 @@ class Expected:
         return interpreter.run(entry_function(self.module), self.arguments)
 
     def add_trial(self):
-        noisy, self.trials = self.run(Noisy(self.module, self.trials)), self.trials + 1
+        noisy = self.run(Noisy(self.module, self.trials, self.coarse))
+        self.trials += 1
         moves = map(distance, self.results, noisy)
         self.allowed = [np.maximum(a, MARGIN * m) for a, m in zip(self.allowed, moves, strict=True)]
 

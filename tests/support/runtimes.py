@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 import conv_opt
+from conv_opt.dialects import tf
 from support import onnx_files
 from support.conditioning import Quirk, dropping_nan, reading_next_pixel, reading_spare_taps
 
@@ -71,6 +72,8 @@ class Runtime(NamedTuple):
     """Only where the runtime's own kernel for the very same op treats NaN unlike TensorFlow's."""
     cost: int = 1
     """The quick test tries this many times fewer networks."""
+    coarse: tuple[type, ...] = ()
+    """The ops whose kernel here is only as exact as a number near 1."""
 
 
 # LiteRT compares in a way that passes over NaN.
@@ -96,7 +99,7 @@ RUNTIMES = {
         partial(load_on_litert, "BUILTIN_WITHOUT_DEFAULT_DELEGATES"),
         dropping_nan(*EXTREMES, *PRODUCTS) + dropping_nan(*PRODUCTS, on_results=True),
     ),
-    "onnx": Runtime("onnxruntime", onnx_files.exported, onnx_files.load, ()),
+    "onnx": Runtime("onnxruntime", onnx_files.exported, onnx_files.load, reading_next_pixel("tf.ResizeBilinear") + dropping_nan(*EXTREMES, "tf.ArgMax", "tf.ArgMin", "tf.Relu", "tf.Relu6"), coarse=(tf.SigmoidOp,)),
     "iree": Runtime("iree.compiler", iree_text, load_on_iree, cost=6),
 }
 

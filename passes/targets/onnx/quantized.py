@@ -6,8 +6,8 @@ bits, which saturate, and it turns signed activations into unsigned ones by itse
 
 from typing import Any, cast
 
-from xdsl.dialects.builtin import IntegerType, Signedness, f32, i8, i32
-from xdsl.ir import Attribute, Operation
+from xdsl.dialects.builtin import IntegerType, Signedness, f16, f32, i8, i32
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from conv_opt.diagnostics import Declined, remark
 from conv_opt.dialects import tf
@@ -27,6 +27,10 @@ from conv_opt.lazy import Array, np
 from conv_opt.passes.general import qdq
 from conv_opt.passes.targets.onnx.arithmetic import converted
 from conv_opt.passes.targets.onnx.nodes import node
+from conv_opt.dialects.formulas.builder import FormulaBuilder
+from conv_opt.ir.constants import constant_of
+from conv_opt.rewrite.builder import Builder
+from conv_opt.rewrite.pattern import Pattern
 from conv_opt.rewrite.rules import Rules
 
 RULES = Rules[Formula]()
@@ -35,6 +39,9 @@ _UI8 = IntegerType(8, Signedness.UNSIGNED)
 
 _MAX_SIGNED_WEIGHT = 64
 """Two products of it with 255 still fit 16 bits."""
+
+_MIN_HALVED = 1024
+"""Smaller constants may be ones that a runtime's rewrites must know, and save little."""
 
 
 def _has_nodes(type: UniformType) -> bool:
@@ -142,3 +149,19 @@ def drop_dynamic_range(op: Operation, x: Tensor) -> Tensor:
     for use in op.results[0].uses:
         remark(use.operation, "stays in float: ONNX cannot quantize each sample at run time")
     return x
+
+
+class StoreHalves(Pattern):
+    """f32 Const  =>  Cast(f16 Const), for weights that f16 holds exactly, as after mode=float16"""
+
+    ROOT = tf.ConstOp
+
+    def rewrite(self, op: tf.ConstOp, build: Builder) -> SSAValue | None:
+        elements = constant_of(op.result) if element_of(op.result) == f32 else None
+        if elements is None or elements.stored_count < _MIN_HALVED:
+            return None
+        with np.errstate(over="ignore"):
+            values = elements.array()
+            if any((part.astype(np.float16) != part).any() for part in (values.flat[:64], values)):
+                return None
+        return converted(FormulaBuilder(op).tensor(values, f16), f32).value

@@ -76,6 +76,7 @@ class ToONNX(Job):
             CANONICALIZE,
             Step.per_function("legalize", _legalize),
             CSE,
+            Step.of_patterns("store-halves", quantized.StoreHalves()),
             Step("require-nodes", self._require_nodes),
         ]
 

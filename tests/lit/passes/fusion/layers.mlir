@@ -1,6 +1,7 @@
 // RUN: conv-opt %s --lift-convs -inline | filecheck %s --check-prefixes=CHECK,TF,FLOAT
 // RUN: conv-opt %s --quantize=mode=dynamic | filecheck %s --check-prefixes=CHECK,TF,INT8
 // RUN: conv-opt %s --to-tflite | filecheck %s --check-prefixes=CHECK,TFL,FLOAT
+// RUN: conv-opt %s --to-onnx | filecheck %s --check-prefixes=CHECK,ONNX,FLOAT
 // RUN: conv-opt %s --to-iree | filecheck %s --check-prefixes=CHECK,HLO,FLOAT
 
 // The jobs that simplify layers all do so in the same ways.
@@ -13,6 +14,7 @@
 // CHECK-LABEL: func.func @dilated(
 // TF: "tf.Conv2D"{{.*}}dilations = [1, 2, 2, 1]
 // TFL: "tfl.conv_2d"(%arg0, {{.*}}dilation_h_factor = 2
+// ONNX: "Conv"{{.*}}dilations = [2, 2]
 // HLO: stablehlo.convolution{{.*}}rhs_dilate = [2, 2]
 func.func @dilated(%x: !x) -> !x {
   %w = "tf.Const"() {value = dense<0.5> : !w} : () -> !w
@@ -53,6 +55,7 @@ func.func @scaled_after(%x: !x) -> !x {
 // CHECK-LABEL: func.func @reshaped(
 // TF: "tf.Relu"{{.*}} -> tensor<1x6x6x2xf32>
 // TFL: "tfl.conv_2d"{{.*}}"RELU"
+// ONNX: "Relu"{{.*}} -> tensor<1x2x6x6xf32>
 // HLO: stablehlo.maximum {{.*}} : tensor<1x6x6x2xf32>
 func.func @reshaped(%x: !x) -> tensor<1x36x2xf32> {
   %w = "tf.Const"() {value = dense<0.5> : !w} : () -> !w
@@ -85,6 +88,10 @@ func.func @reshaped_twice(%x: !x) -> tensor<72xf32> {
 // TFL: tfl.mul(%arg0,
 // TFL-NEXT: tfl.add
 // TFL-NEXT: return
+// ONNX-NOT: "Sub"
+// ONNX: "Mul"
+// ONNX-NOT: "Sub"
+// ONNX: return
 func.func @lone_batch_norm(%x: !x) -> !x {
   %c = "tf.Const"() {value = dense<4.0> : !c} : () -> !c
   %0:6 = "tf.FusedBatchNormV3"(%x, %c, %c, %c, %c) {epsilon = 60.0 : f32, is_training = false} : (!x, !c, !c, !c, !c) -> (!x, !c, !c, !c, !c, tensor<*xf32>)

@@ -8,6 +8,7 @@
 // RUN: conv-opt %s --to-stablehlo | filecheck %s --check-prefixes=CHECK,HLO
 // RUN: conv-opt %s --to-iree | filecheck %s --check-prefixes=CHECK,HLO
 // RUN: conv-opt %s --to-tflite | filecheck %s --check-prefixes=CHECK,TFL
+// RUN: conv-opt %s --to-onnx | filecheck %s --check-prefixes=CHECK,TF
 
 !t = tensor<2xi32>
 

@@ -7,11 +7,12 @@
 // RUN: conv-opt %s --gradients | filecheck %s
 // RUN: conv-opt %s --to-stablehlo | filecheck %s
 // RUN: conv-opt %s --to-iree | filecheck %s
+// RUN: conv-opt %s --to-onnx | filecheck %s
 // RUN: conv-opt %s --to-tflite | filecheck %s --check-prefix=KEPT
 
 // Every job raises builtins, except the one that wants them.
 // CHECK-NOT: tfl.
-// CHECK: {{tf.Sigmoid|stablehlo.logistic}}
+// CHECK: {{Sigmoid|stablehlo.logistic}}
 // CHECK-NOT: tfl.
 // KEPT: tfl.logistic
 // KEPT: tfl.l2_normalization

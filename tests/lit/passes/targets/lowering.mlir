@@ -1,6 +1,7 @@
 // RUN: conv-opt %s --to-stablehlo | filecheck %s --check-prefixes=CHECK,HLO
 // RUN: conv-opt %s --to-iree | filecheck %s --check-prefixes=CHECK,HLO
 // RUN: conv-opt %s --to-tflite | filecheck %s --check-prefixes=CHECK,TFL
+// RUN: conv-opt %s --to-onnx | filecheck %s --check-prefixes=CHECK,ONNX
 
 // Every target takes variables, assertions, calls and open shapes.
 
@@ -10,6 +11,7 @@
 // CHECK-LABEL: func.func @variable(%arg0: tensor<2xf32>
 // HLO-NEXT: stablehlo.floor %arg0
 // TFL-NEXT: "tfl.floor"(%arg0)
+// ONNX-NEXT: (%arg0) <{kind = "Floor"}>
 func.func @variable(%v: !v) -> !t {
   %0 = "tf.ReadVariableOp"(%v) : (!v) -> !t
   %1 = "tf.Floor"(%0) : (!t) -> !t
