@@ -54,7 +54,9 @@ class Case:
         self.seed, self.steps, self.text = seed, steps, draw(seed, steps)
         module = conv_opt.parse(self.text)
         self.inputs = inputs = random_inputs(module, seed)
-        self.expected = cache(lambda coarse: {k: Expected(module, inputs[k], coarse) for k in inputs})
+        self.expected = cache(
+            lambda coarse: {k: Expected(module, inputs[k], coarse) for k in inputs}
+        )
         self.converted = cache(lambda convert: convert(module))
 
     def verdict(self, runtime, worker):
@@ -68,7 +70,9 @@ class Case:
             runs = worker.run(runtime, model, list(self.inputs.values()))
         except Rejected as error:
             return Verdict("rejected", str(error))
-        for (kind, expected), results in zip(self.expected(runtime.coarse).items(), runs, strict=True):
+        for (kind, expected), results in zip(
+            self.expected(runtime.coarse).items(), runs, strict=True
+        ):
             if fault := expected.fault_in(results, runtime.quirks):
                 return Verdict("wrong", f"on the input {kind}, {fault}", kind)
         return Verdict("right")

@@ -99,7 +99,14 @@ RUNTIMES = {
         partial(load_on_litert, "BUILTIN_WITHOUT_DEFAULT_DELEGATES"),
         dropping_nan(*EXTREMES, *PRODUCTS) + dropping_nan(*PRODUCTS, on_results=True),
     ),
-    "onnx": Runtime("onnxruntime", onnx_files.exported, onnx_files.load, reading_next_pixel("tf.ResizeBilinear") + dropping_nan(*EXTREMES, "tf.ArgMax", "tf.ArgMin", "tf.Relu", "tf.Relu6"), coarse=(tf.SigmoidOp,)),
+    "onnx": Runtime(
+        "onnxruntime",
+        onnx_files.exported,
+        onnx_files.load,
+        reading_next_pixel("tf.ResizeBilinear")
+        + dropping_nan(*EXTREMES, "tf.ArgMax", "tf.ArgMin", "tf.Relu", "tf.Relu6"),
+        coarse=(tf.SigmoidOp,),
+    ),
     "iree": Runtime("iree.compiler", iree_text, load_on_iree, cost=6),
 }
 

@@ -208,7 +208,9 @@ def gather_places(op: tf.GatherNdOp, x: Tensor, indices: Tensor) -> Tensor:
 @RULES.of(tf.ScatterNdOp)
 def scatter(op: tf.ScatterNdOp, indices: Tensor, updates: Tensor, shape: Tensor) -> Tensor:
     zeros = updates.full(0, shape.entries())
-    return zeros.apply(tf.TensorScatterAddOp, indices, updates, type=zeros.value.type, **op.properties)
+    return zeros.apply(
+        tf.TensorScatterAddOp, indices, updates, type=zeros.value.type, **op.properties
+    )
 
 
 _COMBINED = {"add": "add", "multiply": "mul", "maximum": "max", "minimum": "min"}

@@ -12,6 +12,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from conv_opt.diagnostics import Declined, remark
 from conv_opt.dialects import tf
 from conv_opt.dialects.dynamic_range import DynamicQuantizeOp
+from conv_opt.dialects.formulas.builder import FormulaBuilder
 from conv_opt.dialects.formulas.rules import Formula
 from conv_opt.dialects.formulas.tensor import Tensor
 from conv_opt.dialects.quant import UniformType, arrays, full_range
@@ -22,13 +23,12 @@ from conv_opt.dialects.quant.casts import (
     stored_constant,
     uniform_type,
 )
+from conv_opt.ir.constants import constant_of
 from conv_opt.ir.tensors import element_of
 from conv_opt.lazy import Array, np
 from conv_opt.passes.general import qdq
 from conv_opt.passes.targets.onnx.arithmetic import converted
 from conv_opt.passes.targets.onnx.nodes import node
-from conv_opt.dialects.formulas.builder import FormulaBuilder
-from conv_opt.ir.constants import constant_of
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.pattern import Pattern
 from conv_opt.rewrite.rules import Rules
@@ -89,7 +89,14 @@ def _quantized(x: Tensor, type: UniformType, element: Attribute) -> Tensor:
 @RULES.of(Quantize)
 def quantize(op: Quantize, x: Tensor) -> Tensor:
     type = cast(UniformType, element_of(op.result))
-    return _quantized(x, type, type)
+    if type.storage_type != i8 or not _has_nodes(type):
+        return _quantized(x, type, type)
+    return converted(_other_sign(_quantized(x, _unsigned(type), _UI8)), type)
+
+
+def _other_sign(bits: Tensor) -> Tensor:
+    """Between the bits of a signed level and those of the unsigned one, which is 128 higher."""
+    return bits.apply(tf.BitwiseXorOp, 128)
 
 
 @RULES.of(Dequantize)
@@ -107,6 +114,8 @@ def dequantize(op: Dequantize, x: Tensor) -> Tensor:
         raise Declined("ONNX has no such quantized type")
     if isinstance(first, Quantize):
         x = _quantized(x.of(first.operands[0]), type := _unsigned(type), _UI8)
+    elif type.storage_type == i8:
+        x, type = _other_sign(converted(x, _UI8)), _unsigned(type)
     return _cast("DequantizeLinear", x, type, f32)
 
 

@@ -12,7 +12,7 @@
 
 // Every job raises builtins, except the one that wants them.
 // CHECK-NOT: tfl.
-// CHECK: {{Sigmoid|stablehlo.logistic}}
+// CHECK: {{tf.Sigmoid|onnx.node|stablehlo.logistic}}
 // CHECK-NOT: tfl.
 // KEPT: tfl.logistic
 // KEPT: tfl.l2_normalization

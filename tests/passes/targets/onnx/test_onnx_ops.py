@@ -42,7 +42,9 @@ def runs(case, form):
     return True
 
 
-@pytest.mark.parametrize("op", [op for op in OPS if op in TABLE and op not in NEVER + WITHOUT_RESULTS])
+@pytest.mark.parametrize(
+    "op", [op for op in OPS if op in TABLE and op not in NEVER + WITHOUT_RESULTS]
+)
 def test_an_op_runs(op):
     taken = TABLE[op][0]
     elements = [each for each in ("f32", "i32", "i8") if each in taken] or taken[:1]

@@ -40,7 +40,10 @@ def test_names_and_their_order_are_kept():
     def declared(name):
         return helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", 3])
 
-    nodes = [helper.make_node("Sub", ["z", "a"], ["Relu"], "gap"), helper.make_node("Relu", ["Relu"], ["b"])]
+    nodes = [
+        helper.make_node("Sub", ["z", "a"], ["Relu"], "gap"),
+        helper.make_node("Relu", ["Relu"], ["b"]),
+    ]
     graph = helper.make_graph(nodes, "g", [*map(declared, "za")], [declared("b"), declared("Relu")])
     module = conv_opt.load(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]))
     written = onnx.load_from_string(assert_right(module, *np.float32([[[1, 2, 3]], [[3, 2, 1]]])))
@@ -49,9 +52,13 @@ def test_names_and_their_order_are_kept():
 
 
 def test_a_result_may_be_an_argument_a_constant_or_another_result():
-    f = Function()
-    y = f(tf.TanhOp, x := f.argument(3))
-    assert_right(conv_opt.parse(f.text(x, y, y, f.random(2))), np.float32([1, 2, 3]))
+    text = """!t = tensor<2xf32>
+    func.func @main(%x: !t) -> (!t, !t, !t, !t) {
+      %y = "tf.Tanh"(%x) : (!t) -> !t
+      %c = arith.constant dense<[1.0, 2.0]> : !t
+      return %x, %y, %y, %c : !t, !t, !t, !t
+    }"""
+    assert_right(conv_opt.parse(text), np.float32([3, 4]))
 
 
 def test_a_logarithm_sees_a_small_sigmoid():
