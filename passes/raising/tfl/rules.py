@@ -155,7 +155,7 @@ def cast(op: TensorOp, x: Tensor) -> Tensor:
 
 @RULES.of(tfl.L2NormalizationOp)
 def l2_normalization(op: tfl.L2NormalizationOp, x: Tensor) -> Tensor:
-    return x / (x * x).sum([-1], keep=True).sqrt().maximum(op.SMALLEST_NORM)
+    return x * x.apply(tf.SquareOp).sum([-1], keep=True).maximum(op.SMALLEST_NORM**2).rsqrt()
 
 
 @RULES.of(tfl.DivOp)
