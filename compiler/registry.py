@@ -33,6 +33,7 @@ JOBS = {
     "to-tflite": "targets.tflite.to_tflite:ToTFLite",
     "to-onnx": "targets.onnx.to_onnx:ToONNX",
     "to-iree": "targets.iree.to_iree:ToIree",
+    "to-linalg": "targets.linalg.to_linalg:ToLinalg",
     "quantize": "quantization.quantize:Quantize",
     "cluster": "targets.stablehlo.clustering.cluster:Cluster",
     "decompose-composites": "general.composites:DecomposeComposites",

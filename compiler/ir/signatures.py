@@ -1,22 +1,26 @@
-"""What passes have done to the layout of a public function's arguments and results.
+"""What passes have done to the layout and the signs of a function's arguments and results.
 
 The numerical check follows this, since types alone don't tell where sizes are equal.
 """
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IntegerType, Signedness, StringAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute
 
 from conv_opt.ir import properties
 from conv_opt.ir.layout import Permutation, is_identity, is_permutation, permute
+from conv_opt.ir.tensors import scalar_in, with_element
 
 TRANSPOSED = "conv_opt.transposed"
 """On a function: `{arg0 = [0, 3, 1, 2], out0 = ...}` says that its first argument and its first
 result are the original ones, transposed by these permutations."""
+
+UNSIGNED = "conv_opt.unsigned"
+"""On a function: `["arg0", "out1"]` says that these hold unsigned integers in a signless type."""
 
 _PERMUTATION = properties.integers()
 
@@ -58,6 +62,31 @@ def note_transposed(function: FuncOp, key: str, permutation: Permutation) -> Non
     if noted:
         entries = {name: _PERMUTATION.encode(entry) for name, entry in noted.items()}
         function.attributes[TRANSPOSED] = DictionaryAttr(entries)
+
+
+def _ports(function: FuncOp, prefix: str) -> dict[str, Attribute]:
+    types = function.function_type.inputs if prefix == "arg" else function.function_type.outputs
+    return {f"{prefix}{index}": type for index, type in enumerate(types)}
+
+
+def mark_unsigned(function: FuncOp) -> None:
+    """Before its types lose their signs."""
+    ports = (_ports(function, "arg") | _ports(function, "out")).items()
+    if keys := [key for key, type in ports if (s := scalar_in(type)) and s.kind == "uint"]:
+        function.attributes[UNSIGNED] = ArrayAttr(map(StringAttr, keys))
+
+
+def outer_types(function: FuncOp, prefix: str) -> list[Attribute]:
+    """Of the arguments ("arg") or results ("out"), with the signs that their values have."""
+    marked = function.attributes.get(UNSIGNED)
+    keys = cast(ArrayAttr[Attribute], marked).data if isinstance(marked, ArrayAttr) else ()
+
+    def outer_type(key: str, type: Attribute) -> Attribute:
+        if keys and StringAttr(key) in keys and (s := scalar_in(type)) and s.kind == "int":
+            return with_element(type, IntegerType(s.bits, Signedness.UNSIGNED))
+        return type
+
+    return [outer_type(*port) for port in _ports(function, prefix).items()]
 
 
 def attribute_dictionaries(function: FuncOp, key: str) -> list[dict[str, Attribute]]:

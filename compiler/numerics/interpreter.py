@@ -18,6 +18,7 @@ from conv_opt.ir.control_flow import ControlFlowInterface
 from conv_opt.ir.effects import is_resource
 from conv_opt.ir.interfaces import RandomInterface
 from conv_opt.ir.saved_models import entry_function, runnable
+from conv_opt.ir.signatures import outer_types
 from conv_opt.ir.symbols import body_of, callee_of
 from conv_opt.ir.tensors import scalar_in
 from conv_opt.ir.variables import LookupInterface, held_type
@@ -75,7 +76,7 @@ class Interpreter:
         """Of the arrays that `run` takes: the arguments, then the variables read by name."""
         variables = self.variables(function)
         named = (variables.usages[name].type for name in variables.named_inputs)
-        return [*map(held_type, function.function_type.inputs), *named]
+        return [*map(held_type, outer_types(function, "arg")), *named]
 
     def checked_inputs(self, function: func.FuncOp, values: Sequence[Any]) -> list[Array]:
         """The values as arrays. Raises CompileError unless they have the function's types."""
@@ -127,7 +128,9 @@ class Interpreter:
         arguments = [self._state.get(index, given[index]) for index in indices]
         self._draws = Counter()  # Every run draws the same random numbers.
         with np.errstate(all="ignore"):
+            arguments = list(map(_with_sign, arguments, function.function_type.inputs))
             results = self._call(function, arguments, function)
+        results = list(map(_with_sign, results, outer_types(function, "out")))
         results += [self._state[key] for key in variables.in_use if with_variables]
         return [np.array(r.array if isinstance(r, Variable) else r, order="C") for r in results]
 
@@ -212,6 +215,12 @@ class Interpreter:
         if name not in self._functions:
             raise op_error(user, f"refers to an undefined function: @{name}")
         return self._functions[name]
+
+
+def _with_sign(value: Any, type: Attribute) -> Any:
+    """A function may take and give unsigned integers in signless types."""
+    scalar = scalar_in(type)
+    return value.view(scalar.dtype) if scalar and scalar.is_integer else value
 
 
 def _as_array(value: Any, type: Attribute) -> Array:

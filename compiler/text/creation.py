@@ -43,11 +43,16 @@ def sorted_out(
         declared, entries = op_class.get_irdl_definition().properties, attributes | properties
         properties = {key: value for key, value in entries.items() if key in declared}
         attributes = {key: value for key, value in entries.items() if key not in declared}
-    if op_class.name == "arith.constant" and isinstance(
-        value := properties.get("value"), DenseAttr
-    ):
-        properties["value"] = as_stock(value)
-    return Tail(op_class, properties, attributes, inputs, outputs)
+    return Tail(op_class, as_declared(op_class, properties), attributes, inputs, outputs)
+
+
+def as_declared(
+    op_class: type[Operation], properties: dict[str, Attribute]
+) -> dict[str, Attribute]:
+    """xDSL's own ops take only its own kind of constant."""
+    if not op_class.name.startswith(("arith.", "linalg.")):
+        return properties
+    return {k: as_stock(v) if isinstance(v, DenseAttr) else v for k, v in properties.items()}
 
 
 def create(

@@ -26,7 +26,15 @@ from conv_opt.ir.wrapping import WrapperInterface
 from conv_opt.registry import is_our_dialect
 from conv_opt.text.attribute_parser import AttributeParser, unknown_dialect
 from conv_opt.text.constant_parser import is_repeatable
-from conv_opt.text.creation import Tail, append, create, file_location, noted, sorted_out
+from conv_opt.text.creation import (
+    Tail,
+    append,
+    as_declared,
+    create,
+    file_location,
+    noted,
+    sorted_out,
+)
 from conv_opt.text.lexer import SPACE, SUFFIX, Kind
 from conv_opt.text.source import Source, to_utf8
 
@@ -214,7 +222,9 @@ class ModuleParser(AttributeParser):
             if (type := type_of_constant(value)) is None:
                 self.raise_error("expected a constant with a type", token.span)
             return create(sorted_out(op_class, {"value": value}, attributes, [], [type]), [])
-        return op_class.parse(self)
+        op = op_class.parse(self)
+        op.properties = as_declared(op_class, op.properties)
+        return op
 
     def _parse_generic_op(self, memo: tuple[tuple[str, str], int] | None) -> Operation:
         start = self.pos

@@ -211,6 +211,8 @@ def _has_custom_syntax(op_class: type[Operation]) -> bool:
 
 def _needs_generic_form(op: Any) -> bool:
     """An op may have more to say than its custom syntax has room for."""
+    if op.name == "linalg.generic":
+        return len(op.results) > 1  # xDSL cannot read the list of types that it and MLIR print.
     return hasattr(op, "needs_generic_form") and op.needs_generic_form()
 
 

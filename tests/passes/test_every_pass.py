@@ -11,9 +11,11 @@ from support.networks import assert_same_results
 from support.pipelines import MAY_REFUSE, PASSES, VIEWS, WITHOUT_SAMPLES, input_for
 from support.vague_types import some_inputs, vague
 from xdsl.context import Context
+from xdsl.dialects import get_all_dialects
 from xdsl.parser import Parser
 
 import conv_opt
+from conv_opt import registry
 
 
 def census(module):
@@ -65,5 +67,8 @@ def test_on_xdsls_own_ir(pipeline):
     module = conv_opt.run_passes(Parser(ctx, text).parse_module(), pipeline, ctx=ctx)
     module.verify()
     printed = str(module)
-    Parser(conv_opt.register(Context()), printed).parse_module().verify()
+    host = conv_opt.register(Context())
+    for name in registry.STOCK_TARGETS:
+        host.register_dialect(name, get_all_dialects()[name])
+    Parser(host, printed).parse_module().verify()
     assert all(conv_opt.compare(conv_opt.parse(text), conv_opt.parse(printed)))

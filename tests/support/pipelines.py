@@ -34,7 +34,7 @@ LOSSY = [
 PASSES = [name + OPTIONS.get(name, "") for name in registry.PASSES if name not in LOSSY]
 WITHOUT_SAMPLES = [name for name in LOSSY if name != "quantize"]
 WITHOUT_SAMPLES += ["quantize{mode=weights}", "quantize{mode=dynamic}"]
-MAY_REFUSE = ["to-stablehlo", "to-tflite", "to-onnx", "to-iree", "gradients"]
+MAY_REFUSE = ["to-stablehlo", "to-tflite", "to-onnx", "to-iree", "to-linalg", "gradients"]
 """They must convert every op, which may take sizes that the types do not tell."""
 VIEWS = ["print-op-stats", "view-op-graph"]
 

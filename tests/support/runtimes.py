@@ -46,12 +46,12 @@ def load_on_litert(resolver, model):
     return run
 
 
-def load_on_iree(text):
+def load_on_iree(text, input_type="stablehlo"):
     from iree import compiler, runtime
 
     flags = ["--iree-llvmcpu-target-cpu=host", "--mlir-disable-threading"]
     binary = compiler.compile_str(
-        text, input_type="stablehlo", target_backends=["llvm-cpu"], extra_args=flags
+        text, input_type=input_type, target_backends=["llvm-cpu"], extra_args=flags
     )
     module = runtime.load_vm_flatbuffer(binary, driver="local-sync")
 

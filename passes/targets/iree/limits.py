@@ -16,6 +16,8 @@ from conv_opt.passes.targets.iree.substitutes import has_overlap
 from conv_opt.passes.targets.stablehlo.patterns import is_lowered
 
 _LACKING = {f"stablehlo.dynamic_{name}" for name in ("conv", "gather", "pad", "reshape")}
+_DYNAMIC_IN_LINALG = hlo.ConvolutionOp | hlo.ReduceWindowOp | hlo.DynamicPadOp | hlo.DynamicGatherOp
+_TRY_LINALG = "; --to-linalg keeps it dynamic, for iree-compile --iree-input-type=none"
 
 
 def require_compilable(top: ModuleOp) -> None:
@@ -34,7 +36,8 @@ def require_compilable(top: ModuleOp) -> None:
         if op_name(op) == "stablehlo.batch_norm_grad":
             raise op_error(op, "has no lowering in IREE")
         if _needs_static_sizes(op):
-            raise op_error(op, f"has a dynamic size, so IREE cannot compile it: {_advice(top)}")
+            advice = _advice(top) + (_TRY_LINALG if isinstance(op, _DYNAMIC_IN_LINALG) else "")
+            raise op_error(op, f"has a dynamic size, so IREE cannot compile it: {advice}")
         if isinstance(op, hlo.SelectAndScatterOp) and has_overlap(op):
             raise op_error(
                 op, "has windows that overlap, and that cannot be written tap by tap for IREE"

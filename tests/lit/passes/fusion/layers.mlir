@@ -3,6 +3,7 @@
 // RUN: conv-opt %s --to-tflite | filecheck %s --check-prefixes=CHECK,TFL,FLOAT
 // RUN: conv-opt %s --to-onnx | filecheck %s --check-prefixes=CHECK,ONNX,FLOAT
 // RUN: conv-opt %s --to-iree | filecheck %s --check-prefixes=CHECK,HLO,FLOAT
+// RUN: conv-opt %s --to-linalg | filecheck %s --check-prefixes=CHECK,LINALG
 
 // The jobs that simplify layers all do so in the same ways.
 
@@ -16,6 +17,7 @@
 // TFL: "tfl.conv_2d"(%arg0, {{.*}}dilation_h_factor = 2
 // ONNX: "Conv"{{.*}}dilations = [2, 2]
 // HLO: stablehlo.convolution{{.*}}rhs_dilate = [2, 2]
+// LINALG: linalg.conv_2d_nhwc_hwcf {dilations = dense<2>
 func.func @dilated(%x: !x) -> !x {
   %w = "tf.Const"() {value = dense<0.5> : !w} : () -> !w
   %block = arith.constant dense<2> : tensor<2xi32>
@@ -31,6 +33,7 @@ func.func @dilated(%x: !x) -> !x {
 // CHECK-LABEL: func.func @scaled_before(
 // FLOAT: dense<1.500000e+00>
 // INT8: {0.0118
+// LINALG: arith.constant 1.500000e+00
 func.func @scaled_before(%x: !x) -> !x {
   %w = "tf.Const"() {value = dense<0.5> : !w} : () -> !w
   %s = "tf.Const"() {value = dense<3.0> : !c} : () -> !c
@@ -43,6 +46,7 @@ func.func @scaled_before(%x: !x) -> !x {
 // CHECK-LABEL: func.func @scaled_after(
 // FLOAT: dense<2.500000e+00>
 // INT8: {0.0196
+// LINALG: arith.constant 2.500000e+00
 func.func @scaled_after(%x: !x) -> !x {
   %w = "tf.Const"() {value = dense<0.5> : !w} : () -> !w
   %s = "tf.Const"() {value = dense<5.0> : !c} : () -> !c
@@ -57,6 +61,8 @@ func.func @scaled_after(%x: !x) -> !x {
 // TFL: "tfl.conv_2d"{{.*}}"RELU"
 // ONNX: "Relu"{{.*}} -> tensor<1x2x6x6xf32>
 // HLO: stablehlo.maximum {{.*}} : tensor<1x6x6x2xf32>
+// LINALG: arith.maximumf
+// LINALG: tensor.collapse_shape
 func.func @reshaped(%x: !x) -> tensor<1x36x2xf32> {
   %w = "tf.Const"() {value = dense<0.5> : !w} : () -> !w
   %rows = arith.constant dense<[1, 36, 2]> : tensor<3xi32>

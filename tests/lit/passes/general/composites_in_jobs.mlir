@@ -2,6 +2,7 @@
 // RUN: conv-opt %s --load %examples/new_conv2d.py --cluster | filecheck %s --check-prefix=TF
 // RUN: conv-opt %s --load %examples/new_conv2d.py --to-stablehlo | filecheck %s --check-prefix=HLO
 // RUN: conv-opt %s --load %examples/new_conv2d.py --to-iree | filecheck %s --check-prefix=HLO
+// RUN: conv-opt %s --load %examples/new_conv2d.py --to-linalg | filecheck %s --check-prefix=LINALG
 // RUN: conv-opt %s --load %examples/new_conv2d.py --to-tflite | filecheck %s --check-prefix=TFL
 // RUN: conv-opt %s --load %examples/new_conv2d.py --to-onnx | filecheck %s --check-prefix=ONNX
 
@@ -10,6 +11,7 @@
 // TF: "tf.Tanh"
 // HLO: stablehlo.{{convolution|dot_general}}
 // HLO: stablehlo.add
+// LINALG: linalg.conv_2d
 // TFL: tfl.conv_2d
 // TFL: tfl.tanh
 // ONNX: "Conv"

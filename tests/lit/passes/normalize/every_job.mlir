@@ -7,6 +7,7 @@
 // RUN: conv-opt %s --gradients | filecheck %s --check-prefixes=CHECK,TF
 // RUN: conv-opt %s --to-stablehlo | filecheck %s --check-prefixes=CHECK,HLO
 // RUN: conv-opt %s --to-iree | filecheck %s --check-prefixes=CHECK,HLO
+// RUN: conv-opt %s --to-linalg | filecheck %s --check-prefixes=CHECK,LINALG
 // RUN: conv-opt %s --to-tflite | filecheck %s --check-prefixes=CHECK,TFL
 // RUN: conv-opt %s --to-onnx | filecheck %s --check-prefixes=CHECK,TF
 
@@ -18,6 +19,7 @@
 // TF: "tf.IfRegion"
 // HLO: stablehlo.if
 // TFL: tfl.if
+// LINALG: scf.if
 // CHECK-NOT: tf_executor
 func.func @branch(%c: tensor<i1>, %x: !t) -> !t {
   %0 = tf_executor.graph {

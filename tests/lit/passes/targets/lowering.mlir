@@ -1,5 +1,6 @@
 // RUN: conv-opt %s --to-stablehlo | filecheck %s --check-prefixes=CHECK,HLO
 // RUN: conv-opt %s --to-iree | filecheck %s --check-prefixes=CHECK,HLO
+// RUN: conv-opt %s --to-linalg | filecheck %s --check-prefixes=CHECK,LINALG
 // RUN: conv-opt %s --to-tflite | filecheck %s --check-prefixes=CHECK,TFL
 // RUN: conv-opt %s --to-onnx | filecheck %s --check-prefixes=CHECK,ONNX
 
@@ -12,6 +13,7 @@
 // HLO-NEXT: stablehlo.floor %arg0
 // TFL-NEXT: "tfl.floor"(%arg0)
 // ONNX-NEXT: (%arg0) <{kind = "Floor"}>
+// LINALG: math.floor
 func.func @variable(%v: !v) -> !t {
   %0 = "tf.ReadVariableOp"(%v) : (!v) -> !t
   %1 = "tf.Floor"(%0) : (!t) -> !t
