@@ -4,6 +4,7 @@ Inside an `attempt`, these functions tell its rewriter what they did. So the sam
 pattern and in a pass over the whole graph.
 """
 
+import gc
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -14,6 +15,7 @@ from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import Rewriter
 
 from conv_opt.diagnostics import Declined, remark
+from conv_opt.ir.dense import DenseAttr
 from conv_opt.ir.effects import is_dead
 from conv_opt.ir.shapes import ShapeError
 from conv_opt.ir.walking import inputs_of, ops_of
@@ -94,8 +96,40 @@ def erase(op: Operation) -> None:
     assert not any(result.first_use for result in op.results), f"{op.name} is still in use"
     if rewriter := _acting_rewriter():
         rewriter.handle_operation_removal(op)
+    GARBAGE.collect()
     op.detach()
     op.drop_all_references()
+    if isinstance(value := op.properties.get("value"), DenseAttr):
+        GARBAGE.add(value.data.stored_count * value.data.scalar.size)
+
+
+class _Garbage:
+    """An op and its results refer to each other, so only Python's collector frees its weights.
+
+    That counts objects and not bytes, and would let every copy of a model's weights pile up.
+    """
+
+    LIMIT = 24 << 20
+
+    def __init__(self) -> None:
+        self._recent = self._in_step = 0
+
+    def add(self, size: int) -> None:
+        self._recent += size
+        self._in_step += size
+
+    def collect(self) -> None:
+        if self._recent > self.LIMIT:
+            self._recent = 0
+            gc.collect()
+
+    def collect_between_steps(self) -> None:
+        """While it runs, a step may still refer to what it has erased."""
+        self._recent, self._in_step = self._in_step, 0
+        self.collect()
+
+
+GARBAGE = _Garbage()
 
 
 def erase_unused(ops: Sequence[Operation]) -> None:

@@ -10,6 +10,7 @@ from xdsl.passes import ModulePass
 
 from conv_opt.diagnostics import collecting_remarks
 from conv_opt.ir.symbols import all_functions, all_modules
+from conv_opt.rewrite.editing import GARBAGE
 from conv_opt.rewrite.pattern import PatternSource, apply_patterns
 
 Functions = Callable[[ModuleOp], Iterable[FuncOp]]
@@ -23,7 +24,9 @@ class Step(ModulePass):
     run: Callable[[ModuleOp], object]
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        GARBAGE.collect_between_steps()
         self.run(op)
+        GARBAGE.collect_between_steps()
 
     @staticmethod
     def per_module(name: str, run: Callable[[ModuleOp], object]) -> "Step":

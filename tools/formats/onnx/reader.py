@@ -300,10 +300,11 @@ class _Scope(Scope):
         function, rules = self.model.functions.get(_key(proto)), RULES[kind]
         if not rules and function is None:
             raise Declined("conv-opt does not know this op")
+        first = len(self.build.inserted)
         inputs = [self._value(name) if name else None for name in proto.input]
         if function is not None:
             return self._call(function, inputs, self._attributes(proto))
-        node, first = Node(proto, self._attributes(proto), opset, self), len(self.build.inserted)
+        node = Node(proto, self._attributes(proto), opset, self)
         found = quantization.on_quantized(rules[0], node, *inputs)
         results = [found] if isinstance(found, Tensor) else list(found)
         node.require_understood()

@@ -20,6 +20,8 @@ MAX_BYTES = 2**31 - 1
 """A FlatBuffer's offsets have 32 bits and a sign."""
 
 _SCHEMA_VERSION = 3
+_SPARE = 1 << 16
+"""A builder that runs out of room takes three times the memory."""
 _ALIGNMENT = 16
 """Kernels read weights straight from the mapped file."""
 
@@ -43,7 +45,7 @@ def serialize(module: ModuleOp) -> memoryview:
             f"the model takes {(weights + rest) / 2**30:.2f} GB, but a .tflite file holds 2 GB at "
             "most; --quantize=mode=weights makes the weights a quarter of their size"
         )
-    return _Writer(weights + rest).finish(model, _metadata(module, model))
+    return _Writer(min(weights + 2 * rest + _SPARE, MAX_BYTES)).finish(model, _metadata(module, model))
 
 
 def _metadata(module: ModuleOp, model: Model) -> dict[str, bytes]:
