@@ -1,5 +1,6 @@
 """Writes a `.tflite` file: a FlatBuffer in LiteRT's schema."""
 
+import gc
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
@@ -10,6 +11,7 @@ from conv_opt import __version__
 from conv_opt.diagnostics import CompileError
 from conv_opt.ir.walking import all_ops
 from conv_opt.lazy import np
+from conv_opt.rewrite.editing import GARBAGE
 from conv_opt.tools import files
 from conv_opt.tools.formats.options import Options
 from conv_opt.tools.formats.tflite import micro
@@ -45,7 +47,10 @@ def serialize(module: ModuleOp) -> memoryview:
             f"the model takes {(weights + rest) / 2**30:.2f} GB, but a .tflite file holds 2 GB at "
             "most; --quantize=mode=weights makes the weights a quarter of their size"
         )
-    return _Writer(min(weights + 2 * rest + _SPARE, MAX_BYTES)).finish(model, _metadata(module, model))
+    if weights > GARBAGE.LIMIT:
+        gc.collect()  # Until the job's end, its remarks kept erased layers and their weights.
+    capacity = min(weights + 2 * rest + _SPARE, MAX_BYTES)
+    return _Writer(capacity).finish(model, _metadata(module, model))
 
 
 def _metadata(module: ModuleOp, model: Model) -> dict[str, bytes]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from onnx import TensorProto, helper
+from onnx import TensorProto, defs, helper
 from support import litert
 from support.onnx_graphs import Graph, assert_converts, noise
 
@@ -151,6 +151,12 @@ def test_sizes_that_are_computed_from_dynamic_ones():
     area = g.Mul(*(g.Gather(g.Shape(x), [axis]) for axis in (2, 3)))
     y = g.Reshape(x, g.Concat([4], g.Div(area, [2]), axis=0))
     assert_converts(g.model(y), g.arrays, [noise(1, 2, 6, 3)])
+
+
+def test_gemm_takes_any_rank_in_the_newest_opset():
+    a, b, c = noise(2, 3, 4), noise(5, 3), noise(5)
+    found = result("Gemm", a, b, c, transA=1, transB=1, opset=defs.onnx_opset_version())
+    np.testing.assert_allclose(found, (a.swapaxes(1, 2) @ b.T + c).ravel(), atol=1e-5)
 
 
 def test_shape_arithmetic_folds():

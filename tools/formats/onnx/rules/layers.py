@@ -283,12 +283,17 @@ def matrix_product(node: Node, a: Tensor, b: Tensor) -> Tensor:
 def gemm(node: Node, a: Tensor, b: Tensor, c: Tensor | None = None) -> Tensor:
     alpha, beta = node.get("alpha", 1), node.get("beta", 1)
     flips = {"transpose_a": bool(node.get("transA")), "transpose_b": bool(node.get("transB"))}
-    y = a.apply(tf.MatMulOp, b, **flips)
+    if len(a.dims) == 2:
+        y = a.apply(tf.MatMulOp, b, **flips)
+    else:
+        swaps = flips["transpose_a"] and len(a.dims) > 2
+        a = a.transpose((*a.axes[:-2], *a.axes[:-3:-1])) if swaps else a
+        y = matrix_product(node, a, b.transpose((1, 0)) if flips["transpose_b"] else b)
     y = y if alpha == 1 else y * alpha
     if c is None or beta == 0:
         return y
     bias: Tensor = c if beta == 1 else c * float(beta)
-    return y.apply(tf.BiasAddOp, bias) if bias.dims == y.dims[1:] else y + bias
+    return y.apply(tf.BiasAddOp, bias) if a.rank == 2 and bias.dims == y.dims[1:] else y + bias
 
 
 @RULES.of("Einsum")
