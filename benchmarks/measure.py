@@ -20,6 +20,8 @@ class Measurement:
     seconds: float
     megabytes: float
     output: str
+    processor_seconds: float
+    """Of it and its children. Other work on the machine changes this less."""
 
 
 def prepare() -> None:
@@ -47,7 +49,8 @@ def once(command: Sequence[object]) -> Measurement:
     if status:
         raise RuntimeError(f"{command} failed:\n{output[-1000:]}")
     unit = 1 if sys.platform == "darwin" else 1024
-    return Measurement(time.perf_counter() - start, usage.ru_maxrss * unit / 1e6, output)
+    seconds, own = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
+    return Measurement(seconds, usage.ru_maxrss * unit / 1e6, output, own)
 
 
 def side_by_side(commands: Sequence[Sequence[object]], runs: int) -> list[Measurement]:

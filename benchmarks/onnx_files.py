@@ -10,10 +10,13 @@ import argparse
 import shutil
 import tempfile
 from pathlib import Path
+from statistics import median
 
 from measure import SCRIPTS, once, prepare, side_by_side
 
 INVOCATIONS = 30
+COPIES = 3
+"""Of each interpreter. Where its memory lies changes its speed by some percent."""
 
 
 def commands(model: Path, peer: Path, folder: Path) -> list[list[object]]:
@@ -28,24 +31,26 @@ def latencies(files: list[Path]) -> list[float]:
     import numpy as np
     from tflite_files import milliseconds, runner
 
-    ours, theirs = map(runner, files)
-    expected = theirs()
-    np.testing.assert_allclose(ours(), expected, atol=1e-3 * np.abs(expected).max())
-    rounds = [(milliseconds(ours), milliseconds(theirs)) for _ in range(INVOCATIONS)]
-    return list(map(min, zip(*rounds, strict=True)))
+    runners = list(map(runner, files * COPIES))
+    expected = runners[1]()
+    np.testing.assert_allclose(runners[0](), expected, atol=1e-3 * np.abs(expected).max())
+    times = [milliseconds(run) for _ in range(INVOCATIONS) for run in runners]
+    return [median(times[side::2]) for side in (0, 1)]
 
 
 def report(peer: Path, models: list[Path], runs: int, scratch: Path) -> None:
     pairs = [commands(model, peer, scratch / model.stem) for model in models]
     timed = [side_by_side(pair, runs) if runs else list(map(once, pair)) for pair in pairs]
-    print("| Network | Seconds | Faster by | Peak MB | Milliseconds on LiteRT | Faster by |")
-    print("|---" * 6 + "|")
+    print("| Network | Seconds | Faster by | CPU seconds | Faster by | Peak MB | Milliseconds on LiteRT | Faster by |")
+    print("|---" * 8 + "|")
     for model, (ours, theirs) in zip(models, timed, strict=True):
         names = ("ours.tflite", f"{model.stem}_float32.tflite")
         own, other = latencies([scratch / model.stem / name for name in names])
         cells = (
             f"{ours.seconds:.1f} / {theirs.seconds:.1f}",
             f"{theirs.seconds / ours.seconds:.1f}x",
+            f"{ours.processor_seconds:.1f} / {theirs.processor_seconds:.1f}",
+            f"{theirs.processor_seconds / ours.processor_seconds:.1f}x",
             f"{ours.megabytes:.0f} / {theirs.megabytes:.0f}",
             f"{own:.2f} / {other:.2f}",
             f"{other / own:.2f}x",
