@@ -11,6 +11,7 @@ from conv_opt.ir.symbols import all_functions
 from conv_opt.ir.walking import ops_of
 from conv_opt.passes.fusion import einsum
 from conv_opt.passes.fusion.batch_norm import DecomposeBatchNorm, fold_batch_norms
+from conv_opt.passes.fusion.channel_order import FoldChannelOrder
 from conv_opt.passes.fusion.dilated import MergeDilation
 from conv_opt.passes.fusion.inputs import fold_inputs
 from conv_opt.passes.fusion.rearranged import DelayRearrangement
@@ -31,7 +32,9 @@ def simplify_layers(*, keep_activations: bool, among: Functions = all_functions)
         Step.of_patterns("merge-dilations", MergeDilation(), among=among),
         Step.per_function("fold-inputs", fold_inputs, among),
         Step.per_function("fold-batch-norms", fold, among),
-        Step.of_patterns("delay-rearrangements", DelayRearrangement(), among=among),
+        Step.of_patterns(
+            "delay-rearrangements", FoldChannelOrder(), DelayRearrangement(), among=among
+        ),
         Step.per_function("canonicalize", canonicalize, among),
     ]
 

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from xdsl.ir import SSAValue
+
 from conv_opt.dialects import tf
 from conv_opt.dialects.formulas.sizes import Dim
 from conv_opt.dialects.formulas.tensor import Tensor
@@ -10,6 +12,7 @@ from conv_opt.ir import shapes
 from conv_opt.ir.layout import into_format, permute, permute_rows
 from conv_opt.ir.op import TensorOp
 from conv_opt.ir.tensors import shape_of, with_shape
+from conv_opt.passes.general import qdq
 
 WINDOWED = (tf.ForwardConvolutionOp, tf.BackpropInputOp, tf.MaxPoolingOp, tf.AveragePoolingOp)
 
@@ -44,3 +47,10 @@ def constant_window(op: tf.MaxPoolV2Op, x: Tensor, *_: Tensor) -> Tensor | None:
     if (window := op.window) is None:
         return None
     return x.apply(tf.MaxPoolOp, ksize=window.sizes, strides=window.strides, **op.properties)
+
+
+def is_rectified(x: SSAValue) -> bool:
+    """Whether it is never negative, so that a max pool may be padded with zeros."""
+    if type := qdq.source_type(x):
+        return type.zero_points == type.storage_range[:1]
+    return isinstance(x.owner, tf.ReluOp | tf.Relu6Op)

@@ -27,7 +27,7 @@ from conv_opt.passes.decompose.operands import target_sizes
 from conv_opt.passes.general import qdq
 from conv_opt.passes.targets.onnx.nodes import node, sizes
 from conv_opt.passes.targets.onnx.quantized import weights
-from conv_opt.passes.targets.windows import WINDOWED, constant_window, in_format
+from conv_opt.passes.targets.windows import WINDOWED, constant_window, in_format, is_rectified
 from conv_opt.rewrite.rules import Rules
 
 RULES = Rules[Formula]()
@@ -105,15 +105,8 @@ def _padding_before(x: SSAValue, filler: float) -> tuple[SSAValue, Amounts] | No
         return None
     given = constant_of(pad.operands[2]) if isinstance(pad, tf.PadV2Op) else 0
     value = given.splat_value() if given else given
-    is_alike = value == filler or (value == 0 and filler < 0 and _is_rectified(image))
+    is_alike = value == filler or (value == 0 and filler < 0 and is_rectified(image))
     return (image, tf.pairs(amounts[4:])) if is_alike else None
-
-
-def _is_rectified(x: SSAValue) -> bool:
-    """Then a zero is never above the maximum of a window."""
-    if type := qdq.source_type(x):
-        return type.zero_points == type.storage_range[:1]
-    return isinstance(x.owner, tf.ReluOp | tf.Relu6Op)
 
 
 # Convolutions

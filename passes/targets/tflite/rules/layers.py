@@ -21,7 +21,13 @@ from conv_opt.ir.walking import sole_user
 from conv_opt.passes.backprop import padded_convolution as padded
 from conv_opt.passes.backprop.tf_phases import lower_to_phases
 from conv_opt.passes.decompose.pooling import taps_of
-from conv_opt.passes.targets.windows import WINDOWED, again, constant_window, in_format
+from conv_opt.passes.targets.windows import (
+    WINDOWED,
+    again,
+    constant_window,
+    in_format,
+    is_rectified,
+)
 from conv_opt.rewrite.rules import Rules
 
 RULES = Rules[Formula]()
@@ -198,7 +204,12 @@ def pad_before_pool(op: tf.MaxPoolOp, x: Tensor) -> Tensor | None:
         return None
     if _is_same(op.window, static_part(x.dims)):
         return again(op, x, padding="SAME")
-    return again(op, x.pad(tf.pairs(op.explicit_paddings), -inf), padding="VALID")
+    # XNNPACK only pads with zeros. They do no harm in a window that also holds a pixel.
+    pads = tf.pairs(op.explicit_paddings)
+    is_narrow = all(max(pad) < size for pad, size in zip(pads, op.ksize, strict=True))
+    return again(
+        op, x.pad(pads, 0 if is_narrow and is_rectified(x.value) else -inf), padding="VALID"
+    )
 
 
 @RULES.of(tf.MaxPool3DOp, tf.AvgPool3DOp)
