@@ -4,7 +4,7 @@ import math
 from math import inf
 
 from xdsl.dialects.builtin import IntegerType, Signedness, f16, f32, i1, i32, i64
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import Attribute, Use
 
 from conv_opt.analysis.sizes import static_ints
 from conv_opt.diagnostics import Declined
@@ -13,8 +13,10 @@ from conv_opt.dialects.formulas.rules import Formula, Results
 from conv_opt.dialects.formulas.tensor import Tensor, where
 from conv_opt.dialects.onnx import NodeOp, element_code
 from conv_opt.ir import shapes
+from conv_opt.ir.constants import constant_of
 from conv_opt.ir.op import TensorOp
 from conv_opt.ir.tensors import element_of, is_float, stored_element
+from conv_opt.lazy import np
 from conv_opt.passes.targets.onnx.nodes import ELEMENTS, node, nodes, result_shape, sizes
 from conv_opt.rewrite.rules import Rules
 
@@ -52,24 +54,29 @@ def not_equal(op: tf.EqualityOp, x: Tensor, y: Tensor) -> Tensor | None:
     return ~x.equal(y) if isinstance(op, tf.NotEqualOp) else None
 
 
-_MAGNIFYING = ("Div", "Log", "Pow", "Reciprocal", "Sqrt")
-_MIXING = ("Conv", "ConvTranspose", "Gemm", "MatMul", "QuantizeLinear")
-"""After these, a small error is one among others."""
-_MAX_SEARCHED = 32
-
-
 @RULES.of(tf.SigmoidOp)
 def small_sigmoid(op: tf.SigmoidOp, x: Tensor) -> Tensor | None:
-    """ONNX Runtime's is off by 1e-7 however small it is, which a logarithm after it would show."""
-    values: list[SSAValue] = [op.result]
-    for value in values:
-        # They have been lowered already.
-        for user in (use.operation for use in value.uses if isinstance(use.operation, NodeOp)):
-            if user.kind in _MAGNIFYING:
-                return 1 / (1 + (-x.widened()).exp())
-            if len(values) < _MAX_SEARCHED and user.kind not in _MIXING:
-                values += user.results
-    return None
+    """ONNX Runtime's is off by 1e-7 however small it is. That only does for a gate, or in int8."""
+    return None if all(map(_is_coarse, op.result.uses)) else 1 / (1 + (-x.widened()).exp())
+
+
+def _is_coarse(use: Use) -> bool:
+    """Users are lowered first."""
+    kind = use.operation.kind if isinstance(use.operation, NodeOp) else ""
+    return kind == "QuantizeLinear" or (
+        kind == "Mul" and not any(map(constant_of, use.operation.operands))
+    )
+
+
+@RULES.of(tf.MulOp)
+def ramp(op: tf.MulOp, x: Tensor, factor: Tensor) -> Tensor | None:
+    """Relu6(x) * (1 / 6)  =>  HardSigmoid(x), whose + 3 has gone into a layer's bias"""
+    clip, sixth = x.value.owner, constant_of(factor.value)
+    if not (isinstance(clip, tf.Relu6Op) and x.value.has_one_use() and x.element == f32):
+        return None
+    if not sixth or sixth.shape or sixth.array() != np.float32(1 / 6):
+        return None
+    return node("HardSigmoid", x.of(clip.x), shape=op, alpha=1 / 6, beta=0.0)
 
 
 @RULES.of(tf.BitwiseAndOp, tf.LessOp)

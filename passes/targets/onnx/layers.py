@@ -6,7 +6,6 @@ from functools import partial, reduce
 from math import inf
 from typing import Any, cast
 
-from xdsl.dialects.builtin import f32
 from xdsl.ir import Operation, SSAValue
 
 from conv_opt.analysis.sizes import static_ints, static_part
@@ -19,13 +18,10 @@ from conv_opt.dialects.quant.casts import Quantize
 from conv_opt.ir import shapes
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.geometry import Convolution, Window
-from conv_opt.ir.layout import into_format
 from conv_opt.ir.walking import sole_user
 from conv_opt.lazy import np
-from conv_opt.numerics import resize
-from conv_opt.passes.decompose.operands import target_sizes
 from conv_opt.passes.general import qdq
-from conv_opt.passes.targets.onnx.nodes import node, sizes
+from conv_opt.passes.targets.onnx.nodes import node
 from conv_opt.passes.targets.onnx.quantized import weights
 from conv_opt.passes.targets.windows import WINDOWED, constant_window, in_format, is_rectified
 from conv_opt.rewrite.rules import Rules
@@ -181,44 +177,3 @@ def pool(op: tf.PoolingOp, x: Tensor) -> Tensor | None:
         return None
     settings |= {"kernel_shape": window.sizes, "strides": window.strides}
     return node("MaxPool" if is_max else "AveragePool", padded, shape=op, **settings)
-
-
-# Resizing
-
-RESIZING = Rules[Formula]()
-
-
-@RESIZING.of(tf.ResizeBilinearOp, tf.ResizeNearestNeighborOp)
-def resized(op: tf.ResizeOp, images: Tensor, size: Tensor) -> Tensor | None:
-    """Resize(x : NHWC)  =>  Transpose(Resize(Transpose(x) : NCHW))"""
-    if images.element != f32:
-        return None
-    source, target = images.dims[1:3], target_sizes(size, op.result)
-    factors = _whole_factors(op, static_part(source), static_part(target))
-    if isinstance(op, tf.ResizeBilinearOp):
-        corners, centers = op.align_corners, op.half_pixel_centers
-        coordinates = "align_corners" if corners else "half_pixel" if centers else "asymmetric"
-        settings = {"mode": "linear", "coordinate_transformation_mode": coordinates}
-    elif factors:
-        settings = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
-    else:  # Rounding decides which pixel is the nearest, and ONNX rounds in another order.
-        return None
-    x = images.transpose(into_format(True, 4))
-    dims = (*x.dims[:2], *target)
-    given = [x.like(np.array([1, 1, *factors]))] if factors else [None, sizes(x, dims)]
-    return node("Resize", x, None, *given, shape=dims, **settings).transpose(into_format(False, 4))
-
-
-def _whole_factors(op: tf.ResizeOp, source: shapes.Sizes, target: shapes.Sizes) -> list[int]:
-    """By which it enlarges. For the nearest pixel, only if it makes that many copies of each."""
-    if not (shapes.is_static(source) and shapes.is_static(target)):
-        return []
-    axes = op.axes(source, target)
-    if any(axis.target % axis.source for axis in axes):
-        return []
-    factors = [axis.target // axis.source for axis in axes]
-    copies = (
-        np.array_equal(resize.nearest(axis)[0][0], np.arange(axis.source).repeat(factor))
-        for axis, factor in zip(axes, factors, strict=True)
-    )
-    return factors if isinstance(op, tf.ResizeBilinearOp) or all(copies) else []

@@ -12,10 +12,9 @@ from xdsl.ir import Operation
 from conv_opt.diagnostics import CompileError
 from conv_opt.dialects import tf
 from conv_opt.dialects.formulas.folding import FoldingBuilder
-from conv_opt.dialects.formulas.rules import ApplyFormulas, Formula, Results
+from conv_opt.dialects.formulas.rules import Formula, Results
 from conv_opt.dialects.formulas.tensor import Tensor
 from conv_opt.dialects.onnx import OPSET, OPSET_KEY, NodeOp
-from conv_opt.dialects.tf.planes import ResizeWholeImages
 from conv_opt.ir.constants import constant_of, is_constant
 from conv_opt.ir.control_flow import terminator_of
 from conv_opt.ir.op import TensorOp
@@ -33,8 +32,10 @@ from conv_opt.passes.targets.conditions import SIMPLIFY_CONDITIONS
 from conv_opt.passes.targets.flatten import DROP_COPIES, SETTLE_SHAPES, flatten
 from conv_opt.passes.targets.leftovers import require_lowered
 from conv_opt.passes.targets.onnx import arithmetic, layers, movement, quantized
+from conv_opt.passes.targets.onnx.bands import JoinBands
 from conv_opt.passes.targets.onnx.fusion import FuseLayerNorm, activation_node
 from conv_opt.passes.targets.onnx.nodes import ELEMENTS, NoKernel
+from conv_opt.passes.targets.onnx.resizing import lower_resizes
 from conv_opt.rewrite.editing import erase_dead_ops
 from conv_opt.rewrite.pattern import apply_patterns
 from conv_opt.rewrite.rules import Rules
@@ -64,12 +65,12 @@ class ToONNX(Job):
             SETTLE_SHAPES,
             DROP_COPIES,
             *SIMPLIFY_PRODUCTS,
-            Step.of_patterns("fuse-layer-norms", FuseLayerNorm()),
+            Step.of_patterns("fuse", JoinBands(), FuseLayerNorm()),
             *simplify_layers(keep_activations=True),
             DECOMPOSE_BATCH_NORMS,
             Step.of_patterns("lower-softmax", Legalize(_SOFTMAX)),
             Step.of_steps("to-nchw", layout_steps(channels_first=True)),
-            Step.per_function("lower-resizes", _lower_resizes),
+            Step.per_function("lower-resizes", lower_resizes),
             shorten_activations(activation_node),
             SIMPLIFY_CONDITIONS,
             Step.of_patterns("decompose", *decompose, recursive=True),
@@ -105,15 +106,6 @@ def _unless_no_kernel(formula: Formula, op: TensorOp, *operands: Tensor) -> Resu
         if DECOMPOSITIONS[type(op)]:
             return None
         raise
-
-
-class _ResizeWholeImages(ResizeWholeImages):
-    ROOT = (tf.ResizeBilinearOp, tf.ResizeNearestNeighborOp)
-
-
-def _lower_resizes(function: FuncOp) -> None:
-    apply_patterns(function, _ResizeWholeImages())
-    apply_patterns(function, ApplyFormulas(layers.RESIZING))
 
 
 def _legalize(function: FuncOp) -> None:

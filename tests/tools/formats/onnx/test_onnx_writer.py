@@ -136,3 +136,28 @@ def test_a_quantized_model_runs_in_integer_kernels_that_cannot_saturate(io, tmp_
     [got], [wanted] = onnx_files.load(data)(image), conv_opt.evaluate(module, image)
     step = 1 if io == "int8" else np.abs(wanted).max() / 100
     np.testing.assert_allclose(np.float32(got), np.float32(wanted), atol=3 * step)
+
+
+@pytest.mark.parametrize(("size", "stride"), [(7, 1), (9, 2)])
+def test_a_large_depthwise_filter_comes_back_whole_from_litert(size, stride, tmp_path):
+    f = Function()
+    x, filter = f.argument(1, 12, 11, 4), f.random(size, size, 4, 1)
+    y = f(tf.DepthwiseConv2dNativeOp, x, filter, padding="SAME", strides=(1, stride, stride, 1))
+    module = conv_opt.parse(f.text(f(tf.BiasAddOp, y, f.random(4))))
+    conv_opt.save(module, path := tmp_path / "model.tflite")
+    image = f.rng.normal(size=(1, 12, 11, 4)).astype(np.float32)
+    model = assert_right(conv_opt.load(path), image)
+    assert onnx_files.kinds(model) == {"Conv": 1, "Transpose": 2}
+
+
+def test_doubling_an_image_of_any_size_is_one_node():
+    image = helper.make_tensor_value_info("x", TensorProto.FLOAT, [1, 2, "height", "width"])
+    result = helper.make_tensor_value_info("y", TensorProto.FLOAT, [1, 2, None, None])
+    scales = numpy_helper.from_array(np.float32([1, 1, 2, 4]), "scales")
+    modes = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+    node = helper.make_node("Resize", ["x", "", "scales"], ["y"], **modes)
+    module = conv_opt.load(
+        helper.make_model(helper.make_graph([node], "g", [image], [result], [scales]))
+    )
+    model = assert_right(module, np.arange(30, dtype=np.float32).reshape(1, 2, 3, 5))
+    assert onnx_files.kinds(model) == {"Resize": 1}
