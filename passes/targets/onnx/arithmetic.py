@@ -55,7 +55,7 @@ def not_equal(op: tf.EqualityOp, x: Tensor, y: Tensor) -> Tensor | None:
 
 
 @RULES.of(tf.SigmoidOp)
-def small_sigmoid(op: tf.SigmoidOp, x: Tensor) -> Tensor | None:
+def small_sigmoid(op: TensorOp, x: Tensor) -> Tensor | None:
     """ONNX Runtime's is off by 1e-7 however small it is. That only does for a gate, or in int8."""
     return None if all(map(_is_coarse, op.result.uses)) else 1 / (1 + (-x.widened()).exp())
 
@@ -69,7 +69,7 @@ def _is_coarse(use: Use) -> bool:
 
 
 @RULES.of(tf.MulOp)
-def ramp(op: tf.MulOp, x: Tensor, factor: Tensor) -> Tensor | None:
+def ramp(op: TensorOp, x: Tensor, factor: Tensor) -> Tensor | None:
     """Relu6(x) * (1 / 6)  =>  HardSigmoid(x), whose + 3 has gone into a layer's bias"""
     clip, sixth = x.value.owner, constant_of(factor.value)
     if not (isinstance(clip, tf.Relu6Op) and x.value.has_one_use() and x.element == f32):

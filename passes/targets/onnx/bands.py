@@ -28,7 +28,7 @@ class JoinBands(Pattern):
 
     ROOT = tf.AddV2Op
 
-    def rewrite(self, op: tf.AddV2Op, build: Builder) -> SSAValue | None:
+    def rewrite(self, op: tf.BinaryOp, build: Builder) -> SSAValue | None:
         bias = op.x.owner if isinstance(op.x.owner, tf.BiasAddOp) and op.x.has_one_use() else None
         upper, lower = _band(bias.operands[0] if bias else op.x), _band(op.y)
         if not (upper and lower and upper.image is lower.image and op.x.type == op.y.type):

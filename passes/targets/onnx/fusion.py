@@ -49,7 +49,7 @@ class FuseLayerNorm(Pattern):
 
     ROOT = (tf.RsqrtOp, tf.SqrtOp)
 
-    def rewrite(self, op: tf.RsqrtOp | tf.SqrtOp, build: Builder) -> None:
+    def rewrite(self, op: tf.UnaryOp, build: Builder) -> None:
         if not (moments := _moments(op.x)):
             return
         found = _centered_first(op, moments) or _scaled_first(op, moments)
@@ -110,7 +110,7 @@ def _after(y: SSAValue, kind: type[Operation], x: SSAValue) -> tuple[SSAValue, S
 
 
 def _is_vector(value: SSAValue, x: SSAValue) -> bool:
-    given, (*_, length) = constant_of(value), shape_of(x) or ()
+    given, length = constant_of(value), (shape_of(x) or (None,))[-1]
     if given is None or len(given.shape) > (rank_of(x) or 0):
         return False
     return set(given.shape[:-1]) <= {1} and given.shape[-1:] in ((), (1,), (length,))

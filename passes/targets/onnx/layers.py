@@ -1,7 +1,7 @@
 """Convolutions, matrix products, pooling and resizing, in NCHW."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from math import inf
 from typing import Any, cast
@@ -49,7 +49,7 @@ def fuse_bias(op: Operation, x: Tensor, bias: Tensor) -> Tensor | None:
     if not layer.has_format(channels_first=True):
         return None
     rule = transposed if isinstance(layer, tf.BackpropInputOp) else convolution
-    return cast(Formula, rule)(layer, *operands, bias)
+    return cast(Callable[..., Tensor], rule)(layer, *operands, bias)
 
 
 @RULES.of(tf.MatrixProductOp)
@@ -152,7 +152,7 @@ def transposed(
     if is_static:
         pads = _flat([(before, max(cast(int, after), 0)) for before, after in crops])
         extras = [max(-cast(int, after), 0) for _, after in crops]
-        settings = {**_steps(conv), "pads": pads, "output_padding": extras}
+        settings: dict[str, Any] = {**_steps(conv), "pads": pads, "output_padding": extras}
         return node("ConvTranspose", x, filter, *bias, shape=op, **settings)
     y = node("ConvTranspose", x, filter, shape=(*front, *full), **_steps(conv))
     y = y.pad([(0, 0), (0, 0), *((-before, -after) for before, after in crops)])

@@ -168,8 +168,8 @@ def index(op: tf.StridedSliceOp, x: Tensor, *bounds: Tensor) -> Tensor:
     x = _sliced(x, parts, [None if axis in parts else size for axis, size in enumerate(x.dims)])
     for axis in reversed(x.axes_except(list(ranges))):
         x = node("Gather", x, x.build.tensor(entries[axis]), shape=_without(x, axis), axis=axis)
-    for axis, entry in enumerate(e for e in whole if e is None or isinstance(e, slice)):
-        x = x.apply(tf.ExpandDimsOp, axis) if entry is None else x
+    for axis, is_new in enumerate(e is None for e in whole if e is None or type(e) is slice):
+        x = x.apply(tf.ExpandDimsOp, axis) if is_new else x
     return x
 
 

@@ -1,5 +1,7 @@
 """Resizing, which tf's ops only do in NHWC."""
 
+from typing import Any
+
 from xdsl.dialects.builtin import f32
 from xdsl.dialects.func import FuncOp
 
@@ -37,6 +39,7 @@ def resized(op: tf.ResizeOp, images: Tensor, size: Tensor) -> Tensor | None:
         return None
     source, target = images.dims[1:3], target_sizes(size, op.result)
     factors = _whole_factors(op, static_part(source), static_part(target))
+    settings: dict[str, Any]
     if isinstance(op, tf.ResizeBilinearOp):
         corners, centers = op.align_corners, op.half_pixel_centers
         coordinates = "align_corners" if corners else "half_pixel" if centers else "asymmetric"

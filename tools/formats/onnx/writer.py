@@ -3,7 +3,7 @@
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import onnx
 from onnx import GraphProto, NodeProto, TensorProto, ValueInfoProto, defs, helper
@@ -158,7 +158,7 @@ class _Writer:
         return name
 
     def _node(
-        self, kind: str, inputs: Sequence[str], outputs: Sequence[str], **graphs: GraphProto
+        self, kind: str, inputs: Sequence[str], outputs: Sequence[str], **graphs: Any
     ) -> NodeProto:
         return helper.make_node(kind, inputs, outputs, self._fresh(kind), **graphs)
 
