@@ -90,7 +90,8 @@ def _shuffle(op: tf.ReshapeOp) -> _Reordering | None:
     whole = (*parts[:axis], prod(pair), *parts[axis + 2 :])
     if not dims(split.tensor) == dims(op.result) == whole:
         return None
-    return _Reordering(split.tensor, axis, tuple(np.arange(prod(pair)).reshape(pair).T.ravel()))
+    order = np.arange(prod(pair)).reshape(pair).T.ravel().tolist()
+    return _Reordering(split.tensor, axis, tuple(order))
 
 
 def _weights_before(x: SSAValue, axis: int) -> list[_Weights] | None:
