@@ -41,7 +41,7 @@ def latencies(files: list[Path]) -> list[float]:
 def report(peer: Path, models: list[Path], runs: int, scratch: Path) -> None:
     pairs = [commands(model, peer, scratch / model.stem) for model in models]
     timed = [side_by_side(pair, runs) if runs else list(map(once, pair)) for pair in pairs]
-    print("| Network | Seconds | Faster by | CPU seconds | Faster by | Peak MB | Milliseconds on LiteRT | Faster by |")
+    print("| Network | Seconds | Ratio | CPU seconds | Ratio | Peak MB | ms on LiteRT | Ratio |")
     print("|---" * 8 + "|")
     for model, (ours, theirs) in zip(models, timed, strict=True):
         names = ("ours.tflite", f"{model.stem}_float32.tflite")
