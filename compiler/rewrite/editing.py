@@ -109,7 +109,8 @@ class _Garbage:
     That counts objects and not bytes, and would let every copy of a model's weights pile up.
     """
 
-    LIMIT = 24 << 20
+    LIMIT = 96 << 20
+    """A collection takes about a tenth of a second."""
 
     def __init__(self) -> None:
         self._recent = self._in_step = 0
@@ -125,7 +126,7 @@ class _Garbage:
 
     def collect_between_steps(self) -> None:
         """While it runs, a step may still refer to what it has erased."""
-        self._recent, self._in_step = self._in_step, 0
+        self._recent, self._in_step = max(self._recent, self._in_step), 0
         self.collect()
 
 
