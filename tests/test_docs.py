@@ -18,16 +18,26 @@ import conv_opt
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^ *```(sh|python)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
-OPTIONAL = {"tensorflow": r"conv-import|import (keras|tensorflow)", "iree": r"iree[.-]"}
+OPTIONAL = {
+    "tensorflow": r"\.keras|save_unet|import (keras|tensorflow)",
+    "iree": r"iree[.-]",
+    "jax": "import jax",
+    "torch": "import torch",
+}
 
 
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda p: p.name
-)
-def test_blocks_run(page, tmp_path):
+def parts_of(page):
+    """Each recipe needs another framework, and runs alone."""
+    parts = page.read_text().split("\n## ") if page.name == "recipes.md" else [page.read_text()]
+    named = ((f"{page.stem}-{part.split()[0].strip('#')}".rstrip("-"), part) for part in parts)
+    return [pytest.param(part, id=name) for name, part in named if BLOCK.search(part)]
+
+
+@pytest.mark.parametrize("text", [part for page in PAGES for part in parts_of(page)])
+def test_blocks_run(text, tmp_path):
     shutil.copytree(EXAMPLES, tmp_path / "examples")
     script = ""
-    for language, code in BLOCK.findall(page.read_text()):
+    for language, code in BLOCK.findall(text):
         code = textwrap.dedent(code)
         for package, sign in OPTIONAL.items():
             if re.search(sign, code) and not importlib.util.find_spec(package):

@@ -1,4 +1,18 @@
-"""--to-iree"""
+"""--to-iree
+
+After batch norms are folded and transposed convolutions split into phases, each convolution takes
+the first of these forms that fits. `benchmarks/iree_layers.py` times them.
+
+    depthwise                       as it is if 2-D and static, else a weighted sum of slices
+    grouped                         a convolution per group
+    2 or 3 taps, with `winograd`    Winograd's algorithm, with up to 32 MB of tiles
+    large weights, 256 outputs      a matrix product on up to 8 MB of patches, or on large images
+                                    64 outputs at a time
+    1x1                             as it is
+    2-D                             groups of four channels become columns, to fill AVX2's vectors
+    3-D                             a sum of 2-D convolutions
+    1-D                             a matrix product per tap, or on patches below 8 channels
+"""
 
 from dataclasses import dataclass
 from functools import partial
