@@ -283,6 +283,8 @@ class LinalgBuilder(ScalarBuilder):
             return x
         if 0 in dims or any(start == size for start, size in zip(starts, x.dims, strict=True)):
             return self.empty(dims, x.element)  # MLIR refuses a start at the end.
+        if isinstance(x.source, Number):
+            return self.fill(x.source, dims)
         bounds = _mixed(starts), _mixed(dims), _mixed(steps or [1] * x.rank)
         value = self(tensor.ExtractSliceOp(x.value, *bounds, type_for(dims, x.element)))
         return Tensor(value, x.element, tuple(dims))

@@ -254,6 +254,8 @@ def elementwise(build: LinalgBuilder, op: Operation, *operands: Tensor) -> Tenso
         return operands[0]
     if len(whole) == len(operands) and all(x.items for x in operands):
         return build.from_items(list(map(formula, *map(build.items, operands))), dims)
+    if all(isinstance(x.source, Number) for x in operands):
+        return build.fill(formula(*map(build.extract, operands)), dims)
     inputs = [x if x.rank == rank else build.extract(x) for x in operands]
     return build.map(formula, inputs, dims, element)
 

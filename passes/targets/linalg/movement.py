@@ -83,11 +83,6 @@ def size(build: LinalgBuilder, op: hlo.GetDimensionSizeOp, x: Tensor) -> Tensor:
     return build.from_items([build.number(x.dims[op.dimension]).convert(i32)], ())
 
 
-@RULES.of(hlo.OptimizationBarrierOp)
-def barrier(build: LinalgBuilder, op: Operation, *operands: Tensor) -> Sequence[Tensor]:
-    return operands
-
-
 @RULES.of(hlo.ReshapeOp, hlo.DynamicReshapeOp, tensor.ReshapeOp)
 def reshape(build: LinalgBuilder, op: Operation, x: Tensor, *shape: Tensor) -> Tensor:
     dims = _result_dims(build, op, *shape)

@@ -44,6 +44,11 @@ def reduce_window(build: LinalgBuilder, op: hlo.ReduceWindowOp, *operands: Tenso
         padded_for_windows(build, x, filler, op.amounts, spans, window.strides)
         for x, filler in zip(inputs, initial, strict=True)
     ]
+    image, counts = padded[0]
+    if isinstance(term := image.source, Number) and isinstance(only_op(op.body), hlo.AddOp):
+        # IREE 3.14 would add the term only once.
+        total = initial[0] + term * (1 if term.scalar.kind == "bool" else prod(taps))
+        return [build.fill(total.convert(element_of(op.result)), counts)]
     wide = [axis for axis in range(rank) if taps[axis] > 1]
     position: list[AffineExpr] = [loop(a) * step for a, step in enumerate(window.strides)]
     for counter, axis in enumerate(wide, rank):
@@ -51,7 +56,7 @@ def reduce_window(build: LinalgBuilder, op: hlo.ReduceWindowOp, *operands: Tenso
     loops = rank + len(wide)
     read = [x.at(position) for x, _ in padded]
     read.append(build.empty([taps[a] for a in wide], inputs[0].element).at(range(rank, loops)))
-    return _combined(build, op, loops, read, initial, padded[0][1])
+    return _combined(build, op, loops, read, initial, counts)
 
 
 @RULES.of(hlo.SelectAndScatterOp)

@@ -52,3 +52,39 @@ def test_a_rule_runs_regions_that_read_values_from_outside(condition, expected):
       return %0 : tensor<2xf32>
     }""")
     assert conv_opt.evaluate(module, condition, [1, 2])[0].tolist() == expected
+
+
+def looping(position, body):
+    """A window of 2 over 5 numbers, with 2 results."""
+    return conv_opt.parse(f"""
+    func.func @main(%x: tensor<?xf32>, %w: tensor<2xf32>, %y: tensor<2xf32>) -> tensor<2xf32> {{
+      %0 = linalg.generic {{
+        indexing_maps = [affine_map<(i, k) -> ({position})>, affine_map<(i, k) -> (k)>,
+                         affine_map<(i, k) -> (i)>],
+        iterator_types = ["parallel", "reduction"]
+      }} ins(%x, %w : tensor<?xf32>, tensor<2xf32>) outs(%y : tensor<2xf32>) {{
+      ^bb0(%a: f32, %b: f32, %total: f32):
+        %p = arith.mulf %a, %b : f32
+        %r = {body} : f32
+        linalg.yield %r : f32
+      }} -> tensor<2xf32>
+      return %0 : tensor<2xf32>
+    }}""")
+
+
+@pytest.mark.parametrize(
+    ("position", "body", "expected"),
+    [
+        ("i * 3 + k", "arith.addf %total, %p", [121, 254]),
+        ("4 - i - k * 2", "arith.addf %p, %total", [135, 224]),
+        ("i + k", "arith.subf %p, %total", [119, 228]),
+    ],
+)
+def test_linalg_follows_its_maps_in_order(position, body, expected):
+    module = looping(position, body)
+    assert conv_opt.evaluate(module, [1, 2, 3, 4, 5], [1, 10], [100, 200])[0].tolist() == expected
+
+
+def test_linalg_may_not_read_outside_an_operand():
+    with pytest.raises(CompileError, match="reads outside"):
+        conv_opt.evaluate(looping("i * 4 + k", "arith.addf %total, %p"), [1] * 5, [1, 1], [0, 0])

@@ -10,7 +10,7 @@ from support.branching import branching_network
 from support.commands import EXAMPLES, run
 from support.functions import rewritten
 from support.hlo_convolutions import hlo_convolution
-from support.iree_gaps import GAPS
+from support.iree_gaps import GAPS, POOLED_ONES
 from support.linalg_cases import indexing_cases
 from support.lowering import assert_close
 from support.networks import dynamic_network
@@ -48,9 +48,12 @@ def test_mlir_verifies_it():
     assert done.returncode == 0, done.stderr
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_iree_runs_dynamic_heights_and_widths(seed):
+@pytest.mark.parametrize(
+    ("text", "image"),
+    [dynamic_network(0), (POOLED_ONES, np.zeros((2, 4, 7, 4), "f4"))],
+    ids=["dynamic heights and widths", "a sum of equal terms"],
+)
+def test_iree_runs_it(text, image):
     pytest.importorskip("iree.compiler")
-    text, image = dynamic_network(seed)
     compiled = load_on_iree(rewritten(text, "to-linalg"), input_type="none")
     assert_close(compiled(image), conv_opt.evaluate(conv_opt.parse(text), image))

@@ -237,6 +237,25 @@ def test_an_axis_that_may_have_size_1_is_broadcast():
         assert results(text, x, y)[0].tolist() == np.add(x, y).tolist()
 
 
+@pytest.mark.parametrize(("index", "expected"), [(0, 0), (1, 1), (2, 2), (3, 2), (-1, 2)])
+def test_a_case_out_of_range_takes_the_last_branch(index, expected):
+    branches = ", ".join(
+        f"{{%c = stablehlo.constant dense<{n}> : tensor<i32>\n stablehlo.return %c : tensor<i32>}}"
+        for n in range(3)
+    )
+    selector = np.array(index, "i4")
+    text = one_op("stablehlo.case", [selector], "tensor<i32>", f"({branches})")
+    assert results(text, selector) == [expected]
+
+
+def test_batch_norm():
+    x, *vectors = (np.random.default_rng(0).uniform(1, 2, s).astype("f4") for s in [(2, 3, 3), 3])
+    arrays = [x, *(vectors[0] + n for n in range(4))]
+    settings = "{epsilon = 0.5 : f32, feature_index = 1}"
+    text = one_op("stablehlo.batch_norm_inference", arrays, type_of(x), settings)
+    assert_close(results(text, *arrays), conv_opt.evaluate(conv_opt.parse(text), *arrays))
+
+
 def test_a_sum_in_half_precision_is_taken_in_f32():
     arrays = [np.ones(5000, DTYPES["f16"]), np.zeros((), DTYPES["f16"])]
     settings = f"({region('f16', '%r = stablehlo.add %a, %b : T')}) {{dimensions = array<i64: 0>}}"

@@ -55,3 +55,12 @@ func.func @from_tfl(%x: tensor<2xf32>) -> tensor<2xf32> {
   %0 = "tfl.tanh"(%x) : (tensor<2xf32>) -> tensor<2xf32>
   return %0 : tensor<2xf32>
 }
+
+// What only guides XLA, or checks JAX's symbolic sizes, is dropped.
+// CHECK-LABEL: func.func @hints
+// CHECK-NEXT: return %arg1
+func.func @hints(%fine: tensor<i1>, %x: tensor<2xf32>) -> tensor<2xf32> {
+  stablehlo.custom_call @shape_assertion(%fine) {has_side_effect = true} : (tensor<i1>) -> ()
+  %0 = stablehlo.optimization_barrier %x : tensor<2xf32>
+  return %0 : tensor<2xf32>
+}
