@@ -200,6 +200,8 @@ def require_integers(
 def _computes_in_float(op: Operation) -> bool:
     if is_constant(op) or isinstance(op, QuantizationCast | RearrangeInterface):
         return False
+    if isinstance(op, tf.CastOp) and element_of(op.x) == element_of(op.result):
+        return False  # It only tells more or fewer sizes.
     return any(map(is_float, op.results)) and not _is_in_combiner(op)
 
 

@@ -125,6 +125,8 @@ class Quantize(Job):
         )
         if not any(unit.parameters for unit in units):
             warn("quantize: finds no tf or StableHLO layer with constant f32 weights")
+        if self._integers_only:  # What no samples can mend is refused before they are run.
+            require_integers(self._entry(module), units, {})
         if self.calibration:
             calibration = Calibration(module, *self.samples_for(module))
             searches = self.effort == "best" and self.mode != "float16"

@@ -128,6 +128,20 @@ def test_a_long_norm_takes_the_root_of_its_variance(tmp_path):
     assert decibels(conv_opt.evaluate(conv_opt.parse(text), x)[0], run(module, x)) > 24
 
 
+def test_a_cropped_transposed_layer_on_dynamic_sizes_is_one_kernel(tmp_path):
+    f = Function()
+    x = FormulaBuilder(f.place).tensor(f.argument(1, None, None, 4))
+    sizes = (1, 2 * x.dims[1], 2 * x.dims[2], 3)
+    pads = {"padding": "EXPLICIT", "explicit_paddings": [0, 0, 1, 1, 1, 1, 0, 0]}
+    filter = x.of(f.random(3, 3, 3, 4))
+    y = x.build.apply(tf.Conv2DBackpropInputOp, sizes, filter, x, strides=[1, 2, 2, 1], **pads)
+    text = f.text(y.apply(tf.BiasAddOp, x.of(f.random(3))).apply(tf.ReluOp).value)
+    images = f.rng.normal(size=(12, 4, 5, 4)).astype(np.float32)
+    module = quantized(text, tmp_path, f"io=int8 {FAST}", [images])
+    [expected] = conv_opt.evaluate(conv_opt.parse(text), images[:1])
+    assert decibels(expected, run(module, images[:1])) > 30
+
+
 def test_by_default_a_variance_is_taken_in_float(tmp_path):
     text = network(lambda f, x: norm([3])(f, x * x.like(np.geomspace(1, 4, 24).reshape(4, 6, 1))))
     module = quantized(text, tmp_path, FAST)

@@ -183,7 +183,9 @@ def _without_padding(op: tf.BackpropInputOp, sizes: Tensor, filter: Tensor, x: T
 def delay_crop(op: tf.TFOp, x: Tensor, *others: Tensor) -> Tensor | None:
     """Relu(Slice(Conv2DBackpropInput(x)))  =>  Slice(Relu(Conv2DBackpropInput(x))), to be fused"""
     crop = x.value.owner
-    if not isinstance(crop, tf.SliceOp) or sole_user(crop.result) is not op:
+    if not isinstance(crop, tf.SliceOp | tf.StridedSliceOp) or sole_user(crop.result) is not op:
+        return None
+    if isinstance(crop, tf.StridedSliceOp) and not _only_crops(crop):
         return None
     layer, whole = crop.input.owner, x.of(crop.input)
     layer = layer.operands[0].owner if isinstance(layer, tf.BiasAddOp | tf.AddV2Op) else layer
@@ -191,7 +193,12 @@ def delay_crop(op: tf.TFOp, x: Tensor, *others: Tensor) -> Tensor | None:
         return None
     if whole.dims[-1] != x.dims[-1] or getattr(op, "data_format", "NHWC") != "NHWC":
         return None
-    return again(op, whole, *others).apply(tf.SliceOp, crop.begin, crop.size)
+    return again(crop, again(op, whole, *others), *map(x.of, crop.operands[1:]))
+
+
+def _only_crops(op: tf.StridedSliceOp) -> bool:
+    keeps_axes = not (op.new_axis_mask or op.shrink_axis_mask)
+    return keeps_axes and set(static_ints(op.operands[3]) or ()) == {1}
 
 
 # Pooling
