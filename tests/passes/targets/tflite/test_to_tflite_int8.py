@@ -143,7 +143,7 @@ OTHERS = {
     "MUL": lambda b, x: b(tf.MulOp, x, b.scalar(-1.7, f32)),
     "MEAN": lambda b, x: b(tf.MeanOp, x, b.ints([1, 2])),
     "LEAKY_RELU": lambda b, x: b(tf.LeakyReluOp, x),
-    "HARD_SWISH": hard_swish,
+    "ADD MUL MUL": hard_swish,
     "MAX_POOL_2D QUANTIZE": pool(tf.MaxPoolOp),
     "AVERAGE_POOL_2D QUANTIZE": pool(tf.AvgPoolOp),
     "RESIZE_BILINEAR QUANTIZE": lambda b, x: b(tf.ResizeBilinearOp, x, b.ints([9, 11])),
