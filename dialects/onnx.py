@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from importlib import import_module
 from typing import Any, ClassVar, cast
 
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, FloatAttr, StringAttr, f32
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, FloatAttr, IntegerAttr, StringAttr, f32
 from xdsl.ir import Attribute, Dialect
 from xdsl.irdl import var_operand_def, var_result_def
 
@@ -44,7 +44,9 @@ def _decoded(attribute: Any) -> Any:
         return {key: _decoded(each) for key, each in attribute.data.items()}
     if isinstance(attribute, ArrayAttr):
         return list(map(_decoded, cast(Any, attribute).data))
-    return attribute.data if isinstance(attribute, StringAttr) else attribute.value.data
+    if isinstance(attribute, IntegerAttr | FloatAttr):
+        return attribute.value.data
+    return properties.expect(attribute, StringAttr).data
 
 
 @define_op
@@ -57,7 +59,12 @@ class NodeOp(PureOp, PermuteInterface):
     inputs = var_operand_def(TENSOR)
     outputs = var_result_def(TENSOR)
     kind = properties.string()
-    settings = properties.Property[dict[str, Any]]("dictionary attribute", _decoded, _encoded, {})
+    settings = properties.Property[dict[str, Any]](
+        "dictionary attribute",
+        lambda given: _decoded(properties.expect(given, DictionaryAttr)),
+        _encoded,
+        {},
+    )
     absent = properties.integers(())
     """The places of the optional inputs that it leaves out."""
 
@@ -70,7 +77,7 @@ class NodeOp(PureOp, PermuteInterface):
     def permuted(self, p: Permutation) -> Move:
         if self.kind not in ("Softmax", "LogSoftmax"):
             raise Declined("depends on the order of its axes")
-        (axis,) = renamed_axes([self.settings["axis"]], p)
+        (axis,) = renamed_axes([self.settings.get("axis", -1)], p)
         return uniform_move(self, p, properties={"settings": {"axis": axis}})
 
     def proto(self, inputs: Sequence[str], outputs: Sequence[str], name: str = "") -> Any:
@@ -84,9 +91,14 @@ class NodeOp(PureOp, PermuteInterface):
     def evaluate(self, *operands: Array) -> Any:
         """By the standard's own reference, which is slow."""
         given = {f"x{index}": np.asarray(x) for index, x in enumerate(operands)}
-        node = self.proto(list(given), [f"y{index}" for index in range(len(self.results))])
-        reference = import_module("onnx.reference").ReferenceEvaluator(node, opsets={"": OPSET})
-        results = reference.run(None, given)
+        outputs = [f"y{index}" for index in range(len(self.results))]
+        evaluator = import_module("onnx.reference").ReferenceEvaluator
+        try:
+            results = evaluator(self.proto(list(given), outputs), opsets={"": OPSET}).run(
+                None, given
+            )
+        except Exception as error:  # Each of its kernels has errors of its own.
+            raise ValueError(f"cannot be evaluated: {error}") from None
         return results if len(results) > 1 else results[0]
 
 

@@ -113,9 +113,8 @@ def _filter(conv: Convolution, filter: Tensor) -> Tensor:
     if not shapes.is_static(shape := conv.grouped_filter_shape) or conv.groups is None:
         raise Declined("it has a dynamic filter or number of channels")
     last = len(shape) - 1
-    return weights(
-        filter.reshape(shape).transpose((last, last - 1, *range(last - 1))), conv.depthwise
-    )
+    moved = filter.reshape(shape).transpose((last, last - 1, *range(last - 1)))
+    return weights(moved, is_depthwise=conv.groups == conv.input_channels == conv.output_channels)
 
 
 def _steps(conv: Convolution) -> dict[str, Any]:

@@ -131,7 +131,8 @@ def _constant(x: Tensor, stored: Array, type: UniformType) -> Tensor:
 def weights(x: Tensor, is_depthwise: bool = False) -> Tensor:
     """Transpose(dcast(constant))  =>  DequantizeLinear(the transposed constant)
 
-    They stay signed, which is faster, where no kernel can saturate. A depthwise one never does.
+    They stay signed, which is faster, where no kernel can saturate. That for a depthwise layer
+    with one output per channel never does.
     """
     if (steps := qdq.steps_behind(x.value)) is None or x.element != f32 or not steps.counts.size:
         return x
