@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from conv_opt.numerics.xdsl_interpreter import (
         register_implementations as register_implementations,
     )
+    from conv_opt.passes.quantization.api import quantize as quantize
     from conv_opt.pipeline import get_pass as get_pass
     from conv_opt.pipeline import run_passes as run_passes
     from conv_opt.text.parser import parse as parse
@@ -32,6 +33,7 @@ _HOMES = {
     "get_pass": "pipeline",
     "load": "tools.formats.api",
     "parse": "text.parser",
+    "quantize": "passes.quantization.api",
     "register": "context",
     "register_implementations": "numerics.xdsl_interpreter",
     "run_passes": "pipeline",
@@ -41,6 +43,9 @@ _HOMES = {
 
 if not TYPE_CHECKING:
     __all__ = list(_HOMES)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]
 
     def __getattr__(name: str) -> object:
         if name not in _HOMES:

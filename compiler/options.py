@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
 
 from xdsl.passes import ModulePass
@@ -69,18 +69,25 @@ def options_of(pass_class: type[ModulePass]) -> dict[str, Option]:
 
 
 def configure(pass_class: type[ModulePass], text: str) -> ModulePass:
-    options, values = options_of(pass_class) if text else {}, dict[str, object]()
-    for name, *spellings in _SETTING.findall(text):
+    given = {name: "".join(spellings) for name, *spellings in _SETTING.findall(text)}
+    return pass_class(**checked_values(pass_class, given))
+
+
+def checked_values(pass_class: type[ModulePass], given: Mapping[str, object]) -> dict[str, Any]:
+    """By the names of the fields. Each value is given as text, or prints as such."""
+    options, values = options_of(pass_class) if given else {}, dict[str, Any]()
+    for name, value in given.items():
         if (entry := options.get(name.replace("_", "-"))) is None:
             known = f"it takes {', '.join(options)}" if options else "it takes none"
             raise CompileError(f"{pass_class.name} has no option '{name}': {known}")
-        value = "".join(spellings)
+        if value is None:
+            continue
         try:
-            values[entry.name.replace("-", "_")] = entry.convert(value)
+            values[entry.name.replace("-", "_")] = entry.convert(str(value))
         except (KeyError, ValueError):
             message = f"{pass_class.name}: '{value}' does not fit {entry.name}={entry.values}"
             raise CompileError(message) from None
-    return pass_class(**values)
+    return values
 
 
 def suggestion(word: str, choices: Iterable[str], prefix: str = "") -> str:

@@ -1,28 +1,29 @@
-"""The .npz files of `conv-run`: `arg0`, `arg1`, ... in, and `out0`, `out1`, ... out."""
+"""The arrays of `conv-run`: samples in, and `out0`, `out1`, ... out."""
 
 import io
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
-
-from xdsl.ir import Attribute
 
 from conv_opt.diagnostics import CompileError
 from conv_opt.lazy import Array, np
-from conv_opt.numerics.archives import native, opened
+from conv_opt.numerics.datasets import Dataset, Input, read
+from conv_opt.numerics.images import Pixels
 from conv_opt.tools import files
 
 
-def read_inputs(path: str, types: Sequence[Attribute], *others: Sequence[Attribute]) -> list[Array]:
-    """The file may also hold arrays for one of the `others` lists of types."""
-    with opened(path, io.BytesIO(files.read_bytes(path))) as archive:  # It may be a pipe.
-        held = [name for name in archive.names if not name.startswith("out")]
-        count = sum(f"arg{index}" in held for index in range(len(held)))
-        types = next((each for each in (types, *others) if len(each) == count), types)
-        names = [f"arg{index}" for index in range(len(types))]
-        if not set(names) <= set(held) or f"arg{len(names)}" in held:
-            wanted, found = ", ".join(names) or "no arguments", ", ".join(held) or "none"
-            raise CompileError(f"the function takes {wanted}, but '{path}' has {found}")
-        return list(map(native, map(archive.whole, names), types))
+def read_inputs(path: str, *choices: Sequence[Input], pixels: Pixels = "") -> Dataset:
+    is_pipe = path == files.STDIO or not (Path(path).is_file() or Path(path).is_dir())
+    return read(path, *choices, pixels=pixels, data=files.read_bytes(path) if is_pipe else None)
+
+
+def joined(runs: Sequence[Array], name: str) -> Array:
+    """One result of several runs, along its first axis."""
+    if len(runs) == 1:
+        return runs[0]
+    if len({run.shape[1:] for run in runs}) > 1:
+        raise CompileError(f"the shape of {name} differs between samples: give one at a time")
+    return np.concatenate([np.atleast_1d(run) for run in runs])
 
 
 def write_outputs(path: str, results: Sequence[Array]) -> None:

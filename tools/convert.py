@@ -52,12 +52,13 @@ def _convert(tool: str, usage: str, words: list[str], default: table.Format | No
     format, read_as = table.choose(target, line.get("format"), default), table.identify(source)
     table.require_options(format, options, table.WRITERS_OPTIONS, target)
     try:
-        module = table.read(source, options, read_as)
+        with progress.status(f"reading {source}", unless=source == files.STDIO):
+            module = table.read(source, options, read_as)
         failures = _unlowerable(module, source) if format is default else []
         with collecting_remarks() as remarks, progress.of_passes(tool):
-            table.write(
-                run_passes(module, table.lowering(format, options)), target, format, options
-            )
+            run_passes(module, table.lowering(format, options))
+        with progress.status(f"writing {target}", unless=target == files.STDIO):
+            table.write(module, target, format, options)
     except CompileError as error:
         console.report(error, tool, options.sources)
         return 1

@@ -14,7 +14,7 @@ from conv_opt.passes.quantization import marks
 from conv_opt.passes.quantization.checking import Yardstick
 from conv_opt.passes.quantization.quantize import Quantize
 from conv_opt.passes.quantization.samples import NEEDED_TO_SCORE, Batch
-from conv_opt.tools import console
+from conv_opt.tools import console, progress
 
 TOOL = "conv-opt"
 _SLACK = 1.5
@@ -42,8 +42,13 @@ class LossCheck:
         if getattr(step, "LOSSY", False):
             self._measure(step, runnable(before, None, None), after)
             self._is_lossy = True
-        elif self._is_lossy:
-            self._hold(step.name, after)
+            return True
+        return self.holds(step.name, after)
+
+    def holds(self, step: str, module: ModuleOp) -> bool:
+        """Likewise, for a step that must lose nothing."""
+        if self._is_lossy:
+            self._hold(step, module)
         return self._is_lossy
 
     def explains(self, name: str, before: ModuleOp, after: ModuleOp) -> str | None:
@@ -59,14 +64,16 @@ class LossCheck:
         return f"it is quantized, and rounds some elements the other way: {decibels:.1f} dB"
 
     def _measure(self, step: ModulePass, before: ModuleOp, after: ModuleOp) -> None:
-        sampled, batches = _samples(step, before)
+        with progress.status(f"checking {step.name}"):
+            sampled, batches = _samples(step, before)
         for name, function in functions_of(before).items():
             if not is_public(function) or function.is_declaration:
                 continue
             own, place = batches if function is sampled else None, position_of(function.location)
             try:
-                yardstick = Yardstick(before, function, own, self.seed)
-                decibels = yardstick.decibels(after, functions_of(after)[name])
+                with progress.status(f"checking {step.name}"):
+                    yardstick = Yardstick(before, function, own, self.seed)
+                    decibels = yardstick.decibels(after, functions_of(after)[name])
             except CompileError as error:
                 cause = error.diagnostics[0].message
                 console.warn(f"@{name} is not measured across {step.name}: {cause}", place or TOOL)
@@ -81,7 +88,8 @@ class LossCheck:
             if (function := functions.get(name)) is None:
                 raise CompileError(f"{step} changed @{name}: the function is gone")
             try:
-                decibels = bar.yardstick.decibels(module, function)
+                with progress.status(f"checking {step}"):
+                    decibels = bar.yardstick.decibels(module, function)
                 problem = f"its ratio fell from {bar.decibels:.1f} dB to {decibels:.1f} dB"
             except CompileError as error:
                 decibels, problem = None, f"it no longer runs: {error.diagnostics[0].message}"

@@ -46,15 +46,24 @@ class NumericsCheck(Observer):
             self._loss = self._loss or LossCheck(self._settings.seed)
         if self._loss and self._loss.takes_over(self._step, self._before, module):
             return
+        self._compare(step.name, module)
+
+    def _compare(self, name: str, module: ModuleOp) -> None:
         for old, new in zip(all_modules(self._before), all_modules(module), strict=True):
             if not any(map(is_public, functions_of(old).values())):
                 if functions_of(old):
                     console.warn("not verified: the module has no public function", "conv-opt")
                 continue
-            with progress.counting_ops(f"checking {step.name}") as on_op:
+            with progress.counting_ops(f"checking {name}") as on_op:
                 comparisons = compare_with(old, new, replace(self._settings, on_op=on_op))
             for comparison in comparisons:
-                self._judge(step.name, self._excused(comparison, old, new))
+                self._judge(name, self._excused(comparison, old, new))
+
+    def read_back(self, target: str, module: ModuleOp) -> None:
+        """The last pass has lowered the module, and the file is held to the same standard."""
+        name = f"writing '{target}'"
+        if not (self._loss and self._loss.holds(name, module)):
+            self._compare(name, module)
 
     def _excused(self, comparison: Comparison, old: ModuleOp, new: ModuleOp) -> Comparison:
         is_doubtful = comparison.verdict == "different" and self._settings.rtol is None

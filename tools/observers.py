@@ -33,6 +33,9 @@ class Observer:
     def finish(self, module: ModuleOp) -> None:
         pass
 
+    def read_back(self, target: str, module: ModuleOp) -> None:
+        """Gets what is about to be written for a runtime. It too may raise CompileError."""
+
 
 @dataclass(frozen=True)
 class PassRun:

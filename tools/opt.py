@@ -69,15 +69,30 @@ class _Driver:
 
     def _run_model(self, path: str, read_as: table.Format) -> int:
         try:
-            with self.timer.timing("Parser"):
+            is_typed = path == files.STDIO
+            with self.timer.timing("Parser"), progress.status(f"reading {path}", unless=is_typed):
                 module = table.read(path, self.options, read_as)
             self._transform(module)
             with self.timer.timing("Output"):
-                table.write(module, self.target, self.format, self._options_for(module))
+                self._write(module)
         except CompileError as error:
             console.report(error, TOOL, self.options.sources)
             return 1
         return 0
+
+    def _write(self, module: ModuleOp) -> None:
+        options = self._options_for(module)
+        if self.line.get("verify-numerics") and self.format.is_read_back:
+            from conv_opt.tools.read_back import write_checked  # As for the observers.
+
+            write_checked(module, self.target, self.format, options, self._check_written)
+            return
+        with progress.status(f"writing {self.target}", unless=self.target == files.STDIO):
+            table.write(module, self.target, self.format, options)
+
+    def _check_written(self, module: ModuleOp) -> None:
+        for observer in self.observers:
+            observer.read_back(self.target, module)
 
     def _run_suite(self, path: str) -> int:
         if self.format is not table.TEXT:

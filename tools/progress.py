@@ -39,9 +39,9 @@ def counting_ops(label: str) -> Generator[Callable[[Operation], None] | None]:
 
 
 @contextmanager
-def status(text: str) -> Generator[None]:
+def status(text: str, unless: bool = False) -> Generator[None]:
     """For work that cannot be counted: shows the line until the body ends."""
-    if not console.is_terminal():
+    if unless or not console.is_terminal():
         yield
         return
     _show(text)
@@ -56,6 +56,7 @@ class _Console(Listener):
         self._tool = tool
         self._after_step = after_step
         self._shown_at: float | None = None
+        self._start = time.monotonic()
 
     def warn(self, message: str) -> None:
         self.clear()
@@ -70,6 +71,8 @@ class _Console(Listener):
     def after_step(self, job: str, step: str) -> None:
         self.clear()
         self._after_step(job, step)
+        if (seconds := time.monotonic() - self._start) >= _INTERVAL:
+            self.show_progress(f"{job}: {step} is done, {seconds:.0f} s")
 
     def clear(self) -> None:
         if self._shown_at is not None:

@@ -87,7 +87,8 @@ class Place(NamedTuple):
     def __str__(self) -> str:
         layer = f" in layer '{clipped(self.layer, _MAX_NAME)}'" if self.layer else ""
         type = f" -> {clipped(self.type, _MAX_NAME)}" if self.type else ""
-        return f"{self.position or '<unknown>'}: {clipped(self.op, _MAX_NAME)}{layer}{type}"
+        place = f"{self.position}: " if self.position else ""
+        return f"{place}{clipped(self.op, _MAX_NAME)}{layer}{type}"
 
 
 class Group(NamedTuple):
@@ -177,7 +178,7 @@ class Report(Observer):
 
 def _identity(op: Operation) -> object:
     # A rewritten op keeps its location. A transpose borrows that of the op that it serves.
-    return position_of(op.location), kinds.is_transpose(op)
+    return position_of(op.location) or layer_name(op.location), kinds.is_transpose(op)
 
 
 def _place_data(place: Place) -> dict[str, object]:

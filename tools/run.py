@@ -1,43 +1,60 @@
 """conv-run: evaluates a module with NumPy, or compares the results of two."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 
 from conv_opt import __version__
-from conv_opt.diagnostics import CompileError, Diagnostic, printable
+from conv_opt.diagnostics import CompileError, Diagnostic, printable, show_progress
 from conv_opt.ir.saved_models import entry_function, runnable
-from conv_opt.ir.symbols import functions_of
-from conv_opt.ir.tensors import with_shape
+from conv_opt.ir.symbols import functions_of, is_public
+from conv_opt.ir.tensors import shape_of, with_shape
 from conv_opt.lazy import Array, np
-from conv_opt.numerics.comparison import compare_with
+from conv_opt.numerics.comparison import Comparison, compare_with
+from conv_opt.numerics.datasets import Batch, inputs_of
+from conv_opt.numerics.images import PIXELS
 from conv_opt.numerics.inputs import first_run
 from conv_opt.numerics.interpreter import Interpreter
 from conv_opt.numerics.state import completed, count_before_variables
-from conv_opt.tools import arrays, console, files, flags, progress, shared_flags
+from conv_opt.passes.quantization.running import Runner
+from conv_opt.tools import arrays, console, files, flags, pairing, progress, scores, shared_flags
 from conv_opt.tools.flags import CommandLine, Flag, nonempty
 from conv_opt.tools.formats import table
+from conv_opt.tools.formats.options import Options
 from conv_opt.tools.numerics_check import settings_from
 
 TOOL = "conv-run"
+_USELESS = 3.0
+"""Decibels. Below this, the errors are about as large as what tells samples apart."""
+
 FLAGS = {
     "function": Flag(
         "The function to run (default: @main, else the only public one)", "NAME", nonempty
     ),
     "inputs": Flag(
-        "Take arg0, arg1, ... from here (default: seeded random ones)", "IN.npz", nonempty
+        "An .npz or .npy file, or a folder of images (default: seeded random inputs)",
+        "IN",
+        nonempty,
+    ),
+    "pixels": Flag(
+        "The scale that the model expects of images",
+        "|".join(PIXELS),
+        {scale: scale for scale in PIXELS}.__getitem__,
     ),
     "o": Flag("Write out0, out1, ... here (default: print a summary of each)", "OUT.npz", nonempty),
     "compare": Flag(
-        "Succeed only if this module is verified to give the same results", "OTHER", nonempty
+        "Verify that this model gives the same results, or score it if either is quantized",
+        "OTHER",
+        nonempty,
     ),
     **shared_flags.COMPARING,
     **shared_flags.READING,
     **flags.COMMON,
 }
-USAGE = """usage: conv-run FILE [--function NAME] [--inputs IN.npz] [-o OUT.npz]
-       conv-run FILE --compare OTHER
+USAGE = """usage: conv-run FILE [--function NAME] [--inputs IN] [-o OUT.npz]
+       conv-run FILE --compare OTHER [--inputs IN]
 
 Runs a model with NumPy, or compares two. Each may be in any format that we read."""
 
@@ -53,52 +70,85 @@ def run(words: list[str]) -> int:
         raise CompileError("expected one input file, or - for standard input; see --help")
     if line.get("compare") and line.get("o"):
         raise CompileError("--compare writes no results, so it cannot go with -o")
+    if line.get("pixels") and not line.get("inputs"):
+        raise CompileError("--pixels scales the images that --inputs names, so it needs that")
     options = shared_flags.options_from(line)
     try:
-        module = table.read(line.files[0], options)
+        module = _read(line.files[0], options)
         if other := line.get("compare"):
-            return _compare(
-                module, table.read(other, replace(options, signature=None, outputs=())), line
-            )
-        _evaluate(module, line)
+            second = _read(other, replace(options, signature=None, outputs=()))
+            with progress.of_passes(TOOL):
+                lines, failures = _compare(module, second, line)
+        else:
+            with progress.of_passes(TOOL):
+                lines, failures = _evaluate(module, line), []
+        for text in lines:
+            files.show(printable(text))
+        if failures:
+            raise CompileError(*failures)
     except CompileError as error:
         console.report(error, TOOL, options.sources)
         return 1
     return 0
 
 
-def _with_inputs(module: ModuleOp, line: CommandLine) -> tuple[ModuleOp, list[Array] | None]:
-    """The module in the form that runs, and what --inputs gives.
+def _read(name: str, options: Options) -> ModuleOp:
+    with progress.status(f"reading {name}", unless=name == files.STDIO):
+        return table.read(name, options)
+
+
+def _with_inputs(module: ModuleOp, line: CommandLine) -> tuple[ModuleOp, Iterable[Batch | None]]:
+    """The module in the form that runs, and the runs that --inputs gives, or else one None.
 
     The file may leave out the variables whose values the module stores, or give them all.
     """
     name = line.get("function")
     plain = runnable(module, name)
     if (path := line.get("inputs")) is None:
-        return plain, None
+        return plain, [None]
     function = entry_function(plain, name)
-    types = Interpreter(plain).input_types(function)
-    as_written = functions_of(module)[function.sym_name.data].function_type.inputs.data
-    given = arrays.read_inputs(path, types, types[: count_before_variables(function)], as_written)
-    return (plain if len(given) <= len(types) else runnable(module, name, len(given))), given
+    types, ports = Interpreter(plain).input_types(function), scores.ports_of(function, "arg_attrs")
+    inputs = inputs_of(function, types)
+    for index, port in enumerate(ports):
+        if port.levels:
+            inputs[index] = port.as_input(inputs[index].name, shape_of(port.type))
+    source = functions_of(module)[function.sym_name.data]
+    as_written = inputs_of(source, source.function_type.inputs.data)
+    choices = inputs[: count_before_variables(function)], inputs, as_written
+    dataset = arrays.read_inputs(path, *choices, pixels=line.get("pixels", ""))
+    if len(dataset.inputs) > len(types):
+        plain = runnable(module, name, len(dataset.inputs))
+
+    def runs() -> Iterator[Batch]:
+        single = dataset.single_run()
+        for number, batch in enumerate(dataset.runs() if single is None else [single], 1):
+            if single is None:
+                show_progress(f"run {number} of {dataset.count // dataset.batch}")
+            levels = {index: port for index, port in enumerate(ports) if port.levels}
+            yield [levels[i].stored(x) if i in levels else x for i, x in enumerate(batch)]
+
+    return plain, runs()
 
 
-def _evaluate(module: ModuleOp, line: CommandLine) -> None:
-    module, inputs = _with_inputs(module, line)
+def _evaluate(module: ModuleOp, line: CommandLine) -> list[str]:
+    module, given = _with_inputs(module, line)
     function = entry_function(module, line.get("function"))
     signature = function.function_type
     with progress.counting_ops("running") as on_op:
         interpreter = Interpreter(module, on_op)
-        results = _results(module, function, interpreter, inputs, line.get("seed", 0))
+        runs = [_results(module, function, interpreter, x, line.get("seed", 0)) for x in given]
+    results = [arrays.joined(each, f"out{i}") for i, each in enumerate(zip(*runs, strict=True))]
     variables, count = interpreter.variables(function), len(signature.outputs)
     finals = dict(zip(variables.in_use, results[count:], strict=True))
     results = [*results[:count], *(finals[key] for key in variables.written)]
     types = [*signature.outputs, *(variables.usages[key].type for key in variables.written)]
     if path := line.get("o"):
         arrays.write_outputs(path, results)
-        return
-    for index, (array, type) in enumerate(zip(results, types, strict=True)):
-        files.show(f"out{index}: {with_shape(type, array.shape)}  {arrays.summary(array)}")
+        return []
+    return [
+        f"out{index}: {with_shape(type, array.shape)}  {arrays.summary(array)}"
+        for index, (array, type) in enumerate(zip(results, types, strict=True))
+    ]
 
 
 def _results(
@@ -119,13 +169,62 @@ def _results(
     return interpreter.run(function, [*inputs, *drawn[len(inputs) :]], True)
 
 
-def _compare(first: ModuleOp, second: ModuleOp, line: CommandLine) -> int:
+Outcome = tuple[list[str], list[Diagnostic]]
+"""What to print, and the errors."""
+
+
+def _compare(first: ModuleOp, second: ModuleOp, line: CommandLine) -> Outcome:
+    if (pair := _entries(first, second, line.get("function"))) is None:
+        return _verify(first, second, line)
+    pairing.align(*pair)
+    quantized = list(map(scores.is_quantized, (first, second), pair))
+    if not any(quantized) or line.get("rtol") is not None or line.get("atol"):
+        return _verify(first, second, line)
+    if all(quantized) and not line.get("inputs") and not (same := _verify(first, second, line))[1]:
+        return same
+    return _score(first, second, line)
+
+
+def _entries(first: ModuleOp, second: ModuleOp, name: str | None) -> tuple[FuncOp, FuncOp] | None:
+    """The function that --inputs would be for, and its namesake or the other's only one."""
+    try:
+        old = entry_function(first, name)
+    except CompileError:
+        return None
+    public = list(filter(is_public, functions_of(second).values()))
+    new = functions_of(second).get(old.sym_name.data, public[0] if len(public) == 1 else None)
+    return None if new is None else (old, new)
+
+
+def _verify(first: ModuleOp, second: ModuleOp, line: CommandLine) -> Outcome:
+    comparisons: list[Comparison] = []
+    count = culprit = 0
     with progress.counting_ops("comparing") as on_op:
-        inputs = _with_inputs(first, line)[1] if line.get("inputs") else None
-        settings = replace(settings_from(line), inputs=inputs, on_op=on_op)
-        comparisons = compare_with(first, second, settings, line.get("function"))
-    for comparison in filter(None, comparisons):
-        files.show(printable(str(comparison)))
-    if failures := [Diagnostic(str(c), c.position) for c in comparisons if not c]:
-        console.report(CompileError(*failures), TOOL)
-    return int(bool(failures))
+        for inputs in _with_inputs(first, line)[1] if line.get("inputs") else [None]:
+            settings = replace(settings_from(line), inputs=inputs, on_op=on_op)
+            found, count = compare_with(first, second, settings, line.get("function")), count + 1
+            if all(comparisons) or found[0].verdict == "different":
+                comparisons, culprit = found, count
+            if found[0].verdict == "different":
+                break
+    if count > 1:
+        [last] = comparisons
+        detail = f"on each of {count} runs" if last else f"{last.detail} (run {culprit})"
+        comparisons = [replace(last, detail=detail)]
+    failures = [Diagnostic(str(each), each.position) for each in comparisons if not each]
+    return [str(each) for each in comparisons if each], failures
+
+
+def _score(first: ModuleOp, second: ModuleOp, line: CommandLine) -> Outcome:
+    modules = [runnable(module, line.get("function")) for module in (first, second)]
+    pair = _entries(modules[0], modules[1], line.get("function"))
+    assert pair is not None
+    scorer = scores.Scorer(Runner(modules[0], pair[0]), Runner(modules[1], pair[1]), modules)
+    if (path := line.get("inputs")) is None:
+        found = scorer.scores(scorer.drawn(line.get("seed", 0)), scores.DRAWS)
+        return [*map(str, found), "These are random inputs: give real ones with --inputs."], []
+    dataset = arrays.read_inputs(path, scorer.inputs, pixels=line.get("pixels", ""))
+    found = scorer.scores(dataset.runs(), dataset.count // dataset.batch)
+    lost = (score.name for score in found if score.decibels < _USELESS)
+    failures = [Diagnostic(f"{name} is mostly noise: under {_USELESS:g} dB") for name in lost]
+    return list(map(str, found)), failures

@@ -7,12 +7,22 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple, cast
 
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IntegerType, Signedness, StringAttr
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    DictionaryAttr,
+    FloatAttr,
+    IntegerAttr,
+    IntegerType,
+    Signedness,
+    StringAttr,
+    f32,
+    i32,
+)
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute
 
 from conv_opt.ir import properties
-from conv_opt.ir.layout import Permutation, is_identity, is_permutation, permute
+from conv_opt.ir.layout import Permutation, inverse, is_identity, is_permutation, permute
 from conv_opt.ir.tensors import scalar_in, with_element
 
 TRANSPOSED = "conv_opt.transposed"
@@ -22,6 +32,7 @@ result are the original ones, transposed by these permutations."""
 UNSIGNED = "conv_opt.unsigned"
 """On a function: `["arg0", "out1"]` says that these hold unsigned integers in a signless type."""
 
+_SCALE, _ZERO_POINT = "conv_opt.scale", "conv_opt.zero_point"
 _PERMUTATION = properties.integers()
 
 
@@ -39,6 +50,16 @@ def signature_transposes(function: FuncOp) -> Transposes:
         return {i: noted[key] for i in range(count) if (key := f"{prefix}{i}") in noted}
 
     return Transposes(among("arg", len(signature.inputs)), among("out", len(signature.outputs)))
+
+
+def transposes_between(old: FuncOp, new: FuncOp) -> Transposes:
+    """Those that lead from one form of a function to another."""
+
+    def since(earlier: dict[int, Permutation], now: dict[int, Permutation]):
+        undone = {index: inverse(permutation) for index, permutation in earlier.items()}
+        return undone | {i: permute(undone[i], p) if i in undone else p for i, p in now.items()}
+
+    return Transposes(*map(since, signature_transposes(old), signature_transposes(new)))
 
 
 def _noted(function: FuncOp) -> dict[str, Permutation]:
@@ -87,6 +108,32 @@ def outer_types(function: FuncOp, prefix: str) -> list[Attribute]:
         return type
 
     return [outer_type(*port) for port in _ports(function, prefix).items()]
+
+
+class Scale(NamedTuple):
+    """Of an argument or result of plain integers, which stand for (x - zero_point) * scale."""
+
+    scale: float
+    zero_point: int
+
+
+def note_scales(function: FuncOp, key: str, scales: Sequence[Scale | None]) -> None:
+    dictionaries = attribute_dictionaries(function, key)
+    for entries, each in zip(dictionaries, scales, strict=True):
+        if each:
+            entries[_SCALE] = FloatAttr(each.scale, f32)
+            entries[_ZERO_POINT] = IntegerAttr(each.zero_point, i32)
+    set_attribute_dictionaries(function, key, dictionaries)
+
+
+def noted_scales(function: FuncOp, key: str) -> list[Scale | None]:
+    pairs = ((d.get(_SCALE), d.get(_ZERO_POINT)) for d in attribute_dictionaries(function, key))
+    return [
+        Scale(scale.value.data, zero_point.value.data)
+        if isinstance(scale, FloatAttr) and isinstance(zero_point, IntegerAttr)
+        else None
+        for scale, zero_point in pairs
+    ]
 
 
 def attribute_dictionaries(function: FuncOp, key: str) -> list[dict[str, Attribute]]:

@@ -1,79 +1,117 @@
-"""Reads .npz files. An array stays in the file until it is asked for, whole or in pieces."""
+"""Reads .npz and .npy files. An array stays in the file until it is asked for."""
 
+import io
 import zipfile
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from math import prod
 from pathlib import Path
-from typing import IO, Any, NamedTuple
-
-from xdsl.ir import Attribute
+from typing import IO, Any, Protocol
 
 from conv_opt.diagnostics import CompileError
-from conv_opt.ir.scalars import BF16
-from conv_opt.ir.tensors import scalar_in
 from conv_opt.lazy import Array, np
 
 _MAX_CAUSE = 200
+_NPY = b"\x93NUMPY"
 
 
-class Header(NamedTuple):
-    shape: tuple[int, ...]
-    is_fortran: bool
-    dtype: "np.dtype[Any]"
+class LazyArray(Protocol):
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> "np.dtype[Any]": ...
+
+    def pieces(self, size: int) -> Iterator[Array]:
+        """Its elements in row-major order, so many at a time. `size` divides their count."""
+        ...
 
 
-class Archive:
-    def __init__(self, file: zipfile.ZipFile) -> None:
-        self._file = file
-        self._members = {name.removesuffix(".npy"): name for name in file.namelist()}
-        self.names = list(self._members)
+@dataclass(frozen=True)
+class InMemory:
+    array: Array
 
-    def header(self, name: str) -> Header:
-        with self._file.open(self._members[name]) as stream:
-            return _read_header(stream)
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.array.shape
 
-    def whole(self, name: str) -> Array:
-        with self._file.open(self._members[name]) as stream:
-            return np.lib.format.read_array(stream, allow_pickle=False)
+    @property
+    def dtype(self) -> "np.dtype[Any]":
+        return self.array.dtype
 
-    def pieces(self, name: str, rows: int) -> Iterator[Array]:
-        """So many rows at a time."""
-        with self._file.open(self._members[name]) as stream:
-            shape, is_fortran, dtype = _read_header(stream)
-            if is_fortran:  # Its rows are scattered over the whole file.
-                yield from np.split(self.whole(name), shape[0] // rows)
+    def pieces(self, size: int) -> Iterator[Array]:
+        return iter(self.array.reshape(-1, size))
+
+
+class _InFile:
+    def __init__(self, path: str, data: bytes | None, member: str | None, stream: IO[bytes]):
+        self._place = path, data, member
+        self.shape, self._is_fortran, self.dtype = _read_header(stream)
+
+    def pieces(self, size: int) -> Iterator[Array]:
+        path, data, member = self._place
+        with (
+            _opened(path, data) as file,
+            file if member is None else zipfile.ZipFile(file).open(member) as stream,
+        ):
+            if self._is_fortran:  # Its rows are scattered over the whole file.
+                yield from np.lib.format.read_array(stream, allow_pickle=False).reshape(-1, size)
                 return
-            size = rows * prod(shape[1:]) * dtype.itemsize
-            for _ in range(shape[0] // rows):
-                if len(data := stream.read(size)) < size:
+            _read_header(stream)
+            for _ in range(prod(self.shape) // size):
+                if (
+                    len(piece := stream.read(size * self.dtype.itemsize))
+                    < size * self.dtype.itemsize
+                ):
                     raise EOFError
-                yield np.frombuffer(data, dtype).reshape(rows, *shape[1:])
+                yield np.frombuffer(piece, self.dtype)
 
 
-def _read_header(stream: IO[bytes]) -> Header:
+def arrays_in(path: str, data: bytes | None = None) -> dict[str, LazyArray]:
+    """By name, which is empty for an .npy file's. `data` stands in for the file's contents."""
+    with _opened(path, data) as file:
+        head = file.read(len(_NPY))
+        file.seek(0)
+        if head == _NPY:
+            return {"": _InFile(path, data, None, file)}
+        if not head.startswith(b"PK"):
+            advice = "write one with numpy.savez(path, arg0=...)"
+            raise CompileError(f"'{path}' is not an .npz file, an .npy file or a folder: {advice}")
+        found: dict[str, LazyArray] = {}
+        with zipfile.ZipFile(file) as archive:
+            for member in archive.namelist():
+                with archive.open(member) as stream:
+                    if stream.peek(len(_NPY)).startswith(_NPY):  # pyright: ignore
+                        found[member.removesuffix(".npy")] = _InFile(path, data, member, stream)
+        if not found and archive.namelist():
+            raise CompileError(f"'{path}' holds no array: if it is a zip of images, unpack it")
+        return found
+
+
+def _read_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, "np.dtype[Any]"]:
     format: Any = np.lib.format
     is_first = format.read_magic(stream) == (1, 0)
-    read = format.read_array_header_1_0 if is_first else format.read_array_header_2_0
-    return Header(*read(stream))
+    return (format.read_array_header_1_0 if is_first else format.read_array_header_2_0)(stream)
 
 
 @contextmanager
-def opened(path: str, stream: IO[bytes] | None = None) -> Generator[Archive]:
-    """The file, or `stream` in its place. What goes wrong in the body is an error that names it."""
+def _opened(path: str, data: bytes | None) -> Generator[IO[bytes]]:
+    with reading(path), Path(path).open("rb") if data is None else io.BytesIO(data) as file:
+        yield file
+
+
+@contextmanager
+def reading(path: object) -> Generator[None]:
+    """What goes wrong in the body is an error that names the file."""
     try:
-        with stream or Path(path).open("rb") as file:
-            if file.read(2) != b"PK":
-                advice = "write one with numpy.savez(path, arg0=...)"
-                raise CompileError(f"'{path}' is not an .npz file: {advice}")
-            with zipfile.ZipFile(file) as members:
-                yield Archive(members)
+        yield
     except CompileError:
         raise
     except MemoryError:
-        raise CompileError(f"cannot read '{path}': its arrays do not fit in memory") from None
+        raise CompileError(f"cannot read '{path}': it does not fit in memory") from None
     except Exception as error:
-        # zipfile, its decompressors and NumPy's header parser each have exceptions of their own.
+        # zipfile, its decompressors, NumPy's header parser and Pillow have exceptions of their own.
         raise CompileError(f"cannot read '{path}': {_cause(error)}") from None
 
 
@@ -84,9 +122,3 @@ def _cause(error: Exception) -> str:
     if isinstance(error, RuntimeError) and "encrypted" in text:
         return "it is encrypted; write a plain one with numpy.savez"
     return text if isinstance(error, ValueError) else f"it is damaged: {text or 'it ends early'}"
-
-
-def native(array: Array, type: Attribute) -> Array:
-    if array.dtype == "V2" and scalar_in(type) == BF16:
-        return array.view(BF16.dtype)  # NumPy saves bfloat16 as two raw bytes.
-    return array.astype(array.dtype.newbyteorder("="), copy=False)

@@ -14,7 +14,7 @@ from conv_opt.ir import shapes
 from conv_opt.ir.layout import Permutation, inverse, permute
 from conv_opt.ir.locations import Position, position_of
 from conv_opt.ir.saved_models import entry_function, runnable
-from conv_opt.ir.signatures import Transposes, signature_transposes
+from conv_opt.ir.signatures import transposes_between
 from conv_opt.ir.symbols import functions_of, is_public
 from conv_opt.ir.tensors import element_of, shape_of, with_shape
 from conv_opt.lazy import Array, np
@@ -121,7 +121,7 @@ class _Pair:
 
     def __init__(self, first: Reference, after: Interpreter, new: FuncOp, settings: Settings):
         self.first, self.after, self.new, self.settings = first, after, new, settings
-        self.moved = _moved(first.function, new)
+        self.moved = transposes_between(first.function, new)
         self.rounding = Rounding(first, settings.seed)
         variables = first.interpreter.variables(first.function), after.variables(new)
         self.ports = Ports(first.function, *variables)
@@ -344,16 +344,6 @@ def _judge(
     except CompileError as error:
         return "unchecked", "; ".join(filter(None, [_cause(error), pair.lost_generality()]))
     return pair.judge(runs)
-
-
-def _moved(old: FuncOp, new: FuncOp) -> Transposes:
-    """The transposes of the signature that lie between the two."""
-
-    def since(earlier: dict[int, Permutation], now: dict[int, Permutation]):
-        undone = {index: inverse(permutation) for index, permutation in earlier.items()}
-        return undone | {i: permute(undone[i], p) if i in undone else p for i, p in now.items()}
-
-    return Transposes(*map(since, signature_transposes(old), signature_transposes(new)))
 
 
 def _transposed(arrays: list[Array], permutations: dict[int, Permutation]) -> list[Array]:

@@ -17,6 +17,8 @@ from conv_opt.ir.saved_models import entry_function
 from conv_opt.ir.symbols import functions_of
 from conv_opt.ir.tensors import is_float
 from conv_opt.ir.walking import all_ops
+from conv_opt.numerics import datasets
+from conv_opt.numerics.images import Pixels
 from conv_opt.numerics.interpreter import Interpreter
 from conv_opt.options import option
 from conv_opt.passes.general.kinds import constant_bytes, is_quantization_cast
@@ -50,7 +52,7 @@ class Quantize(Job):
     name = "quantize"
     LOSSY: ClassVar = True
 
-    calibration: str = option("", "An .npz file of samples: arg0.., stacked along the first axis")
+    calibration: str = option("", "Samples: an .npz or .npy file, or a folder of images")
     mode: Mode = option(
         "static",
         "dynamic measures activations at run time. weights and float16 round only weights",
@@ -66,6 +68,7 @@ class Quantize(Job):
         _FLOOR, "Keep as few tensors in float as it takes to reach this many dB"
     )
     function: str = option("", "The function that the samples are for (default: main)")
+    pixels: Pixels = option("", "The scale that the model expects of images")
 
     def steps(self) -> list[Step]:
         self._check_options()
@@ -89,7 +92,11 @@ class Quantize(Job):
 
     def samples_for(self, module: ModuleOp) -> tuple[FuncOp, Samples]:
         function = self._entry(module)
-        return function, Samples(self.calibration, Interpreter(module).input_types(function))
+        inputs = datasets.inputs_of(function, Interpreter(module).input_types(function))
+        return function, Samples(self.dataset(inputs))
+
+    def dataset(self, inputs: list[datasets.Input]) -> datasets.Dataset:
+        return datasets.read(self.calibration, inputs, pixels=self.pixels)
 
     def _entry(self, module: ModuleOp) -> FuncOp:
         function = entry_function(module, self.function or None)

@@ -1,19 +1,15 @@
-"""Calibration samples, read from an .npz file one at a time."""
+"""Calibration samples, and what each is used for."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from math import prod
 
 from xdsl.ir import Attribute
 
 from conv_opt.diagnostics import CompileError, warn
-from conv_opt.ir import shapes
-from conv_opt.ir.tensors import dtype_of, shape_of
+from conv_opt.ir.tensors import shape_of
 from conv_opt.lazy import Array, np
-from conv_opt.numerics.archives import Header, native, opened
-
-Batch = list[Array]
-"""The arguments of one run."""
+from conv_opt.numerics.datasets import Batch as Batch
+from conv_opt.numerics.datasets import Dataset
 
 _WILD = 16
 """A sample so many times as loud as another leaves that four bits."""
@@ -25,25 +21,15 @@ NEEDED_TO_SCORE = f"that takes {_MIN_TO_SCORE} or more calibration samples whose
 
 
 class Samples:
-    """`arg0`, `arg1`, ... are each stacked along their first axis.
-
-    A sample is one row of each, if all arguments have one batch size. Otherwise it is one run.
-
-    Statistics come from those `for_fitting`, and those `for_choosing` decide which steps stay.
+    """Statistics come from those `for_fitting`, and those `for_choosing` decide which steps stay.
     Those `for_scoring` do neither, so that they can tell what new inputs will get.
     """
 
-    def __init__(self, path: str, types: Sequence[Attribute]) -> None:
-        self._path, self._types = path, types
-        sizes = [(shape_of(type) or (1,))[0] or 1 for type in types]
-        shared = len(set(sizes)) == 1
-        self._batch = sizes[0] if shared else 1
-        self._rows = [1] * len(types) if shared else sizes
-        """Of each array, in one sample."""
-        self._names = [f"arg{index}" for index in range(len(types))]
-        with opened(path) as archive:
-            self._check_names(archive.names)
-            self._count = self._checked_count(list(map(archive.header, self._names)))
+    def __init__(self, dataset: Dataset) -> None:
+        if not dataset.inputs:
+            raise CompileError(f"{dataset.name} does not fit a function of 0 arguments")
+        self._dataset, self._batch = dataset, dataset.batch
+        self._types = [each.type for each in dataset.inputs]
         self._loudness = self._ranked()
         """Of each sample in use, the loudest first. The mean is about 1."""
         ranked = list(self._loudness)
@@ -61,7 +47,7 @@ class Samples:
         """A total hides that the quiet samples are lost, as they have so little of its signal."""
         peak, usual = self._loudness[self.loudest], np.median(list(self._loudness.values()))
         if peak > _WILD * usual > 0:
-            sample = f"sample {self.loudest} in '{self._path}'"
+            sample = f"sample {self.loudest} in {self._dataset.name}"
             cost = "the ranges serve it, which leaves few levels for the others"
             warn(f"{sample} is {peak / usual:.3g} times as loud as the median: {cost}")
 
@@ -82,55 +68,16 @@ class Samples:
                 yield list(map(_joined, zip(*filled, strict=True), self._types))
                 waiting = []
 
-    def _check_names(self, held: list[str]) -> None:
-        for index, type in enumerate(self._types):
-            if f"arg{index}" not in held:
-                found = ", ".join(held) or "no array"
-                message = f"has no array arg{index}, with samples of {type}: it has {found}"
-                raise CompileError(f"'{self._path}' {message}")
-        if not self._types or f"arg{len(self._types)}" in held:
-            count = len(self._types)
-            raise CompileError(f"'{self._path}' does not fit a function of {count} arguments")
-
-    def _checked_count(self, headers: list[Header]) -> int:
-        counts: list[int] = []
-        for index, (header, type) in enumerate(zip(headers, self._types, strict=True)):
-            shape, rows = shape_of(type), self._rows[index]
-            stacked = None if shape is None else (None, *shape[1:])
-            fits = header.shape and shapes.compatible(header.shape, stacked)
-            fits = fits and native(np.empty(0, header.dtype), type).dtype == dtype_of(type)
-            if not fits or not prod(header.shape) or header.shape[0] % rows:
-                raise self._misfit(index, header, stacked)
-            counts.append(header.shape[0] // rows)
-            if counts[-1] != counts[0]:
-                message = f"has {counts[-1]} samples, but arg0 has {counts[0]}"
-                raise CompileError(f"arg{index} in '{self._path}' {message}")
-        return counts[0]
-
-    def _misfit(self, index: int, header: Header, stacked: shapes.Shape) -> CompileError:
-        type, rows = self._types[index], self._rows[index]
-        sizes = ["N", *("?" if size is None else str(size) for size in (stacked or ())[1:])]
-        count = f"a multiple of {rows}" if rows > 1 else "at least 1"
-        empty = ", which is empty" if 0 in header.shape else ""
-        return CompileError(
-            f"arg{index} in '{self._path}' is "
-            f"{header.dtype}{shapes.formatted(header.shape)}{empty}; "
-            f"expected {dtype_of(type)}[{', '.join(sizes)}] with N {count}, for {type}"
-        )
-
     def _read(self, indices: Sequence[int]) -> Iterator[Batch]:
         wanted = set(indices)
-        with opened(self._path) as archive:
-            arrays = zip(*map(archive.pieces, self._names, self._rows), strict=True)
-            for index, sample in zip(range(max(wanted, default=-1) + 1), arrays, strict=False):
-                if index in wanted:
-                    yield list(map(native, sample, self._types))
+        numbered = zip(range(max(wanted, default=-1) + 1), self._dataset.samples(), strict=False)
+        return (sample for index, sample in numbered if index in wanted)
 
     def _ranked(self) -> dict[int, float]:
         """The finite samples, each once: a copy of one that shaped the model would flatter it."""
         firsts: dict[bytes, int] = {}
         rows: list[list[float]] = []
-        for index, sample in enumerate(self._read(range(self._count))):
+        for index, sample in enumerate(self._dataset.samples()):
             rows.append(list(map(_loudness, sample)))
             digest = hashlib.sha256(b"".join(array.tobytes() for array in sample)).digest()
             firsts.setdefault(digest, index)
@@ -147,13 +94,13 @@ class Samples:
     def _check_finite(self, is_finite: Array) -> None:
         """[samples, arguments]"""
         if not is_finite.all(axis=1).any():
-            name = f"arg{is_finite.sum(axis=0).argmin()}"
+            name = self._dataset.label(int(is_finite.sum(axis=0).argmin()))
             message = "has NaN or infinity in its samples; expected some with finite numbers"
-            raise CompileError(f"{name} in '{self._path}' {message}")
+            raise CompileError(f"{name} {message}")
         if found := np.argwhere(~is_finite).tolist():
             (sample, index), more = found[0], int((~is_finite).any(axis=1).sum()) - 1
             fate = f"left out, as {more} more are" if more else "left out"
-            warn(f"sample {sample} of arg{index} in '{self._path}' has NaN or infinity: {fate}")
+            warn(f"sample {sample} of {self._dataset.label(index)} has NaN or infinity: {fate}")
 
 
 def _spread(ranked: Sequence[int], count: int) -> list[int]:

@@ -1,5 +1,6 @@
 """What --report says about a module that has just been quantized."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import ClassVar
@@ -74,9 +75,11 @@ class Summary:
             yield from ("", "in float to reach min-snr, the most harmful first:")
             yield from (f"  {each}" for each in self.in_float)
         yield from ("", "   alone  accumulated  layer, the worst first")
+        uses = Counter(layer.layer for layer in self.layers)
         for layer in self.layers[:_MAX_LAYERS]:
             name = f" '{clipped(layer.layer, _MAX_NAME)}'" if layer.layer else ""
-            place = f" at line {layer.line}" if layer.line else ""
+            is_named = layer.layer and uses[layer.layer] == 1
+            place = f" at line {layer.line}" if layer.line and not is_named else ""
             ratios = f"{layer.snr_alone:5.1f} dB  {layer.snr_accumulated or 0:8.1f} dB"
             yield f"{ratios}  {layer.op}{name}{place}"
         if (more := len(self.layers) - _MAX_LAYERS) > 0:

@@ -12,6 +12,7 @@ from xdsl.dialects.builtin import TensorType, f32
 
 from conv_opt import CompileError, parse, to_text
 from conv_opt.context import new_context
+from conv_opt.numerics.datasets import Input
 from conv_opt.text.parser import parse_source
 from conv_opt.text.source import Source
 from conv_opt.tools import arrays, files
@@ -117,7 +118,7 @@ def test_any_damaged_byte_of_an_npz_is_harmless_or_an_error(tmp_path, compressio
     for index in range(len(whole)):
         path.write_bytes(whole[:index] + bytes([whole[index] ^ 0x55]) + whole[index + 1 :])
         try:
-            (array,) = arrays.read_inputs(str(path), [TensorType(f32, [2])])
+            [(array,)] = arrays.read_inputs(str(path), [Input("x", TensorType(f32, [2]))]).runs()
         except CompileError as error:
             assert "in.npz" in str(error)
         else:

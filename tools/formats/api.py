@@ -3,29 +3,29 @@
 import os
 from collections.abc import Mapping, Sequence
 from itertools import repeat
-from typing import TYPE_CHECKING
+from typing import Any, cast
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from conv_opt.context import new_context
+from conv_opt.diagnostics import CompileError
 from conv_opt.ir.shapes import Sizes
 from conv_opt.ir.verifier import verify
 from conv_opt.pipeline import run_passes
 from conv_opt.tools.formats import table
 from conv_opt.tools.formats.options import GivenShape, Options
 
-if TYPE_CHECKING:
-    from onnx import ModelProto
+_KERAS = ("keras", "tf_keras")
 
 
 def load(
-    model: "str | os.PathLike[str] | ModelProto",
+    model: Any,
     *,
     input_shapes: Sequence[Sizes] | Mapping[str, Sizes] = (),
     ctx: Context | None = None,
 ) -> ModuleOp:
-    """Reads a file in any format, or an `onnx.ModelProto`.
+    """Reads a file in any format, an `onnx.ModelProto` or a Keras model.
 
     `input_shapes` fixes dynamic sizes, in the inputs' order or by their names.
     """
@@ -38,8 +38,16 @@ def load(
         ctx or new_context(), [GivenShape(name, tuple(sizes)) for name, sizes in named]
     )
     if isinstance(model, str | os.PathLike):
-        return table.read(os.fspath(model), options)
-    module = table.function("onnx.reader:translate")(model, options)
+        return table.read(os.fspath(cast(str, model)), options)
+    # By name, as importing either package to ask would take seconds.
+    kinds = [(kind.__module__.partition(".")[0], kind.__name__) for kind in type(model).__mro__]
+    if keras := next((home for home, name in kinds if name == "Model" and home in _KERAS), None):
+        module = table.function("tensorflow.reader:translate_keras")(model, keras, options)
+    elif kinds[0][1] == "ModelProto":
+        module = table.function("onnx.reader:translate")(model, options)
+    else:
+        expected = "a path, an onnx.ModelProto or a Keras model"
+        raise CompileError(f"cannot load a {kinds[0][1]}: expected {expected}")
     verify(module)
     return module
 

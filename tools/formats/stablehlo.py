@@ -9,6 +9,7 @@ from xdsl.dialects.func import FuncOp
 
 from conv_opt.context import new_context
 from conv_opt.diagnostics import CompileError, op_error
+from conv_opt.ir import names
 from conv_opt.ir.properties import int_attr
 from conv_opt.ir.shapes import is_static
 from conv_opt.ir.symbols import functions_of, references
@@ -19,7 +20,7 @@ from conv_opt.text.parser import parse_source
 from conv_opt.text.printer import to_text as to_text
 from conv_opt.text.source import Source
 from conv_opt.tools import files
-from conv_opt.tools.formats import frameworks, names
+from conv_opt.tools.formats import frameworks
 from conv_opt.tools.formats.options import Options
 from conv_opt.tools.formats.signatures import bytecode_in
 

@@ -15,6 +15,7 @@ from xdsl.passes import ModulePass
 
 from conv_opt.diagnostics import CompileError, Diagnostic
 from conv_opt.ir.locations import Position
+from conv_opt.ir.names import port_names
 from conv_opt.ir.saved_models import entry_function
 from conv_opt.ir.tensors import shape_of
 from conv_opt.ir.verifier import verify
@@ -22,7 +23,6 @@ from conv_opt.options import suggestion
 from conv_opt.pipeline import get_pass as get_pass
 from conv_opt.tools import files
 from conv_opt.tools.formats import frameworks, signatures
-from conv_opt.tools.formats.names import port_names
 from conv_opt.tools.formats.options import Options, with_given_shapes
 
 
@@ -42,6 +42,8 @@ class Format(NamedTuple):
     """What lowers a module for the writer."""
     options: tuple[str, ...] = ()
     """Those that not every format takes. Without input_shapes, they are set after reading."""
+    is_read_back: bool = False
+    """Whether --verify-numerics checks the bytes, before they are written."""
 
 
 _FROM_TENSORFLOW = ("input_shapes", "outputs")
@@ -58,6 +60,7 @@ FORMATS = (
         "tflite.reader:read",
         "tflite.writer:write",
         job="to-tflite",
+        is_read_back=True,
         options=("flex",),
     ),
     Format(
@@ -68,6 +71,7 @@ FORMATS = (
         "onnx.reader:read",
         "onnx.writer:write",
         job="to-onnx",
+        is_read_back=True,
         options=("input_shapes", "opset"),
     ),
     Format(

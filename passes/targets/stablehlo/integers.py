@@ -9,17 +9,13 @@ The float ops between the casts are lowered first, and are then replaced here.
 from typing import cast
 
 from xdsl.dialects.builtin import (
-    ArrayAttr,
-    DictionaryAttr,
-    FloatAttr,
-    IntegerAttr,
     ModuleOp,
     f32,
     i16,
     i32,
 )
 from xdsl.dialects.func import FuncOp, ReturnOp
-from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 
 from conv_opt.analysis.calls import CallGraph
 from conv_opt.analysis.sizes import SizeAnalysis
@@ -40,6 +36,7 @@ from conv_opt.dialects.quant.casts import (
 from conv_opt.ir.constants import constant_of, is_constant
 from conv_opt.ir.control_flow import terminator_of
 from conv_opt.ir.interfaces import BroadcastInterface, RearrangeInterface
+from conv_opt.ir.signatures import Scale, note_scales
 from conv_opt.ir.symbols import body_of
 from conv_opt.ir.tensors import element_of, is_integer, rank_of, shape_of, with_element
 from conv_opt.ir.walking import all_ops, ops_of
@@ -284,10 +281,7 @@ def _update_signature(
 
 
 def _describe(function: FuncOp, key: str, types: dict[int, UniformType], count: int) -> None:
-    entries: list[dict[str, Attribute]] = [dict(each.data) for each in getattr(function, key) or ()]
-    entries = entries or [{} for _ in range(count)]
-    for index, type in types.items():
-        if not type.names_axes():
-            entries[index]["conv_opt.scale"] = FloatAttr(type.scales[0], f32)
-            entries[index]["conv_opt.zero_point"] = IntegerAttr(type.zero_points[0], i32)
-    function.properties[key] = ArrayAttr(map(DictionaryAttr, entries))
+    scales = {
+        i: Scale(t.scales[0], t.zero_points[0]) for i, t in types.items() if not t.names_axes()
+    }
+    note_scales(function, key, [scales.get(index) for index in range(count)])

@@ -226,11 +226,11 @@ def test_bfloat16_results_can_be_fed_back(tmp_path):
     [
         (
             {"arg0": np.ones((5, 4), "f4")},
-            "1:1: error: 'func.func' op @main needs tensor<4x5xf32> for arg0, but got float32[5",
+            "arg0 in 'in.npz' is float32[5, 4]; expected float32[N, 5]",
         ),
-        ({"arg0": np.ones((4, 5))}, "but got float64[4, 5]"),
-        ({"x": np.ones((4, 5), "f4")}, "the function takes arg0, but 'in.npz' has x"),
-        ({"arg0": np.array([None])}, "cannot read 'in.npz'"),
+        ({"arg0": np.ones((6, 5), "f4")}, "has 6 samples, but the model takes 4 at a time"),
+        ({"arg0": np.ones((4, 5), "i4")}, "is int32[4, 5]; expected float32"),
+        ({"arg0": np.array([None])}, "arg0 in 'in.npz' is object[1]"),
         ({"arg0": np.ones((4, 5), "f4")}, "m.mlir:2:6: error: 'tf.Unknown' op cannot be evaluated"),
     ],
 )

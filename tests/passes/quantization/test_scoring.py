@@ -14,6 +14,7 @@ from conv_opt.dialects import tf
 from conv_opt.ir.saved_models import entry_function
 from conv_opt.ir.tensors import tensor_type
 from conv_opt.ir.walking import all_ops
+from conv_opt.numerics.datasets import Input, gather
 from conv_opt.passes.quantization import marks
 from conv_opt.passes.quantization.samples import Samples
 from conv_opt.passes.quantization.statistics import Histogram, Range
@@ -83,7 +84,7 @@ def test_a_sample_that_is_loud_only_inside_is_served(effort, role, tmp_path):
     loud = samples[:, 1, 1, 0] = np.linspace(5, 20, 16)  # This alone ranks them.
     samples[..., 2] *= 1e-3
     types = [tensor_type((1, 4, 4, 3), Function().element)]
-    index = getattr(Samples(str(save(tmp_path, [samples])), types), role)[0]
+    index = getattr(Samples(gather(samples, [Input("x", *types)])), role)[0]
     samples[index, ..., 2] *= 30
     assert np.abs(samples[index]).max() == np.float32(loud[index])
     module = quantized(text, tmp_path, f"{effort} {NO_FLOOR}", [samples])
@@ -95,7 +96,7 @@ def test_a_sample_that_is_loud_only_inside_is_served(effort, role, tmp_path):
 def test_no_scoring_sample_shapes_the_model_not_even_as_a_copy(tmp_path):
     (samples,) = draw(TEXT, 16)
     tiled = np.tile(samples, (4, 1, 1, 1))
-    split = Samples(str(save(tmp_path, [tiled])), [tensor_type((1, 4, 4, 3), Function().element)])
+    split = Samples(gather(tiled, [Input("x", tensor_type((1, 4, 4, 3), Function().element))]))
     parts = (split.for_fitting, split.for_choosing, split.for_scoring)
     assert sorted(index % 16 for part in parts for index in part) == list(range(16))
     assert list(map(len, parts)) == [10, 2, 4] and split.loudest in split.for_fitting

@@ -24,14 +24,15 @@ from conv_opt.dialects.formulas.folding import FoldingBuilder
 from conv_opt.dialects.formulas.tensor import Tensor
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.control_flow import terminator_of
+from conv_opt.ir.names import set_port_names, set_size_names
 from conv_opt.ir.op import TensorOp
 from conv_opt.ir.shapes import ShapeError, require
 from conv_opt.ir.tensors import shape_of, with_shape
 from conv_opt.rewrite.editing import erase, erase_dead_ops
 from conv_opt.tools import files
 from conv_opt.tools.formats.frameworks import Refusal
-from conv_opt.tools.formats.names import set_port_names, set_size_names
 from conv_opt.tools.formats.onnx.node import Node, Scope
+from conv_opt.tools.formats.onnx.ports import note_port_scales
 from conv_opt.tools.formats.onnx.rules import RULES, quantization
 from conv_opt.tools.formats.onnx.tensors import (
     element_type,
@@ -108,6 +109,7 @@ class _Model:
         declared = {value.name: value for value in graph.input}
         set_size_names(function, "arg_attrs", [_size_names(declared[name]) for name in inputs])
         set_size_names(function, "res_attrs", list(map(_size_names, graph.output)))
+        note_port_scales(function, graph, list(inputs), self.path)
         erase_dead_ops(function)
         return ModuleOp([function])
 

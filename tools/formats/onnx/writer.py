@@ -19,11 +19,11 @@ from conv_opt.ir.constants import constant_of
 from conv_opt.ir.control_flow import terminator_of
 from conv_opt.ir.dense import Elements
 from conv_opt.ir.locations import layer_name
+from conv_opt.ir.names import port_names, signature_keys, size_names
 from conv_opt.ir.tensors import Typed, rank_of, shape_of, stored_element, tensor_type
 from conv_opt.passes.general.argument_shapes import GIVE_SHAPES
 from conv_opt.passes.targets.onnx.nodes import ELEMENTS
 from conv_opt.tools import files
-from conv_opt.tools.formats.names import port_names, signature_keys, size_names
 from conv_opt.tools.formats.options import Options, listed
 
 MAX_BYTES = 2**31 - 2**26

@@ -1,8 +1,9 @@
-"""A `Model` from a .keras or .h5 file."""
+"""A `Model` from a Keras model, or from a .keras or .h5 file."""
 
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,14 +21,14 @@ def load(path: Path, suffix: str, outputs: Sequence[str] = ()) -> Model:
         if path.is_file() and path.suffix != suffix:  # Keras goes by the name.
             path = shutil.copyfile(path, Path(folder, f"model{suffix}"))
         keras, model = _read(path)
+    return of_model(keras, model, outputs)
+
+
+def of_model(keras: Any, model: Any, outputs: Sequence[str] = ()) -> Model:
     if not getattr(model, "built", False) or not getattr(model, "inputs", None):
         raise Refusal("it does not record its inputs: start the model with keras.Input")
     paths = _layers_in(model, keras)
     records = {name: _record(paths[chosen_path(name, paths, "layer")]) for name in outputs}
-    for layer in paths.values():
-        # Keras takes any name, but a graph's nodes can only have these characters.
-        name = re.sub(r"^[^A-Za-z0-9.]|[^\w.\->]", ".", layer.name, flags=re.ASCII)
-        setattr(layer, "_name" if keras.__name__ == "tf_keras" else "name", name)
     tree = frameworks.tensorflow().nest if keras.__name__ == "tf_keras" else keras.tree
 
     def call(tensors: Sequence[Any]) -> Results:
@@ -36,7 +37,8 @@ def load(path: Path, suffix: str, outputs: Sequence[str] = ()) -> Model:
             arguments = tree.pack_sequence_as(model.input, list(tensors))
         for calls in records.values():
             calls.clear()
-        results = model(arguments, training=False)
+        with _named_for_graph(paths.values(), "_name" if keras.__name__ == "tf_keras" else "name"):
+            results = model(arguments, training=False)
         if records:
             return [
                 each for name in records for each in _recorded(name, tree.flatten(records[name]))
@@ -46,6 +48,19 @@ def load(path: Path, suffix: str, outputs: Sequence[str] = ()) -> Model:
     return Model(
         [Input(t.name, tuple(t.shape), t.dtype) for t in model.inputs], call, bool(outputs)
     )
+
+
+@contextmanager
+def _named_for_graph(layers: Iterable[Any], key: str) -> Generator[None]:
+    """Keras takes any name, but a graph's nodes can only have some characters."""
+    names = [(layer, layer.name) for layer in layers]
+    try:
+        for layer, name in names:
+            setattr(layer, key, re.sub(r"^[^A-Za-z0-9.]|[^\w.\->]", ".", name, flags=re.ASCII))
+        yield
+    finally:
+        for layer, name in names:
+            setattr(layer, key, name)
 
 
 def _read(path: Path) -> tuple[Any, Any]:

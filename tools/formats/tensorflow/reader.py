@@ -6,7 +6,9 @@ takes one for an address to fetch.
 
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -34,6 +36,15 @@ def read_keras(name: str, options: Options) -> ModuleOp:
         raise CompileError(f"cannot import '{name}': {cause}")
     suffix = ".h5" if head.startswith(signatures.HDF5) else ".keras"
     return _read(name, partial(keras_files.load, path, suffix), options)
+
+
+def translate_keras(model: Any, package: str, options: Options) -> ModuleOp:
+    """`package` is the Keras that made it, which is running."""
+    keras = import_module(package)
+    if (backend := keras.backend.backend()) != "tensorflow":
+        advice = "save it as a .keras file, and give that to conv-opt on the command line"
+        raise CompileError(f"cannot import '{model.name}': Keras runs on {backend}; {advice}")
+    return _read(model.name, partial(keras_files.of_model, keras, model), options)
 
 
 def read_graph_def(name: str, options: Options) -> ModuleOp:

@@ -13,11 +13,12 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute
 
 from conv_opt.diagnostics import CompileError, op_error
+from conv_opt.ir import names
 from conv_opt.ir.tensors import element_of, scalar_in, shape_of
 from conv_opt.passes.normalize.steps import normalize
 from conv_opt.pipeline import run_passes
 from conv_opt.tools import files
-from conv_opt.tools.formats import frameworks, names, stablehlo
+from conv_opt.tools.formats import frameworks, stablehlo
 from conv_opt.tools.formats.options import Options
 
 _CALLING_CONVENTION = 9

@@ -12,14 +12,13 @@ from conv_opt.diagnostics import op_error
 from conv_opt.dialects import tfl
 from conv_opt.dialects.quant import UniformType
 from conv_opt.dialects.quant.casts import uniform_type
-from conv_opt.ir import shapes
+from conv_opt.ir import names, shapes
 from conv_opt.ir.control_flow import terminator_of
 from conv_opt.ir.dense import Elements, elements_of
 from conv_opt.ir.locations import layer_name
 from conv_opt.ir.shapes import Shape
 from conv_opt.ir.tensors import shape_of
 from conv_opt.ir.walking import all_ops
-from conv_opt.tools.formats import names
 from conv_opt.tools.formats.tflite import memory, operators
 from conv_opt.tools.formats.tflite.first_shapes import first_shapes
 from conv_opt.tools.formats.tflite.memory import CONSTANTS

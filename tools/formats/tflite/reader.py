@@ -18,12 +18,12 @@ from xdsl.utils.exceptions import VerifyException
 
 from conv_opt.diagnostics import CompileError, Declined, clipped
 from conv_opt.dialects import tfl
+from conv_opt.ir import names
 from conv_opt.ir.shapes import Shape, ShapeError, require
 from conv_opt.ir.tensors import tensor_type
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import erase_dead_ops
 from conv_opt.tools import files
-from conv_opt.tools.formats import names
 from conv_opt.tools.formats.options import Options
 from conv_opt.tools.formats.tflite import rules
 from conv_opt.tools.formats.tflite.tensors import (

@@ -13,10 +13,10 @@ from support.op_cases import LONG, TABLE, cases
 from support.random_networks import random_inputs, random_network
 
 import conv_opt
+from conv_opt.ir.names import port_names, signature_keys
 from conv_opt.ir.symbols import all_functions
 from conv_opt.passes.normalize.steps import RAISE_TFL
 from conv_opt.passes.targets.tflite.builtins import KERNELS
-from conv_opt.tools.formats.names import port_names, signature_keys
 
 schema = pytest.importorskip("ai_edge_litert.schema_py_generated")
 litert = pytest.importorskip("support.litert")
