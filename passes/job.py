@@ -32,6 +32,8 @@ class Summary(Protocol):
 class Job(ModulePass):
     LOSSY: ClassVar[bool] = False
     """Whether it changes results by design."""
+    WEIGHT_BITS: ClassVar[int] = 8
+    """How many bits of a quantized weight the fast kernels of its runtime take."""
 
     def steps(self) -> Sequence[Step]:
         """In order. Each is a pass, and runs alone too."""
@@ -42,6 +44,10 @@ class Job(ModulePass):
             for step in self.steps():
                 step.apply(ctx, op)
                 after_step(self.name, step.name)
+
+    def before(self, target: "Job") -> "Job":
+        """With the defaults that suit the job which a command runs last."""
+        return self
 
     def summarizer(self, before: ModuleOp) -> Callable[[ModuleOp], Summary] | None:
         """Asked before the job runs. What it gives is called afterwards."""

@@ -11,6 +11,7 @@ from conv_opt import __version__, registry
 from conv_opt.diagnostics import CompileError, collecting_remarks
 from conv_opt.ir.verifier import has_quantized_calls, verify
 from conv_opt.options import warnings_about
+from conv_opt.passes.job import Job
 from conv_opt.pipeline import make_pass, parse_pipeline
 from conv_opt.text import source as sources
 from conv_opt.text.parser import parse_source
@@ -43,6 +44,8 @@ class _Driver:
         self.passes = list(_passes(line))
         last = [type(each) for each in self.passes[-1:]]
         self.passes += (j for j in table.lowering(self.format, self.options) if type(j) not in last)
+        if self.passes and isinstance(target := self.passes[-1], Job):
+            self.passes = [p.before(target) if isinstance(p, Job) else p for p in self.passes]
         for each in self.passes:
             for message in warnings_about(each):
                 console.warn(message, TOOL)

@@ -17,10 +17,17 @@ from conv_opt.ir.walking import all_ops
 _CONVOLUTION = re.compile(
     r"""tf\.(_Fused|Depthwise)?Conv[23][Dd]\w* | tf\.(Conv|XlaConv|XlaConvV2)
     | (mhlo|stablehlo)\.(convolution|dynamic_conv)
-    | tfl\.((depthwise_)?conv_[23]d(_transpose)?|transpose_conv)""",
+    | tfl\.((depthwise_)?conv_[23]d(_transpose)?|transpose_conv)
+    | onnx\.Conv(Transpose)? | linalg\.conv_\w+""",
     re.VERBOSE,
 )
-TRANSPOSES = {"tf.Transpose", "mhlo.transpose", "stablehlo.transpose", "tfl.transpose"}
+TRANSPOSES = {
+    "tf.Transpose",
+    "mhlo.transpose",
+    "stablehlo.transpose",
+    "tfl.transpose",
+    "onnx.Transpose",
+}
 _CASTS = {
     *(f"quantization.{kind}cast" for kind in "qds"),
     *(
@@ -33,13 +40,17 @@ _CASTS = {
 _COMPOSITE = re.compile(r"composite_(\w+?)_fn(?:_\d+)*")
 
 
+def _kind(op: Operation) -> str:
+    return f"onnx.{getattr(op, 'kind', '')}" if op.name == "onnx.node" else op_name(op)
+
+
 def is_convolution(op: Operation) -> bool:
     """Forward, transposed or a gradient."""
-    return _CONVOLUTION.fullmatch(op_name(op)) is not None
+    return _CONVOLUTION.fullmatch(_kind(op)) is not None
 
 
 def is_transpose(op: Operation) -> bool:
-    return op_name(op) in TRANSPOSES and len(op.results) == 1 and bool(op.operands)
+    return _kind(op) in TRANSPOSES and len(op.results) == 1 and bool(op.operands)
 
 
 def is_quantization_cast(op: Operation) -> bool:

@@ -80,11 +80,13 @@ def _sums_windows(x: SSAValue) -> bool:
     return isinstance(x.owner, hlo.ReduceWindowOp)
 
 
-def all_units(module: ModuleOp, integers_only: bool) -> list[Unit]:
+def all_units(module: ModuleOp, integers_only: bool, weight_bits: int = 8) -> list[Unit]:
     found: list[Unit] = []
     for function in functions_of(module).values():
         usual = units_of(function)
         found += integer_units(function, usual) if integers_only else usual
+    for parameters in (unit.parameters for unit in found if unit.parameters):
+        parameters.narrow_to(weight_bits)
     return found
 
 

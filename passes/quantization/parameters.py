@@ -42,6 +42,8 @@ class Parameters:
     bias: Array | None
     first_alike: "Parameters | None" = None
     """Among the layers that share these weights, as a detector's heads do. They stay alike."""
+    limit: int = 127
+    """How many steps the largest weight may be."""
 
     @cached_property
     def matrices(self) -> Matrices | None:
@@ -50,10 +52,16 @@ class Parameters:
         except ShapeError:
             return None
 
+    def narrow_to(self, bits: int) -> None:
+        """Trained steps stay, as do those of a depthwise layer, whose kernels never overflow."""
+        is_depthwise = self.matrices and self.matrices.places.shape[0] == self.channels.size > 1
+        if self.trained_scales is None and not is_depthwise:
+            self.limit = 2 ** (bits - 1) - 1
+
     def scales(self) -> Array:
-        """Each channel's largest weight is 127 steps, unless training chose steps that fit."""
+        """Each channel's largest weight is at the limit, unless training chose steps that fit."""
         peaks = self._per_scale(np.abs(self.weights))
-        scales = np.where(peaks > 0, peaks, peaks.max() or 1) / 127
+        scales = np.where(peaks > 0, peaks, peaks.max() or 1) / self.limit
         if self.trained_scales is not None:
             trained = self._per_scale(self.trained_scales)
             scales = np.where(peaks < 127.5 * trained, trained, scales)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar, Literal
 
@@ -63,6 +63,7 @@ class Quantize(Job):
     )
     input_type: PortType = option("", "The type of arguments, in place of io")
     output_type: PortType = option("", "The type of results, in place of io")
+    weight_bits: int = option(0, "7 or 8. The default is 8, or 7 where conv-opt writes .onnx")
     skip: str = option("", "Keep in float the layers whose name or op this regex finds")
     min_snr: float = option(
         _FLOOR, "Keep as few tensors in float as it takes to reach this many dB"
@@ -87,6 +88,10 @@ class Quantize(Job):
     def _integers_only(self) -> bool:
         return "float" not in self._port_types and not self.skip
 
+    def before(self, target: Job) -> Job:
+        bits = target.WEIGHT_BITS if self.mode == "static" else 0
+        return replace(self, weight_bits=self.weight_bits or bits)
+
     def summarizer(self, before: ModuleOp) -> Callable[[ModuleOp], Summary]:
         return partial(Summary.of, bytes_before=constant_bytes(before))
 
@@ -109,6 +114,8 @@ class Quantize(Job):
             re.compile(self.skip)
         except re.error as error:
             raise CompileError(f"quantize: skip is no regular expression: {error}") from None
+        if self.weight_bits not in (0, 7, 8):
+            raise CompileError(f"quantize: weight-bits is 7 or 8, not {self.weight_bits}")
         if self.min_snr not in (0, _FLOOR) and not self.calibration:
             raise CompileError("quantize: min-snr needs samples: add calibration=FILE.npz")
         if self._port_types != ("float", "float") and self.mode != "static":
@@ -121,14 +128,20 @@ class Quantize(Job):
             return
         marks.erase(all_ops(module))
         functions = functions_of(module).values()
-        units = all_units(module, self._integers_only)
+        units = all_units(module, self._integers_only, bits := self.weight_bits or 8)
         ports = (
             [] if self._port_types == ("float", "float") else self._float_ports(self._entry(module))
         )
         skipped = {} if self._integers_only else guards(units) | moments(units)
         skipped |= self._beyond_f16(units) | self._skipped(module, units)
         recipe = Recipe(
-            units, self.mode, {}, skipped, ports if units else [], integers_only=self._integers_only
+            units,
+            self.mode,
+            {},
+            skipped,
+            ports if units else [],
+            integers_only=self._integers_only,
+            weight_bits=bits,
         )
         if not any(unit.parameters for unit in units):
             warn("quantize: finds no tf or StableHLO layer with constant f32 weights")

@@ -59,6 +59,7 @@ class Recipe:
     scaled_clips: Sequence[ScaledClip] = ()
     integers_only: bool = False
     """Whether no tensor may stay in float."""
+    weight_bits: int = 8
 
     def scheme(self) -> Scheme:
         ranges, floats = {**self.measured, **self.fixed_ranges}, {**self.in_float, **self.skipped}

@@ -23,16 +23,18 @@ def compensated(parameters: Parameters, moments: Moments) -> Array:
     steps = matrices.of(weights / scales).reshape(groups, -1, outputs)
     for index, block in enumerate(moments.blocks):
         if np.isfinite(products := moments.products(index)).all():
-            steps[:, block] = _round_block(steps[:, block], products, moments.count)
+            steps[:, block] = _round_block(
+                steps[:, block], products, moments.count, parameters.limit
+            )
     return matrices.as_weights(steps, weights.shape) * scales
 
 
-def _round_block(steps: Array, products: Array, rows: int) -> Array:
+def _round_block(steps: Array, products: Array, rows: int, limit: int) -> Array:
     # The weights of the strongest inputs go last in the order, and so are rounded first.
     order = np.argsort(np.diagonal(products, 0, 1, 2).sum(axis=0), kind="stable")
     factor = _unit_cholesky(products.take(order, 1).take(order, 2), rows)
     rounded = np.empty_like(steps)
-    rounded[:, order] = _round_backwards(steps[:, order], factor)
+    rounded[:, order] = _round_backwards(steps[:, order], factor, limit)
     return rounded
 
 
@@ -48,7 +50,7 @@ def _unit_cholesky(products: Array, rows: int) -> Array:
     return factor.astype(np.float32)
 
 
-def _round_backwards(steps: Array, factor: Array) -> Array:
+def _round_backwards(steps: Array, factor: Array, limit: int) -> Array:
     """Row k of L'E is its own error plus those of later rows, which are known by then."""
     errors = np.zeros_like(steps)
     for end in range(steps.shape[1], 0, -_CHUNK):
@@ -57,7 +59,7 @@ def _round_backwards(steps: Array, factor: Array) -> Array:
         for k in reversed(range(start, end)):
             nearby = factor[:, None, k + 1 : end, k] @ errors[:, k + 1 : end]
             rounded = np.rint(targets[:, k - start] + nearby[:, 0])
-            errors[:, k] = steps[:, k] - np.minimum(np.maximum(rounded, -127), 127)
+            errors[:, k] = steps[:, k] - np.minimum(np.maximum(rounded, -limit), limit)
     return np.rint(steps - errors)
 
 

@@ -113,7 +113,7 @@ class ScaledCopy:
 
     def recipe(self, original: Recipe) -> Recipe:
         """For the copy, without ranges yet."""
-        units = all_units(self.module, original.integers_only)
+        units = all_units(self.module, original.integers_only, original.weight_bits)
         ending_in = {unit.outputs[0]: unit for unit in units}
         same = {unit: ending_in.get(self.copies[unit.outputs[0]]) for unit in original.units}
         clips = [

@@ -7,14 +7,14 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 
+PARTS = (
+    "base", "general", "normalize", "job", "fusion", "backprop", "decompose", "raising", "layout",
+    "lifting", "gradients", "quantization", "targets", "views", "tensorflow",
+)  # fmt: skip
 PARTS = [
     "compiler",
     "dialects",
-    *(
-        f"passes.{part}"
-        for part in """base general normalize job fusion backprop decompose raising layout lifting
-        gradients quantization targets views tensorflow""".split()
-    ),
+    *(f"passes.{part}" for part in PARTS),
     "tools",
 ]
 """Each may import those before it."""

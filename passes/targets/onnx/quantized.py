@@ -1,7 +1,8 @@
 """The casts of a quantized module, as the pairs that ONNX Runtime fuses into integer kernels.
 
-Integers are unsigned. On x86 without VNNI, its kernel for signed weights adds two products in 16
-bits, which saturate, and it turns signed activations into unsigned ones by itself.
+On x86 without VNNI, its kernel for signed weights adds two products in 16 bits, which saturate
+unless the weights have 7 bits. So those of 8 bits are unsigned, which is slower. Activations are
+unsigned too, as it would make them anyway.
 """
 
 from typing import Any, cast

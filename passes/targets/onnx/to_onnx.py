@@ -53,6 +53,7 @@ class ToONNX(Job):
     """Lower the whole module to standard ONNX nodes in NCHW, as an .onnx file holds them."""
 
     name = "to-onnx"
+    WEIGHT_BITS: ClassVar = 7
 
     opset: int = option(OPSET, f"The version of the standard: {OPSET} or later")
 

@@ -208,7 +208,8 @@ def test_paddings_that_follow_the_image_size(crops_swapped):
         *((equation, True) for equation in ("ab,bc->ac", "abc,dc->abd", "abc,adc->dab")),
         *((equation, True) for equation in ("abcd,cde->abe", "abc,abc->a", "a,b->ba", "ab,b->a")),
         *((equation, True) for equation in ("abc->cab", "ab->ab", "...c,cde->...de", "a,a->")),
-        *((equation, False) for equation in ("aa,ab->b", "ab,bc->c", "ab->a")),
+        *((equation, True) for equation in ("aa,ab->b", "ab,bc->c", "ab->a")),
+        ("a->aa", False),
     ],
 )
 def test_einsum_becomes_a_matrix_product(equation, lowers):

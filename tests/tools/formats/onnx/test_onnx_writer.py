@@ -11,6 +11,7 @@ from support.litert import assert_agree
 
 import conv_opt
 from conv_opt.dialects import tf
+from conv_opt.tools import opt
 from conv_opt.tools.formats.onnx import writer
 
 pytest.importorskip("onnxruntime")
@@ -161,3 +162,15 @@ def test_doubling_an_image_of_any_size_is_one_node():
     )
     model = assert_right(module, np.arange(30, dtype=np.float32).reshape(1, 2, 3, 5))
     assert onnx_files.kinds(model) == {"Resize": 1}
+
+
+@pytest.mark.parametrize(("option", "dtype"), [("", np.int8), ("weight-bits=8", np.uint8)])
+def test_weights_for_onnx_have_seven_bits_and_a_sign(option, dtype, tmp_path):
+    job = f"--quantize=calibration={EXAMPLES / 'shapes_samples.npz'} {option}"
+    assert (
+        opt.run([str(EXAMPLES / "shapes.mlir"), job, "-o", str(path := tmp_path / "a.onnx")]) == 0
+    )
+    stored = map(numpy_helper.to_array, onnx.load(path).graph.initializer)
+    dense = [each for each in stored if each.ndim == 4 and each.shape[1] > 1]
+    assert {each.dtype.type for each in dense} == {dtype}
+    assert dtype is np.uint8 or max(np.abs(each).max() for each in dense) == 63
