@@ -17,7 +17,9 @@ from conv_opt.ir.signatures import (
     signature_transposes,
     transposes_between,
 )
-from conv_opt.ir.tensors import shape_of
+from conv_opt.ir.symbols import body_of
+from conv_opt.ir.tensors import shape_of, with_shape
+from conv_opt.rewrite.editing import retype
 
 
 def align(first: FuncOp, second: FuncOp) -> None:
@@ -25,7 +27,7 @@ def align(first: FuncOp, second: FuncOp) -> None:
 
     Only MLIR text keeps such notes, so for other files the sizes have to tell.
     """
-    if first.is_declaration or second.is_declaration:
+    if body_of(first) is None or body_of(second) is None:
         return
     if TRANSPOSED not in second.attributes:
         _order_by_names(first, second)
@@ -37,6 +39,17 @@ def align(first: FuncOp, second: FuncOp) -> None:
                 if index in noted:
                     note_transposed(second, f"{stem}{index}", inverse(noted[index]))
                 note_transposed(second, f"{stem}{index}", order)
+
+
+def fix_batch(first: FuncOp, second: FuncOp) -> None:
+    """Where only the second has a fixed batch size, so that samples go to both in such runs."""
+    if (body := body_of(first)) is None:
+        return
+    for argument, type in zip(list(body.args), second.function_type.inputs, strict=False):
+        own, other = shape_of(argument), shape_of(type)
+        if own and other and own[0] is None and other[0] is not None:
+            retype(argument, with_shape(argument, (other[0], *own[1:])))
+            first.update_function_type()
 
 
 def _other_order(a: Attribute, b: Attribute, noted: Permutation | None) -> Permutation | None:

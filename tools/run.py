@@ -177,6 +177,8 @@ def _compare(first: ModuleOp, second: ModuleOp, line: CommandLine) -> Outcome:
     if (pair := _entries(first, second, line.get("function"))) is None:
         return _verify(first, second, line)
     pairing.align(*pair)
+    if line.get("inputs"):
+        pairing.fix_batch(*pair)
     quantized = list(map(scores.is_quantized, (first, second), pair))
     if not any(quantized) or line.get("rtol") is not None or line.get("atol"):
         return _verify(first, second, line)
@@ -220,11 +222,17 @@ def _score(first: ModuleOp, second: ModuleOp, line: CommandLine) -> Outcome:
     pair = _entries(modules[0], modules[1], line.get("function"))
     assert pair is not None
     scorer = scores.Scorer(Runner(modules[0], pair[0]), Runner(modules[1], pair[1]), modules)
-    if (path := line.get("inputs")) is None:
+    if path := line.get("inputs"):
+        dataset = arrays.read_inputs(path, scorer.inputs, pixels=line.get("pixels", ""))
+        found = scorer.scores(dataset.runs(), dataset.count // dataset.batch)
+    else:
         found = scorer.scores(scorer.drawn(line.get("seed", 0)), scores.DRAWS)
-        return [*map(str, found), "These are random inputs: give real ones with --inputs."], []
-    dataset = arrays.read_inputs(path, scorer.inputs, pixels=line.get("pixels", ""))
-    found = scorer.scores(dataset.runs(), dataset.count // dataset.batch)
+    lines = list(map(str, found))
     lost = (score.name for score in found if score.decibels < _USELESS)
-    failures = [Diagnostic(f"{name} is mostly noise: under {_USELESS:g} dB") for name in lost]
-    return list(map(str, found)), failures
+    failures = [f"{name} is mostly noise: under {_USELESS:g} dB" for name in lost]
+    if not path:
+        lines.append("These are random inputs: give real ones with --inputs.")
+    if not path and not line.get("function"):
+        others = (n for n, f in functions_of(modules[0]).items() if is_public(f) and f != pair[0])
+        failures += (f"@{name}: unchecked: score it with --function" for name in others)
+    return lines, list(map(Diagnostic, failures))

@@ -116,6 +116,26 @@ def test_another_model_is_noise(command, tmp_path):
     command(opt, "other.mlir -o q.tflite", quantize())
     status, text = command(run, "m.mlir --compare q.tflite --inputs x.npz")
     assert status == 1 and "mostly noise" in text and decibels(text) < 0
+    assert command(run, "m.mlir --compare q.tflite")[0] == 1
+
+
+def test_a_file_with_a_fixed_batch_size(command):
+    model, samples = str(EXAMPLES / "shapes.mlir"), np.load(EXAMPLES / "shapes_samples.npz")
+    np.save("few.npy", samples["arg0"][:3])
+    command(opt, "--input-shape=1,24,24,1 -o one.tflite", model)
+    expected = 0, "@main: verified: on each of 3 runs\n"
+    assert command(run, "--compare one.tflite --inputs few.npy", model) == expected
+
+
+def test_no_function_is_passed_over(command, tmp_path):
+    module = conv_opt.parse(classifier())
+    (tmp_path / "two.mlir").write_text(
+        str(module.ops.first) + str(module.ops.first).replace("@main", "@other")
+    )
+    command(opt, "m.mlir --quantize=mode=weights -o q.tflite")
+    assert command(run, "m.mlir --compare q.tflite")[0] == 0
+    status, text = command(run, "two.mlir --compare q.tflite")
+    assert status == 1 and "@other: unchecked" in text
 
 
 def test_ports_are_paired_by_name(command, tmp_path):
