@@ -31,7 +31,7 @@ def test_only_the_signature_takes_transposes():
     module, image = unet()
     before = conv_opt.to_text(module)
     kinds = onnx_files.kinds(assert_right(module, image))
-    assert kinds["Transpose"] == 2 and kinds["ConvTranspose"] and not kinds["Add"]
+    assert kinds["Transpose"] == 2 and kinds["ConvTranspose"] and not kinds["Mul"]
     assert conv_opt.to_text(module) == before
     switched = conv_opt.run_passes(module, "to-nchw{signature=true}")
     assert not onnx_files.kinds(onnx_files.exported(switched))["Transpose"]
