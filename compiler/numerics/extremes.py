@@ -1,4 +1,12 @@
-"""Inputs on which an epsilon, a clip or a guard matters. Normal noise never reaches those."""
+"""Inputs on which an epsilon, a clip or a guard matters. Normal noise never reaches those.
+
+On these each element is judged alone. It may be off by the default `rtol` times its own magnitude,
+or by 16 times as much as it moves when the first module's arithmetic gets random errors, of up to
+2**-16 in f32. A given `rtol` means what it does on other inputs, and `atol` grows with the result's
+scale. Where large inputs make the first module's result infinite or NaN, the second may give
+anything. A draw is skipped if the first module refuses it, converts it to an integer out of range,
+quantizes a NaN, makes NaN weights of it, or has a size that depends on it.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
