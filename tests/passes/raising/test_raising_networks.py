@@ -105,8 +105,7 @@ def jax_cases(jax):
 
 @pytest.mark.parametrize("batch", [2, "n"])
 def test_what_jax_prints(batch):
-    jax = pytest.importorskip("jax")
-    pytest.importorskip("jax.export")  # Older releases do not import it by themselves.
+    jax = pytest.importorskip("jax", minversion="0.10")
     shape = (*jax.export.symbolic_shape(str(batch)), 6, 8, 4)
     x = np.random.default_rng(1).normal(size=(2, 6, 8, 4)).astype(np.float32) * 3
     wrong, cases = {}, jax_cases(jax)
@@ -201,8 +200,7 @@ def test_only_the_order_of_the_values_makes_an_argmax(key):
 
 
 def test_sorting_puts_nan_last():
-    jax = pytest.importorskip("jax")
-    pytest.importorskip("jax.export")  # Older releases do not import it by themselves.
+    jax = pytest.importorskip("jax", minversion="0.10")
     x = np.array([[2, np.nan, np.inf, -1, 2], [np.nan, 0, -np.inf, np.nan, 3]], np.float32)
     function = jax.jit(lambda x: (jax.numpy.sort(x), jax.numpy.argsort(x)))
     module = raised(jax.export.export(function)(x).mlir_module())

@@ -8,7 +8,7 @@ import pytest
 
 import conv_opt
 
-jax = pytest.importorskip("jax")
+jax = pytest.importorskip("jax", minversion="0.10")
 jnp, lax = jax.numpy, jax.lax
 X = np.random.default_rng(0).uniform(-0.9, 0.9, (4, 4)).astype(np.float32)
 
