@@ -31,6 +31,7 @@ from conv_opt.ir.interfaces import BroadcastInterface, RearrangeInterface, Resha
 from conv_opt.ir.permuting import SizeQueryInterface
 from conv_opt.ir.tensors import rank_of, shape_of
 from conv_opt.lazy import Array, np
+from conv_opt.passes.quantization.borders import Borders
 from conv_opt.passes.quantization.statistics import SATURATED, Extremes, Range
 from conv_opt.passes.quantization.units import Unit, Use
 from conv_opt.rewrite.builder import Builder
@@ -91,8 +92,13 @@ def times(build: Builder, x: SSAValue, axis: int, factors: Array) -> SSAValue:
 class ChannelGraph:
     """Follows each output channel of a layer to the layers that read it."""
 
-    def __init__(self, units: Sequence[Unit], skipped: Collection[Unit] = ()) -> None:
+    def __init__(
+        self, units: Sequence[Unit], skipped: Collection[Unit] = (), ports: Collection[SSAValue] = ()
+    ) -> None:
         self.units = units
+        self.entries: set[SSAValue] = set()
+        """Results of float ops, which a product can scale."""
+        self._borders = Borders(units, skipped, ports)
         self.lanes: dict[SSAValue, Lanes] = {}
         self.readers: list[Unit] = []
         """The layers whose weights can undo the factors of their input."""
@@ -103,7 +109,7 @@ class ChannelGraph:
         self.clipped = {unit.outputs[0] for unit in units if unit.activation == "relu6"}
         self._tied = IntDisjointSet(size=0)
         """Channels that are added up take one factor."""
-        self._families = DisjointSet([unit.outputs[0] for unit in units])
+        self._families = DisjointSet([*{v: 0 for u in units for v in (*u.variables, *u.outputs)}])
         self._followed: set[Use] = set()
         self._from_layers: set[SSAValue] = set()
         for unit in units:
@@ -181,9 +187,19 @@ class ChannelGraph:
         gates = {each.gate.value: self.lanes[each.image].axis for each in self.excitations}
         return gates | {value: lanes.axis for value, lanes in self.lanes.items()}
 
+    def _add_entry(self, value: SSAValue, axis: int) -> None:
+        shape = shape_of(value) or ()
+        if value in self.lanes or len(shape) < 2 or not self._borders.comes_from_float(value):
+            return
+        axis = -1 if axis % len(shape) == len(shape) - 1 else axis % len(shape)
+        if axis in (-1, 1) and (size := shape[axis]) and _dialect_of(value) in PRODUCTS:
+            self.lanes[value] = Lanes(axis, np.array([self._tied.add() for _ in range(size)]))
+            self.entries.add(value)
+
     def _add_layer(self, unit: Unit) -> None:
         parameters, use = unit.parameters, unit.inputs[0]
         assert parameters and parameters.matrices
+        self._add_entry(use.value, parameters.matrices.input_axis)
         lanes, rank = self.lanes.get(use.value), rank_of(use.value)
         if lanes and rank and lanes.axis % rank == parameters.matrices.input_axis % rank:
             self._followed.add(use)
@@ -262,10 +278,19 @@ class ChannelGraph:
                 rooms[value] = Range(room.low, min(room.high, 6))
         return rooms
 
-    def is_free(self, value: SSAValue) -> bool:
-        """Whether all that reads it can take scaled channels."""
+    def exits(self, value: SSAValue) -> list[Use]:
+        """The uses that need its true values."""
         uses = (Use(use.operation, use.index) for use in value.uses)
-        return all(use in self._followed or isinstance(use.op, SizeQueryInterface) for use in uses)
+        return [u for u in uses if u not in self._followed and not isinstance(u.op, SizeQueryInterface)]
+
+    def is_free(self, value: SSAValue) -> bool:
+        """Whether all that reads it can take scaled channels, or unscale them in float."""
+        can_unscale = bool(rank_of(value)) and _dialect_of(value) in PRODUCTS
+        return all(can_unscale and self._borders.leads_to_float(u.op) for u in self.exits(value))
+
+    def needs_product(self, value: SSAValue) -> bool:
+        """In float, for its channels to be scaled."""
+        return value in self.entries or bool(self.exits(value))
 
 
 def can_scale(unit: Unit) -> bool:
@@ -273,6 +298,10 @@ def can_scale(unit: Unit) -> bool:
     if (parameters := unit.parameters) is None or parameters.first_alike:
         return False
     return parameters.trained_scales is None and parameters.matrices is not None
+
+
+def _dialect_of(value: SSAValue) -> str:
+    return cast(Operation, value.owner).dialect_name()
 
 
 def _can_restore(unit: Unit) -> bool:

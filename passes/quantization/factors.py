@@ -24,6 +24,7 @@ _COMPENSATED = 0.3
 """About what compensated rounding leaves of the weights' noise."""
 _WORTH_A_PRODUCT = 2e-4
 """Of noise per signal: what scaling must save where it adds an op before a gate."""
+_WORTH_A_FLOAT_PRODUCT = 5e-4
 _TINY = 1e-30
 
 
@@ -92,6 +93,9 @@ def _readers(
     """With the importance of every channel, which is carried back from the last layer."""
     readers: dict[SSAValue, list[_Reader]] = {}
     importance = np.zeros(graph.channel_count)
+    for value in graph.lanes:
+        if value in extremes and graph.exits(value) and graph.is_free(value):
+            np.add.at(importance, graph.channels(value), 1 / (extremes[value].variance.sum() + _TINY))
     for unit in reversed(graph.readers):
         x, y = unit.inputs[0].value, unit.outputs[0]
         if x in extremes:
@@ -119,6 +123,8 @@ class _Family:
         self._extremes = {v: extremes[v] for v in values if v in extremes and graph.is_free(v)}
         self._rooms = rooms
         self._gated = [value for value in values if value in graph.gates]
+        self._price = _WORTH_A_PRODUCT * len(self._gated)
+        self._price += _WORTH_A_FLOAT_PRODUCT * sum(map(graph.needs_product, values))
         self._is_clipped = any(value in graph.clipped for value in values)
         self._is_pinned = np.zeros(len(self.channels), bool)
         for value in values:
@@ -126,7 +132,7 @@ class _Family:
 
     def best(self, readers: Sequence[_Reader], importance: Array) -> Array:
         factors = np.ones(len(self.channels))
-        least = self._noise(factors, readers, importance) - _WORTH_A_PRODUCT * len(self._gated)
+        least = self._noise(factors, readers, importance) - self._price
         for setting in self._settings() if not self._is_pinned.all() else ():
             tried = (self._factors(setting, [half]) for half in (0, 1))
             if (noise := sum(self._noise(each, readers, importance) for each in tried) / 2) < least:

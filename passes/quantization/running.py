@@ -9,6 +9,8 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
+from conv_opt.dialects import tf
+from conv_opt.dialects.hlo import chlo
 from conv_opt.dialects.quant import UniformType, arrays
 from conv_opt.dialects.quant.casts import QuantizationCast
 from conv_opt.ir.constants import is_constant
@@ -62,13 +64,27 @@ class Runner(Interpreter):
         if (results := self._fixed.get(op)) is None:
             if op in self.weights:
                 operands[1] = self.weights[op]
-            results = self._round(op.results, super()._run_op(op, operands, values))
+            if isinstance(op, tf.ErfOp | chlo.ErfOp) and operands[0].dtype == np.float32:
+                results = [_quick_erf(operands[0])]
+            else:
+                results = super()._run_op(op, operands, values)
+            results = self._round(op.results, results)
             is_cast = isinstance(op, QuantizationCast)
             if is_constant(op) or (is_cast and op.operands[0].owner in self._fixed):
                 self._fixed[op] = results
         if self._watch:
             self._watch(op, operands, results)
         return results
+
+
+def _quick_erf(x: Array) -> Array:
+    """Within 1e-6, by formula 7.1.26 of Abramowitz and Stegun. NumPy has no erf of its own."""
+    t = 1 / (1 + 0.3275911 * np.abs(x))
+    tail = t * 1.061405429
+    for coefficient in (-1.453152027, 1.421413741, -0.284496736, 0.254829592):
+        tail += coefficient
+        tail *= t
+    return np.asarray(np.copysign(1 - tail * np.exp(-np.minimum(x * x, 25)), x), x.dtype)
 
 
 class Meter:

@@ -21,7 +21,7 @@ from conv_opt.passes.quantization.equalization import (
 from conv_opt.passes.quantization.integers import all_units
 from conv_opt.passes.quantization.recipe import Recipe
 from conv_opt.passes.quantization.statistics import SATURATED, Extremes, Range
-from conv_opt.passes.quantization.units import Unit
+from conv_opt.passes.quantization.units import Unit, Use
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import replace_value, set_operand
 
@@ -43,6 +43,11 @@ class ScaledCopy:
                 self._split_hard_swish(x, gate)
             elif (factors[x] != 1).any():
                 self._unscale_for_sigmoid(x, gate)
+        self._entered: dict[SSAValue, SSAValue] = {}
+        self._unscaling: list[SSAValue] = []
+        for value in graph.lanes:
+            if graph.needs_product(value) and (factors[value] != 1).any():
+                self._cross_border(value)
         self._excited: dict[SSAValue, tuple[SSAValue, Array]] = {}
         """For each product with a gate, that gate and what it is multiplied by."""
         for excitation in graph.excitations:
@@ -51,7 +56,7 @@ class ScaledCopy:
             self._scale_layer(unit)
 
     def _op(self, op: Operation) -> Operation:
-        return cast(Operation, self.copies[op.results[0]].owner)
+        return _owner(self.copies[op.results[0]])
 
     def _unscaled(self, build: Builder, x: SSAValue, range: Range) -> SSAValue:
         value = times(build, self.copies[x], self._graph.lanes[x].axis, 1 / self._factors[x])
@@ -72,6 +77,24 @@ class ScaledCopy:
         result = build(PRODUCTS[build.dialect], self.copies[x], ramp, type=x.type)
         replace_value(last.results[0], result)
         self.copies[gate.outputs[0]] = result
+
+    def _cross_border(self, value: SSAValue) -> None:
+        """Conv2D(Rsqrt(x), w)    =>    Conv2D(Rsqrt(x) * s, w / s), and so on the way out"""
+        x, axis, factors = self.copies[value], self._graph.lanes[value].axis, self._factors[value]
+        exits = {Use(self._op(use.op), use.position) for use in self._graph.exits(value)}
+        uses, build = {Use(use.operation, use.index) for use in x.uses}, Builder.after(_owner(x))
+        if value in self._graph.entries:
+            uses, product = uses - exits, times(build, x, axis, factors)
+            self._entered[value] = product
+        else:
+            uses, product = exits, times(build, x, axis, 1 / factors)
+            self._unscaling.append(product)
+        for use in uses:
+            use.op.operands[use.position] = product
+
+    def tensor(self, value: SSAValue) -> SSAValue:
+        """The copy's, with scaled channels."""
+        return self._entered.get(value) or self.copies[value]
 
     def _rescale_gate(self, excitation: Excitation) -> None:
         """x * gate    =>    x * (gate * (t / s))"""
@@ -107,7 +130,7 @@ class ScaledCopy:
             new: extremes[x].scaled(k) for new, (x, k) in self._excited.items() if x in extremes
         }
         return gates | {
-            self.copies[value]: each.above(flat_below(value)).scaled(factors.get(value, 1))
+            self.tensor(value): each.above(flat_below(value)).scaled(factors.get(value, 1))
             for value, each in extremes.items()
         }
 
@@ -122,15 +145,22 @@ class ScaledCopy:
             if value in self._graph.clipped and (factors != 1).any()
             for new in [ending_in[self.copies[value]]]
         ]
+        skipped = {new: why for old, why in original.skipped.items() if (new := same[old])}
+        borders = (*self._entered.values(), *self._unscaling)
+        skipped |= {ending_in[value]: "" for value in borders if value in ending_in}
         return replace(
             original,
             units=units,
             measured={},
-            skipped={new: why for old, why in original.skipped.items() if (new := same[old])},
+            skipped=skipped,
             ports=[self.copies[value] for value in original.ports],
             fixed_ranges=self._fixed,
             scaled_clips=clips,
         )
+
+
+def _owner(value: SSAValue) -> Operation:
+    return cast(Operation, value.owner)
 
 
 def _ramp(build: Builder, x: SSAValue) -> SSAValue:

@@ -100,7 +100,7 @@ def _candidates(recipe: Recipe, calibration: Calibration, searches: bool) -> lis
     if searches and not samples.for_choosing:
         warn("quantize: too few samples to set some aside: taking minimum and maximum")
         searches = False
-    graph = ChannelGraph(units if searches else (), recipe.skipped)
+    graph = ChannelGraph(units if searches else (), recipe.skipped, recipe.ports)
     axes = graph.axes()
     fitting, choosing, scoring = (
         calibration.extremes(indices, units, axes)

@@ -105,7 +105,7 @@ class Search:
     def _with_headroom(self, share: float) -> Recipe:
         ranges, measured = dict(self.recipe.ranges), self.recipe.measured
         for original, each in self._extremes.items():
-            value = self._copy.copies[original] if self._copy else original
+            value = self._copy.tensor(original) if self._copy else original
             chosen, factors = (
                 ranges.get(value, measured[value]),
                 [f**share for f in each.headroom()],

@@ -9,6 +9,8 @@ from conv_opt.lazy import Array, np
 _TAIL = 6
 _MAX_HEADROOM = 1.25
 _ROWS_FOR_VARIANCE = 64
+_PIECE = 1 << 16
+"""So many elements stay in the cache."""
 _BINS = 2048
 _TRIED_SHARES = 24
 _MAX_BLOCK = 2304
@@ -62,7 +64,7 @@ class Extremes:
         """Of some of each channel's elements: their count, their sum and that of their squares."""
 
     def add(self, x: Array) -> None:
-        rows = x.reshape(-1, 1) if self._axis is None else _channels_last(x, self._axis)
+        rows = x.ravel(order="K")[:, None] if self._axis is None else _channels_last(x, self._axis)
         low, high = rows.min(axis=0, initial=0), rows.max(axis=0, initial=0)
         is_turn = (np.arange(2) == self._runs % 2)[:, None]
         self.lows = np.minimum(self.lows, np.where(is_turn, low, 0))
@@ -120,9 +122,18 @@ class Histogram:
         self._counts = np.zeros(_BINS, np.int64)
 
     def add(self, x: Array) -> None:
-        # Zero is exact in every type, and after a ReLU most elements are zero.
-        bins = np.clip((x[x != 0] - self._range.low) / self._step + 0.5, 0, _BINS - 1)
-        self._counts += np.bincount(bins.astype(np.intp), minlength=_BINS)
+        x = x.ravel(order="K")
+        for start in range(0, x.size, _PIECE):
+            piece = x[start : start + _PIECE]
+            self._counts += np.bincount(self._bins(piece), minlength=_BINS)
+            # Zero is exact in every type, and after a ReLU most elements are zero.
+            self._counts[self._bins(np.zeros(1, x.dtype))] -= np.count_nonzero(piece == 0)
+
+    def _bins(self, x: Array) -> Array:
+        bins = x - self._range.low
+        bins /= self._step
+        bins += 0.5
+        return bins.clip(0, _BINS - 1, out=bins).astype(np.intp)
 
     def least_squares_range(self, clipping_cost: float = 1) -> Range:
         """The one in which rounding and clipping together cost least."""
