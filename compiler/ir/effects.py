@@ -50,4 +50,6 @@ def is_resource(typed: Typed) -> bool:
     element = element_of(typed)
     if element.name == "tf_type.resource":
         return True
+    if element.name.startswith("quant."):  # Its text may have thousands of scales.
+        return False
     return scalar_of(element) is None and str(element).startswith("!tf_type.resource")

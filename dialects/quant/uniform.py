@@ -2,11 +2,13 @@
 
 import math
 import re
+import struct
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self, cast
 
 from xdsl.dialects.builtin import (
     AnyFloat,
+    BytesAttr,
     DenseArrayBase,
     IntAttr,
     IntegerType,
@@ -86,7 +88,8 @@ class UniformType(ParametrizedAttribute, TypeAttribute, QuantizedElement):
         low, high = storage_range or (lowest + narrow_range, highest)
         if not lowest <= low < high <= highest:
             raise ValueError(f"{storage} cannot store the range {low}:{high}")
-        if not values or not all(0 < _rounded(value, expressed) < math.inf for value in values):
+        ends = (min(values), max(values)) if values and not any(map(math.isnan, values)) else (0,)
+        if not all(0 < _rounded(value, expressed) < math.inf for value in ends):
             raise ValueError(f"expected scales that are positive and finite in {expressed}")
         if axis is not None and axis < 0:
             raise ValueError(f"expected an axis that is not negative, but got {axis}")
@@ -240,7 +243,7 @@ def _parameters(
         storage,
         *map(IntAttr, bounds),
         expressed,
-        DenseArrayBase.from_list(f64, list(map(float, scales))),
+        DenseArrayBase(f64, BytesAttr(struct.pack(f"<{len(scales)}d", *scales))),
         _integers(zero_points),
         _integers(shape),
         NoneAttr() if axis is None else IntAttr(axis),
@@ -249,7 +252,11 @@ def _parameters(
 
 
 def _integers(values: Sequence[int]) -> Attribute:
-    return DenseArrayBase.from_list(i64, values)
+    """Packed at once, as `from_list` takes long over a layer's thousand channels."""
+    try:
+        return DenseArrayBase(i64, BytesAttr(struct.pack(f"<{len(values)}q", *values)))
+    except struct.error:
+        return DenseArrayBase.from_list(i64, values)  # Which wraps, or names the fault.
 
 
 def _values(array: DenseArrayBase) -> tuple[Any, ...]:
@@ -258,7 +265,8 @@ def _values(array: DenseArrayBase) -> tuple[Any, ...]:
 
 def _flattened(nested: Any) -> tuple[list[Any], tuple[int, ...]]:
     """The numbers in a number, in nested lists or in an array, and their shape."""
-    nested = nested.tolist() if hasattr(nested, "tolist") else nested
+    if hasattr(nested, "ravel"):
+        return nested.ravel().tolist(), nested.shape
     if not isinstance(nested, Sequence):
         return [nested], ()
     return _stacked([_flattened(item) for item in cast(Sequence[Any], nested)])

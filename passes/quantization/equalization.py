@@ -93,7 +93,10 @@ class ChannelGraph:
     """Follows each output channel of a layer to the layers that read it."""
 
     def __init__(
-        self, units: Sequence[Unit], skipped: Collection[Unit] = (), ports: Collection[SSAValue] = ()
+        self,
+        units: Sequence[Unit],
+        skipped: Collection[Unit] = (),
+        ports: Collection[SSAValue] = (),
     ) -> None:
         self.units = units
         self.entries: set[SSAValue] = set()
@@ -281,7 +284,9 @@ class ChannelGraph:
     def exits(self, value: SSAValue) -> list[Use]:
         """The uses that need its true values."""
         uses = (Use(use.operation, use.index) for use in value.uses)
-        return [u for u in uses if u not in self._followed and not isinstance(u.op, SizeQueryInterface)]
+        return [
+            u for u in uses if u not in self._followed and not isinstance(u.op, SizeQueryInterface)
+        ]
 
     def is_free(self, value: SSAValue) -> bool:
         """Whether all that reads it can take scaled channels, or unscale them in float."""

@@ -95,7 +95,7 @@ def _readers(
     importance = np.zeros(graph.channel_count)
     for value in graph.lanes:
         if value in extremes and graph.exits(value) and graph.is_free(value):
-            np.add.at(importance, graph.channels(value), 1 / (extremes[value].variance.sum() + _TINY))
+            np.add.at(importance, graph.channels(value), _unknown_importance(extremes[value]))
     for unit in reversed(graph.readers):
         x, y = unit.inputs[0].value, unit.outputs[0]
         if x in extremes:
@@ -106,6 +106,13 @@ def _readers(
             channels = graph.channels(x)
             np.add.at(importance, channels, np.resize(reader.importance, len(channels)))
     return readers, importance
+
+
+def _unknown_importance(extremes: Extremes) -> Array:
+    """A float op may keep the channels' sizes, or even them out as a norm does. This is between."""
+    deviation = np.sqrt(extremes.variance)
+    weights = 1 / (deviation + _LEAST_SHARE * deviation.max() + _TINY)
+    return weights / ((weights * extremes.variance).sum() + _TINY)
 
 
 class _Family:

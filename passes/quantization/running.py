@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import zip_longest
 from typing import Any
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, f32, i8
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
 from conv_opt.dialects import tf
 from conv_opt.dialects.hlo import chlo
 from conv_opt.dialects.quant import UniformType, arrays
-from conv_opt.dialects.quant.casts import QuantizationCast
+from conv_opt.dialects.quant.casts import Dequantize, QuantizationCast, Quantize, uniform_type
 from conv_opt.ir.constants import is_constant
+from conv_opt.ir.tensors import element_of
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.interpreter import Interpreter
 from conv_opt.passes.quantization.samples import Batch
@@ -36,6 +38,7 @@ class Runner(Interpreter):
         self.weights: Mapping[Operation, Array] = {}
         """For layers to take in place of their own."""
         self._fixed: dict[Operation, list[Any]] = {}
+        self._shortcuts: dict[Operation, Callable[[Array], Array] | None] = {}
         self._watch: Watcher | None = None
 
     def watch(self, batch: Batch, watcher: Watcher | None) -> list[Array]:
@@ -64,10 +67,10 @@ class Runner(Interpreter):
         if (results := self._fixed.get(op)) is None:
             if op in self.weights:
                 operands[1] = self.weights[op]
-            if isinstance(op, tf.ErfOp | chlo.ErfOp) and operands[0].dtype == np.float32:
-                results = [_quick_erf(operands[0])]
-            else:
-                results = super()._run_op(op, operands, values)
+            if op not in self._shortcuts:
+                self._shortcuts[op] = _shortcut(op)
+            shortcut = self._shortcuts[op]
+            results = [shortcut(*operands)] if shortcut else super()._run_op(op, operands, values)
             results = self._round(op.results, results)
             is_cast = isinstance(op, QuantizationCast)
             if is_constant(op) or (is_cast and op.operands[0].owner in self._fixed):
@@ -75,6 +78,38 @@ class Runner(Interpreter):
         if self._watch:
             self._watch(op, operands, results)
         return results
+
+
+def _shortcut(op: Operation) -> Callable[[Array], Array] | None:
+    """For the ops that would take most of the time."""
+    if len(op.operands) != 1 or len(op.results) != 1:
+        return None
+    x, result = op.operands[0], op.results[0]
+    if isinstance(op, tf.ErfOp | chlo.ErfOp) and element_of(x) == f32:
+        return _quick_erf
+    if isinstance(op, Quantize) and element_of(x) == f32 and (type := uniform_type(result)):
+        return partial(_quick_quantize, type) if _is_plain(type) else None
+    if isinstance(op, Dequantize) and (type := uniform_type(x)) and _is_plain(type):
+        return partial(_quick_dequantize, type.scales[0], type.zero_points[0])
+    return None
+
+
+def _is_plain(type: UniformType) -> bool:
+    is_int8 = type.storage_type == i8 and type.storage_range == (-128, 127)
+    return is_int8 and type.granularity == "tensor" and type.expressed_type == f32
+
+
+def _quick_quantize(type: UniformType, x: Array) -> Array:
+    steps = np.asarray(x / np.float32(type.scales[0]))
+    steps += type.zero_points[0]
+    return np.rint(steps.clip(-128, 127, out=steps), out=steps).astype(np.int8)
+
+
+def _quick_dequantize(scale: float, zero_point: int, stored: Array) -> Array:
+    real = stored.astype(np.float32)
+    real -= zero_point
+    real *= scale
+    return real
 
 
 def _quick_erf(x: Array) -> Array:
@@ -101,8 +136,9 @@ class Meter:
     def add(self, expected: Array, got: Array) -> None:
         if expected.shape != got.shape:  # As when another number of boxes is found.
             got = np.zeros_like(expected)
-        finite = np.isfinite(expected)
-        expected, got = (np.where(finite, x, 0).astype(np.float64) for x in (expected, got))
+        if not (finite := np.isfinite(expected)).all():
+            expected, got = np.where(finite, expected, 0), np.where(finite, got, 0)
+        expected = expected.astype(np.float64)
         self._power += _power(expected)
         self._noise += _power(got - expected)
         if self._runs == 0:
@@ -135,4 +171,5 @@ class Meter:
 
 
 def _power(x: Array) -> float:
-    return float(np.vdot(x, x))
+    flat = x.ravel(order="K")
+    return float(np.vdot(flat, flat))

@@ -26,7 +26,10 @@ from conv_opt.passes.quantization.units import JOINS
 _RUINED = 3.0
 """Decibels. The noise is then half as strong as the signal."""
 _RUNS_FOR_RANKING = 4
+_TO_CONFIRM = 32
 _NAMED_IN_ERROR = 3
+_BEYOND_CHANCE = 10.0
+"""Decibels. A search that gains more needs no second comparison with minimum and maximum."""
 
 
 class _Candidate(NamedTuple):
@@ -67,8 +70,11 @@ def calibrated(recipe: Recipe, calibration: Calibration, searches: bool, floor: 
     if not samples.for_scoring or not scoring.has_signal:
         warn(f"quantize: the signal-to-noise ratio is not measured, as {NEEDED_TO_SCORE}")
     else:
+        if total < floor and recipe.integers_only:
+            raise _below_floor(candidate.written, scoring, total, floor)
         if total < floor:
-            candidate, total = _reaching(floor, candidate, total, scoring)
+            others = _trials(recipe, calibration, samples.for_shaping[:_TO_CONFIRM])
+            candidate, total = _reaching(floor, candidate, scoring, others)
         if total < _RUINED:
             ratio = f"the signal-to-noise ratio is only {total:.1f} dB"
             warn(f"quantize: {ratio}: --report shows the worst layers")
@@ -116,35 +122,35 @@ def _candidates(recipe: Recipe, calibration: Calibration, searches: bool) -> lis
         written = replace(covering(blind, fitted.ranges(scoring)), port_ranges=ports)
         return _Candidate(written, blind, fitted.methods)
 
-    found = [Fitted(replace(recipe, measured=ranges_of(fitting)), [], ranges_of)]
+    found = [Fitted(replace(recipe, measured=ranges_of(fitting)), [], 0, ranges_of)]
     if searches:
         # With the loudest, or any step that gives it up would seem to help.
         judges = _trials(recipe, calibration, sorted({*samples.for_choosing, samples.loudest}))
         if (best := best_recipe(recipe, graph, fitting, calibration, judges)).methods:
-            found.insert(0, best)
+            found = [best] if best.gain > _BEYOND_CHANCE else [best, *found]
     return list(map(completed, found))
 
 
 def _reaching(
-    floor: float, candidate: _Candidate, total: float, trials: Trials
+    floor: float, candidate: _Candidate, trials: Trials, others: Trials
 ) -> tuple[_Candidate, float]:
+    """On `others` too: a few samples have most of the noise, and `trials` may lack them."""
     ranked = by_harm(candidate.written, trials.first(_RUNS_FOR_RANKING), floor)
-    if candidate.written.integers_only:
-        raise _below_floor(list(islice(ranked, _NAMED_IN_ERROR)), total, floor)
     totals: dict[int, float] = {}
 
     def is_enough(roundings: Sequence[Rounding]) -> bool:
         tried = candidate.sparing(roundings, floor)
         if (total := tried.written_total(trials)) >= floor:
             total = totals[len(roundings)] = tried.score(trials, total)
-        return total >= floor
+        return total >= floor and tried.written_total(others) >= floor
 
     if (spared := fewest(ranked, is_enough)) is None:
         raise CompileError(f"quantize: min-snr={floor:g} is out of reach")
     return candidate.sparing(spared, floor), totals[len(spared)]
 
 
-def _below_floor(worst: Sequence[Rounding], total: float, floor: float) -> CompileError:
+def _below_floor(recipe: Recipe, trials: Trials, total: float, floor: float) -> CompileError:
+    worst = islice(by_harm(recipe, trials.first(_RUNS_FOR_RANKING), floor), _NAMED_IN_ERROR)
     return CompileError(
         f"quantize: integers alone give {total:.1f} dB, which is below min-snr={floor:g}. Most "
         f"noise comes from {'; '.join(each.description for each in worst)}. io=float keeps these "

@@ -1,5 +1,6 @@
 """Improves a recipe step by step. A step stays only if the samples for choosing confirm it."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
@@ -25,10 +26,6 @@ _LOUDER = 1.25
 """A sample that exceeds a tensor's extreme by this factor is not part of the same tail."""
 _CLIPPING_COSTS = (1, 4)
 """Against rounding. Clipping errors all have one sign, so in some networks they add up."""
-_HEADROOM_PRICE = 0.75
-"""Decibels that headroom may cost."""
-_WORTH_SCALING = 0.5
-"""Decibels. With more channels near the ends of a range, new inputs are clipped more often."""
 _EQUALIZED = "equalized channels"
 _WORTH_FLOAT = 2.0
 """Decibels that ops must gain to leave int8."""
@@ -41,6 +38,8 @@ class Fitted(NamedTuple):
     recipe: Recipe
     """For the module, or for a copy with scaled channels."""
     methods: list[str]
+    gain: float
+    """In decibels, over minimum and maximum."""
     ranges: Callable[[Measured], Ranges]
     """From what is measured in the module, to the ranges of the recipe's tensors."""
 
@@ -91,28 +90,22 @@ class Search:
         }
         if biases:
             self._try("corrected biases", replace(self.recipe, biases=biases))
-        self._add_headroom()
 
-    def _add_headroom(self) -> None:
-        """For inputs that no sample shows. So few samples can tell its price, but not its worth."""
-        if (recipe := self._with_headroom(1)).ranges == self.recipe.ranges:
-            return
-        if (price := self.total - self._trials.total(recipe, "headroom")) > _HEADROOM_PRICE:
-            recipe = self._with_headroom(_HEADROOM_PRICE / price)
-        self.recipe = recipe
-        self.methods.append(_with_gain("headroom", -min(price, _HEADROOM_PRICE)))
+    def add_headroom(self) -> None:
+        """For inputs that no sample shows.
 
-    def _with_headroom(self, share: float) -> Recipe:
+        Scaled channels all come near the ends of their range, so they always need it, though
+        a few samples seldom show that.
+        """
         ranges, measured = dict(self.recipe.ranges), self.recipe.measured
         for original, each in self._extremes.items():
             value = self._copy.tensor(original) if self._copy else original
-            chosen, factors = (
-                ranges.get(value, measured[value]),
-                [f**share for f in each.headroom()],
-            )
-            if (grown := Range(*map(_grown, chosen, measured[value], factors))) != chosen:
+            chosen = ranges.get(value, measured[value])
+            if (grown := Range(*map(_grown, chosen, measured[value], each.headroom()))) != chosen:
                 ranges[value] = grown
-        return _within_limits(replace(self.recipe, ranges=ranges), self.recipe)
+        if ranges != self.recipe.ranges:
+            recipe = _within_limits(replace(self.recipe, ranges=ranges), self.recipe)
+            self._try("headroom", recipe, least_gain=-math.inf if self._copy else 0)
 
     def spare_decoding(self) -> None:
         """After the last layer, a detector adds a grid and multiplies by sizes: 8 bits are few."""
@@ -147,9 +140,11 @@ def best_recipe(
     trials: Trials,
 ) -> Fitted:
     search = Search(recipe, extremes, trials)
+    start = search.total
     search.spare_decoding()
     search = _refined(search, search.equalized(graph), calibration)
-    return Fitted(search.recipe, search.methods, search.ranges)
+    search.add_headroom()
+    return Fitted(search.recipe, search.methods, search.total - start, search.ranges)
 
 
 def _refined(plain: Search, scaled: Search | None, calibration: Calibration) -> Search:
@@ -161,12 +156,12 @@ def _refined(plain: Search, scaled: Search | None, calibration: Calibration) -> 
     if scaled is None:
         plain.refine(calibration)
         return plain
-    wins_at_once, place = scaled.total > plain.total + _WORTH_SCALING, len(plain.methods)
+    wins_at_once, place = scaled.total > plain.total, len(plain.methods)
     scaled.refine(calibration)
     if wins_at_once:
         return scaled
     plain.refine(calibration)
-    if not scaled.total > plain.total + _WORTH_SCALING:
+    if not scaled.total > plain.total:
         return plain
     scaled.methods[place] = _with_gain(_EQUALIZED, scaled.total - plain.total)
     return scaled

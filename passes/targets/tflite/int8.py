@@ -179,11 +179,16 @@ class UseIntegerKernel(Pattern):
                 raise Declined("stays in float: its result is also used before it is quantized")
             replace_value(op.result, _in_integers(build, producer, type))
         except Declined as reason:
-            is_layer = isinstance(producer, tfl.LayerOp) and stored_behind(
-                producer.operands[FILTER]
-            )
+            is_layer = _is_meant_for_integers(producer)
             remark(producer, Notice(reason) if is_layer else str(reason))
             erase_unused(build.inserted)
+
+
+def _is_meant_for_integers(op: Operation) -> bool:
+    """A layer with a float input only stores its weights in int8."""
+    if not isinstance(op, tfl.LayerOp) or not stored_behind(op.operands[FILTER]):
+        return False
+    return isinstance(op.operands[op.MAIN].owner, tfl.DequantizeOp)
 
 
 def _in_integers(build: Builder, op: tfl.BuiltinOp, type: UniformType) -> SSAValue:

@@ -190,20 +190,26 @@ def excited(f, x):
     return f(tf.MulOp, f(tf.SigmoidOp, conv(f, mean)), x)
 
 
+def residual(f, x):
+    return f(tf.AddV2Op, conv(f, x), x)
+
+
 GATES = {
     "swish": swish,
     "hard swish": hard_swish,
     "excitation": excited,
     "all three": lambda f, x: swish(f, excited(f, hard_swish(f, x))),
     "excitation in a sum": lambda f, x: f(tf.AddV2Op, excited(f, x), x),
-    "swish of a sum": lambda f, x: swish(f, f(tf.AddV2Op, conv(f, x), x)),
+    "float op between layers": lambda f, x: f(tf.SinOp, x),
+    "sum that starts and ends in float": lambda f, x: f(tf.SinOp, residual(f, f(tf.SinOp, x))),
+    "swish of a sum": lambda f, x: swish(f, residual(f, x)),
     "hard swish in a sum": lambda f, x: f(tf.AddV2Op, hard_swish(f, conv(f, x)), x),
 }
 
 
 @pytest.mark.parametrize("first", [*DIALECTS, "to-nchw"])
 @pytest.mark.parametrize("name", GATES)
-def test_scales_pass_through_gates(name, first):
+def test_scales_pass_through_gates_and_float_ops(name, first):
     text = rewritten(after_layer(lambda f, x: conv(f, GATES[name](f, x)), gain=3), first)
     module, is_scaled = equalized_in_float(text)
     assert is_scaled and ratio(text, module, *draw(text)) > 100

@@ -191,7 +191,7 @@ def test_steps_that_only_seemed_to_help_give_way_to_minimum_and_maximum(tmp_path
     total = Trials.total
 
     def misled(self, recipe, label):
-        return 100 if label == "least-squares ranges" else total(self, recipe, label)
+        return 40 if label == "least-squares ranges" else total(self, recipe, label)
 
     monkeypatch.setattr(Trials, "total", misled)
     monkeypatch.setattr(Histogram, "least_squares_range", lambda *_: Range(-0.1, 0.1))
