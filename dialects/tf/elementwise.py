@@ -108,6 +108,11 @@ def _row(base: type[Op], name: str, accepts: Satisfies, kernel: Kernel, **member
     return define(cast(type[Op], type(f"{name}Op", (base,), members)))
 
 
+def _sign(x: Array) -> Array:
+    """Before NumPy 2, that of a complex number was its real part's."""
+    return x / np.where(x == 0, 1, np.abs(x)) if x.dtype.kind == "c" else np.sign(x)
+
+
 def _unary(
     name: str, accepts: Satisfies, kernel: Callable[[Array], Any], **members: Any
 ) -> type[UnaryOp]:
@@ -216,7 +221,7 @@ ReciprocalOp = _unary("Reciprocal", _SIGNED, lambda x: divide(np.ones_like(x), x
 RintOp = _unary("Rint", FLOAT, lambda x: np.rint(x))
 RoundOp = _unary("Round", _SIGNED, lambda x: np.round(x))
 RsqrtOp = _unary("Rsqrt", INEXACT, lambda x: 1 / np.sqrt(x))
-SignOp = _unary("Sign", _SIGNED, lambda x: np.sign(x))
+SignOp = _unary("Sign", _SIGNED, _sign)
 SinOp = _unary("Sin", INEXACT, lambda x: np.sin(x))
 SqrtOp = _unary("Sqrt", INEXACT, lambda x: np.sqrt(x))
 SquareOp = _unary("Square", _ARITHMETIC, lambda x: x * x)

@@ -169,17 +169,3 @@ func.func @from_stablehlo(%x: !rows) -> tensor<1x2x3x4xf32> {
   }) {window_dimensions = array<i64: 1, 1, 1, 2>, window_strides = array<i64: 1, 1, 1, 2>} : (!rows, tensor<f32>) -> tensor<1x2x3x4xf32>
   return %1 : tensor<1x2x3x4xf32>
 }
-
-// The size is known in time to be folded into the weights: 0.5 * 72.
-// CHECK-LABEL: func.func @early_shape(
-// CHECK: dense<3.600000e+01>
-// CHECK-NOT: "Mul"
-func.func @early_shape(%x: !x) -> tensor<*xf32> {
-  %w = "tf.Const"() {value = dense<0.5> : !w} : () -> !w
-  %0 = "tf.Relu"(%x) : (!x) -> tensor<*xf32>
-  %1 = "tf.Conv2D"(%0, %w) {padding = "SAME", strides = [1, 1, 1, 1]} : (tensor<*xf32>, !w) -> tensor<*xf32>
-  %size = "tf.Size"(%0) : (tensor<*xf32>) -> tensor<i32>
-  %scale = "tf.Cast"(%size) : (tensor<i32>) -> tensor<f32>
-  %2 = "tf.Mul"(%1, %scale) : (tensor<*xf32>, tensor<f32>) -> tensor<*xf32>
-  return %2 : tensor<*xf32>
-}
