@@ -2,9 +2,11 @@
 
 import importlib.util
 import sys
+from importlib.metadata import version
 
 import numpy as np
 import pytest
+from packaging.version import Version
 from support.commands import assert_fails, run
 
 import conv_opt
@@ -24,12 +26,17 @@ WITH_CHLO = """func.func @main(%x: tensor<2x3xf32>) -> tensor<2x3xf32> {
 X = np.array([[1, -2, 0.5], [0, 0.25, 3]], np.float32)
 
 
+def has_jaxlib():
+    """Without importing it."""
+    return importlib.util.find_spec("jaxlib") and Version(version("jaxlib")) >= Version("0.10")
+
+
 def source(tmp_path, text):
     (path := tmp_path / "in.mlir").write_text(text)
     return str(path)
 
 
-@pytest.mark.skipif(not importlib.util.find_spec("jaxlib"), reason="needs jaxlib")
+@pytest.mark.skipif(not has_jaxlib(), reason="needs the jax extra")
 @pytest.mark.parametrize("text", [TEXT, WITH_CHLO])
 def test_an_artifact_reads_back(tmp_path, text):
     """In processes of their own, as jaxlib and TensorFlow each bring their own MLIR."""
