@@ -126,7 +126,7 @@ def identify(name: str) -> Format:
     if name == files.STDIO or (path.exists() and not path.is_file() and not path.is_dir()):
         return TEXT
     head = b"" if path.is_dir() else files.read_head(name)
-    if path.suffix.lower() in TEXT.suffixes and not head.startswith(signatures.BYTECODE):
+    if path.suffix.lower() in TEXT.suffixes and not signatures.holds_bytecode(path, head):
         return TEXT
     if found := next(
         (format for format in FORMATS if format.recognizes and format.recognizes(path, head)), None
