@@ -1,4 +1,7 @@
-"""Whether a function's own rounding explains how far another's results are from its own."""
+"""Whether a function's own rounding explains how far another's results are from its own.
+
+That rounding is measured by running it in f64, or with its 16-bit weights moved by one step.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
