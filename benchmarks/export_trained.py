@@ -14,33 +14,17 @@ from pathlib import Path
 
 import keras
 import numpy as np
-import skimage
 import tensorflow as tf
 from huggingface_hub import hf_hub_download
 from keras import layers
+from photographs import PHOTOS, normalized, squares
 from safetensors.numpy import load_file
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
-PHOTOS = [
-    *("astronaut.png", "coffee.png", "rocket.jpg", "camera.png", "ihc.png", "brick.png"),
-    *("chelsea.png", "motorcycle_left.png", "coins.png", "hubble_deep_field.jpg", "grass.png"),
-]
-IMAGENET_MEAN = np.float32([0.485, 0.456, 0.406])
-IMAGENET_DEVIATION = np.float32([0.229, 0.224, 0.225])
-
 
 def crops(count, size, seed):
-    """Squares from the photographs in turn, half of them mirrored."""
-    rng, squares = np.random.default_rng(seed), []
-    photos = [skimage.io.imread(Path(skimage.data_dir, name)) for name in PHOTOS]
-    photos = [skimage.color.gray2rgb(p) if p.ndim == 2 else p[..., :3] for p in photos]
-    for index in range(count):
-        photo = photos[index % len(photos)]
-        side = int(min(photo.shape[:2]) * rng.uniform(0.4, 1))
-        top, left = (rng.integers(extent - side + 1) for extent in photo.shape[:2])
-        square = photo[top : top + side, left : left + side][:, :: rng.choice([-1, 1])]
-        squares.append(tf.image.resize(square, (size, size), antialias=True).numpy() / 255)
-    return (np.stack(squares) - IMAGENET_MEAN) / IMAGENET_DEVIATION
+    resize = partial(tf.image.resize, size=(size, size), antialias=True)
+    return normalized([resize(square).numpy() / 255 for square in squares(count, seed)])
 
 
 class ResNet:

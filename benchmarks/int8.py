@@ -44,9 +44,16 @@ class Model:
         return 10 * np.log10(((expected - expected.mean(0)) ** 2).sum() / (noise**2).sum())
 
 
+def least_milliseconds(models, image):
+    """They take turns, so that a slow spell hits all alike."""
+    rounds = [[milliseconds(lambda m=m: m(image)) for m in models] for _ in range(INVOCATIONS)]
+    return np.min(rounds, axis=0)
+
+
 def ours(text, file, effort):
     """Seconds and megabytes, to quantize and export."""
     job = f"--quantize=calibration={text.with_suffix('.calibration.npz')} effort={effort}"
+    job += " min-snr=-99"  # All in integers, as the peer is.
     steps = [
         once([SCRIPTS / "conv-opt", text, job, "-o", file.with_suffix(".mlir")]),
         once([SCRIPTS / "conv-export", file.with_suffix(".mlir"), "-o", file]),
@@ -61,9 +68,7 @@ def row(text, scratch):
     (fast_seconds, _), (seconds, megabytes) = ours(text, fast, "fast"), ours(text, best, "best")
     models, test = list(map(Model, files)), np.load(text.with_suffix(".test.npz"))
     images, expected = test["arg0"], test["out0"]
-    # They take turns, so that a slow spell hits all alike.
-    rounds = [[milliseconds(lambda m=m: m(images[0])) for m in models] for _ in range(INVOCATIONS)]
-    latencies = np.min(rounds, axis=0)
+    latencies = least_milliseconds(models, images[0])
     cells = [
         *(f"{model.decibels(images, expected):.1f} dB" for model in models),
         f"{latencies[2] / latencies[0]:.2f}",
