@@ -27,6 +27,7 @@ _RUINED = 3.0
 """Decibels. The noise is then half as strong as the signal."""
 _RUNS_FOR_RANKING = 4
 _TO_CONFIRM = 32
+_MAX_MOVED = 3
 _NAMED_IN_ERROR = 3
 _BEYOND_CHANCE = 10.0
 """Decibels. A search that gains more needs no second comparison with minimum and maximum."""
@@ -136,17 +137,22 @@ def _reaching(
 ) -> tuple[_Candidate, float]:
     """On `others` too: a few samples have most of the noise, and `trials` may lack them."""
     ranked = by_harm(candidate.written, trials.first(_RUNS_FOR_RANKING), floor)
-    totals: dict[int, float] = {}
+    totals: dict[tuple[int, ...], float] = {}
 
     def is_enough(roundings: Sequence[Rounding]) -> bool:
         tried = candidate.sparing(roundings, floor)
         if (total := tried.written_total(trials)) >= floor:
-            total = totals[len(roundings)] = tried.score(trials, total)
+            total = totals[tuple(map(id, roundings))] = tried.score(trials, total)
         return total >= floor and tried.written_total(others) >= floor
 
     if (spared := fewest(ranked, is_enough)) is None:
         raise CompileError(f"quantize: min-snr={floor:g} is out of reach")
-    return candidate.sparing(spared, floor), totals[len(spared)]
+    # Weights whose harm the ranking missed come last, after much that was spared in vain.
+    for moved in range(_MAX_MOVED):
+        if spared[-1].tensors or len(spared) <= moved + 1:
+            break
+        spared = fewest(iter([spared[-1], *spared[:-1]]), is_enough) or spared
+    return candidate.sparing(spared, floor), totals[tuple(map(id, spared))]
 
 
 def _below_floor(recipe: Recipe, trials: Trials, total: float, floor: float) -> CompileError:
