@@ -1,10 +1,14 @@
-"""Random ONNX graphs compute what ONNX Runtime does, in our interpreter and on LiteRT."""
+"""Random ONNX graphs compute what ONNX Runtime does, in our interpreter and in our files."""
 
 import os
 
 import pytest
-from support.onnx_graphs import assert_converts
+from support import onnx_files
+from support.litert import assert_agree
+from support.onnx_graphs import assert_converts, on_onnxruntime
 from support.onnx_networks import LAYERS, Network
+
+import conv_opt
 
 COUNT = {"thorough": 100, "long": 3000}.get(os.environ.get("HYPOTHESIS_PROFILE"), 30)
 
@@ -13,6 +17,9 @@ COUNT = {"thorough": 100, "long": 3000}.get(os.environ.get("HYPOTHESIS_PROFILE")
 def test_mixed_layers(seed):
     network = Network(seed)
     assert_converts(network.proto, *network.samples)
+    run = onnx_files.load(onnx_files.exported(conv_opt.load(network.proto)))
+    for arrays in network.samples:
+        assert_agree(run(*arrays), on_onnxruntime(network.proto, *arrays), 2e-4)
 
 
 @pytest.mark.parametrize("layer", LAYERS, ids=lambda layer: layer.__name__)
