@@ -111,7 +111,16 @@ func.func @main(%x: !row) -> !row {
   return %1 : !row
 }"""
 
+REVERSED_TWICE = """!t = tensor<?x3x4xf32>
+func.func @main(%x: !t) -> !t {
+  %0 = stablehlo.reverse %x, dims = [2] : !t
+  %1 = stablehlo.floor %0 : !t
+  %2 = stablehlo.reverse %1, dims = [1, 2] : !t
+  return %2 : !t
+}"""
+
 GAPS = {
+    "reversed twice": (REVERSED_TWICE, [(2, 3, 4)], "dims = [1, 2]"),
     "one window": (
         window("7x4x2", "1x3x2", "add", ONE_WINDOW),
         [(2, 7, 4, 2)],

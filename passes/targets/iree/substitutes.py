@@ -4,16 +4,17 @@ from itertools import product
 from typing import cast
 
 from xdsl.dialects.builtin import i1, i32
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from conv_opt.dialects.formulas.sizes import product as size_product
+from conv_opt.dialects.formulas.tensor import concatenate
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.dialects.hlo.regions import only_op
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.layout import inverse, permute
 from conv_opt.ir.shapes import is_static
 from conv_opt.ir.stock_tensor import ReshapeOp
-from conv_opt.ir.tensors import element_of, scalar_in, with_element
+from conv_opt.ir.tensors import element_of, scalar_in, shape_of, with_element
 from conv_opt.passes.targets.iree.direct import MAX_PARTS
 from conv_opt.passes.targets.iree.layer import Ints, IreeBuilder
 from conv_opt.passes.targets.iree.pooling import PoolAnyBatch
@@ -160,6 +161,38 @@ class SkipUnitAxes(Pattern):
         return sized.as_type(sized.reverse(op.operand, axes), op.result.type)
 
 
+class ReverseByRows(Pattern):
+    """reverse(slice(reverse(x[?, ...])))    =>    a concatenation of the slice's rows, last first
+
+    IREE fuses both into one kernel, which it then cannot compile.
+    """
+
+    ROOT = hlo.ReverseOp
+
+    def rewrite(self, op: hlo.ReverseOp, build: Builder) -> SSAValue | None:
+        sizes = [hlo.sizes_of(op.operand)[axis] for axis in op.dimensions]
+        if is_static(shape_of(op.operand)) or not _follows_reverse(op.operand):
+            return None
+        if (
+            not is_static(counts := tuple(sizes))
+            or not 0 < min(counts, default=0) <= max(counts) <= _MAX_ROWS
+        ):
+            return None
+        x = IreeBuilder(op).tensor(op.operand)
+        for axis, count in zip(op.dimensions, counts, strict=True):
+            x = concatenate([x.part(axis, row) for row in reversed(range(count))], axis)
+        return x.build.as_type(x.value, op.result.type)
+
+
+_MAX_ROWS = 64
+
+
+def _follows_reverse(x: SSAValue, steps: int = 4) -> bool:
+    if not steps or not isinstance(op := x.owner, Operation) or not op.operands:
+        return False
+    return isinstance(op, hlo.ReverseOp) or _follows_reverse(op.operands[0], steps - 1)
+
+
 class DropEmptyParts(Pattern):
     """concatenate(x, an empty tensor)    =>    concatenate(x), on dynamic sizes"""
 
@@ -263,6 +296,7 @@ SUBSTITUTES = (
     GatherPerImage(),
     SqueezeIndices(),
     SkipUnitAxes(),
+    ReverseByRows(),
     DropEmptyParts(),
     CropBySlice(),
     PoolAnyBatch(),
