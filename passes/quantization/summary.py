@@ -6,11 +6,14 @@ from dataclasses import asdict, dataclass
 from typing import ClassVar
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 
 from conv_opt.diagnostics import clipped, op_name
+from conv_opt.ir.constants import constant_of
+from conv_opt.ir.layers import LayerInterface
 from conv_opt.ir.locations import layer_name, position_of
 from conv_opt.ir.walking import all_ops
-from conv_opt.passes.general import kinds
+from conv_opt.passes.general import kinds, qdq
 from conv_opt.passes.quantization import marks
 from conv_opt.passes.quantization.samples import NEEDED_TO_SCORE
 
@@ -37,6 +40,7 @@ class Summary:
     bytes_before: int
     bytes_after: int
     layers: list[Layer]
+    has_rounded_weights: bool
     in_float: list[str]
     """The tensors and weights that were spared to reach `min-snr`, the most harmful first."""
 
@@ -59,7 +63,8 @@ class Summary:
         methods = getattr(function.attributes.get(marks.METHODS), "data", None)
         total = marks.decibels(function, marks.TOTAL)
         size = kinds.constant_bytes(module)
-        return Summary(total, methods, bytes_before, size, layers, marks.spared(function))
+        rounds = any(map(_has_rounded_weights, ops))
+        return Summary(total, methods, bytes_before, size, layers, rounds, marks.spared(function))
 
     def data(self) -> dict[str, object]:
         return asdict(self)
@@ -68,7 +73,8 @@ class Summary:
         before, after = (kinds.format_bytes(n, True) for n in (self.bytes_before, self.bytes_after))
         yield f"size of the constants: {before} -> {after}"
         if self.snr is None:
-            yield f"signal-to-noise ratio: not measured, as {NEEDED_TO_SCORE}"
+            reason = NEEDED_TO_SCORE if self.has_rounded_weights else "no layer is quantized"
+            yield f"signal-to-noise ratio: not measured, as {reason}"
             return
         yield f"signal-to-noise ratio: {self.snr:.1f} dB in total, with {self.methods}"
         if self.in_float:
@@ -84,3 +90,12 @@ class Summary:
             yield f"{ratios}  {layer.op}{name}{place}"
         if (more := len(self.layers) - _MAX_LAYERS) > 0:
             yield f"... and {more} more, which --report=json lists"
+
+
+def _has_rounded_weights(op: Operation) -> bool:
+    if not isinstance(op, LayerInterface) or len(op.operands) < 2:
+        return False
+    cast = op.operands[1].owner
+    if not isinstance(cast, Operation) or not cast.operands:
+        return False
+    return qdq.is_weights(op.operands[1]) or constant_of(cast.operands[0]) is not None

@@ -150,3 +150,16 @@ def test_the_shortcuts_of_trials_compute_what_the_interpreter_does(tmp_path):
     x = [draw(text, seed=1)[0] * 2]
     (quick,) = Runner(module, function).watch(x, None)
     np.testing.assert_allclose(quick, Interpreter(module).run(function, x)[0], rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ("mode=weights skip=Conv", "no layer is quantized"),
+        ("mode=weights", "that takes 4"),
+        ("mode=float16", "that takes 4"),
+    ],
+)
+def test_the_report_says_why_it_has_no_ratio(options, reason, tmp_path):
+    (model := tmp_path / "model.mlir").write_text(magnified())
+    assert f"as {reason}" in run("conv-opt", model, f"--quantize={options}", "--report").stderr
