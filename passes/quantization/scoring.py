@@ -1,4 +1,9 @@
-"""Fits a recipe to some samples, and scores it on the others."""
+"""Fits a recipe to some samples, and scores it on the others.
+
+The ranges must serve the scoring samples too. So those are scored both before and after the ranges
+grow to hold them, and the lower ratio counts. Samples with unusually large values never have more
+than their share among them: if only one to three of 64 are such, the ratio is that of the others.
+"""
 
 import math
 from collections.abc import Sequence

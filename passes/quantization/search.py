@@ -1,4 +1,9 @@
-"""Improves a recipe step by step. A step stays only if the samples for choosing confirm it."""
+"""Improves a recipe step by step. A step stays only if the samples for choosing confirm it.
+
+The sample with the largest values is among those. If scaling the channels loses at first, later
+steps are taken both with and without it. Last, ranges grow to cover all samples, a narrowed one
+only for a sample that is well beyond those it was fitted to.
+"""
 
 import math
 from collections.abc import Callable, Mapping

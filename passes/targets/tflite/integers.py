@@ -1,4 +1,7 @@
-"""Integer forms of what has no int8 kernel of its own, for a file without a float tensor."""
+"""Integer forms of what has no int8 kernel of its own, for a file without a float tensor.
+
+A short normalization is L2_NORMALIZATION, and a function of one number is a table for GATHER.
+"""
 
 from math import sqrt
 from typing import cast
