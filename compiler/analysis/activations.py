@@ -12,7 +12,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple, cast
 
 from xdsl.ir import Operation, SSAValue
@@ -164,9 +164,8 @@ def _agrees_at_zero_and_nan(x: SSAValue, ops: Sequence[Operation], name: str) ->
     if all(element_of(op.results[0]) == element_of(x) for op in ops):
         return True
     at_zero = 0.5 if name in ("sigmoid", "hard_sigmoid") else 0
-    return np.isnan(_run(x, ops, math.nan)).all() and np.allclose(
-        _run(x, ops, 0), at_zero, rtol=_tolerance(x), atol=0
-    )
+    keeps_nan = bool(np.isnan(_run(x, ops, math.nan)).all())
+    return keeps_nan and np.allclose(_run(x, ops, 0), at_zero, rtol=_tolerance(x), atol=0)
 
 
 def _run(x: SSAValue, ops: Sequence[Operation], point: float) -> Array:
@@ -181,10 +180,13 @@ def _run(x: SSAValue, ops: Sequence[Operation], point: float) -> Array:
 # What the ops compute.
 
 Function = Callable[..., Expression]
+_Unary = Callable[[Expression], Expression]
+_Binary = Callable[[Expression, Expression], Expression]
+_Ternary = Callable[[Expression, Expression, Expression], Expression]
 
 
 def _named(name: str) -> Function:
-    return lambda x: apply(name, x)
+    return partial(apply, name)
 
 
 _tanh, _erf, _erfc, _expm1 = map(_named, ("tanh", "erf", "erfc", "expm1"))
@@ -202,14 +204,18 @@ def _elu(x: Expression) -> Expression:
     return x.where(x > 0, _expm1(x))
 
 
+def _leaky_relu(op: Any) -> _Unary:
+    return lambda x: x.where(x > 0, x * op.alpha)
+
+
 def _unknown(*operands: Expression) -> Expression:
     raise NoNormalForm
 
 
-def _then_fused(arithmetic: Function) -> Callable[[Any], Function]:
+def _then_fused(arithmetic: _Binary) -> Callable[[Any], _Binary]:
     """For a tfl op, which may end in an activation."""
 
-    def meaning(op: Any) -> Function:
+    def meaning(op: Any) -> _Binary:
         clips = {"NONE": "tf.Identity", "RELU": "tf.Relu", "RELU6": "tf.Relu6"}
         clip = _MEANINGS.get(clips.get(op.fused_activation_function, ""), _unknown)
         return lambda x, y: clip(arithmetic(x, y))
@@ -217,18 +223,25 @@ def _then_fused(arithmetic: Function) -> Callable[[Any], Function]:
     return meaning
 
 
-_OPS: dict[str, Function] = {
+_UNARY: dict[str, _Unary] = {
     "tf.Abs stablehlo.abs": abs,
-    "tf.Add tf.AddV2 stablehlo.add": operator.add,
     "tf.Cast tf.Identity stablehlo.convert": lambda x: x,
-    "tf.ClipByValue": lambda x, low, high: x.minimum(high).maximum(low),
-    "stablehlo.clamp": lambda low, x, high: x.maximum(low).minimum(high),
-    "tf.Div tf.RealDiv stablehlo.divide": operator.truediv,
     "tf.Elu": _elu,
     "tf.Erf chlo.erf": _erf,
     "tf.Erfc chlo.erfc": _erfc,
     "tf.Exp stablehlo.exponential": Expression.exp,
     "tf.Expm1 stablehlo.exponential_minus_one": _expm1,
+    "tf.Neg stablehlo.negate": operator.neg,
+    "tf.Reciprocal": lambda x: 1 / x,
+    "tf.Relu tfl.relu": lambda x: x.maximum(0),
+    "tf.Relu6 tfl.relu6": _relu6,
+    "tf.Sigmoid stablehlo.logistic": _sigmoid,
+    "tf.Square chlo.square": lambda x: x * x,
+    "tf.Tanh stablehlo.tanh": _tanh,
+}
+_BINARY: dict[str, _Binary] = {
+    "tf.Add tf.AddV2 stablehlo.add": operator.add,
+    "tf.Div tf.RealDiv stablehlo.divide": Expression.__truediv__,
     "tf.Greater": operator.gt,
     "tf.GreaterEqual": operator.ge,
     "tf.Less": operator.lt,
@@ -236,24 +249,22 @@ _OPS: dict[str, Function] = {
     "tf.Maximum stablehlo.maximum": Expression.maximum,
     "tf.Minimum stablehlo.minimum": Expression.minimum,
     "tf.Mul stablehlo.multiply": operator.mul,
-    "tf.Neg stablehlo.negate": operator.neg,
-    "tf.Pow stablehlo.power": operator.pow,
-    "tf.Reciprocal": lambda x: 1 / x,
-    "tf.Relu tfl.relu": lambda x: x.maximum(0),
-    "tf.Relu6 tfl.relu6": _relu6,
-    "tf.Select tf.SelectV2 stablehlo.select": lambda chosen, a, b: a.where(chosen, b),
-    "tf.Sigmoid stablehlo.logistic": _sigmoid,
-    "tf.Square chlo.square": lambda x: x * x,
+    "tf.Pow stablehlo.power": Expression.__pow__,
     "tf.Sub stablehlo.subtract": operator.sub,
-    "tf.Tanh stablehlo.tanh": _tanh,
 }
+_TERNARY: dict[str, _Ternary] = {
+    "tf.ClipByValue": lambda x, low, high: x.minimum(high).maximum(low),
+    "stablehlo.clamp": lambda low, x, high: x.maximum(low).minimum(high),
+    "tf.Select tf.SelectV2 stablehlo.select": lambda chosen, a, b: a.where(chosen, b),
+}
+_OPS: dict[str, Function] = {**_UNARY, **_BINARY, **_TERNARY}
 _MEANINGS = {name: meaning for names, meaning in _OPS.items() for name in names.split()}
 _DIRECTIONS = {"GT": operator.gt, "GE": operator.ge, "LT": operator.lt, "LE": operator.le}
 _MEANINGS_BY_PROPERTY: dict[str, Callable[[Any], Function]] = {
-    "tf.LeakyRelu": lambda op: lambda x: x.where(x > 0, x * op.alpha),
+    "tf.LeakyRelu": _leaky_relu,
     "stablehlo.compare": lambda op: _DIRECTIONS.get(op.comparison_direction, _unknown),
     "tfl.add": _then_fused(operator.add),
-    "tfl.div": _then_fused(operator.truediv),
+    "tfl.div": _then_fused(Expression.__truediv__),
     "tfl.mul": _then_fused(operator.mul),
 }
 

@@ -83,7 +83,7 @@ def equally_many(indices: Array, weights: Array, counts: Array) -> list[tuple[Ar
     One that reads fewer than the others repeats its last pixel, whose weight the repeats share. A
     weight of zero would not do: it lets a NaN in, and makes one of an infinity.
     """
-    most = counts.max()
+    most = int(counts.max())
     rows = np.minimum(np.arange(most)[:, None], counts - 1)
     repeats = np.where(rows == counts - 1, most - rows, 1).astype(weights.dtype)
     indices, weights = (np.take_along_axis(each, rows, 0) for each in (indices, weights))
