@@ -8,7 +8,8 @@ from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, FloatAttr, IntegerA
 from xdsl.ir import Attribute, Dialect
 from xdsl.irdl import var_operand_def, var_result_def
 
-from conv_opt.diagnostics import Declined
+import conv_opt
+from conv_opt.diagnostics import CompileError, Declined
 from conv_opt.ir import properties
 from conv_opt.ir.constraints import TENSOR
 from conv_opt.ir.dense import Elements
@@ -89,16 +90,23 @@ class NodeOp(PureOp, PermuteInterface):
         return make_node(self.kind, names, outputs, name, **self.settings)
 
     def evaluate(self, *operands: Array) -> Any:
-        """By the standard's own reference, which is slow."""
-        given = {f"x{index}": np.asarray(x) for index, x in enumerate(operands)}
+        """As a model of this one node, which the reader turns back into tf ops."""
+        onnx, (first, *others) = import_module("onnx"), map(np.asarray, operands)
+        inputs = [f"x{index}" for index in range(len(operands))]
         outputs = [f"y{index}" for index in range(len(self.results))]
-        evaluator = import_module("onnx.reference").ReferenceEvaluator
+        code = onnx.helper.np_dtype_to_tensor_dtype(first.dtype)
+        graph = onnx.helper.make_graph(
+            [self.proto(inputs, outputs)],
+            self.kind,
+            [onnx.helper.make_tensor_value_info(inputs[0], code, first.shape)],
+            [onnx.ValueInfoProto(name=name) for name in outputs],
+            [onnx.numpy_helper.from_array(*each) for each in zip(others, inputs[1:], strict=True)],
+        )
+        model = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", OPSET)])
         try:
-            results = evaluator(self.proto(list(given), outputs), opsets={"": OPSET}).run(
-                None, given
-            )
-        except Exception as error:  # Each of its kernels has errors of its own.
-            raise ValueError(f"cannot be evaluated: {error}") from None
+            results = conv_opt.evaluate(conv_opt.load(model), first)
+        except CompileError as error:
+            raise ValueError(error.diagnostics[0].message) from None
         return results if len(results) > 1 else results[0]
 
 

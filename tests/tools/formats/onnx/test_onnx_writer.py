@@ -8,6 +8,7 @@ from support import onnx_files
 from support.commands import EXAMPLES
 from support.functions import Function
 from support.litert import assert_agree
+from support.op_cases import cases
 
 import conv_opt
 from conv_opt.dialects import tf
@@ -23,7 +24,8 @@ def unet():
 
 def assert_right(module, *arrays):
     model = onnx_files.exported(module)
-    assert_agree(onnx_files.load(model)(*arrays), conv_opt.evaluate(module, *arrays))
+    assert_agree(onnx_files.load(model)(*arrays), expected := conv_opt.evaluate(module, *arrays))
+    assert_agree(conv_opt.evaluate(conv_opt.load(onnx.load_from_string(model)), *arrays), expected)
     return model
 
 
@@ -174,3 +176,9 @@ def test_weights_for_onnx_have_seven_bits_and_a_sign(option, dtype, tmp_path):
     dense = [each for each in stored if each.ndim == 4 and each.shape[1] > 1]
     assert {each.dtype.type for each in dense} == {dtype}
     assert dtype is np.uint8 or max(np.abs(each).max() for each in dense) == 63
+
+
+@pytest.mark.parametrize("op", ["RightShift", "UnsortedSegmentSum", "UnsortedSegmentMax"])
+def test_rare_nodes_read_back(op):
+    for case in cases(op, 3, ["i32"]):
+        assert_right(case.module(), *map(np.asarray, case.inputs))

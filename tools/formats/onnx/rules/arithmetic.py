@@ -6,9 +6,10 @@ from functools import reduce
 from math import inf
 from typing import Any
 
-from xdsl.dialects.builtin import f64, i1, i32, i64
+from xdsl.dialects.builtin import ComplexType, f32, f64, i1, i32, i64
 
 from conv_opt.analysis.sizes import static_part
+from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
 from conv_opt.dialects.formulas.rules import Results
 from conv_opt.dialects.formulas.sizes import product
@@ -248,3 +249,24 @@ def top_k(node: Node, x: Tensor, k: Tensor | None = None) -> Results:
     types = [tensor_type(shape, element) for element in (x.element, i32)]
     values, indices = x.build.results_of(tf.TopKV2Op, rows, count, type=types)
     return [each.transpose(inverse(order)) for each in (flipped(values), indices.convert(i64))]
+
+
+@RULES.of("BitShift")
+def shift(node: Node, x: Tensor, amount: Tensor) -> Tensor:
+    """tf's ops clamp an amount beyond the width, which here shifts every bit out."""
+    op_class = node.choice("direction", {"LEFT": tf.LeftShiftOp, "RIGHT": tf.RightShiftOp})
+    return x.apply(op_class, amount).where(amount < x.scalar.bits, 0)
+
+
+@RULES.of("DFT")
+def spectrum(node: Node, x: Tensor, *settings: Tensor | None) -> Tensor:
+    *others, length, parts = x.dims
+    is_plain = node.opset >= 20 and all(each is None for each in settings) and node.get("onesided")
+    if not (is_plain and parts == 1 and isinstance(length, int) and x.element == f32):
+        raise Declined("it needs real f32 signals of a static length, and only `onesided` set")
+    shape = static_part((*others, length // 2 + 1))
+    z = x.squeeze([x.axes[-1]]).apply(
+        tf.RFFTOp, [length], type=tensor_type(shape, ComplexType(f32))
+    )
+    halves = (z.apply(kind, type=tensor_type(shape, f32)) for kind in (tf.RealOp, tf.ImagOp))
+    return x.build.apply(tf.PackOp, *halves, axis=len(shape))

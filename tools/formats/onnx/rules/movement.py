@@ -313,6 +313,14 @@ def scatter_nd(node: Node, x: Tensor, indices: Tensor, updates: Tensor) -> Tenso
     return x.apply(op_class, _positions(x, indices), updates, type=x.value.type)
 
 
+@RULES.of("ScatterElements")
+def scatter_elements(node: Node, x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
+    places, axis = x.build.grid(indices.dims, indices.element), node.axis(x)
+    places[axis] = _from_start(indices, x.dims[axis]).convert(indices.element)
+    last = len(indices.dims)
+    return scatter_nd(node, x, concatenate([at.expand(last) for at in places], last), updates)
+
+
 @RULES.of("NonZero")
 def non_zero(node: Node, x: Tensor) -> Tensor:
     return x.apply(tf.WhereOp).transpose((1, 0))
