@@ -4,7 +4,7 @@ import struct
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, Literal, cast
 
 from xdsl.dialects.builtin import (
@@ -44,7 +44,7 @@ class Scalar:
         """The type of a complex number's two halves."""
         return Scalar("float", self.bits // 2, self.precision)
 
-    @property
+    @cached_property
     def dtype(self) -> "np.dtype[Any]":
         if self == BF16:
             from ml_dtypes import bfloat16

@@ -4,9 +4,10 @@ All three work channels-last, on [batch, spatial..., groups, channels per group]
 """
 
 from math import prod
+from string import ascii_letters
 from typing import cast
 
-from conv_opt.ir.geometry import Convolution
+from conv_opt.ir.geometry import Convolution, Window
 from conv_opt.ir.layout import inverse
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.windows import pad, taps, unpad
@@ -17,20 +18,46 @@ _ALL = slice(None)
 
 def forward(conv: Convolution, image: Array, filter: Array) -> Array:
     padded, weights = _padded(conv, image), _split_filter(conv, filter)
-    windows = [(tap, padded[(_ALL, *at)]) for tap, at in taps(conv.window, _ints(conv.input_sizes))]
-    *_, groups, depth, width = weights.shape
-    if (
-        groups == 1
-        and len(windows) > 1
-        and len(windows) * windows[0][1].size <= _MAX_PATCH_ELEMENTS
-    ):
-        # One large product is much faster than one per tap.
-        patches = np.concatenate([window for _, window in windows], axis=-1)
-        return _joined(conv, _multiply(patches, weights.reshape(1, len(windows) * depth, width)))
-    output = _multiply(windows[0][1], weights[windows[0][0]])
-    for tap, window in windows[1:]:
-        output += _multiply(window, weights[tap])
+    *sizes, groups, depth, width = weights.shape
+    outputs = _ints(conv.window.output_sizes(conv.input_sizes))
+    elements = len(padded) * prod(outputs) * prod(sizes) * groups * depth
+    # One pass over all taps is much faster than one for each.
+    if prod(sizes) > 1 and 0 < elements <= _MAX_PATCH_ELEMENTS:
+        patches = _patches(conv.window, np.ascontiguousarray(padded), outputs)
+        if groups == 1:
+            rows = patches.reshape(len(padded), *outputs, 1, -1)
+            return _joined(conv, _multiply(rows, weights.reshape(1, -1, width)))
+        if depth == width == 1:
+            return _joined(conv, _depthwise(patches[..., 0], weights[..., 0, 0])[..., None])
+    places = taps(conv.window, _ints(conv.input_sizes))
+    products = (_multiply(padded[(_ALL, *at)], weights[tap]) for tap, at in places)
+    output = next(products)
+    for product in products:
+        output += product
     return _joined(conv, output)
+
+
+def _patches(window: Window, padded: Array, outputs: tuple[int, ...]) -> Array:
+    """A view: [batch, outputs..., taps..., groups, channels per group]."""
+    spatial = (*outputs, *_ints(window.sizes))
+    axes = zip(spatial, (*window.strides, *window.dilations), padded.strides[1:-2] * 2, strict=True)
+    steps = [step * stride if size > 1 else 0 for size, step, stride in axes]
+    strides = (padded.strides[0], *steps, *padded.strides[-2:])
+    return np.ndarray((len(padded), *spatial, *padded.shape[-2:]), padded.dtype, padded, 0, strides)
+
+
+def _depthwise(patches: Array, weights: Array) -> Array:
+    """Sums [batch, outputs..., taps..., channels] times [taps..., channels] over the taps."""
+    rank, channels = weights.ndim - 1, weights.shape[-1]
+    shape = (*patches.shape[: rank + 1], channels)
+    if patches.strides[rank] == channels * patches.itemsize:
+        # NumPy is fast only along long axes, so a whole row of pixels stands in for the channels.
+        patches = np.moveaxis(patches, rank, -2)
+        patches = patches.reshape(*patches.shape[:-2], -1)
+        weights = np.tile(weights, shape[-2])
+    axes = ascii_letters[: rank + 1]
+    sums = np.einsum(f"...{axes},{axes}->...{axes[-1]}", patches, np.ascontiguousarray(weights))
+    return sums.reshape(shape)
 
 
 def backprop_input(conv: Convolution, filter: Array, gradient: Array) -> Array:

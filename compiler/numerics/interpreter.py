@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from copy import copy
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
@@ -50,12 +50,28 @@ def evaluate(module: ModuleOp, *arrays: Any, function: str | None = None) -> lis
     return interpreter.run(entry, completed(module, entry, arrays, interpreter.run))
 
 
+class _Scheduled(NamedTuple):
+    op: Operation
+    operands: tuple[SSAValue, ...]
+    dead: list[SSAValue]
+    """The block's own values that no later op uses."""
+
+
+def _schedule(block: Block) -> list[_Scheduled]:
+    steps = [_Scheduled(op, tuple(op.operands), []) for op in block.ops]
+    last = {value: step for step in steps for value in (*inputs_of(step.op), *step.op.results)}
+    for value, step in last.items():
+        if block_of(value) is block:
+            step.dead.append(value)
+    return steps
+
+
 class Interpreter:
     def __init__(self, module: ModuleOp, on_op: Callable[[Operation], None] | None = None) -> None:
         """`on_op` is called before each op runs."""
         self._calls = CallGraph(module)
         self._functions = self._calls.functions
-        self._lifetimes: dict[Block, dict[SSAValue, Operation]] = {}
+        self._schedules: dict[Block, list[_Scheduled]] = {}
         self._on_op = on_op
         self._on_constant: Callable[[Array], Array] | None = None
         self._on_operands: Callable[[Operation, Sequence[Any]], list[Any]] | None = None
@@ -154,25 +170,15 @@ class Interpreter:
         """`values` has those of the enclosing blocks. Each is dropped after its last use."""
         given = conformed(site, list(arguments), block.arg_types, "argument")
         values.update(zip(block.args, given, strict=True))
-        last_user = self._last_users(block)
-        *ops, terminator = block.ops
-        for op in ops:
-            results = self._run_op(op, [values[value] for value in op.operands], values)
-            values.update(
-                (v, r) for v, r in zip(op.results, results, strict=True) if v in last_user
-            )
-            for value in inputs_of(op):
-                if last_user.get(value) is op:
-                    values.pop(value, None)
-        return [values[value] for value in terminator.operands]
-
-    def _last_users(self, block: Block) -> dict[SSAValue, Operation]:
-        """Of the block's own values."""
-        if block not in self._lifetimes:
-            self._lifetimes[block] = {
-                value: op for op in block.ops for value in inputs_of(op) if block_of(value) is block
-            }
-        return self._lifetimes[block]
+        if block not in self._schedules:
+            self._schedules[block] = _schedule(block)
+        *steps, end = self._schedules[block]
+        for op, operands, dead in steps:
+            results = self._run_op(op, [values[value] for value in operands], values)
+            values.update(zip(op.results, results, strict=True))
+            for value in dead:
+                del values[value]
+        return [values[value] for value in end.operands]
 
     def _run_op(self, op: Operation, operands: list[Any], values: dict[SSAValue, Any]) -> list[Any]:
         if self._on_op:

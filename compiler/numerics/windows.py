@@ -15,6 +15,8 @@ MAX_TAPS = 1 << 20
 
 def pad(array: Array, pads: Sequence[tuple[int, int]], value: Any = 0) -> Array:
     """Negative amounts crop."""
+    if not any(map(any, pads)):
+        return array
     if any(before > 0 or after > 0 for before, after in pads):
         grown = [(max(before, 0), max(after, 0)) for before, after in pads]
         shape = [size + sum(amounts) for size, amounts in zip(array.shape, grown, strict=True)]

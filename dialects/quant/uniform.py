@@ -382,7 +382,8 @@ def quantize(x: Array, type: UniformType) -> Array:
 def dequantize(stored: Array, type: UniformType) -> Array:
     scales, zero_points = parameters(type, stored.shape)
     real = stored.astype(scales.dtype)
-    real -= zero_points
+    if zero_points.any():
+        real -= zero_points
     real *= scales
     return real
 
@@ -390,7 +391,8 @@ def dequantize(stored: Array, type: UniformType) -> Array:
 def parameters(type: UniformType, shape: Sequence[int]) -> tuple[Array, Array]:
     """The scales and the zero points, as floats that broadcast against a tensor of this shape."""
     dtype = np.promote_types(dtype_of(type.expressed_type), np.float32)
-    scales, zero_points = np.array(type.scales, dtype), np.array(type.zero_points, dtype)
+    scales = np.frombuffer(type.scale_values.data.data, "<f8").astype(dtype)
+    zero_points = np.frombuffer(type.zero_point_values.data.data, "<i8").astype(dtype)
     return _spread(scales, type, shape), _spread(zero_points, type, shape)
 
 
@@ -399,8 +401,10 @@ def _spread(values: Array, type: UniformType, shape: Sequence[int]) -> Array:
         fits = axis < len(shape) and shape[axis] == len(values)
         require(fits, f"has {len(values)} scales, which is not the size of axis {axis}")
         return values.reshape(-1, *[1] * (len(shape) - axis - 1))
+    if (blocks := type.blocks) is None:
+        return values.reshape(())
     values = values.reshape(type.scale_shape)
-    for axis, size in (type.blocks or {}).items():
+    for axis, size in blocks.items():
         fits = axis < len(shape) == values.ndim and values.shape[axis] * size == shape[axis]
         require(fits, f"has blocks that do not fill axis {axis}")
         values = values.repeat(size, axis)

@@ -194,7 +194,7 @@ _ADDABLE = Satisfies(
 ReluOp = _activation(
     "Relu", one_of(f"{FLOATS} {SIGNED} {UNSIGNED} qi8"), lambda x: np.maximum(x, 0)
 )
-Relu6Op = _activation("Relu6", REAL, lambda x: np.minimum(np.maximum(x, 0), 6))
+Relu6Op = _activation("Relu6", REAL, lambda x: np.clip(x, 0, 6) + 0)  # The sum makes -0.0 a 0.0.
 EluOp = _activation("Elu", FLOAT, lambda x: np.where(x < 0, np.expm1(x), x))
 SeluOp = _unary("Selu", FLOAT, lambda x: SELU_SCALE * np.where(x < 0, SELU_ALPHA * np.expm1(x), x))
 SigmoidOp = _activation("Sigmoid", INEXACT, _sigmoid)

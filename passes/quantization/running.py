@@ -15,7 +15,9 @@ from conv_opt.dialects.hlo import chlo
 from conv_opt.dialects.quant import UniformType, arrays
 from conv_opt.dialects.quant.casts import Dequantize, QuantizationCast, Quantize, uniform_type
 from conv_opt.ir.constants import is_constant
+from conv_opt.ir.op import PureOp
 from conv_opt.ir.tensors import element_of
+from conv_opt.ir.walking import inputs_of
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.interpreter import Interpreter
 from conv_opt.passes.quantization.samples import Batch
@@ -73,7 +75,8 @@ class Runner(Interpreter):
             results = [shortcut(*operands)] if shortcut else super()._run_op(op, operands, values)
             results = self._round(op.results, results)
             is_cast = isinstance(op, QuantizationCast)
-            if is_constant(op) or (is_cast and op.operands[0].owner in self._fixed):
+            is_given = is_constant(op) or (isinstance(op, PureOp) and not inputs_of(op))
+            if is_given or (is_cast and op.operands[0].owner in self._fixed):
                 self._fixed[op] = results
         if self._watch:
             self._watch(op, operands, results)
