@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from xdsl.dialects.func import FuncOp
@@ -49,12 +51,15 @@ MAX_SHIFT = 256
 _MAX_LOOKBACK = 16
 _QUANTIZERS = ("quantization.", "tf.FakeQuant", "stablehlo.uniform_", "tfl.dequantize")
 
+MayFold = Callable[[Operation, SSAValue, Affine], bool]
+"""Takes a scale or shift, its input, and all that is done from there up to the convolution."""
 
-def fold_inputs(function: FuncOp) -> None:
+
+def fold_inputs(function: FuncOp, may_fold: MayFold = lambda op, x, total: True) -> None:
     """Run it after constants are folded, and before `fold_batch_norms`, which merges the biases."""
-    apply_patterns(function, FoldInputAffine())
+    apply_patterns(function, FoldInputAffine(may_fold))
     if apply_patterns(function, AbsorbPad()):
-        apply_patterns(function, FoldInputAffine())
+        apply_patterns(function, FoldInputAffine(may_fold))
 
 
 class _Input(NamedTuple):
@@ -72,7 +77,7 @@ class _Input(NamedTuple):
 def _input_of(op: ForwardInterface) -> _Input:
     x = op.operands[0]
     view, rank = x.owner, len(shape_of(x) or ())
-    if isinstance(view, RearrangeInterface) and sole_data_user(x) and _may_fold(view.operands[0]):
+    if isinstance(view, RearrangeInterface) and sole_data_user(x) and _is_step(view.operands[0]):
         if (p := permutation_of(view)) and len(p) == rank:
             return _Input(view, p)
         if isinstance(view, ReshapeInterface):
@@ -84,7 +89,8 @@ def _input_of(op: ForwardInterface) -> _Input:
     return _Input(op, tuple(range(rank)))
 
 
-def _may_fold(x: SSAValue) -> bool:
+def _is_step(x: SSAValue) -> bool:
+    """Whether a pad, a scale or a shift gives it."""
     return shape_of(x) is not None and (isinstance(x.owner, PadInterface) or may_be_affine(x.owner))
 
 
@@ -127,6 +133,7 @@ class AbsorbPad(Pattern):
             set_operand(op, 0, x)
 
 
+@dataclass
 class FoldInputAffine(Pattern):
     """Conv2D(x * s + t, w)    =>    BiasAdd(Conv2D(x, w * s), sum(w * t))
 
@@ -134,6 +141,8 @@ class FoldInputAffine(Pattern):
     """
 
     ROOT = ForwardInterface
+
+    may_fold: MayFold
 
     def rewrite(self, op: ForwardInterface, build: Builder) -> None:
         input, scalar = _input_of(op), scalar_in(op.results[0])
@@ -152,7 +161,7 @@ class FoldInputAffine(Pattern):
             return
         channels = Channels(len(shape), axis, size)
         may_shift = not is_padded(conv) and not keeps_sign(weights)
-        x, affine = _steps_before(input.value, channels, may_shift)
+        x, affine = _steps_before(input.value, channels, may_shift, self.may_fold)
         if x is input.value or _is_quantized(x):
             return
         scaled, bias = fold_into_filter(weights, op.filter_order(), conv, affine)
@@ -176,7 +185,9 @@ def keeps_sign(weights: Elements) -> bool:
     return bool((values >= 0).all() or (values <= 0).all())
 
 
-def _steps_before(x: SSAValue, channels: Channels, may_shift: bool) -> tuple[SSAValue, Affine]:
+def _steps_before(
+    x: SSAValue, channels: Channels, may_shift: bool, may_fold: MayFold
+) -> tuple[SSAValue, Affine]:
     """The longest row of scales and shifts that ends in `x`: its input, and what it does."""
     total = Affine()
     while may_be_affine(op := x.owner) and x is op.results[0] and sole_data_user(x):
@@ -192,6 +203,8 @@ def _steps_before(x: SSAValue, channels: Channels, may_shift: bool) -> tuple[SSA
         longer = step.then(total)
         shift = 0 if longer.shift is None else peak(longer.shift)
         if step.underflows_with(total) or not shift <= (MAX_SHIFT if may_shift else 0):
+            break
+        if not may_fold(op, source, longer):
             break
         x, total = source, longer
     return x, total

@@ -1,5 +1,6 @@
 """The steps that make each layer one op, with a bias and an activation after it."""
 
+from collections.abc import Callable
 from functools import partial
 
 from xdsl.dialects.builtin import ModuleOp
@@ -22,7 +23,12 @@ from conv_opt.rewrite.pattern import apply_patterns
 from conv_opt.rewrite.steps import Functions, Step
 
 
-def simplify_layers(*, keep_activations: bool, among: Functions = all_functions) -> list[Step]:
+def simplify_layers(
+    *,
+    keep_activations: bool,
+    among: Functions = all_functions,
+    fold_inputs: Callable[[FuncOp], None] = fold_inputs,
+) -> list[Step]:
     """For functions that are cleaned up.
 
     With `keep_activations`, a scale or shift that begins an activation stays with that.

@@ -21,6 +21,7 @@ class Borders:
         # Nothing is measured yet, and nearly any finite range gives the same units.
         ranges = {v: Range(-1, 1) for unit in units for v in (*unit.variables, *unit.outputs)}
         scheme = Scheme(units, ranges, dict.fromkeys(skipped, ""), ports)
+        self.is_int8 = scheme.is_int8
         self._in_int8 = {op: unit for unit in scheme.units for op in unit.ops}
 
     def comes_from_float(self, value: SSAValue) -> bool:

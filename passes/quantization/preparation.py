@@ -23,6 +23,7 @@ from conv_opt.passes.general.precision import widen_floats
 from conv_opt.passes.general.shape_inference import infer_shapes
 from conv_opt.passes.general.symbol_dce import erase_unreachable_functions
 from conv_opt.passes.normalize.wrappers import unwrap_convolutions
+from conv_opt.passes.quantization.input_folding import InputFolding
 from conv_opt.passes.quantization.integers import decompose_for_integers
 from conv_opt.passes.quantization.ports import drop_port_casts
 from conv_opt.rewrite.builder import Builder
@@ -33,8 +34,11 @@ from conv_opt.rewrite.steps import Step
 _SWISH = {"tf": (tf.SigmoidOp, tf.MulOp), "stablehlo": (hlo.LogisticOp, hlo.MultiplyOp)}
 
 
-def preparation_steps(integers_only: bool = False) -> list[Step]:
+def preparation_steps(
+    *, static: bool = True, integer_arguments: bool = False, integers_only: bool = False
+) -> list[Step]:
     """Calls are inlined, as each needs ranges of its own."""
+    fold_inputs = InputFolding(static, integer_arguments, integers_only)
     return [
         DECOMPOSE_COMPOSITES,
         Step.per_module("unwrap-convolutions", unwrap_convolutions),
@@ -47,7 +51,7 @@ def preparation_steps(integers_only: bool = False) -> list[Step]:
         Step.per_function("shorten-swish", _shorten_swish),
         *SIMPLIFY_PRODUCTS,
         *([Step.per_function("decompose-for-integers", decompose_for_integers)] * integers_only),
-        *simplify_layers(keep_activations=True),
+        *simplify_layers(keep_activations=True, fold_inputs=fold_inputs),
         DECOMPOSE_BATCH_NORMS,
         *([Step.per_function("drop-port-casts", drop_port_casts)] * integers_only),
         Step.per_function("unshare-broadcasts", _unshare_broadcasts),

@@ -75,7 +75,11 @@ class Quantize(Job):
         self._check_options()
         return [
             *NORMALIZE,
-            *preparation_steps(self._integers_only),
+            *preparation_steps(
+                static=self.mode == "static",
+                integer_arguments=self._port_types[0] != "float",
+                integers_only=self._integers_only,
+            ),
             Step.per_module("quantize", self._quantize),
             remark_unreached("not quantized"),
         ]

@@ -176,6 +176,9 @@ class Scheme:
         held = (_holds(type, self._ranges[use.value]) for use in unit.inputs if type)
         return type if all(held) else None
 
+    def is_int8(self, value: SSAValue) -> bool:
+        return value in self._int8
+
     def free_sources(self) -> Iterator[SSAValue]:
         """The tensors whose ranges are ours to choose."""
         return (value for value in self._sources if value not in self._given)

@@ -109,11 +109,8 @@ def window(result, combiner, start):
 
 
 def divided(x, number):
-    """With a ReLU, or the next layer's weights would take the division."""
     return f"""%n = stablehlo.constant dense<{number}> : {IMAGE}
-      %d = stablehlo.divide {x}, %n : {IMAGE}
-      %zeros = stablehlo.constant dense<0.0> : {IMAGE}
-      %y = stablehlo.maximum %d, %zeros : {IMAGE}"""
+      %y = stablehlo.divide {x}, %n : {IMAGE}"""
 
 
 MIDDLES = {

@@ -79,7 +79,7 @@ def test_a_wild_sample_is_served_and_named(effort, size, tmp_path):
 @pytest.mark.parametrize("effort", EFFORTS)
 @pytest.mark.parametrize("role", ["for_fitting", "for_choosing", "for_scoring"])
 def test_a_sample_that_is_loud_only_inside_is_served(effort, role, tmp_path):
-    text = network(first=lambda f, x: f(tf.AbsOp, f(tf.MulOp, f(tf.SinOp, x), f.numbers(GAINS))))
+    text = network(first=lambda f, x: f(tf.MulOp, f(tf.SinOp, x), f.numbers(GAINS)))
     (samples,) = draw(text, 16)
     loud = samples[:, 1, 1, 0] = np.linspace(5, 20, 16)  # This alone ranks them.
     samples[..., 2] *= 1e-3

@@ -93,3 +93,18 @@ func.func @dense_on_rows(%x: tensor<1x3x2xf32>, %b: tensor<2xf32>) -> tensor<1x3
   %3 = "tf.BiasAdd"(%2, %b) : (tensor<1x3x2xf32>, tensor<2xf32>) -> tensor<1x3x2xf32>
   return %3 : tensor<1x3x2xf32>
 }
+
+// An even scale moves into the weights. An uneven one would leave the first channel no levels.
+// CHECK-LABEL: func.func @scaled_inputs(
+// CHECK: "conv_opt.dynamic_quantize"(%arg0)
+// CHECK: "tf.Mul"(%arg1,
+func.func @scaled_inputs(%x: !x, %y: !x) -> (!x, !x) {
+  %w = "tf.Const"() {value = dense<0.5> : !w} : () -> !w
+  %even = "tf.Const"() {value = dense<[4.4, 4.5]> : tensor<2xf32>} : () -> tensor<2xf32>
+  %uneven = "tf.Const"() {value = dense<[1.0, 1000.0]> : tensor<2xf32>} : () -> tensor<2xf32>
+  %0 = "tf.Mul"(%x, %even) : (!x, tensor<2xf32>) -> !x
+  %1 = "tf.Conv2D"(%0, %w) {padding = "SAME", strides = [1, 1, 1, 1]} : (!x, !w) -> !x
+  %2 = "tf.Mul"(%y, %uneven) : (!x, tensor<2xf32>) -> !x
+  %3 = "tf.Conv2D"(%2, %w) {padding = "SAME", strides = [1, 1, 1, 1]} : (!x, !w) -> !x
+  return %1, %3 : !x, !x
+}
