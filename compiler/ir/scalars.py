@@ -19,6 +19,7 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute
 
+from conv_opt.ir.shapes import ShapeError
 from conv_opt.lazy import np
 
 _STRUCT_CODES = {16: "e", 32: "f", 64: "d"}
@@ -53,7 +54,7 @@ class Scalar:
         try:
             return np.dtype("bool" if self.kind == "bool" else f"{self.kind}{self.bits}")
         except TypeError:
-            raise ValueError(f"has {self.bits}-bit elements, which NumPy lacks") from None
+            raise ShapeError(f"has {self.bits}-bit elements, which NumPy lacks") from None
 
     def pack(self, value: float) -> bytes:
         """Rounds a float to nearest, and wraps an integer around."""

@@ -101,12 +101,14 @@ class FormulaBuilder(SizeBuilder):
         return [self.tensor(x, element).value for x in operands]
 
     def _elementwise(
-        self, op_class: type[TensorOp], operands: list[SSAValue], settings: dict[str, Any]
+        self, op_class: type[tf.ElementwiseOp], operands: list[SSAValue], settings: dict[str, Any]
     ) -> SSAValue:
-        """tf ops broadcast by themselves, so a `broadcast` is left out where they would."""
+        """A `broadcast` is left out where the op would broadcast by itself."""
         wide = [x for x in operands if rank_of(x) != 0]
         if None in map(rank_of, wide) or len(common := set(map(self.dims, wide))) != 1:
             return self.emit(op_class, *operands, **settings)[0]
+        if not op_class.BROADCASTS or "type" in settings:
+            return self.declare(self.emit(op_class, *operands, **settings)[0], common.pop())
         compact = [self._unbroadcast.get(x, x) for x in operands]
         result = self.emit(op_class, *compact, **settings)[0]
         if all(x in self._unbroadcast for x in wide):

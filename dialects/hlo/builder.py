@@ -282,7 +282,9 @@ class HloBuilder(FormulaBuilder):
     ) -> SSAValue:
         if not is_static(shape_of(x)) and rank_of(x) == 4 and 3 in window.moving_axes:
             # On a dynamic tensor, IREE only compiles windows that leave the last axis alone.
-            window = Window((*window.sizes, 1), (*window.strides, 1), (1,) * 5, "VALID")
+            window = Window(
+                (*window.sizes, 1), (*window.strides, 1), (*window.dilations, 1), "VALID"
+            )
             volume = self.broadcast(x, (*self.dims(x), 1), range(4))
             pooled = self._reduce_window(volume, reduction, window, pads)
             return self.reduce(pooled, reduction, [4], keep=False)
@@ -301,4 +303,6 @@ class HloBuilder(FormulaBuilder):
 
 def window_settings(window: Window, pads: Amounts) -> dict[str, Any]:
     settings = {"window_dimensions": window.sizes, "window_strides": window.strides}
+    if max(window.dilations, default=1) > 1:
+        settings["window_dilations"] = window.dilations
     return settings | {"padding": pads} if any(map(any, pads)) else settings

@@ -237,23 +237,22 @@ class BitcastConvertOp(UnaryOp):
     """Between elements of one width. Its constructor needs `type`."""
 
     name = "stablehlo.bitcast_convert"
+    READS_BITS: ClassVar = True
     ONE_TYPE: ClassVar = False
 
-    def infer(self) -> Sequence[Attribute]:
+    @property
+    def _keeps_width(self) -> bool:
         source, target = scalar_in(self.operand), scalar_in(self.result)
-        if source and target and source.bits == target.bits:
+        return source is not None and target is not None and source.bits == target.bits
+
+    def infer(self) -> Sequence[Attribute]:
+        if self._keeps_width:
             return [with_element(self.operand, element_of(self.result))]
         return self.result_types
 
     def compute(self, operand: Array) -> Array:
-        stored, target = operand.astype(dtype_of(self.operand)), dtype_of(self.result)
-        require(stored.itemsize == target.itemsize, "it changes the width of the elements")
-        return stored.view(target)
-
-    def check_foldable(self, *operands: Array) -> None:
-        # 16-bit floats are evaluated as f32, and the way back may change the bits of a NaN.
-        (x,) = operands
-        require(x.itemsize != 2 or not (x != x).any(), "reads the bits of a 16-bit NaN")
+        require(self._keeps_width, "it changes the width of the elements")
+        return operand.view(dtype_of(self.result))
 
 
 @define_op

@@ -1,6 +1,6 @@
 """Ops that combine elements with the computation in their region."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from math import prod
 from typing import Self, cast
@@ -27,6 +27,7 @@ from conv_opt.dialects.hlo.regions import (
     body_elements,
     check_body,
     check_initial,
+    only_op,
     promoted,
     require_foldable,
     run_body,
@@ -82,6 +83,17 @@ class ReducingOp(HloOp):
     def check_foldable(self, *operands: Array) -> None:
         require_foldable(self.body, operands)
 
+    @property
+    def is_commutative(self) -> bool:
+        """Whether the region is known to give the same for any order of the elements."""
+        return getattr(only_op(self.body), "name", None) in _commutative()
+
+
+def _require_same_order(p: Permutation, combined: Collection[int]) -> None:
+    """Elements are combined in row-major order, which decides between equal ones."""
+    order = [axis for axis in p if axis in combined]
+    require(order == sorted(order), "would combine its elements in another order")
+
 
 @define_op
 class ReduceOp(CustomSyntax, ReducingOp, PermuteInterface):
@@ -124,24 +136,19 @@ class ReduceOp(CustomSyntax, ReducingOp, PermuteInterface):
 
     def permuted_from_operand(self, p: Permutation) -> Move:
         require_ranks(p, *self.inputs)
-        reduced = [axis for axis in p if axis in self.dimensions]
-        in_any_order = self._applied_op() is not None or reduced == sorted(reduced)
-        require(in_any_order, "would combine its elements in another order")
+        _require_same_order(p, () if self.is_commutative else self.dimensions)
         renamed = sorted(renamed_axes(self.dimensions, p))
         move = reducing_move(self, p, self.dimensions, properties={"dimensions": renamed})
         return move._replace(operands=dict.fromkeys(range(len(self.inputs)), p))
 
     def _applied_op(self) -> Operation | None:
         """The region's only op, if the short form can say all there is to it."""
-        *ops, terminator = self.body.block.ops
-        if len(ops) != 1 or (op := ops[0]).name not in _commutative() or op.attributes:
+        op = only_op(self.body)
+        if op is None or not self.is_commutative or any(each.attributes for each in self.body.ops):
             return None
         # The short form takes the region's type from the operands.
-        one_type = {*map(element_of, (*self.operands, *op.operands))} == {element_of(op.results[0])}
-        plain = (
-            one_type and not terminator.attributes and tuple(op.operands) == self.body.block.args
-        )
-        return op if plain and tuple(terminator.operands) == tuple(op.results) else None
+        elements = set(map(element_of, (*self.operands, *op.operands, *op.results)))
+        return op if len(elements) == 1 else None
 
     def hides_regions(self) -> bool:
         return self._applied_op() is not None
@@ -249,7 +256,9 @@ class WindowedOp(HloOp, PermuteInterface):
         axes = zip(padded_shape(shape, *self.amounts), extents, window.strides, strict=True)
         return tuple(None if n is None else max((n - k) // step + 1, 0) for n, k, step in axes)
 
-    def _window_move(self, p: Permutation, operands: Iterable[int]) -> Move:
+    def _window_move(self, p: Permutation, operands: Iterable[int], commutes: bool) -> Move:
+        spanned = [axis for axis, size in enumerate(self.window_dimensions) if size > 1]
+        _require_same_order(p, () if commutes else spanned)
         steps = ("window_strides", "base_dilations", "window_dilations")
         return per_axis_move(self, p, operands, "window_dimensions", "padding", *steps)
 
@@ -275,7 +284,7 @@ class ReduceWindowOp(WindowedOp, ReducingOp):
         ]
 
     def permuted(self, p: Permutation) -> Move:
-        return self._window_move(p, range(len(self.inputs)))
+        return self._window_move(p, range(len(self.inputs)), self.is_commutative)
 
     def evaluate(self, *operands: Array) -> list[Array]:
         operands = promoted(self.body, operands)
@@ -315,11 +324,7 @@ class SelectAndScatterOp(WindowedOp, SingleResultOp):
         return shape_of(self.operand)
 
     def permuted(self, p: Permutation) -> Move:
-        # Of equal elements, the first in row-major order is selected.
-        sizes = self.per_axis("window_dimensions")
-        order = [axis for axis in p if axis < len(sizes) and sizes[axis] > 1]
-        require(order == sorted(order), "would select another of several equal elements")
-        return self._window_move(p, (0, 1))
+        return self._window_move(p, (0, 1), commutes=False)
 
     def check_foldable(self, *operands: Array) -> None:
         require_foldable(self.scatter, operands[1:])

@@ -41,6 +41,7 @@ Kernel = Callable[..., Any]
 class ElementwiseOp(SingleResultOp, ElementwiseInterface):
     PREDICATE: ClassVar[bool] = False
     """The result is boolean, whatever the operands are."""
+    BROADCASTS: ClassVar[bool] = True
 
     def infer_shape(self) -> Shape:
         return reduce(shapes.broadcast, map(shape_of, self.operands))
@@ -89,7 +90,7 @@ class ArithmeticOp(BinaryOp, ArithmeticInterface):
 
 
 class ActivationGradientOp(BinaryOp):
-    """These take operands of one shape: they do not broadcast."""
+    BROADCASTS: ClassVar = False
 
     def check(self) -> None:
         require_same_type(self)
@@ -359,6 +360,7 @@ class LeakyReluGradOp(ActivationGradientOp):
 @define_typed(one_of(f"{FLOATS} {COMPLEX} {SIGNED} {UNSIGNED} {QUANTIZED} variant"))
 class AddNOp(ElementwiseOp):
     name = "tf.AddN"
+    BROADCASTS: ClassVar = False
     inputs = var_operand_def(TENSOR)
 
     def infer_shape(self) -> Shape:

@@ -20,6 +20,14 @@ _MAX_COUNT = 16
 
 def ints_from_floats(cast: PureOp, sizes: SizeAnalysis) -> list[int] | None:
     """The op's result, if a short formula leads to it from constants and known integers."""
+    try:
+        with np.errstate(all="ignore"):
+            return _evaluate_formula(cast, sizes)
+    except (CompileError, ValueError):
+        return None
+
+
+def _evaluate_formula(cast: PureOp, sizes: SizeAnalysis) -> list[int] | None:
     known: dict[SSAValue, Array] = {}
     pending = [cast]
     for _ in range(_MAX_STEPS):
@@ -34,8 +42,10 @@ def ints_from_floats(cast: PureOp, sizes: SizeAnalysis) -> list[int] | None:
                 return None
             pending.append(missing.owner)
             continue
-        if (results := _evaluated(op, [known[value] for value in op.operands])) is None:
-            return None
+        operands = [known[value] for value in op.operands]
+        op.infer()
+        op.check_foldable(*operands)
+        results = evaluate_op(op, operands)
         if pending.pop() is cast:
             return list(map(int, results[0].flat))
         known.update(zip(op.results, results, strict=True))
@@ -58,13 +68,3 @@ def _given(value: SSAValue, sizes: SizeAnalysis) -> Array | None:
     if ints is None or not shapes.is_static(shape) or len(ints) != shapes.count(shape):
         return None
     return np.array(ints, dtype_of(value)).reshape(shape)
-
-
-def _evaluated(op: PureOp, operands: list[Array]) -> list[Array] | None:
-    try:
-        with np.errstate(all="ignore"):
-            op.infer()
-            op.check_foldable(*operands)
-            return evaluate_op(op, operands)
-    except (CompileError, ValueError):
-        return None

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from math import prod
 from typing import ClassVar
 
 from xdsl.ir import Attribute
@@ -161,7 +162,10 @@ class ReshapeOp(ReshapingOp, PermuteInterface):
         return None if sizes is None else _resolved(sizes, shapes.count(shape_of(self.tensor)))
 
     def evaluate(self, tensor: Array, shape: Array) -> Array:
-        return tensor.reshape([size or 0 for size in _resolved(to_ints(shape), tensor.size)])
+        sizes = _resolved(to_ints(shape), tensor.size)
+        # For a -1 beside a 0, TensorFlow leaves out the empty axes on both sides.
+        rest = prod(filter(None, tensor.shape)) // prod(filter(None, sizes))
+        return tensor.reshape([rest if size is None else size for size in sizes])
 
     def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
         """An entry that is no measured size may be -1 at run time."""

@@ -44,6 +44,10 @@ class EqualityOp(BinaryOp):
     def infer_shape(self) -> Shape:
         return super().infer_shape() if self.incompatible_shape_error else None
 
+    def check_foldable(self, *operands: Array) -> None:
+        """The shapes must broadcast, as splats are compared without them."""
+        super().infer_shape()
+
     def evaluate(self, x: Array, y: Array) -> Any:
         try:
             return np.equal(x, y) == self.EQUAL
@@ -68,6 +72,7 @@ class NotEqualOp(EqualityOp):
 @define_typed(one_of(f"{FLOATS} {COMPLEX} {SIGNED} {UNSIGNED} {QUANTIZED}"))
 class ClipByValueOp(ElementwiseOp):
     name = "tf.ClipByValue"
+    BROADCASTS: ClassVar = False
     x = operand_def(NUMBER)
     low = operand_def(NUMBER)
     high = operand_def(NUMBER)

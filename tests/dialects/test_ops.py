@@ -14,7 +14,7 @@ from support.op_mutants import some_mutants
 from support.recorded import RECORDED, flattened, recorded_cases
 
 import conv_opt
-from conv_opt.analysis.sizes import known_ints
+from conv_opt.analysis.sizes import SizeAnalysis, known_ints
 from conv_opt.dialects import tf
 from conv_opt.ir import shapes
 from conv_opt.ir.op import TensorOp
@@ -22,6 +22,11 @@ from conv_opt.ir.tensors import element_of, shape_of
 
 DEFINED = {op.name.removeprefix("tf.") for op in tf.TF.operations}
 ARITHMETIC = [op.name[3:] for op in tf.TF.operations if op.infer_ints is not TensorOp.infer_ints]
+FOLLOW_SIZES = [
+    op.name[3:]
+    for op in tf.TF.operations
+    if op.infer_dims not in (TensorOp.infer_dims, tf.ElementwiseOp.infer_dims)
+]
 SIZED_BY_DATA = "Call|Range|Where|^NonMaxSuppression(V2|V3)?$"
 each_op = pytest.mark.parametrize("op", TABLE)
 
@@ -73,6 +78,20 @@ def test_shape_arithmetic_agrees_with_the_results(op):
             for value, result in zip(node.results, case.results, strict=False):
                 ints = known_ints(value)
                 assert shapes.compatible(ints, tuple(result.ravel().tolist())), variant.text()
+
+
+@pytest.mark.parametrize("op", FOLLOW_SIZES)
+def test_sizes_that_are_said_to_be_equal_are(op):
+    for case in some_cases(op, values=("plain", "empty"), elements=TABLE[op][0][:1]):
+        node, sizes = op_in(case.module("dynamic"), op), SizeAnalysis()
+        arrays = [*(operand.array for operand in case.operands), *case.results]
+        array_of = dict(zip((*node.operands, *node.results), arrays, strict=False))
+        for value, result in zip(node.results, case.results, strict=False):
+            dims = [
+                n if isinstance(n, int) else array_of[n.source].shape[n.index] + n.offset
+                for n in sizes.dims(value)
+            ]
+            assert tuple(dims) == result.shape, case.text("dynamic")
 
 
 @each_op
@@ -146,3 +165,12 @@ def test_batch_norm_needs_a_variance_per_channel():
     case = Case("FusedBatchNormV3", operands, {"is_training": False}, ("f32",) * 6, defined=1)
     with pytest.raises(conv_opt.CompileError, match="needs one value per channel"):
         conv_opt.evaluate(case.module(results="unranked"), *case.inputs)
+
+
+@pytest.mark.parametrize(
+    ("shape", "sizes", "expected"),
+    [((0, 2, 3), [0, -1], (0, 6)), ((0, 2, 3), [-1, 0], (6, 0)), ((0, 6), [0, 2, -1], (0, 2, 3))],
+)
+def test_an_empty_batch_is_flattened_as_in_tensorflow(shape, sizes, expected):
+    operands = (Operand(np.ones(shape, np.float32)), Operand(np.array(sizes, np.int32)))
+    assert Case("Reshape", operands, {}, ("f32",)).results[0].shape == expected

@@ -105,3 +105,36 @@ func.func @own_shape(%x: tensor<?x4xf32>, %y: tensor<?x4xf32>) -> (tensor<?x4xf3
   %2 = "tf.BroadcastTo"(%y, %s) : (tensor<?x4xf32>, tensor<2xi32>) -> tensor<?x4xf32>
   return %1, %2 : tensor<?x4xf32>, tensor<?x4xf32>
 }
+
+// CHECK-LABEL: @splats_that_do_not_broadcast_are_not_equal
+// CHECK: "tf.Equal"
+func.func @splats_that_do_not_broadcast_are_not_equal() -> tensor<i1> {
+  %a = "tf.Const"() {value = dense<1> : tensor<2xi32>} : () -> tensor<2xi32>
+  %b = "tf.Const"() {value = dense<1> : tensor<3xi32>} : () -> tensor<3xi32>
+  %0 = "tf.Equal"(%a, %b) {incompatible_shape_error = false} : (tensor<2xi32>, tensor<3xi32>) -> tensor<i1>
+  return %0 : tensor<i1>
+}
+
+// CHECK-LABEL: @bitcasts
+// CHECK-DAG: stablehlo.bitcast_convert {{.*}} -> tensor<8xi1>
+// CHECK-DAG: dense<31745> : tensor<i16>
+func.func @bitcasts() -> (tensor<8xi1>, tensor<i16>) {
+  %one = stablehlo.constant dense<1> : tensor<i8>
+  %nan = stablehlo.constant dense<0x7C01> : tensor<f16>
+  %0 = stablehlo.bitcast_convert %one : (tensor<i8>) -> tensor<8xi1>
+  %1 = stablehlo.bitcast_convert %nan : (tensor<f16>) -> tensor<i16>
+  return %0, %1 : tensor<8xi1>, tensor<i16>
+}
+
+// CHECK-LABEL: @int4_weights_stay
+// CHECK-COUNT-2: stablehlo.convert
+// CHECK-COUNT-2: "tf.Cast"
+func.func @int4_weights_stay() -> (tensor<3xf32>, tensor<2x3xf32>, tensor<3xi32>) {
+  %w = stablehlo.constant dense<[1, 2, 3]> : tensor<3xi4>
+  %rows = stablehlo.broadcast_in_dim %w, dims = [1] : (tensor<3xi4>) -> tensor<2x3xi4>
+  %0 = stablehlo.convert %w : (tensor<3xi4>) -> tensor<3xf32>
+  %1 = stablehlo.convert %rows : (tensor<2x3xi4>) -> tensor<2x3xf32>
+  %2 = "tf.Cast"(%w) : (tensor<3xi4>) -> tensor<3xf32>
+  %3 = "tf.Cast"(%2) : (tensor<3xf32>) -> tensor<3xi32>
+  return %0, %1, %3 : tensor<3xf32>, tensor<2x3xf32>, tensor<3xi32>
+}

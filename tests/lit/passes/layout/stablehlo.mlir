@@ -35,3 +35,19 @@ func.func @filter_gradient(%x: tensor<2x5x3xf32>, %dy: tensor<2x4x6xf32>) -> ten
   %0 = stablehlo.convolution(%x, %dy) dim_numbers = [f, 0, b]x[i, 0, o]->[0, b, f], window = {} {batch_group_count = 1 : i64, feature_group_count = 1 : i64} : (tensor<2x5x3xf32>, tensor<2x4x6xf32>) -> tensor<2x3x6xf32>
   return %0 : tensor<2x3x6xf32>
 }
+
+// The region keeps the first element that is not 0, so the rows and columns may not swap.
+// CHECK-LABEL: func.func @window_in_order
+// CHECK: stablehlo.transpose %arg0, dims = [0, 2, 1, 3]
+// CHECK-NEXT: stablehlo.reduce_window
+func.func @window_in_order(%x: tensor<1x2x2x1xf32>) -> tensor<1x1x1x1xf32> {
+  %zero = stablehlo.constant dense<0.0> : tensor<f32>
+  %0 = stablehlo.transpose %x, dims = [0, 2, 1, 3] : (tensor<1x2x2x1xf32>) -> tensor<1x2x2x1xf32>
+  %1 = "stablehlo.reduce_window"(%0, %zero) <{window_dimensions = array<i64: 1, 2, 2, 1>}> ({
+  ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+    %none = stablehlo.compare EQ, %a, %zero : (tensor<f32>, tensor<f32>) -> tensor<i1>
+    %first = stablehlo.select %none, %b, %a : tensor<i1>, tensor<f32>
+    stablehlo.return %first : tensor<f32>
+  }) : (tensor<1x2x2x1xf32>, tensor<f32>) -> tensor<1x1x1x1xf32>
+  return %1 : tensor<1x1x1x1xf32>
+}
