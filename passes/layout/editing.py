@@ -12,6 +12,7 @@ from conv_opt.ir.dense import Elements
 from conv_opt.ir.operands import operands_of, value_type
 from conv_opt.ir.permuting import Move
 from conv_opt.ir.tensors import QuantizedElement, Typed, element_of, shape_of, type_of, with_shape
+from conv_opt.lazy import np
 from conv_opt.rewrite.builder import Builder
 
 _OPAQUE_ELEMENTS = ("quant.", "conv_opt.", "builtin.unregistered")
@@ -41,8 +42,12 @@ def viewed_constant(elements: Elements, view: View) -> Elements:
     shape = [1 if axis is None else elements.shape[axis] for axis in view]
     order = axes.memory_order(elements.shape, view)
     if not elements.is_splat and elements.count and list(order) != sorted(order):
-        array = elements.array().transpose(axes.without_new_axes(view))
-        elements = Elements.from_array(array, element_of(elements.type))
+        # NumPy has no type for some elements, such as i4, and copies words faster than bytes.
+        size = elements.scalar.size
+        words = f"u{size}" if size in (1, 2, 4, 8) else f"V{size}"
+        array = np.frombuffer(elements.raw, words).reshape(elements.shape)
+        raw = array.transpose(axes.without_new_axes(view)).tobytes()
+        return Elements(with_shape(elements.type, shape), raw)
     return elements.reshaped(shape)
 
 

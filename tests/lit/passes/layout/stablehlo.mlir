@@ -51,3 +51,12 @@ func.func @window_in_order(%x: tensor<1x2x2x1xf32>) -> tensor<1x1x1x1xf32> {
   }) : (tensor<1x2x2x1xf32>, tensor<f32>) -> tensor<1x1x1x1xf32>
   return %1 : tensor<1x1x1x1xf32>
 }
+
+// CHECK-LABEL: func.func @int4_constant
+// CHECK: dense<{{\[\[\[}}1, 3, 5], [2, 4, 6]]]> : tensor<1x2x3xi4>
+func.func @int4_constant(%x: tensor<1x3x2xf32>, %w: tensor<1x2x2xf32>) -> tensor<1x3x2xf32> {
+  %q = stablehlo.constant dense<[[[1, 2], [3, 4], [5, 6]]]> : tensor<1x3x2xi4>
+  %0 = stablehlo.convert %q : (tensor<1x3x2xi4>) -> tensor<1x3x2xf32>
+  %1 = stablehlo.convolution(%0, %w) dim_numbers = [b, 0, f]x[0, i, o]->[b, 0, f], window = {} {batch_group_count = 1 : i64, feature_group_count = 1 : i64} : (tensor<1x3x2xf32>, tensor<1x2x2xf32>) -> tensor<1x3x2xf32>
+  return %1 : tensor<1x3x2xf32>
+}
