@@ -49,11 +49,11 @@ def evaluate_op(
     """
     try:
         for type in op.result_types if whole else ():
-            _check_size(shape_of(type))
+            check_size(shape_of(type))
         results = [_constant(op)] if is_constant(op) else _computed(op, operands, run)
         shapes.require(len(results) == len(op.results), f"it has {len(results)} results")
         for result in results:
-            _check_size(getattr(result, "shape", ()))
+            check_size(getattr(result, "shape", ()))
         results = list(map(_rounded, results, op.result_types))
         return conformed(op, results, op.result_types) if whole else results
     except MemoryError:
@@ -111,7 +111,8 @@ def _constant(op: Operation) -> Array | None:
     return elements.array()
 
 
-def _check_size(shape: shapes.Shape) -> None:
+def check_size(shape: Sequence[shapes.Size] | None) -> None:
+    """Raises ValueError for an array that would be too large to make."""
     if (shapes.count(shape) or 0) > MAX_ELEMENTS:
         limit = f"the limit of {MAX_ELEMENTS} elements"
         raise ValueError(f"is too large to evaluate: {shapes.formatted(shape)} is over {limit}")

@@ -1,1 +1,1 @@
-"""The `stablehlo` dialect, and its older counterpart `mhlo` for the convolution family."""
+"""The `stablehlo` dialect, its older counterpart `mhlo`, and JAX's `chlo` and `sdy`."""

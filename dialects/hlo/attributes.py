@@ -132,10 +132,6 @@ class Keyword(Property[str]):
         self.kind = kind
 
 
-def keyword(kind: type[KeywordAttr], default: str = REQUIRED) -> Property[str]:
-    return Keyword(kind, default)
-
-
 class RecordAttr(Data[tuple[Ints, ...]]):
     """`#stablehlo.dot<lhs_contracting_dimensions = [1], ...>`. Empty fields are left out."""
 

@@ -6,21 +6,21 @@ dialect derives its own op from that.
 
 import re
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import result_def, traits_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
-from conv_opt.dialects.hlo.attributes import Dimensions, Ints
+from conv_opt.dialects.hlo.attributes import Ints
 from conv_opt.dialects.hlo.syntax import CustomSyntax
 from conv_opt.ir import op as ir
 from conv_opt.ir import properties
 from conv_opt.ir.compatibility import same_element
 from conv_opt.ir.constraints import TENSOR
 from conv_opt.ir.dense import DenseAttr, Elements, type_of_constant
-from conv_opt.ir.op import Checks, PureOp, declared_properties, define_op
+from conv_opt.ir.op import Checks, PureOp, define_op
 from conv_opt.ir.shapes import Sizes, formatted, require
 from conv_opt.ir.tensors import is_tensor, scalar_in, shape_of
 from conv_opt.lazy import Array
@@ -37,17 +37,6 @@ class HloOp(PureOp):
 
 class SingleResultOp(HloOp):
     output = result_def(TENSOR)
-
-
-class DenseDimensions(HloOp):
-    """A base for MHLO's ops, which write their `Dimensions` as dense constants."""
-
-    def __init_subclass__(cls, **settings: Any) -> None:
-        super().__init_subclass__(**settings)
-        for key, field in declared_properties.__wrapped__(cls).items():
-            if isinstance(field, Dimensions):
-                setattr(cls, key, counterpart := Dimensions(field.default, dense=True))
-                counterpart.key = key
 
 
 class Constant(ir.ConstantOp, CustomSyntax, SingleResultOp):

@@ -133,10 +133,8 @@ class HloBuilder(FormulaBuilder):
             return None
         if units := [axis for axis, size in enumerate(source) if size == 1]:
             # Adding -0.0 changes no float, not even the sign of a zero.
-            zero, body = (
-                self.scalar(-0.0, element_of(x)),
-                hlo.body_applying(hlo.AddOp, element_of(x)),
-            )
+            zero = self.scalar(-0.0, element_of(x))
+            body = hlo.body_applying(hlo.AddOp, element_of(x))
             x = self.declare(self(hlo.ReduceOp, x, zero, dimensions=units, regions=[body]), sizes)
         return self.broadcast(x, dims, [axis for axis, size in enumerate(dims) if size != 1])
 

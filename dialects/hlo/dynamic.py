@@ -103,7 +103,7 @@ class DynamicBroadcastInDimOp(broadcasting.Broadcasting):
 
 @define_op
 class DynamicIotaOp(CustomSyntax, SingleResultOp):
-    """its constructor needs `type`."""
+    """Its constructor needs `type`."""
 
     name = "stablehlo.dynamic_iota"
     KEYWORDS: ClassVar = {"dim": "iota_dimension"}

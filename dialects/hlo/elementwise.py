@@ -13,7 +13,7 @@ from xdsl.printer import Printer
 
 from conv_opt.analysis.sizes import PartialDims, SizeAnalysis, combined
 from conv_opt.dialects.hlo import kernels
-from conv_opt.dialects.hlo.attributes import ComparisonDirectionAttr, ComparisonTypeAttr, keyword
+from conv_opt.dialects.hlo.attributes import ComparisonDirectionAttr, ComparisonTypeAttr, Keyword
 from conv_opt.dialects.hlo.base import SingleResultOp, require_one_element, sizes_of
 from conv_opt.dialects.hlo.syntax import CustomSyntax, parse_operands
 from conv_opt.ir import shapes
@@ -261,8 +261,8 @@ class CompareOp(BinaryOp):
 
     name = "stablehlo.compare"
     ONE_TYPE: ClassVar = False
-    comparison_direction = keyword(ComparisonDirectionAttr)
-    compare_type = keyword(ComparisonTypeAttr, "")
+    comparison_direction = Keyword(ComparisonDirectionAttr)
+    compare_type = Keyword(ComparisonTypeAttr, "")
 
     def infer_element(self) -> Attribute:
         return i1

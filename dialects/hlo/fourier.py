@@ -6,7 +6,7 @@ from xdsl.dialects.builtin import ComplexType
 from xdsl.ir import Attribute
 from xdsl.irdl import operand_def
 
-from conv_opt.dialects.hlo.attributes import Dimensions, FftTypeAttr, keyword
+from conv_opt.dialects.hlo.attributes import Dimensions, FftTypeAttr, Keyword
 from conv_opt.dialects.hlo.base import SingleResultOp, sizes_of
 from conv_opt.dialects.hlo.syntax import CustomSyntax
 from conv_opt.ir import shapes
@@ -24,7 +24,7 @@ class FftOp(CustomSyntax, SingleResultOp):
     name = "stablehlo.fft"
     KEYWORDS: ClassVar = {"type": "fft_type", "length": "fft_length"}
     operand = operand_def(INEXACT)
-    fft_type = keyword(FftTypeAttr)
+    fft_type = Keyword(FftTypeAttr)
     fft_length = Dimensions()
 
     def infer_element(self) -> Attribute:

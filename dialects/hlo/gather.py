@@ -118,10 +118,8 @@ class GatherOp(GatheringOp, PermuteInterface):
         along_one = len(collapsed) == 1 and (offsets, targets, batch) == (others, collapsed, ())
         require(along_one, "does not gather along just one axis")
         axis, rest = renamed_axes(collapsed, p), tuple(sorted(renamed_axes(others, p)))
-        move, numbers = (
-            per_axis_move(self, p, [0], "slice_sizes"),
-            (rest, axis, (), (), axis, vector),
-        )
+        move = per_axis_move(self, p, [0], "slice_sizes")
+        numbers = (rest, axis, (), (), axis, vector)
         return move._replace(properties={**move.properties, "dimension_numbers": numbers})
 
     def infer_shape(self) -> Shape:

@@ -1,12 +1,12 @@
 """The `mhlo` dialect: the ops that a lowered convolution is made of."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from xdsl.ir import Dialect
 from xdsl.irdl import irdl_attr_definition
 
-from conv_opt.dialects.hlo.attributes import KeywordAttr
-from conv_opt.dialects.hlo.base import Constant, DenseDimensions
+from conv_opt.dialects.hlo.attributes import Dimensions, KeywordAttr
+from conv_opt.dialects.hlo.base import Constant, HloOp
 from conv_opt.dialects.hlo.convolution import Convolution, flags, precisions
 from conv_opt.dialects.hlo.dimension_numbers import DimensionNumbersAttr, dimension_numbers
 from conv_opt.dialects.hlo.factory import HloFactory
@@ -19,7 +19,7 @@ from conv_opt.dialects.hlo.movement import (
     Slice,
     Transpose,
 )
-from conv_opt.ir.op import define_op, ops_in
+from conv_opt.ir.op import declared_properties, define_op, ops_in
 
 
 @irdl_attr_definition
@@ -33,8 +33,15 @@ class PrecisionAttr(KeywordAttr):
     CHOICES: ClassVar = ("DEFAULT", "HIGH", "HIGHEST")
 
 
-class MhloOp(DenseDimensions):
-    pass
+class MhloOp(HloOp):
+    """It writes its `Dimensions` as dense constants."""
+
+    def __init_subclass__(cls, **settings: Any) -> None:
+        super().__init_subclass__(**settings)
+        for key, field in declared_properties.__wrapped__(cls).items():
+            if isinstance(field, Dimensions):
+                setattr(cls, key, counterpart := Dimensions(field.default, dense=True))
+                counterpart.key = key
 
 
 @define_op

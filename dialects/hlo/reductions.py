@@ -38,7 +38,7 @@ from conv_opt.ir.axes import completed
 from conv_opt.ir.constraints import TENSOR
 from conv_opt.ir.geometry import Window, dilated
 from conv_opt.ir.layout import Permutation, permute
-from conv_opt.ir.op import define_op, ops_in
+from conv_opt.ir.op import define_op
 from conv_opt.ir.permuting import (
     Move,
     PermuteInterface,
@@ -190,10 +190,8 @@ class ReduceOp(CustomSyntax, ReducingOp, PermuteInterface):
         applied = _commutative()[parser.parse_keyword_in(_commutative())] if applies else None
         parser.parse_keyword("across")
         parse_key(parser, "dimensions")
-        properties, attributes = (
-            {"dimensions": parse_ints(parser)},
-            parser.parse_optional_attr_dict(),
-        )
+        properties = {"dimensions": parse_ints(parser)}
+        attributes = parser.parse_optional_attr_dict()
         parser.parse_punctuation(":")
         operands = [pair[index] for index in (0, 1) for pair in pairs]
         op = cls.assemble(parser, operands, properties, attributes)
@@ -208,11 +206,9 @@ def _to_front(array: Array, axes: Sequence[int]) -> Array:
 
 @cache
 def _commutative() -> dict[str, type[elementwise.ElementwiseOp]]:
-    names = [
-        f"stablehlo.{n}" for n in ("add", "and", "maximum", "minimum", "multiply", "or", "xor")
-    ]
-    classes = cast(list[type[elementwise.ElementwiseOp]], ops_in(vars(elementwise)))
-    return {op_class.name: op_class for op_class in classes if op_class.name in names}
+    names = ("Add", "And", "Maximum", "Minimum", "Multiply", "Or", "Xor")
+    classes = (getattr(elementwise, f"{name}Op") for name in names)
+    return {op_class.name: op_class for op_class in classes}
 
 
 def _parse_reducer(parser: Parser, op: ReduceOp) -> Region:

@@ -7,7 +7,7 @@ from typing import ClassVar, cast
 from xdsl.ir import Attribute
 from xdsl.irdl import operand_def, result_def
 
-from conv_opt.dialects.hlo.attributes import Ints, RngAlgorithmAttr, RngDistributionAttr, keyword
+from conv_opt.dialects.hlo.attributes import Ints, Keyword, RngAlgorithmAttr, RngDistributionAttr
 from conv_opt.dialects.hlo.base import HloOp, ints_in, require_one_element, sizes_of
 from conv_opt.dialects.hlo.dynamic import entries_of
 from conv_opt.dialects.hlo.syntax import CustomSyntax
@@ -31,7 +31,7 @@ class RngOp(CustomSyntax):
     b = operand_def(TENSOR)
     shape = operand_def(INTEGER)
     output = result_def(TENSOR)
-    rng_distribution = keyword(RngDistributionAttr)
+    rng_distribution = Keyword(RngDistributionAttr)
 
     def check(self) -> None:
         require_one_element(self.a, self.b)
@@ -61,7 +61,7 @@ class RngBitGeneratorOp(CustomSyntax, HloOp):
     initial_state = operand_def(REAL)
     output_state = result_def(REAL)
     output = result_def(REAL)
-    rng_algorithm = keyword(RngAlgorithmAttr)
+    rng_algorithm = Keyword(RngAlgorithmAttr)
 
     def infer(self) -> Sequence[Attribute]:
         require(shapes.is_static(sizes_of(self.output)), "needs a result with a static shape")

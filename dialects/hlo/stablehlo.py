@@ -1,4 +1,4 @@
-"""The `stablehlo` dialect: the ops that `--to-stablehlo` prints."""
+"""The `stablehlo` dialect: the ops that `--to-stablehlo` and JAX print."""
 
 # ruff: noqa: F403
 

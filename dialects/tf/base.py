@@ -7,7 +7,6 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import OpDef, result_def, traits_def
 
 from conv_opt.analysis.sizes import known_ints
-from conv_opt.dialects.tf.checks import require_rank as require_rank
 from conv_opt.dialects.tf.checks import require_same_element as require_same_element
 from conv_opt.ir import properties
 from conv_opt.ir.compatibility import same_element

@@ -18,13 +18,13 @@ from conv_opt.ir.permuting import Move, PermuteInterface, ranked_shape, uniform_
 from conv_opt.ir.shapes import Shape, Size, ranked, require
 from conv_opt.ir.tensors import dtype_of, element_of, is_integer, shape_of
 from conv_opt.lazy import Array, np
-from conv_opt.numerics.evaluation import MAX_ELEMENTS
+from conv_opt.numerics.evaluation import check_size
 
 _COUNTABLE = one_of("f32 f64 i32 i64")
 
 
 def _filled(shape: Shape, value: Any, like: Array) -> Array:
-    require((shapes.count(shape) or 0) <= MAX_ELEMENTS, "is too large to evaluate")
+    check_size(shape)
     return np.full([size or 0 for size in shape or ()], value, like.dtype)
 
 

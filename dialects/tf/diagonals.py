@@ -13,7 +13,7 @@ from conv_opt.ir.constraints import INT32, TENSOR
 from conv_opt.ir.shapes import Shape, Size, Sizes, require
 from conv_opt.ir.tensors import element_of, shape_of
 from conv_opt.lazy import Array, np
-from conv_opt.numerics.evaluation import MAX_ELEMENTS
+from conv_opt.numerics.evaluation import check_size
 
 
 class Band(NamedTuple):
@@ -155,6 +155,5 @@ class MatrixDiagV3Op(DiagonalsOp):
     def evaluate(self, packed: Array, k: Array, rows: Array, columns: Array, fill: Array) -> Array:
         band = self.band(to_ints(k))
         shape = self._shape_for(packed.shape, band, rows.item(), columns.item())
-        largest = shapes.count([max(size or 0, 1) for size in shape]) or 0
-        require(largest <= MAX_ELEMENTS, "is too large to evaluate")
+        check_size([size or 1 for size in shape])
         return band.write(np.full(cast(tuple[int, ...], shape), fill), packed)

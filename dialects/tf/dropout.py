@@ -22,7 +22,7 @@ def _ones_like(noise: SSAValue, op: tf.ElementwiseOp, build: Builder) -> SSAValu
     return build(tf.FillOp, source.shape, one, type=op.result.type)
 
 
-class NoRateDropsNothing(Simplification):
+class FoldZeroDropRate(Simplification):
     """RandomUniform(shape) >= 0    =>    Fill(shape, true)"""
 
     ROOT = tf.GreaterEqualOp
@@ -31,7 +31,7 @@ class NoRateDropsNothing(Simplification):
         return _ones_like(op.x, op, build) if _number(op.y) == 0 else None
 
 
-class CertaintyKeepsAll(Simplification):
+class FoldFullKeepProbability(Simplification):
     """Floor(1 + RandomUniform(shape))    =>    Fill(shape, 1)
 
     The sum never rounds up to 2: the noise has no finer steps than the numbers above 1.
@@ -76,4 +76,4 @@ class DropFullMask(Simplification):
         )
 
 
-PATTERNS = (NoRateDropsNothing(), CertaintyKeepsAll(), DropFullMask())
+PATTERNS = (FoldZeroDropRate(), FoldFullKeepProbability(), DropFullMask())

@@ -15,7 +15,7 @@ from conv_opt.analysis.sizes import PartialDims, SizeAnalysis, combined
 from conv_opt.dialects.tf.base import (
     COMPLEX,
     FLOATS,
-    QUANTIZED,
+    NUMBERS,
     SIGNED,
     UNSIGNED,
     SingleResultOp,
@@ -314,10 +314,8 @@ class MinimumOp(BinaryOp):
         """A size that is clamped between equal bounds is known, as the number of bins often is."""
         for upper, other in ((self.x, self.y), (self.y, self.x)):
             if isinstance(other.owner, MaximumOp) and rank_of(upper) == rank_of(other) == 0:
-                limit, lower = (
-                    sizes.static_ints(upper),
-                    map(sizes.static_ints, other.owner.operands),
-                )
+                limit = sizes.static_ints(upper)
+                lower = map(sizes.static_ints, other.owner.operands)
                 if limit and any(bound and bound >= limit for bound in lower):
                     return limit
         return super().infer_ints(index, sizes)
@@ -357,7 +355,7 @@ class LeakyReluGradOp(ActivationGradientOp):
         return np.where(x > 0, gradient, gradient * self.alpha)
 
 
-@define_typed(one_of(f"{FLOATS} {COMPLEX} {SIGNED} {UNSIGNED} {QUANTIZED} variant"))
+@define_typed(one_of(f"{NUMBERS} variant"))
 class AddNOp(ElementwiseOp):
     name = "tf.AddN"
     BROADCASTS: ClassVar = False

@@ -16,7 +16,7 @@ from conv_opt.ir.permuting import Move, PermuteInterface, ranked_shape, reducing
 from conv_opt.ir.shapes import Shape, Size, Sizes, normal_axis, require
 from conv_opt.ir.tensors import rank_of, shape_of
 from conv_opt.lazy import Array, np
-from conv_opt.numerics.evaluation import MAX_ELEMENTS
+from conv_opt.numerics.evaluation import check_size
 
 
 def gathered_shape(params: Shape, indices: Shape, axis: int | None, batch_dims: int) -> Shape:
@@ -150,6 +150,6 @@ class OneHotOp(SingleResultOp):
 
     def evaluate(self, indices: Array, depth: Array, on: Array, off: Array) -> Array:
         self._shape_for(indices.shape, depth.item())
-        require(max(indices.size, 1) * depth.item() <= MAX_ELEMENTS, "is too large to evaluate")
+        check_size((indices.size or 1, depth.item()))
         hot = np.moveaxis(np.equal(indices[..., None], np.arange(int(depth.item()))), -1, self.axis)
         return np.where(hot, on.reshape(()), off.reshape(()))

@@ -34,13 +34,19 @@ from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import restore
 
 
-class _ImageOp(SingleResultOp, ImageInterface):
+class ChannelsLastOp(SingleResultOp, ImageInterface):
+    """It only takes NHWC, and keeps the batch and the channels of its first operand."""
+
     def image_layouts(self) -> Iterable[tuple[SSAValue, Layout]]:
         return [(self.operands[0], NHWC), (self.result, NHWC)]
 
+    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
+        images = sizes.dims(self.operands[0])
+        return (*images[:1], None, None, *images[3:])
 
-class ResizeFamilyOp(_ImageOp):
-    """A resize or its gradient. Always NHWC."""
+
+class ResizeFamilyOp(ChannelsLastOp):
+    """A resize or its gradient."""
 
     METHOD: ClassVar[resize.Method]
 
@@ -67,7 +73,7 @@ def _resized_shape(images: Shape, size: Shape) -> Sizes:
     return (batch, *ranked(size, 2), channels)
 
 
-class PlanarOp(_ImageOp, PermuteInterface):
+class PlanarOp(ChannelsLastOp, PermuteInterface):
     """It takes each channel of each NHWC image to a new size, by itself."""
 
     images = operand_def(REAL)
@@ -78,10 +84,6 @@ class PlanarOp(_ImageOp, PermuteInterface):
 
     def infer_element(self) -> Attribute:
         return f32
-
-    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
-        images = sizes.dims(self.images)
-        return (*images[:1], None, None, *images[3:])
 
     def permuted(self, p: Permutation) -> Move:
         """In NCHW each channel is resized as an image of its own."""

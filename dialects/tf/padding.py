@@ -1,6 +1,5 @@
 """Ops that make a tensor larger, by repeating or padding it."""
 
-from math import prod
 from typing import ClassVar
 
 from xdsl.irdl import operand_def
@@ -22,7 +21,7 @@ from conv_opt.ir.permuting import Move, PermuteInterface, ranked_shape
 from conv_opt.ir.shapes import Shape, ranked, require
 from conv_opt.ir.tensors import rank_of, shape_of
 from conv_opt.lazy import Array, np
-from conv_opt.numerics.evaluation import MAX_ELEMENTS
+from conv_opt.numerics.evaluation import check_size
 from conv_opt.numerics.windows import pad
 
 
@@ -75,7 +74,7 @@ class TileOp(RearrangingOp, PermuteInterface):
 
     def evaluate(self, input: Array, multiples: Array) -> Array:
         require(multiples.shape == (input.ndim,), "needs one multiple per axis")
-        require(input.size * prod(to_ints(multiples)) <= MAX_ELEMENTS, "is too large to evaluate")
+        check_size((input.size, *to_ints(multiples)))
         return np.tile(input, to_ints(multiples))
 
     def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:

@@ -2,28 +2,25 @@
 
 from xdsl.irdl import operand_def
 
-from conv_opt.analysis.sizes import PartialDims, SizeAnalysis
-from conv_opt.dialects.tf.base import SingleResultOp, to_ints
+from conv_opt.dialects.tf.base import to_ints
 from conv_opt.dialects.tf.permuting import rows_move
+from conv_opt.dialects.tf.sequences import SameShapeOp
 from conv_opt.ir import properties, shapes
 from conv_opt.ir.constraints import INDEX, TENSOR
 from conv_opt.ir.layout import Permutation
 from conv_opt.ir.op import define_op
-from conv_opt.ir.permuting import Move, PermuteInterface, renamed_axes, uniform_move
+from conv_opt.ir.permuting import Move, renamed_axes, uniform_move
 from conv_opt.ir.shapes import Shape, ranked, require
 from conv_opt.ir.tensors import element_of, shape_of
 from conv_opt.lazy import Array, np
 
 
-class _PartialUpdateOp(SingleResultOp, PermuteInterface):
+class _PartialUpdateOp(SameShapeOp):
     def shape_for(self, *operands: Shape) -> Shape:
         raise NotImplementedError
 
     def infer_shape(self) -> Shape:
         return self.shape_for(*map(shape_of, self.operands))
-
-    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
-        return sizes.dims(self.operands[0])
 
 
 @define_op

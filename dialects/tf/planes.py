@@ -11,7 +11,7 @@ from conv_opt.rewrite.pattern import Pattern
 
 
 class ResizeWholeImages(Pattern):
-    """Undoes what looks like the work of `resize_planes`, with transposes that can cancel."""
+    """Undoes what looks like the work of `PlanarOp.permuted`, with transposes that can cancel."""
 
     ROOT = tf.PlanarOp
 

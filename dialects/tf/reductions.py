@@ -272,10 +272,8 @@ class SparseSoftmaxCrossEntropyWithLogitsOp(PureTFOp):
 
     def evaluate(self, features: Array, labels: Array) -> tuple[Array, Array]:
         _labelled_shape(features.shape, labels.shape)
-        logs, chosen = (
-            _log_softmax(features),
-            np.equal(labels[:, None], np.arange(int(features.shape[1]))),
-        )
+        logs = _log_softmax(features)
+        chosen = np.equal(labels[:, None], np.arange(int(features.shape[1])))
         require(chosen.any(1).all(), "has a label that is out of range")
         return -logs[chosen], np.exp(logs) - chosen
 

@@ -181,10 +181,8 @@ class ReshapeOp(ReshapingOp, PermuteInterface):
         )
 
     def permuted(self, p: Permutation) -> Move:
-        move, matching = (
-            rows_move(self, p, 1, operands=()),
-            matching_permutation(self.result, self.tensor, p),
-        )
+        move = rows_move(self, p, 1, operands=())
+        matching = matching_permutation(self.result, self.tensor, p)
         return move if rank_of(self.tensor) is None else move._replace(operands={0: matching})
 
     def permuted_from_operand(self, p: Permutation) -> Move:

@@ -32,7 +32,7 @@ from conv_opt.ir.shapes import Shape, Sizes, ranked, require
 from conv_opt.ir.tensors import element_of, is_integer, rank_of, shape_of, tensor_type
 from conv_opt.lazy import Array, np
 from conv_opt.numerics import pooling, sampling, windows
-from conv_opt.numerics.evaluation import MAX_ELEMENTS
+from conv_opt.numerics.evaluation import check_size
 
 _PADDINGS = ("SAME", "VALID")
 
@@ -122,8 +122,7 @@ class ExtractImagePatchesOp(SlidingOp, SingleResultOp):
         return self._patches_shape(shape_of(self.images))
 
     def evaluate(self, images: Array) -> Array:
-        count = shapes.count(self._patches_shape(images.shape)) or 0
-        require(count <= MAX_ELEMENTS, "is too large to evaluate")
+        check_size(self._patches_shape(images.shape))
         padded = windows.pad(images, self.window.pads(images.shape))
         return np.concatenate([padded[at] for _, at in windows.taps(self.window, images.shape)], 3)
 

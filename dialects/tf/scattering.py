@@ -20,7 +20,7 @@ from conv_opt.ir.permuting import Move, PermuteInterface, ranked_shape, require_
 from conv_opt.ir.shapes import Shape, Sizes, require
 from conv_opt.ir.tensors import element_of, is_integer, rank_of, shape_of
 from conv_opt.lazy import Array, np
-from conv_opt.numerics.evaluation import MAX_ELEMENTS
+from conv_opt.numerics.evaluation import check_size
 
 
 def slices_shape(whole: Shape, indices: Shape) -> Shape:
@@ -119,7 +119,7 @@ class ScatterNdOp(ScatteringOp):
         return self.checked_shape(shape_in(self.shape), self.indices, self.updates)
 
     def evaluate(self, indices: Array, updates: Array, shape: Array) -> Array:
-        require(prod(to_ints(shape)) <= MAX_ELEMENTS, "is too large to evaluate")
+        check_size(to_ints(shape))
         return self.scatter(np.zeros(to_ints(shape), updates.dtype), indices, updates)
 
 
@@ -266,7 +266,7 @@ class DynamicStitchOp(SingleResultOp):
         row, places = data[0].shape[indices[0].ndim :], np.concatenate(indices, axis=None)
         require(places.min(initial=0) >= 0, "has a negative index")
         count = int(places.max(initial=-1)) + 1
-        require(count * prod(row) <= MAX_ELEMENTS, "is too large to evaluate")
+        check_size((count, *row))
         slices = np.concatenate(data, axis=None).reshape(len(places), *row)
         output = np.zeros((count, *row), slices.dtype)
         places, last = np.unique(places[::-1], return_index=True)

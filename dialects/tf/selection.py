@@ -7,11 +7,7 @@ from xdsl.traits import Commutative
 
 from conv_opt.analysis.sizes import PartialDims, SizeAnalysis
 from conv_opt.dialects.tf.base import (
-    COMPLEX,
-    FLOATS,
-    QUANTIZED,
-    SIGNED,
-    UNSIGNED,
+    NUMBERS,
     SingleResultOp,
     define_typed,
 )
@@ -69,7 +65,7 @@ class NotEqualOp(EqualityOp):
     EQUAL: ClassVar = False
 
 
-@define_typed(one_of(f"{FLOATS} {COMPLEX} {SIGNED} {UNSIGNED} {QUANTIZED}"))
+@define_typed(one_of(NUMBERS))
 class ClipByValueOp(ElementwiseOp):
     name = "tf.ClipByValue"
     BROADCASTS: ClassVar = False

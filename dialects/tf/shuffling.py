@@ -169,16 +169,17 @@ class SpaceToBatchNDOp(BatchShuffleOp):
             require(
                 has_rank(value, rank), f"requires rank of {name} = {rank}; got {rank_of(value)}"
             )
-        (length,), (rows, columns) = (
-            ranked(shape_of(self.block_shape), 1),
-            ranked(shape_of(self.amounts), 2),
-        )
+        (length,) = ranked(shape_of(self.block_shape), 1)
+        rows, columns = ranked(shape_of(self.amounts), 2)
         require(same_size(columns, 2), f"requires paddings.shape[1] to be 2; got {columns}")
         require(
             same_size(length, rows), "requires block_shape.shape[0] must equal paddings.shape[0]"
         )
         shape, axes = shape_of(self.input), length or rows or 0
         require(shape is None or len(shape) > axes, "requires rank of input >= 1 + rank of block")
+        self._check_constants(shape)
+
+    def _check_constants(self, shape: Shape) -> None:
         block, flat = literal_ints(self.block_shape) or (), literal_ints(self.amounts) or ()
         for i, size in enumerate(block):
             require(

@@ -193,7 +193,7 @@ class DataFormatVecPermuteOp(SingleResultOp):
     def infer_shape(self) -> Shape:
         return shape_of(self.x)
 
-    def permuted(self, values: Sequence[T]) -> tuple[T, ...]:
+    def reordered(self, values: Sequence[T]) -> tuple[T, ...]:
         source, target = self.src_format, self.dst_format
         if len(values) == len(source) - 2:
             source, target = ("".join(a for a in f if a not in "NC") for f in (source, target))
@@ -205,10 +205,10 @@ class DataFormatVecPermuteOp(SingleResultOp):
 
     def infer_ints(self, index: int, sizes: SizeAnalysis) -> PartialDims | None:
         ints = sizes.ints(self.x) if rank_of(self.x) == 1 else None
-        return ints and self.permuted(ints)
+        return ints and self.reordered(ints)
 
     def evaluate(self, x: Array) -> Array:
-        return x[list(self.permuted(range(len(x))))]
+        return x[list(self.reordered(range(len(x))))]
 
 
 @define_op

@@ -23,7 +23,7 @@ from conv_opt.ir.permuting import Move, PermuteInterface, reducing_move, require
 from conv_opt.ir.shapes import Shape, Size, ranked, require
 from conv_opt.ir.tensors import rank_of, shape_of
 from conv_opt.lazy import Array, np
-from conv_opt.numerics.evaluation import MAX_ELEMENTS
+from conv_opt.numerics.evaluation import check_size
 from conv_opt.rewrite.builder import Builder
 
 Index = list["slice[int | None, int | None, int] | int | None"]
@@ -294,7 +294,7 @@ class StridedSliceGradOp(StridingOp):
     def evaluate(self, shape: Array, begin: Array, end: Array, strides: Array, dy: Array) -> Array:
         sizes = to_ints(shape)
         require(min(sizes, default=0) >= 0, "has a negative size")
-        require(prod(sizes) <= MAX_ELEMENTS, "is too large to evaluate")
+        check_size(sizes)
         index = tuple(self.index_for(len(sizes), *map(to_ints, (begin, end, strides))))
         output = np.zeros(sizes, dy.dtype)
         require(output[index].shape == dy.shape, "has a gradient of another shape than the slice")

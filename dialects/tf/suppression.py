@@ -16,7 +16,7 @@ from conv_opt.ir.op import define_op
 from conv_opt.ir.shapes import Shape, Size, require
 from conv_opt.ir.tensors import dtype_of, element_of, shape_of, tensor_type
 from conv_opt.lazy import Array, np
-from conv_opt.numerics.evaluation import MAX_ELEMENTS
+from conv_opt.numerics.evaluation import check_size
 from conv_opt.numerics.suppression import suppress, suppress_softly
 
 _FLOAT = one_of("f16 f32")
@@ -27,7 +27,7 @@ def _require_fraction(overlap: float) -> None:
 
 
 def _padded(values: Any, size: int) -> Array:
-    require(size <= MAX_ELEMENTS, "is too large to evaluate")
+    check_size((size,))
     return np.pad(np.array(values), (0, size - len(values)))
 
 
@@ -190,7 +190,7 @@ class CombinedNonMaxSuppressionOp(PureTFOp):
         each, total, overlap, floor = (scalar.item() for scalar in scalars)
         batch, room = (n or 0 for n in self._sizes(boxes.shape, scores.shape, each, total))
         _require_fraction(overlap)
-        require(batch * room * 6 <= MAX_ELEMENTS, "is too large to evaluate")
+        check_size((batch, room, 6))
         boxes = np.broadcast_to(boxes, (*scores.shape, 4))
         rows, counts = np.zeros((batch, room, 6), np.float32), np.zeros(batch, np.int32)
         for image, (corners, ranks) in enumerate(zip(boxes, scores, strict=True)):

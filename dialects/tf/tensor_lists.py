@@ -14,7 +14,7 @@ from conv_opt.ir.op import define_op
 from conv_opt.ir.shapes import Shape, is_static, require
 from conv_opt.ir.tensors import dtype_of, element_of, rank_of, shape_of
 from conv_opt.lazy import Array, np
-from conv_opt.numerics.evaluation import MAX_ELEMENTS, Opaque
+from conv_opt.numerics.evaluation import MAX_ELEMENTS, Opaque, check_size
 
 _I32 = one_of("i32")
 
@@ -35,7 +35,7 @@ class TensorList(Opaque):
             known = known if item is None else shapes.merge(known, item.shape)
         if not is_static(known):
             raise ValueError("reads an item that was never set, and whose shape is not known")
-        require((shapes.count(known) or 0) * len(items) <= MAX_ELEMENTS, "is too large to evaluate")
+        check_size((len(items), *known))
         stacked = np.zeros((len(items), *known), dtype_of(like))
         for index, item in enumerate(items):
             stacked[index] = 0 if item is None else item

@@ -26,14 +26,10 @@ class VariableScatterOp(VariableWriteOp):
     """The op that does the same to a value."""
 
     def evaluate(self, resource: object, indices: Array, updates: Array) -> list[Array]:
-        variable, counterpart = (
-            as_variable(resource),
-            self.ON_TENSORS.create(properties=self.policy),
-        )
-        old = variable.array
-        variable.array = counterpart.scatter(old.astype(updates.dtype), indices, updates).astype(
-            old.dtype
-        )
+        variable = as_variable(resource)
+        counterpart = self.ON_TENSORS.create(properties=self.policy)
+        new = counterpart.scatter(variable.array.astype(updates.dtype), indices, updates)
+        variable.array = new.astype(variable.array.dtype)
         return []
 
     def check_operands(self, whole: Shape) -> None:

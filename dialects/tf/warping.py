@@ -1,44 +1,33 @@
 """Projective transforms and grey-scale dilation. Always NHWC, and not in TensorFlow's dialect."""
 
-from collections.abc import Iterable
 from typing import cast
 
 from xdsl.dialects.builtin import f32
 from xdsl.ir import SSAValue
 from xdsl.irdl import operand_def
 
-from conv_opt.analysis.sizes import PartialDims, SizeAnalysis
-from conv_opt.dialects.tf.base import SingleResultOp, shape_in, to_ints
+from conv_opt.dialects.tf.base import shape_in, to_ints
 from conv_opt.dialects.tf.checks import has_rank, same_size
 from conv_opt.dialects.tf.counting import largest_float
+from conv_opt.dialects.tf.image import ChannelsLastOp
 from conv_opt.dialects.tf.undeclared import undeclared
 from conv_opt.ir import properties, shapes
 from conv_opt.ir.constraints import REAL, TENSOR
 from conv_opt.ir.geometry import Padding, Window
-from conv_opt.ir.layout import NHWC, Layout
 from conv_opt.ir.op import define_op
-from conv_opt.ir.permuting import ImageInterface
 from conv_opt.ir.shapes import Shape, Sizes, ranked, require
 from conv_opt.ir.tensors import dtype_of, element_of, is_integer, shape_of
 from conv_opt.lazy import Array, np
 from conv_opt.numerics import warping, windows
-from conv_opt.numerics.evaluation import MAX_ELEMENTS
+from conv_opt.numerics.evaluation import check_size
 
 
-class _ImageOp(SingleResultOp, ImageInterface):
-    def image_layouts(self) -> Iterable[tuple[SSAValue, Layout]]:
-        return [(self.operands[0], NHWC), (self.result, NHWC)]
-
-    def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
-        images = sizes.dims(self.operands[0])
-        return (*images[:1], None, None, *images[3:])
-
-    def _require_pixels(self) -> None:
-        require(REAL.predicate(self.operands[0].type), "needs integers or floats as pixels")
+def _require_real_pixels(images: SSAValue) -> None:
+    require(REAL.predicate(images.type), "needs integers or floats as pixels")
 
 
 @define_op
-class Dilation2DOp(_ImageOp):
+class Dilation2DOp(ChannelsLastOp):
     """The largest sum of a pixel and the filter's entry over it, in each window and channel."""
 
     name = "tf.Dilation2D"
@@ -62,7 +51,7 @@ class Dilation2DOp(_ImageOp):
         return np.iinfo(dtype).min if is_integer(self.input) else -largest_float(dtype)
 
     def _shape_for(self, input: Shape, filter: Shape) -> Sizes:
-        self._require_pixels()
+        _require_real_pixels(self.operands[0])
         alike = element_of(self.input) == element_of(self.filter)
         require(alike, "needs a filter of its input's element type")
         input, filter = ranked(input, 4), ranked(filter, 3)
@@ -87,7 +76,7 @@ class Dilation2DOp(_ImageOp):
         return output
 
 
-class ProjectiveTransformOp(_ImageOp):
+class ProjectiveTransformOp(ChannelsLastOp):
     """Each transform's 8 numbers map a pixel of the result to the point that it is read from."""
 
     interpolation = undeclared(properties.string(among=("NEAREST", "BILINEAR")))
@@ -96,7 +85,7 @@ class ProjectiveTransformOp(_ImageOp):
     )
 
     def _shape_for(self, images: Shape, transforms: Shape, size: Shape) -> Sizes:
-        self._require_pixels()
+        _require_real_pixels(self.operands[0])
         floats = (self.operands[1], *self.operands[3:])
         require(all(element_of(x) == f32 for x in floats), "needs f32 transforms and fill")
         require(all(has_rank(fill, 0) for fill in self.operands[3:]), "needs a scalar fill")
@@ -113,8 +102,7 @@ class ProjectiveTransformOp(_ImageOp):
 
     def evaluate(self, images: Array, transforms: Array, size: Array, *fill: Array) -> Array:
         shape = self._shape_for(images.shape, transforms.shape, to_ints(size))
-        largest = shapes.count([max(n or 0, 1) for n in shape]) or 0
-        require(largest <= MAX_ELEMENTS, "is too large to evaluate")
+        check_size([size or 1 for size in shape])
         filler = (fill[0] if fill else np.zeros(())).astype(dtype_of(self.result))
         return warping.warp(
             images, transforms, to_ints(size), filler, self.interpolation, self.fill_mode

@@ -36,7 +36,7 @@ def rank(op: tf.RankOp, x: Tensor) -> Tensor:
 def permute_vector(op: tf.DataFormatVecPermuteOp, x: Tensor) -> Tensor:
     if not x.dims or not isinstance(length := x.dims[0], int):
         raise Declined("the length of its operand is not known")
-    return concatenate([x.part(0, row) for row in op.permuted(range(length))], 0)
+    return concatenate([x.part(0, row) for row in op.reordered(range(length))], 0)
 
 
 @RULES.of(tf.ConcatOffsetOp)
