@@ -254,6 +254,11 @@ class BitcastConvertOp(UnaryOp):
         require(self._keeps_width, "it changes the width of the elements")
         return operand.view(dtype_of(self.result))
 
+    def check_foldable(self, *operands: Array) -> None:
+        # A back end may hold 16-bit floats as f32, and the way back may change the bits of a NaN.
+        (x,) = operands
+        require(x.itemsize != 2 or not (x != x).any(), "reads the bits of a 16-bit NaN")
+
 
 @define_op
 class CompareOp(BinaryOp):

@@ -115,15 +115,12 @@ func.func @splats_that_do_not_broadcast_are_not_equal() -> tensor<i1> {
   return %0 : tensor<i1>
 }
 
-// CHECK-LABEL: @bitcasts
-// CHECK-DAG: stablehlo.bitcast_convert {{.*}} -> tensor<8xi1>
-// CHECK-DAG: dense<31745> : tensor<i16>
-func.func @bitcasts() -> (tensor<8xi1>, tensor<i16>) {
+// CHECK-LABEL: @bits_of_a_byte
+// CHECK: stablehlo.bitcast_convert
+func.func @bits_of_a_byte() -> tensor<8xi1> {
   %one = stablehlo.constant dense<1> : tensor<i8>
-  %nan = stablehlo.constant dense<0x7C01> : tensor<f16>
   %0 = stablehlo.bitcast_convert %one : (tensor<i8>) -> tensor<8xi1>
-  %1 = stablehlo.bitcast_convert %nan : (tensor<f16>) -> tensor<i16>
-  return %0, %1 : tensor<8xi1>, tensor<i16>
+  return %0 : tensor<8xi1>
 }
 
 // CHECK-LABEL: @int4_weights_stay
