@@ -2,6 +2,7 @@
 
 from xdsl.ir import Dialect
 
+from conv_opt.dialects.quant.uniform import UI8 as UI8
 from conv_opt.dialects.quant.uniform import UniformType as UniformType
 from conv_opt.dialects.quant.uniform import full_range as full_range
 

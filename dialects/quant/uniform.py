@@ -32,6 +32,8 @@ from conv_opt.ir.tensors import QuantizedElement, dtype_of
 from conv_opt.lazy import Array, np
 from conv_opt.text.literals import format_float
 
+UI8 = IntegerType(8, Signedness.UNSIGNED)
+
 _INTEGER_STORAGE = re.compile(r"(u|ui|i|si)([1-9][0-9]?)")
 _FLOAT_STORAGE_LIMITS = {"f8E5M2": 57344, "f8E4M3FN": 448, "f4E2M1FN": 6}
 _MAX_SCALE_RANK = 64
@@ -101,6 +103,20 @@ class UniformType(ParametrizedAttribute, TypeAttribute, QuantizedElement):
             return cls.new(parameters)
         except VerifyException as error:
             raise ValueError(str(error)) from None
+
+    def with_storage(self, storage: Attribute) -> Self:
+        """The same levels, counted from the lowest value of another storage type."""
+        shift = full_range(storage)[0] - full_range(self.storage_type)[0]
+        low, high = self.storage_range
+        return self.of(
+            np.reshape(self.scales, self.scale_shape),
+            np.reshape(self.zero_points, self.scale_shape) + shift,
+            axis=self.axis,
+            blocks=self.blocks,
+            storage=storage,
+            expressed=self.expressed_type,
+            storage_range=(low + shift, high + shift),
+        )
 
     @property
     def is_signed(self) -> bool:

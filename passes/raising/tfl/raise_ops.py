@@ -28,6 +28,7 @@ from conv_opt.ir.tensors import (
     with_shape,
 )
 from conv_opt.passes.general import qdq
+from conv_opt.passes.raising.tfl.bands import JoinBands
 from conv_opt.passes.raising.tfl.rules import RULES, activated
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import (
@@ -43,7 +44,7 @@ from conv_opt.rewrite.pattern import Legalization, apply_patterns
 def raise_tfl(top: ModuleOp) -> None:
     for function in all_functions(top):
         apply_patterns(function, RaiseConstant(), RaiseCast(), RaiseBuiltin(), RaiseFlex())
-        apply_patterns(function, RaiseControlFlow())
+        apply_patterns(function, RaiseControlFlow(), JoinBands())
         erase_dead_ops(function)
 
 
@@ -113,7 +114,7 @@ def _signed(type: UniformType) -> UniformType | None:
     """For ui8, the i8 type with the same numbers, which is what the other steps compute in."""
     if type.storage_range != (0, 255) or type.granularity != "tensor":
         return None
-    return UniformType.of(type.scales[0], type.zero_points[0] - 128, storage=i8)
+    return type.with_storage(i8)
 
 
 def _real(build: Builder, x: SSAValue) -> SSAValue:

@@ -26,6 +26,16 @@ def widened(x: Tensor) -> Tensor:
     return x.like(elements.array()) if (elements := _stored_floats(x)) else x
 
 
+def _stored_integers(x: Tensor) -> tuple[Array, UniformType] | None:
+    type = qdq.source_type(x.value)
+    stored = stored_constant(cast(Operation, x.value.owner).operands[0]) if type else None
+    return (stored, type) if type and stored is not None and type.granularity != "block" else None
+
+
+def _floats_like(x: Tensor, values: Array, stored: Elements) -> Tensor:
+    return x.of(x.build.array(values, element_of(stored.type))).convert(x.element)
+
+
 def rearranged(x: Tensor, order: tuple[int, ...], last: int | None = None) -> Tensor:
     """Transposed. With `last`, the axis of size 1 before the last takes all of that but `last`."""
 
@@ -35,14 +45,24 @@ def rearranged(x: Tensor, order: tuple[int, ...], last: int | None = None) -> Te
         return array if is_whole else array.reshape(*array.shape[:-2], -1, last or 1)
 
     if elements := _stored_floats(x):
-        moved = x.build.array(move(elements.array()), element_of(elements.type))
-        return x.of(moved).convert(x.element)
-    type = qdq.source_type(x.value)
-    stored = stored_constant(cast(Operation, x.value.owner).operands[0]) if type else None
-    if type and stored is not None and type.granularity != "block":
+        return _floats_like(x, move(elements.array()), elements)
+    if found := _stored_integers(x):
+        stored, type = found
         return x.of(qdq.constant(x.build, move(stored), _moved(type, stored.shape, move)))
     x = x.transpose(order)
     return x if last is None else x.reshape((*x.dims[:-2], x.dims[-1] // last, last))
+
+
+def joined(x: Tensor, y: Tensor) -> Tensor | None:
+    """Along their first axis, if they are constants that are stored alike."""
+    if (a := _stored_floats(x)) and (b := _stored_floats(y)):
+        is_alike = element_of(a.type) == element_of(b.type)
+        return _floats_like(x, np.concatenate([a.array(), b.array()]), a) if is_alike else None
+    if (first := _stored_integers(x)) and (second := _stored_integers(y)):
+        (upper, type), (lower, other) = first, second
+        if type == other and type.axis != 0:
+            return x.of(qdq.constant(x.build, np.concatenate([upper, lower]), type))
+    return None
 
 
 def _moved(

@@ -4,14 +4,15 @@ import math
 from math import inf
 
 from xdsl.dialects.builtin import IntegerType, Signedness, f16, f32, i1, i32, i64
-from xdsl.ir import Attribute, Use
+from xdsl.ir import Attribute, Operation
 
 from conv_opt.analysis.sizes import static_ints
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
 from conv_opt.dialects.formulas.rules import Formula, Results
 from conv_opt.dialects.formulas.tensor import Tensor, where
-from conv_opt.dialects.onnx import NodeOp, element_code
+from conv_opt.dialects.onnx import element_code
+from conv_opt.dialects.quant.casts import Quantize
 from conv_opt.ir import shapes
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.op import TensorOp
@@ -25,8 +26,8 @@ RULES = Rules[Formula]()
 _SAME_NAME = (
     "Abs", "Acos", "Acosh", "Add", "Asin", "Asinh", "Atan", "Atanh", "BitwiseAnd", "BitwiseOr",
     "BitwiseXor", "Ceil", "Cos", "Cosh", "Div", "Elu", "Equal", "Erf", "Exp", "Floor", "Greater",
-    "IsInf", "Less", "Log", "Mul", "Neg", "Pow", "Reciprocal", "Relu", "Round", "Selu", "Sigmoid",
-    "Sign", "Sin", "Sinh", "Softplus", "Softsign", "Sqrt", "Sub", "Tan", "Tanh",
+    "IsInf", "Less", "Log", "Mul", "Neg", "Pow", "Reciprocal", "Relu", "Round", "Selu", "Sign",
+    "Sin", "Sinh", "Softplus", "Softsign", "Sqrt", "Sub", "Tan", "Tanh",
 )  # fmt: skip
 
 _KINDS: dict[type[TensorOp], str] = {
@@ -55,17 +56,20 @@ def not_equal(op: tf.EqualityOp, x: Tensor, y: Tensor) -> Tensor | None:
 
 
 @RULES.of(tf.SigmoidOp)
-def small_sigmoid(op: TensorOp, x: Tensor) -> Tensor | None:
-    """ONNX Runtime's is off by 1e-7 however small it is. That only does for a gate, or in int8."""
-    return None if all(map(_is_coarse, op.result.uses)) else 1 / (1 + (-x.widened()).exp())
+def exact_sigmoid(op: TensorOp, x: Tensor) -> Tensor:
+    """ONNX Runtime's Sigmoid is off by 1e-7, however small its result."""
+    return 1 / (1 + (-x.widened()).exp())
 
 
-def _is_coarse(use: Use) -> bool:
-    """Users are lowered first."""
-    kind = use.operation.kind if isinstance(use.operation, NodeOp) else ""
-    return kind == "QuantizeLinear" or (
-        kind == "Mul" and not any(map(constant_of, use.operation.operands))
-    )
+def gate(op: TensorOp, x: Tensor) -> Tensor | None:
+    """That error is no harm where the result only scales another tensor, or is quantized."""
+    users = (use.operation for use in op.result.uses)
+    return node("Sigmoid", x, shape=op) if all(map(_tolerates_error, users)) else None
+
+
+def _tolerates_error(user: Operation) -> bool:
+    is_gated = isinstance(user, tf.MulOp) and not any(map(constant_of, user.operands))
+    return is_gated or isinstance(user, Quantize)
 
 
 @RULES.of(tf.MulOp)

@@ -1,4 +1,4 @@
-"""Convolutions, matrix products, pooling and resizing, in NCHW."""
+"""Convolutions, matrix products and pooling, in NCHW."""
 
 import operator
 from collections.abc import Callable, Sequence

@@ -7,7 +7,7 @@ unsigned too, as it would make them anyway.
 
 from typing import Any, cast
 
-from xdsl.dialects.builtin import IntegerType, Signedness, f16, f32, i8, i32
+from xdsl.dialects.builtin import f16, f32, i8, i32
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from conv_opt.diagnostics import Declined, remark
@@ -16,7 +16,7 @@ from conv_opt.dialects.dynamic_range import DynamicQuantizeOp
 from conv_opt.dialects.formulas.builder import FormulaBuilder
 from conv_opt.dialects.formulas.rules import Formula
 from conv_opt.dialects.formulas.tensor import Tensor
-from conv_opt.dialects.quant import UniformType, arrays, full_range
+from conv_opt.dialects.quant import UI8, UniformType, arrays, full_range
 from conv_opt.dialects.quant.casts import (
     Dequantize,
     Quantize,
@@ -28,6 +28,7 @@ from conv_opt.ir.constants import constant_of
 from conv_opt.ir.tensors import element_of
 from conv_opt.lazy import Array, np
 from conv_opt.passes.general import qdq
+from conv_opt.passes.targets import rounding
 from conv_opt.passes.targets.onnx.arithmetic import converted
 from conv_opt.passes.targets.onnx.nodes import node
 from conv_opt.rewrite.builder import Builder
@@ -35,8 +36,6 @@ from conv_opt.rewrite.pattern import Pattern
 from conv_opt.rewrite.rules import Rules
 
 RULES = Rules[Formula]()
-
-_UI8 = IntegerType(8, Signedness.UNSIGNED)
 
 _MAX_SIGNED_WEIGHT = 64
 """Two products of it with 255 still fit 16 bits."""
@@ -46,18 +45,8 @@ _MIN_HALVED = 1024
 
 
 def _has_nodes(type: UniformType) -> bool:
-    is_byte = type.storage_type in (i8, _UI8)
+    is_byte = type.storage_type in (i8, UI8)
     return is_byte and type.granularity != "block" and type.expressed_type == f32
-
-
-def _unsigned(type: UniformType) -> UniformType:
-    """With the same levels."""
-    shift = 128 * (type.storage_type == i8)
-    low, high = (end + shift for end in type.storage_range)
-    scales, points = (np.reshape(v, type.scale_shape) for v in (type.scales, type.zero_points))
-    return UniformType.of(
-        scales, points + shift, axis=type.axis, storage=_UI8, storage_range=(low, high)
-    )
 
 
 def _cast(kind: str, x: Tensor, type: UniformType, element: Attribute) -> Tensor:
@@ -67,23 +56,13 @@ def _cast(kind: str, x: Tensor, type: UniformType, element: Attribute) -> Tensor
     return node(kind, x, scales, points, shape=x.dims, element=element, **cast(Any, settings))
 
 
-def _levels(x: Tensor, type: UniformType) -> tuple[Tensor, Tensor, Tensor]:
-    """The scale and the ends of the range in steps, which broadcast against `x`."""
-    shape = () if type.axis is None else (-1, *[1] * (x.axes[-1] - type.axis))
-    scales, points = (np.reshape(each, shape) for each in (type.scales, type.zero_points))
-    low, high = (x.like(np.asarray(end - points)) for end in type.storage_range)
-    return x.like(scales), low, high
-
-
 def _quantized(x: Tensor, type: UniformType, element: Attribute) -> Tensor:
-    """QuantizeLinear knows no narrower range than its integers', so that becomes a clip."""
     if uniform_type(x.value):
         x = x.of(qdq.dequantize(x.build, x.value))
     if not _has_nodes(type):
         raise Declined("ONNX has no such quantized type")
     if type.storage_range != full_range(type.storage_type):
-        scale, low, high = _levels(x, type)
-        x = x.clip(low * scale, high * scale)
+        x = rounding.clamped(x, type)
     return _cast("QuantizeLinear", x, type, element)
 
 
@@ -92,7 +71,7 @@ def quantize(op: Quantize, x: Tensor) -> Tensor:
     type = cast(UniformType, element_of(op.result))
     if type.storage_type != i8 or not _has_nodes(type):
         return _quantized(x, type, type)
-    return converted(_other_sign(_quantized(x, _unsigned(type), _UI8)), type)
+    return converted(_other_sign(_quantized(x, type.with_storage(UI8), UI8)), type)
 
 
 def _other_sign(bits: Tensor) -> Tensor:
@@ -108,22 +87,20 @@ def dequantize(op: Dequantize, x: Tensor) -> Tensor:
         return _constant(x, stored, type)
     if isinstance(first, Quantize) and not _has_nodes(type) and type.granularity != "block":
         remark(op, "stays in float: ONNX has no such quantized type")
-        real = x.of(first.operands[0])
-        scale, low, high = _levels(real, type)
-        return (real / scale).apply(tf.RoundOp).clip(low, high) * scale
+        return rounding.rounded(x.of(first.operands[0]), type)
     if not _has_nodes(type):
         raise Declined("ONNX has no such quantized type")
     if isinstance(first, Quantize):
-        x = _quantized(x.of(first.operands[0]), type := _unsigned(type), _UI8)
+        x = _quantized(x.of(first.operands[0]), type := type.with_storage(UI8), UI8)
     elif type.storage_type == i8:
-        x, type = _other_sign(converted(x, _UI8)), _unsigned(type)
+        x, type = _other_sign(converted(x, UI8)), type.with_storage(UI8)
     return _cast("DequantizeLinear", x, type, f32)
 
 
 def _constant(x: Tensor, stored: Array, type: UniformType) -> Tensor:
     is_bias = type.storage_type == i32 and not any(type.zero_points) and type.expressed_type == f32
     if _has_nodes(type):
-        stored, type = stored.astype(np.int16) + 128 * (type.storage_type == i8), _unsigned(type)
+        stored, type = stored.astype(np.int16) + 128 * type.is_signed, type.with_storage(UI8)
     elif not is_bias or type.granularity == "block":
         return x.build.tensor(arrays.dequantize(stored, type), type.expressed_type)
     return _cast("DequantizeLinear", x.build.tensor(stored, type.storage_type), type, f32)
@@ -145,7 +122,7 @@ def weights(x: Tensor, is_depthwise: bool = False) -> Tensor:
     is_signed = is_byte and (is_depthwise or max(-low, high) <= _MAX_SIGNED_WEIGHT)
     point = 0 if is_signed else 128 if is_byte else max(-low, 0)
     scales = steps.scales[tuple(slice(None) if axis in varying else 0 for axis in x.axes)]
-    storage = i8 if is_signed else _UI8
+    storage = i8 if is_signed else UI8
     type = UniformType.of(scales, point, axis=next(iter(varying), None), storage=storage)
     return _cast("DequantizeLinear", x.build.tensor(steps.counts + point, storage), type, f32)
 

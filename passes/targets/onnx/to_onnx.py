@@ -12,7 +12,7 @@ from xdsl.ir import Operation
 from conv_opt.diagnostics import CompileError
 from conv_opt.dialects import tf
 from conv_opt.dialects.formulas.folding import FoldingBuilder
-from conv_opt.dialects.formulas.rules import Formula, Results
+from conv_opt.dialects.formulas.rules import ApplyFormulas, Formula, Results
 from conv_opt.dialects.formulas.tensor import Tensor
 from conv_opt.dialects.onnx import OPSET, OPSET_KEY, NodeOp
 from conv_opt.ir.constants import constant_of, is_constant
@@ -32,7 +32,6 @@ from conv_opt.passes.targets.conditions import SIMPLIFY_CONDITIONS
 from conv_opt.passes.targets.flatten import DROP_COPIES, SETTLE_SHAPES, flatten
 from conv_opt.passes.targets.leftovers import require_lowered
 from conv_opt.passes.targets.onnx import arithmetic, layers, movement, quantized
-from conv_opt.passes.targets.onnx.bands import JoinBands
 from conv_opt.passes.targets.onnx.fusion import FuseLayerNorm, activation_node
 from conv_opt.passes.targets.onnx.nodes import ELEMENTS, NoKernel
 from conv_opt.passes.targets.onnx.resizing import lower_resizes
@@ -42,11 +41,6 @@ from conv_opt.rewrite.rules import Rules
 from conv_opt.rewrite.steps import Step
 
 RULES = Rules[Formula](layers.RULES, arithmetic.RULES, movement.RULES, quantized.RULES)
-
-_SOFTMAX = Rules[Formula]()
-_SOFTMAX.add({tf.LastAxisOp: arithmetic.softmax})
-"""ONNX's takes any axis, so the layout can pass through it."""
-
 
 @dataclass(frozen=True)
 class ToONNX(Job):
@@ -66,12 +60,15 @@ class ToONNX(Job):
             SETTLE_SHAPES,
             DROP_COPIES,
             *SIMPLIFY_PRODUCTS,
-            Step.of_patterns("fuse", JoinBands(), FuseLayerNorm()),
+            Step.of_patterns("fuse-layer-norms", FuseLayerNorm()),
             *simplify_layers(keep_activations=True),
             DECOMPOSE_BATCH_NORMS,
-            Step.of_patterns("lower-softmax", Legalize(_SOFTMAX)),
+            # ONNX's takes any axis, so the layout can pass through it.
+            _lower_early("lower-softmax", tf.LastAxisOp, arithmetic.softmax),
             Step.of_steps("to-nchw", layout_steps(channels_first=True)),
             Step.per_function("lower-resizes", lower_resizes),
+            # Only the model's own, and not the sigmoids that the next steps write.
+            _lower_early("lower-gates", tf.SigmoidOp, arithmetic.gate),
             shorten_activations(activation_node),
             SIMPLIFY_CONDITIONS,
             Step.of_patterns("decompose", *decompose, recursive=True),
@@ -79,13 +76,19 @@ class ToONNX(Job):
             Step.per_function("legalize", _legalize),
             CSE,
             Step.of_patterns("store-halves", quantized.StoreHalves()),
-            Step("require-nodes", self._require_nodes),
+            Step("require-nodes", _require_nodes),
+            Step("set-opset", self._set_opset),
         ]
 
-    def _require_nodes(self, top: ModuleOp) -> None:
-        require_lowered(top, _is_legal, "has no form in ONNX")
+    def _set_opset(self, top: ModuleOp) -> None:
         if self.opset != OPSET:
             top.attributes[OPSET_KEY] = IntegerAttr(self.opset, 64)
+
+
+def _lower_early(name: str, op_class: type[TensorOp], formula: Formula) -> Step:
+    rules = Rules[Formula]()
+    rules.add({op_class: formula})
+    return Step.of_patterns(name, ApplyFormulas(rules))
 
 
 class Legalize(Decompose):
@@ -93,8 +96,8 @@ class Legalize(Decompose):
 
     BUILDER: ClassVar = FoldingBuilder
 
-    def __init__(self, rules: Rules[Formula]) -> None:
-        super().__init__(rules, keeps=lambda op: rules is not RULES)
+    def __init__(self) -> None:
+        super().__init__(RULES, keeps=lambda op: False)
 
     def formulas_for(self, op: TensorOp) -> Sequence[Formula]:
         return [partial(_unless_no_kernel, formula) for formula in super().formulas_for(op)]
@@ -111,9 +114,13 @@ def _unless_no_kernel(formula: Formula, op: TensorOp, *operands: Tensor) -> Resu
 
 def _legalize(function: FuncOp) -> None:
     """From the end, so that each rule still sees tf ops before its own."""
-    apply_patterns(function, FoldConstants(), Legalize(RULES), reverse=True, recursive=True)
+    apply_patterns(function, FoldConstants(), Legalize(), reverse=True, recursive=True)
     erase_dead_ops(function)
     function.update_function_type()
+
+
+def _require_nodes(top: ModuleOp) -> None:
+    require_lowered(top, _is_legal, "has no form in ONNX")
 
 
 def _is_legal(op: Operation) -> bool:

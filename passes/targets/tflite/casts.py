@@ -4,7 +4,7 @@ from xdsl.dialects.builtin import f32
 from xdsl.ir import Operation, SSAValue
 
 from conv_opt.diagnostics import Declined, remark
-from conv_opt.dialects import tf, tfl
+from conv_opt.dialects import tfl
 from conv_opt.dialects.dynamic_range import DynamicQuantizeOp
 from conv_opt.dialects.formulas.builder import FormulaBuilder
 from conv_opt.dialects.quant import UniformType, arrays, full_range
@@ -12,7 +12,7 @@ from conv_opt.dialects.quant.casts import Dequantize, QuantizationCast, Quantize
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.dense import DenseAttr
 from conv_opt.ir.tensors import element_of, with_element
-from conv_opt.lazy import np
+from conv_opt.passes.targets import rounding
 from conv_opt.passes.targets.tflite.stored_weights import (
     dequantized,
     quantized_constant,
@@ -50,18 +50,13 @@ class ExpandRounding(Pattern):
         x = FormulaBuilder(op).tensor(first.operands[0])
         if has_casts(type) and type.storage_range == full_range(type.storage_type):
             return None
-        if x.element != f32 or type.granularity == "block" or (rank := x.rank) is None:
+        if x.element != f32 or type.granularity == "block" or x.rank is None:
             return None
-        shape = () if type.axis is None else (-1, *[1] * (rank - 1 - type.axis))
-        scales, points = (np.reshape(each, shape) for each in (type.scales, type.zero_points))
-        low, high = (x.like(np.asarray(end - points)) for end in type.storage_range)
-        scale = x.like(scales)
         if not has_casts(type):
             remark(op, "stays in float: LiteRT has no such quantized type")
-            return ((x / scale).apply(tf.RoundOp).clip(low, high) * scale).value
+            return rounding.rounded(x, type).value
         wide = UniformType.of(type.scales[0], type.zero_points[0], storage=type.storage_type)
-        clipped = x.clip(low * scale, high * scale).value
-        return dequantized(x.build, quantized(x.build, clipped, wide))
+        return dequantized(x.build, quantized(x.build, rounding.clamped(x, type).value, wide))
 
 
 class LowerCast(Legalization):

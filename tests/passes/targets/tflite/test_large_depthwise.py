@@ -37,6 +37,22 @@ def test_the_parts_add_up_to_the_layer(seed):
         litert.assert_agree(litert.run(model, x, xnnpack=xnnpack), conv_opt.evaluate(module, x))
 
 
+@pytest.mark.parametrize("mode", ["", "weights", "float16"])
+@pytest.mark.parametrize(("size", "stride", "batch"), [(7, 1, 1), (9, 2, None)])
+def test_a_job_gets_the_whole_filter_back(mode, size, stride, batch, tmp_path):
+    f = Function()
+    x, filter = f.argument(batch, 12, 11, 24), f.random(size, size, 24, 1)
+    y = f(tf.DepthwiseConv2dNativeOp, x, filter, padding="SAME", strides=(1, stride, stride, 1))
+    module = conv_opt.parse(text := f.text(f(tf.Relu6Op, f(tf.BiasAddOp, y, f.random(24)))))
+    if mode:
+        conv_opt.run_passes(module, f"quantize{{mode={mode}}}")
+    conv_opt.save(module, path := tmp_path / "model.tflite")
+    assert parts(path.read_bytes()) > 1
+    raised, [x] = conv_opt.run_passes(conv_opt.load(path), "to-nchw"), draw(text)
+    assert conv_opt.to_text(raised).count("tf.DepthwiseConv2dNative") == 1
+    litert.assert_agree(conv_opt.evaluate(raised, x), conv_opt.evaluate(module, x))
+
+
 def test_a_nan_stays_within_its_windows():
     module, [x] = conv_opt.parse(text := layer(0, tf.NegOp)), draw(text)
     x[0, 0, 0, 0] = np.nan

@@ -70,6 +70,19 @@ def test_a_logarithm_sees_a_small_sigmoid():
     assert_right(module, np.float32([-60, -17, 3]))
 
 
+@pytest.mark.parametrize(
+    "gated",
+    [
+        lambda f, x: f(tf.SoftplusGradOp, x, x),
+        lambda f, x: f(tf.RealDivOp, x, f(tf.AddV2Op, f(tf.ExpOp, f(tf.NegOp, x)), f.numbers(1))),
+    ],
+)
+def test_an_exact_formula_does_not_become_a_coarse_gate(gated):
+    f, x = Function(), np.float32([-60, -17, 3])
+    [found] = onnx_files.load(onnx_files.exported(f.text(gated(f, f.argument(3)))))(x)
+    np.testing.assert_allclose(found, x / (1 + np.exp(-x)), rtol=1e-5)
+
+
 def test_zeros_before_a_pool_count_among_negative_numbers():
     f = Function()
     padded = f(tf.PadOp, f.argument(1, 3, 3, 2), f.ints([0, 0, 1, 1, 1, 1, 0, 0], shape=(4, 2)))
@@ -139,18 +152,6 @@ def test_a_quantized_model_runs_in_integer_kernels_that_cannot_saturate(io, tmp_
     [got], [wanted] = onnx_files.load(data)(image), conv_opt.evaluate(module, image)
     step = 1 if io == "int8" else np.abs(wanted).max() / 100
     np.testing.assert_allclose(np.float32(got), np.float32(wanted), atol=3 * step)
-
-
-@pytest.mark.parametrize(("size", "stride"), [(7, 1), (9, 2)])
-def test_a_large_depthwise_filter_comes_back_whole_from_litert(size, stride, tmp_path):
-    f = Function()
-    x, filter = f.argument(1, 12, 11, 4), f.random(size, size, 4, 1)
-    y = f(tf.DepthwiseConv2dNativeOp, x, filter, padding="SAME", strides=(1, stride, stride, 1))
-    module = conv_opt.parse(f.text(f(tf.BiasAddOp, y, f.random(4))))
-    conv_opt.save(module, path := tmp_path / "model.tflite")
-    image = f.rng.normal(size=(1, 12, 11, 4)).astype(np.float32)
-    model = assert_right(conv_opt.load(path), image)
-    assert onnx_files.kinds(model) == {"Conv": 1, "Transpose": 2}
 
 
 def test_doubling_an_image_of_any_size_is_one_node():

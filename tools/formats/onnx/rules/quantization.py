@@ -10,14 +10,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, cast
 
-from xdsl.dialects.builtin import IntegerType, Signedness, f32, i8, i32
+from xdsl.dialects.builtin import f32, i8, i32
 from xdsl.ir import Attribute
 
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
 from conv_opt.dialects.formulas.rules import Results
 from conv_opt.dialects.formulas.tensor import Tensor, concatenate
-from conv_opt.dialects.quant import UniformType
+from conv_opt.dialects.quant import UI8, UniformType
 from conv_opt.ir.shapes import normal_axis, require
 from conv_opt.ir.tensors import dtype_of
 from conv_opt.lazy import np
@@ -30,23 +30,11 @@ from conv_opt.tools.formats.onnx.tensors import element_type
 
 RULES = Rules[Rule]()
 
-_MOVING = [
-    "DepthToSpace",
-    "Flatten",
-    "Gather",
-    "Identity",
-    "MaxPool",
-    "Reshape",
-    "Slice",
-    "SpaceToDepth",
-    "Split",
-    "Squeeze",
-    "Transpose",
-    "Unsqueeze",
-]
+_MOVING = (
+    "DepthToSpace", "Flatten", "Gather", "Identity", "MaxPool", "Reshape", "Slice", "SpaceToDepth",
+    "Split", "Squeeze", "Transpose", "Unsqueeze",
+)  # fmt: skip
 """Each element of their results is one of their first input's."""
-
-_UI8 = IntegerType(8, Signedness.UNSIGNED)
 
 
 def on_quantized(rule: Rule, node: Node, *inputs: Tensor | None) -> Results:
@@ -79,13 +67,13 @@ class _Levels:
         zeros = np.zeros(()) if self.zero_point is None else array_of(self.zero_point)
         if scales is None or zeros is None or self.block or self.scale.element != f32:
             return None
-        if self.storage not in (i8, _UI8, i32):
+        if self.storage not in (i8, UI8, i32):
             return None
         zeros = zeros.astype(np.int64).reshape(zeros.shape if zeros.size > 1 else ())
         with suppress(ValueError):
             return UniformType.of(
                 scales if scales.size > 1 else scales.item(),
-                zeros - 128 * (self.storage == _UI8),
+                zeros - 128 * (self.storage == UI8),
                 axis=self.axis if scales.size > 1 else None,
                 storage=i32 if self.storage == i32 else i8,
             )
@@ -120,7 +108,7 @@ def _dequantized(node: Node, x: Tensor, levels: _Levels) -> Tensor:
         require(
             type.axis is None or len(type.scales) == x.dims[type.axis], "needs a scale per index"
         )
-        signed = (stored ^ 0x80).view(np.int8) if x.element == _UI8 else stored
+        signed = (stored ^ 0x80).view(np.int8) if x.element == UI8 else stored
         return x.of(qdq.constant(x.build, signed, type))
     wide = x.convert(i32)
     real = (wide - levels.beside(levels.zero_point, wide)).convert(levels.scale.widened().element)
@@ -141,7 +129,7 @@ def _levels(
 @RULES.of("QuantizeLinear")
 def quantize(node: Node, x: Tensor, scale: Tensor, zero: Tensor | None = None) -> Tensor:
     code = node.get("output_dtype")
-    storage = zero.element if zero is not None else element_type(code) if code else _UI8
+    storage = zero.element if zero is not None else element_type(code) if code else UI8
     return _quantized(node, x, _levels(node, x, scale, zero, storage))
 
 

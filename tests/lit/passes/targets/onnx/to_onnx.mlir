@@ -81,6 +81,20 @@ func.func @no_layer_norm(%x: !x, %y: !x) -> !x {
   return %5 : !x
 }
 
+// The fast node only serves where the model has a sigmoid that scales another tensor.
+// CHECK-LABEL: func.func @gates(
+// CHECK-NEXT: "Sigmoid"
+// CHECK-NEXT: "Mul"
+// CHECK-NOT: "Sigmoid"
+// CHECK: return
+func.func @gates(%x: !t, %y: !t) -> (!t, !t, !t) {
+  %0 = "tf.Sigmoid"(%x) : (!t) -> !t
+  %1 = "tf.Mul"(%x, %0) : (!t, !t) -> !t
+  %2 = "tf.Sigmoid"(%y) : (!t) -> !t
+  %3 = "tf.SoftplusGrad"(%x, %1) : (!t, !t) -> !t
+  return %1, %2, %3 : !t, !t, !t
+}
+
 // CHECK-LABEL: func.func @repeated(
 // CHECK-NEXT: %0 = "onnx.node"(%arg0) <{kind = "Sqrt"}>
 // CHECK-NEXT: %1 = "onnx.node"(%0) <{kind = "Reciprocal"}>

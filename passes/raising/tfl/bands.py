@@ -6,11 +6,10 @@ from xdsl.ir import SSAValue
 
 from conv_opt.analysis.sizes import static_ints
 from conv_opt.dialects import tf
-from conv_opt.dialects.formulas.folding import FoldingBuilder
-from conv_opt.dialects.formulas.tensor import concatenate
+from conv_opt.dialects.formulas.builder import FormulaBuilder
 from conv_opt.ir import shapes
-from conv_opt.ir.constants import constant_of
 from conv_opt.ir.tensors import shape_of
+from conv_opt.passes.raising.tfl.weights import joined
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.pattern import Pattern
 
@@ -37,23 +36,26 @@ class JoinBands(Pattern):
         if not is_alike or lower.rows.start != upper.rows.start + upper.taps[0]:
             return None
         given = (upper.image, upper.layer.filter, lower.layer.filter)
-        image, *filters = FoldingBuilder(op).tensors(given)
+        image, *filters = FormulaBuilder(op).tensors(given)
+        if (filter := joined(*filters)) is None:
+            return None
         rows = image.slice_axis(1, upper.rows.start, lower.rows.stop)
-        y = rows.apply(type(upper.layer), concatenate(filters, 0), **upper.layer.properties)
+        y = rows.apply(type(upper.layer), filter, **upper.layer.properties)
         return (y.apply(tf.BiasAddOp, bias.bias, **bias.properties) if bias else y).value
 
 
 def _band(y: SSAValue) -> _Band | None:
     if not isinstance(layer := y.owner, tf.DepthwiseConv2dNativeOp) or not y.has_one_use():
         return None
-    is_plain = (layer.padding, layer.data_format, max(layer.dilations)) == ("VALID", "NHWC", 1)
-    if not (is_plain and isinstance(part := layer.input.owner, tf.SliceOp)):
+    is_basic = (layer.padding, layer.data_format, max(layer.dilations)) == ("VALID", "NHWC", 1)
+    if not (is_basic and isinstance(part := layer.input.owner, tf.SliceOp)):
         return None
-    filter, begin = constant_of(layer.filter), static_ints(part.begin)
-    whole, own = (shapes.ranked(shape_of(x), 4) for x in (part.input, part.result))
-    takes_batch = whole[0] == own[0] and (own[0] or (static_ints(part.size) or (0,))[0] == -1)
-    if not (filter and begin and takes_batch and shapes.is_static(sizes := own[1:])):
+    taps, begin = shape_of(layer.filter), static_ints(part.begin)
+    image, own = (shapes.ranked(shape_of(x), 4) for x in (part.input, part.result))
+    takes_batch = image[0] == own[0] and (own[0] or (static_ints(part.size) or (0,))[0] == -1)
+    sizes = own[1:]
+    if not (begin and takes_batch and shapes.is_static(taps) and shapes.is_static(sizes)):
         return None
-    is_rows = whole[2:] == own[2:] and not any((begin[0], *begin[2:]))
+    is_rows = image[2:] == own[2:] and not any((begin[0], *begin[2:]))
     rows = range(begin[1], begin[1] + sizes[0])
-    return _Band(layer, part.input, rows, filter.shape) if is_rows else None
+    return _Band(layer, part.input, rows, taps) if is_rows else None
