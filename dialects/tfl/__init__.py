@@ -6,6 +6,7 @@ from xdsl.ir import Dialect
 
 from conv_opt.ir.op import ops_in
 
+from .arithmetic import *
 from .base import *
 from .base import TFLFactory
 from .builtins import *
@@ -14,7 +15,6 @@ from .convolution import *
 from .custom import *
 from .custom import ConstBytesAttr
 from .layers import *
-from .neighbours import *
 from .quantized import *
 from .tf_based import *
 

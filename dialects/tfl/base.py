@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar, cast
 
-from xdsl.dialects.builtin import NoneType
+from xdsl.dialects.builtin import NoneType, UnitAttr
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import result_def, traits_def
 from xdsl.traits import Pure
@@ -19,6 +19,7 @@ from conv_opt.ir.op import Checks, ConstantOp, PureOp, TensorOp, define_op
 from conv_opt.ir.shapes import ShapeError, require
 from conv_opt.ir.tensors import element_of, is_quantized
 from conv_opt.lazy import Array, np
+from conv_opt.rewrite.builder import Builder
 
 CLAMPS: dict[str, tuple[int, int | None]] = {
     "RELU": (0, None),
@@ -146,6 +147,10 @@ class NoValueOp(TensorOp):
 
     def evaluate(self) -> None:
         return None
+
+
+def absent(build: Builder) -> SSAValue:
+    return build(NoValueOp, value=UnitAttr())
 
 
 def is_absent(value: SSAValue) -> bool:

@@ -7,13 +7,16 @@ from xdsl.dialects.builtin import i32
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import operand_def, result_def, var_operand_def, var_result_def
 
+from conv_opt.analysis.sizes import static_ints
 from conv_opt.dialects import tf
 from conv_opt.dialects.tfl.tf_based import SingleTFBasedOp, TFBasedOp
 from conv_opt.ir import properties
 from conv_opt.ir.constraints import INDEX, TENSOR
 from conv_opt.ir.dense import DenseAttr, Elements, VerbatimAttr
-from conv_opt.ir.op import TensorOp, define_op
-from conv_opt.ir.permuting import ElementwiseInterface
+from conv_opt.ir.interfaces import RearrangeInterface, ReshapeInterface
+from conv_opt.ir.layout import Permutation, is_permutation
+from conv_opt.ir.op import Checks, TensorOp, define_op
+from conv_opt.ir.permuting import ElementwiseInterface, TransposeInterface
 from conv_opt.ir.shapes import require
 from conv_opt.lazy import Array, np
 
@@ -207,6 +210,35 @@ ResizeNearestNeighborOp = _row(
     "resize_nearest_neighbor", tf.ResizeNearestNeighborOp, "input size", **_RESIZE
 )
 RFFT2dOp = _row("rfft2d", tf.RFFT2DOp, "input fft_length")
+
+
+@define_op
+class TransposeOp(SingleTFBasedOp, RearrangeInterface, TransposeInterface):
+    name = "tfl.transpose"
+    TF_OP: ClassVar = tf.TransposeOp
+    input = operand_def(TENSOR)
+    perm = operand_def(INDEX)
+
+    def constant_permutation(self) -> Permutation | None:
+        axes = static_ints(self.perm)
+        return axes if axes and is_permutation(axes) else None
+
+
+@define_op
+class ReshapeOp(SingleTFBasedOp, ReshapeInterface):
+    name = "tfl.reshape"
+    TF_OP: ClassVar = tf.ReshapeOp
+    input = operand_def(TENSOR)
+    shape = operand_def(INDEX)
+
+
+@define_op
+class PadOp(SingleTFBasedOp):
+    name = "tfl.pad"
+    TF_OP: ClassVar = tf.PadOp
+    CHECKS: ClassVar = Checks.NOTHING
+    input = operand_def(TENSOR)
+    padding = operand_def(INDEX)
 
 
 @define_op

@@ -52,4 +52,4 @@ def _chain(
     return build.insert(choice).results
 
 
-SIMPLIFY_CONDITIONS = Step.of_patterns("expand-conditions", ExpandCase(), ExpandCondition())
+EXPAND_CONDITIONS = Step.of_patterns("expand-conditions", ExpandCase(), ExpandCondition())

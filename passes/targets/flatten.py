@@ -17,15 +17,24 @@ from conv_opt.passes.general.shape_inference import infer_shapes
 from conv_opt.passes.layout.conversion import TO_NHWC
 from conv_opt.passes.normalize.steps import NORMALIZE
 from conv_opt.passes.normalize.variables.promotion import promote_variables
-from conv_opt.passes.raising.hlo import steps as stablehlo
+from conv_opt.passes.raising.hlo.rules import kind_of
 from conv_opt.passes.targets.effects import drop_idle_effects
 from conv_opt.rewrite.steps import Step
 
-RAISE_STABLEHLO = [
-    stablehlo.PREPARE,
-    TO_NHWC.only_if(stablehlo.has_channels_first),
-    stablehlo.RAISE,
-]
+
+def _has_stablehlo(top: ModuleOp) -> bool:
+    return any(map(kind_of, all_ops(top)))
+
+
+def _raise_stablehlo(top: ModuleOp) -> None:
+    # Imported late, so that other models export without HLO's ops.
+    from conv_opt.passes.raising.hlo import steps
+
+    for step in (steps.PREPARE, TO_NHWC.only_if(steps.has_channels_first), steps.RAISE):
+        step.run(top)
+
+
+RAISE_STABLEHLO = Step("raise-stablehlo", _raise_stablehlo).only_if(_has_stablehlo)
 
 
 def flatten(runtime: str) -> list[Step]:
@@ -34,7 +43,7 @@ def flatten(runtime: str) -> list[Step]:
         DECOMPOSE_COMPOSITES,
         Step("promote-variables", _promote_variables),
         Step("inline", _inline),
-        *RAISE_STABLEHLO,
+        RAISE_STABLEHLO,
         drop_idle_effects(runtime),
     ]
 

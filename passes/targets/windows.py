@@ -17,7 +17,7 @@ from conv_opt.passes.general import qdq
 WINDOWED = (tf.ForwardConvolutionOp, tf.BackpropInputOp, tf.MaxPoolingOp, tf.AveragePoolingOp)
 
 
-def again(op: TensorOp, *operands: Tensor | Sequence[Dim], **changes: Any) -> Tensor:
+def reapply(op: TensorOp, *operands: Tensor | Sequence[Dim], **changes: Any) -> Tensor:
     """The same op on other operands."""
     build = next(x.build for x in operands if isinstance(x, Tensor))
     if "padding" in changes and "explicit_paddings" in op.properties:
@@ -39,7 +39,7 @@ def in_format(op: Any, *given: Tensor, channels_first: bool) -> Tensor | None:
         if values := getattr(op, key, ()):
             settings[key] = permute_rows(values, order)
     type = with_shape(op.result, permute(shapes.ranked(shape_of(op.result), op.RANK), order))
-    moved = again(op, *operands, type=type, **settings)
+    moved = reapply(op, *operands, type=type, **settings)
     return moved.transpose(into_format(not channels_first, op.RANK))
 
 

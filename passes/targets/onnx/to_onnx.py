@@ -28,7 +28,7 @@ from conv_opt.passes.general.cse import CSE
 from conv_opt.passes.general.folding import FoldConstants
 from conv_opt.passes.job import Job
 from conv_opt.passes.layout.conversion import layout_steps
-from conv_opt.passes.targets.conditions import SIMPLIFY_CONDITIONS
+from conv_opt.passes.targets.conditions import EXPAND_CONDITIONS
 from conv_opt.passes.targets.flatten import DROP_COPIES, SETTLE_SHAPES, flatten
 from conv_opt.passes.targets.leftovers import require_lowered
 from conv_opt.passes.targets.onnx import arithmetic, layers, movement, quantized
@@ -41,6 +41,7 @@ from conv_opt.rewrite.rules import Rules
 from conv_opt.rewrite.steps import Step
 
 RULES = Rules[Formula](layers.RULES, arithmetic.RULES, movement.RULES, quantized.RULES)
+
 
 @dataclass(frozen=True)
 class ToONNX(Job):
@@ -70,7 +71,7 @@ class ToONNX(Job):
             # Only the model's own, and not the sigmoids that the next steps write.
             _lower_early("lower-gates", tf.SigmoidOp, arithmetic.gate),
             shorten_activations(activation_node),
-            SIMPLIFY_CONDITIONS,
+            EXPAND_CONDITIONS,
             Step.of_patterns("decompose", *decompose, recursive=True),
             CANONICALIZE,
             Step.per_function("legalize", _legalize),

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, cast
 
-from xdsl.dialects.builtin import UnitAttr, f32, i32
+from xdsl.dialects.builtin import f32, i32
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from conv_opt.diagnostics import Declined
@@ -95,7 +95,7 @@ class LowerBackpropInput(LowerConvolution):
             raise Declined("it may have groups, which tfl.transpose_conv has not")
         sizes = _output_shape(op, conv, build)
         weights = build(tfl.TransposeOp, op.filter, build.ints(tfl.TransposeConvOp.FILTER_ORDER))
-        operands = (sizes, weights, op.out_backprop, build(tfl.NoValueOp, value=UnitAttr()))
+        operands = (sizes, weights, op.out_backprop, tfl.absent(build))
         return build(tfl.TransposeConvOp, *operands, type=op.result.type, **_settings(conv))
 
 

@@ -1,6 +1,7 @@
 """Integer forms of what has no int8 kernel of its own, for a file without a float tensor.
 
 A short normalization is L2_NORMALIZATION, and a function of one number is a table for GATHER.
+The quantizer is imported late, so that a float model exports without it.
 """
 
 from math import sqrt
@@ -26,8 +27,6 @@ from conv_opt.ir.walking import ops_of
 from conv_opt.lazy import Array, np
 from conv_opt.passes.general import qdq
 from conv_opt.passes.quantization import litert, marks
-from conv_opt.passes.quantization.integers import float_errors, is_pointwise
-from conv_opt.passes.quantization.norms import unit_length_at
 from conv_opt.passes.targets.tflite.int8 import int8_source, int8_type
 from conv_opt.passes.targets.tflite.stored_weights import Stored, quantized_constant
 from conv_opt.rewrite.builder import Builder
@@ -52,6 +51,8 @@ class UseL2Normalization(Pattern):
     DIALECT = "tf"
 
     def rewrite(self, op: Quantize, build: Builder) -> SSAValue | None:
+        from conv_opt.passes.quantization.norms import unit_length_at
+
         last, result = op.operands[0].owner, UniformType.of(*litert.FIXED_RESULTS["unit_length"])
         found = unit_length_at(last) if isinstance(last, Operation) else None
         type = found and qdq.source_type(found.x)
@@ -111,6 +112,8 @@ class UseTable(Pattern):
 
 
 def _pointwise_before(value: SSAValue) -> list[TensorOp]:
+    from conv_opt.passes.quantization.integers import is_pointwise
+
     found: list[TensorOp] = []
     pending = [value]
     while pending and len(found) < _MAX_OPS:
@@ -136,6 +139,8 @@ def _evaluated(result: SSAValue, ops: list[TensorOp], levels: Array) -> Array:
 
 def require_integers(function: FuncOp) -> None:
     """--quantize has planned integer kernels for all ops, but LiteRT may lack one."""
+    from conv_opt.passes.quantization.integers import float_errors
+
     floats = [op for op in ops_of(function) if any(map(is_float, op.results))]
     computing = [op for op in floats if not (is_constant(op) or isinstance(op, tfl.DequantizeOp))]
     if floats:

@@ -7,7 +7,7 @@ for each tap.
 from itertools import product
 from typing import cast
 
-from xdsl.dialects.builtin import UnitAttr, f32
+from xdsl.dialects.builtin import f32
 from xdsl.ir import SSAValue
 
 from conv_opt.dialects import tfl
@@ -58,10 +58,7 @@ class SplitDepthwise(Pattern):
         window, sizes = op.window(filter.shape), cast(tuple[int, ...], x.dims[1:3])
         x = x.pad([(0, 0), *window.pads(sizes), (0, 0)])
         # Only the first part has the bias, and only the last sum the activation.
-        total, none = (
-            _part(op, x, filter, parts[0], op.bias),
-            build(tfl.NoValueOp, value=UnitAttr()),
-        )
+        total, none = _part(op, x, filter, parts[0], op.bias), tfl.absent(build)
         for part in parts[1:]:
             activation = op.fused_activation_function if part is parts[-1] else "NONE"
             term = _part(op, x, filter, part, none)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from xdsl.dialects.builtin import UnitAttr, f32
+from xdsl.dialects.builtin import f32
 from xdsl.ir import Operation, SSAValue
 
 from conv_opt.diagnostics import Declined
@@ -46,10 +46,6 @@ def _require_f32(*values: SSAValue) -> None:
             raise Declined(f"LiteRT's kernel takes no {element_of(value)}")
 
 
-def _no_bias(build: Builder) -> SSAValue:
-    return build(tfl.NoValueOp, value=UnitAttr())
-
-
 @dataclass
 class LowerVolume(Legalization):
     """Conv3D(x, w)  =>  conv_3d(x, w, none), and likewise the transposed convolution"""
@@ -69,7 +65,7 @@ class LowerVolume(Legalization):
         for axis, letter in enumerate("dhw"):
             settings[f"stride_{letter}"] = conv.window.strides[axis]
             settings[f"dilation_{letter}_factor"] = conv.window.dilations[axis]
-        kind, bias = tfl.Conv3DOp, _no_bias(build)
+        kind, bias = tfl.Conv3DOp, tfl.absent(build)
         if isinstance(op, tf.BackpropInputOp):
             kind, operands[0] = tfl.Conv3DTransposeOp, as_i32(build, operands[0])
         return build(kind, *operands, bias, type=op.result.type, **settings)
@@ -86,29 +82,30 @@ class LowerProduct(Legalization):
         op.infer()
         x, y = op.operands
         _require_f32(x, y, op.result)
-        if isinstance(op, tf.MatMulOp):
-            flips = op.transpose_a, op.transpose_b
-        else:
-            flips = getattr(op, "adj_x", False), getattr(op, "adj_y", False)
-        rank = max(len(ranked_shape(x)), len(ranked_shape(y)))
+        (flips_x, flips_y), rank = op.transposes, max(len(ranked_shape(x)), len(ranked_shape(y)))
         if rank_of(y) == 2 and is_weights(y) and shapes.count(shape_of(y)):
-            if flips[0]:
-                x = build(tfl.TransposeOp, x, build.ints([*range(rank - 2), rank - 1, rank - 2]))
-            filter = y if flips[1] else build(tf.TransposeOp, y, build.ints([1, 0]))
-            dense = tfl.FullyConnectedOp(
-                *(x, filter, _no_bias(build)),
-                type=op.result.type,
-                fused_activation_function="NONE",
-                keep_num_dims=rank > 2,
-                weights_format="DEFAULT",
-            )
-            build.insert(dense)
-            if not flips[1] and isinstance(transpose := filter.owner, Operation):
-                fold(transpose)
-            return dense.result
+            return _fully_connected(op, build, rank)
         if rank > _MAX_PRODUCT_RANK:
             raise Declined(f"LiteRT's kernel goes up to rank {_MAX_PRODUCT_RANK}")
-        return build(tfl.BatchMatMulOp, x, y, type=op.result.type, adj_x=flips[0], adj_y=flips[1])
+        return build(tfl.BatchMatMulOp, x, y, type=op.result.type, adj_x=flips_x, adj_y=flips_y)
+
+
+def _fully_connected(op: tf.MatrixProductOp, build: Builder, rank: int) -> SSAValue:
+    (x, y), (flips_x, flips_y) = op.operands, op.transposes
+    if flips_x:
+        x = build(tfl.TransposeOp, x, build.ints([*range(rank - 2), rank - 1, rank - 2]))
+    filter = y if flips_y else build(tf.TransposeOp, y, build.ints([1, 0]))
+    dense = build(
+        tfl.FullyConnectedOp,
+        *(x, filter, tfl.absent(build)),
+        type=op.result.type,
+        fused_activation_function="NONE",
+        keep_num_dims=rank > 2,
+        weights_format="DEFAULT",
+    )
+    if not flips_y and isinstance(transpose := filter.owner, Operation):
+        fold(transpose)
+    return dense
 
 
 class LowerPool(Legalization):
@@ -146,7 +143,8 @@ class FuseBias(Pattern):
         for value, bias in ((op.lhs, op.rhs), (op.rhs, op.lhs)):
             if not isinstance(layer := value.owner, tfl.LayerOp) or sole_user(value) is not op:
                 continue
-            if layer.fused_activation_function != "NONE" or has_bias(layer):
+            # The bias of an integer kernel has another type than the operand of an add.
+            if layer.fused_activation_function != "NONE" or has_bias(layer) or not is_float(value):
                 continue
             channels = channels_of(layer)
             # LiteRT's converter would compare this op's bias with the input's channels.

@@ -1,7 +1,6 @@
 """The bias and the ReLU after a transposed convolution that has been split into phases."""
 
 from collections.abc import Iterator
-from math import inf
 from typing import cast
 
 from xdsl.dialects.builtin import f32
@@ -20,8 +19,6 @@ from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import set_operand
 from conv_opt.rewrite.pattern import Pattern
 
-_BOUNDS = {"NONE": (-inf, inf), "RELU": (0, inf), "RELU6": (0, 6)}
-_ACTIVATIONS: dict[type[Operation], str] = {tfl.ReluOp: "RELU", tfl.Relu6Op: "RELU6"}
 _MAX_DEPTH = 8
 
 _Leaf = tuple[Operation, int, Array]
@@ -35,15 +32,15 @@ class FuseIntoPhases(Pattern):
     Each phase then ends where the layer is rounded, and so has an int8 kernel.
     """
 
-    ROOT = (tfl.AddOp, *_ACTIVATIONS)
+    ROOT = (tfl.AddOp, tfl.ActivationOp)
 
-    def rewrite(self, op: Operation, build: Builder) -> SSAValue | None:
+    def rewrite(self, op: tfl.AddOp | tfl.ActivationOp, build: Builder) -> SSAValue | None:
         x, channels = op.operands[0], _channels(op.operands[0])
-        activation = _ACTIVATIONS.get(type(op)) or cast(tfl.AddOp, op).fused_activation_function
+        activation = op.fused_activation_function if isinstance(op, tfl.AddOp) else op.FUSED
         if not channels or x.type != op.results[0].type or element_of(x) != f32:
             return None
         bias = _values(op.operands[1]) if isinstance(op, tfl.AddOp) else np.zeros(channels)
-        if bias is None or bias.shape != (channels,) or activation not in _BOUNDS:
+        if bias is None or bias.shape != (channels,) or activation not in ("NONE", *tfl.CLAMPS):
             return None
         try:
             leaves = list(_leaves(op, 0, bias, _MAX_DEPTH))
@@ -51,7 +48,7 @@ class FuseIntoPhases(Pattern):
             return None
         for user, index, own in leaves:
             if elements := constant_of(value := user.operands[index]):
-                values = np.clip(elements.array() + own, *_BOUNDS[activation])
+                values = tfl.activate(activation, elements.array() + own)
                 set_operand(user, index, Builder(user, dialect="tf").array(values, f32))
             elif isinstance(layer := value.owner, tfl.LayerOp):
                 vector = Builder(layer, dialect="tf").array(own, f32)

@@ -24,7 +24,7 @@ from conv_opt.passes.general.precision import widen_floats
 from conv_opt.passes.job import Job
 from conv_opt.passes.layout.conversion import TO_NHWC
 from conv_opt.passes.normalize.steps import RAISE_TFL
-from conv_opt.passes.targets.conditions import SIMPLIFY_CONDITIONS
+from conv_opt.passes.targets.conditions import EXPAND_CONDITIONS
 from conv_opt.passes.targets.flatten import DROP_COPIES, SETTLE_SHAPES, flatten
 from conv_opt.passes.targets.leftovers import require_lowered
 from conv_opt.passes.targets.tflite import builtins, casts, control_flow, int8, integers, layers
@@ -70,7 +70,7 @@ class ToTFLite(Job):
             *simplify_layers(keep_activations=False),
             DECOMPOSE_BATCH_NORMS,
             SETTLE_SHAPES,
-            SIMPLIFY_CONDITIONS,
+            EXPAND_CONDITIONS,
             Step.of_patterns("expand-rounding", casts.ExpandRounding()),
             Step.of_patterns("decompose", *decompose, recursive=True),
             CANONICALIZE,

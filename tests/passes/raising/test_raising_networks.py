@@ -10,7 +10,7 @@ from conv_opt.passes.general.inline import inline_all
 from conv_opt.passes.targets.flatten import RAISE_STABLEHLO
 from conv_opt.rewrite.steps import Step
 
-RAISING = [Step.per_module("inline", inline_all), *RAISE_STABLEHLO]
+RAISING = [Step.per_module("inline", inline_all), RAISE_STABLEHLO]
 
 
 def raised(text):

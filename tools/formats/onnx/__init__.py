@@ -1,1 +1,1 @@
-"""The ONNX format. It needs no dialect: each node is translated to tf ops, and back."""
+"""The ONNX format. Nodes are read as tf ops, and written from those of `--to-onnx`."""

@@ -31,17 +31,11 @@ from conv_opt.ir.tensors import shape_of, with_shape
 from conv_opt.rewrite.editing import erase, erase_dead_ops
 from conv_opt.tools import files
 from conv_opt.tools.formats.frameworks import Refusal
+from conv_opt.tools.formats.limits import require_sane, shown, text
 from conv_opt.tools.formats.onnx.node import Node, Scope
 from conv_opt.tools.formats.onnx.ports import note_port_scales
 from conv_opt.tools.formats.onnx.rules import RULES, quantization
-from conv_opt.tools.formats.onnx.tensors import (
-    element_type,
-    elements_in,
-    require_sane,
-    shown,
-    text,
-    type_in,
-)
+from conv_opt.tools.formats.onnx.tensors import element_type, elements_in, type_in
 from conv_opt.tools.formats.options import GivenShape, Options, with_given_shapes
 
 MAX_NODES = 1_000_000
@@ -107,8 +101,9 @@ class _Model:
             function, list(map(text, inputs)), [text(output.name) for output in graph.output]
         )
         declared = {value.name: value for value in graph.input}
-        set_size_names(function, "arg_attrs", [_size_names(declared[name]) for name in inputs])
-        set_size_names(function, "res_attrs", list(map(_size_names, graph.output)))
+        arguments = [_size_names(declared[name], type) for name, type in inputs.items()]
+        set_size_names(function, "arg_attrs", arguments)
+        set_size_names(function, "res_attrs", list(map(_size_names, graph.output, types)))
         note_port_scales(function, graph, list(inputs), self.path)
         erase_dead_ops(function)
         return ModuleOp([function])
@@ -155,8 +150,11 @@ def _opsets(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
     return found
 
 
-def _size_names(value: onnx.ValueInfoProto) -> list[str]:
-    return [text(dim.dim_param) for dim in value.type.tensor_type.shape.dim if dim.dim_param]
+def _size_names(value: onnx.ValueInfoProto, type: Attribute) -> list[str]:
+    """Of those that are dynamic in the type. Exporters also name sizes that turn out static."""
+    pairs = zip(value.type.tensor_type.shape.dim, shape_of(type) or (), strict=False)
+    names = [text(dim.dim_param) for dim, size in pairs if size is None]
+    return names if any(names) else []
 
 
 def _domain(name: str) -> str:

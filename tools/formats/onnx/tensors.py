@@ -10,21 +10,12 @@ from onnx import TensorProto, numpy_helper
 from xdsl.dialects.builtin import i1
 from xdsl.ir import Attribute
 
-from conv_opt.diagnostics import Declined, clipped
+from conv_opt.diagnostics import Declined
 from conv_opt.dialects.composite.specs import dtype_named
-from conv_opt.dialects.formulas.sizes import MAX_SIZE
-from conv_opt.ir import shapes
 from conv_opt.ir.dense import Elements
-from conv_opt.ir.shapes import Shape
 from conv_opt.ir.tensors import dtype_of, tensor_type
 from conv_opt.text.literals import as_booleans
-
-MAX_COUNT = 2**36
-"""Of the elements of one tensor. No runtime takes more, so a file that says so is damaged."""
-
-MAX_RANK = 32
-
-_MAX_NAME = 80
+from conv_opt.tools.formats.limits import require_sane, shown
 
 _TYPES = (
     "float", "double", "float16", "bfloat16", "bool", "int8", "int16", "int32", "int64", "uint8",
@@ -36,32 +27,11 @@ ELEMENTS: dict[int, Attribute] = {
 }
 
 
-def text(name: str | bytes) -> str:
-    """Protocol buffers give bytes for a string that is not UTF-8."""
-    return name.decode(errors="replace") if isinstance(name, bytes) else name
-
-
-def shown(name: str | bytes) -> str:
-    return clipped(text(name), _MAX_NAME)
-
-
 def element_type(code: int) -> Attribute:
     if code not in ELEMENTS:
         name = TensorProto.DataType.Name(code) if code in TensorProto.DataType.values() else code
         raise Declined(f"has elements of type {name}, which conv-opt lacks")
     return ELEMENTS[code]
-
-
-def require_rank(rank: int) -> None:
-    if rank > MAX_RANK:
-        raise Declined(f"has {rank} axes, which is absurd")
-
-
-def require_sane(shape: Shape) -> None:
-    require_rank(len(shape or ()))
-    known = [size for size in shape or () if size is not None]
-    if any(not 0 <= size <= MAX_SIZE for size in known) or prod(known) > MAX_COUNT:
-        raise Declined(f"has the shape {shapes.formatted(shape)}, which is absurd")
 
 
 def type_in(value: onnx.ValueInfoProto) -> Attribute:

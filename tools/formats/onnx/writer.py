@@ -83,7 +83,7 @@ def _bytes(elements: Elements) -> bytes:
 def _declared(name: str, typed: Typed, sizes: Iterable[str] = ()) -> ValueInfoProto:
     """`sizes` are the names of the dynamic ones."""
     names = iter(sizes)
-    shape = [next(names, None) if size is None else size for size in shape_of(typed) or ()]
+    shape = [(next(names, "") or None) if size is None else size for size in shape_of(typed) or ()]
     return helper.make_tensor_value_info(name, element_code(typed), shape)
 
 

@@ -1,1 +1,1 @@
-"""The parts of conv-import. Only this package ever imports TensorFlow, and only when it runs."""
+"""Keras files, SavedModels and GraphDefs. TensorFlow reads and writes them, once it is needed."""

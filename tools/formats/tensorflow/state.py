@@ -3,28 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
-from xdsl.dialects.builtin import (
-    ArrayAttr,
-    ComplexType,
-    IntegerType,
-    ModuleOp,
-    Signedness,
-    StringAttr,
-    bf16,
-    f16,
-    f32,
-    f64,
-    i1,
-)
+from xdsl.dialects.builtin import ArrayAttr, ModuleOp, StringAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute
 
 from conv_opt.dialects import tf
+from conv_opt.dialects.composite.specs import dtype_named
 from conv_opt.dialects.tf_type import ResourceType
 from conv_opt.ir.dense import DenseAttr, Elements
 from conv_opt.ir.effects import is_resource
 from conv_opt.ir.interfaces import CopyInterface
 from conv_opt.ir.saved_models import INITIAL_VALUE
+from conv_opt.ir.shapes import ShapeError
 from conv_opt.ir.signatures import attribute_dictionaries, set_attribute_dictionaries
 from conv_opt.ir.tensors import tensor_type
 from conv_opt.ir.variables import RESOURCE_NAME
@@ -34,14 +24,6 @@ from conv_opt.pipeline import run_passes
 from conv_opt.rewrite.editing import replace_uses, retype
 from conv_opt.tools.formats.frameworks import Refusal
 from conv_opt.tools.formats.tensorflow.model import Input
-
-_ELEMENTS: dict[str, Attribute] = {
-    "bool": i1,
-    **{"bfloat16": bf16, "float16": f16, "float32": f32, "float64": f64},
-    **{"complex64": ComplexType(f32), "complex128": ComplexType(f64)},
-    **{f"int{bits}": IntegerType(bits) for bits in (8, 16, 32, 64)},
-    **{f"uint{bits}": IntegerType(bits, Signedness.UNSIGNED) for bits in (8, 16, 32, 64)},
-}
 
 
 def name_of(variable: Any) -> str:
@@ -72,7 +54,8 @@ def spread_types(module: ModuleOp, entry: FuncOp) -> None:
 
 
 def _element_of(variable: Any) -> Attribute:
-    if (element := _ELEMENTS.get(variable.dtype.name)) is None:
-        name, dtype = name_of(variable), variable.dtype.name
-        raise Refusal(f"it writes the variable '{name}', whose {dtype} values cannot be stored")
-    return element
+    try:
+        return dtype_named(variable.dtype.name)
+    except ShapeError:
+        cause = f"whose {variable.dtype.name} values cannot be stored"
+        raise Refusal(f"it writes the variable '{name_of(variable)}', {cause}") from None

@@ -4,6 +4,10 @@ Applications allocate tensors before they know their sizes, and LiteRT prepares 
 With 1 for each dynamic size, that fails for a network that pools or does not pad.
 """
 
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice, product
+
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
@@ -18,29 +22,44 @@ from conv_opt.rewrite.editing import retype
 
 _SIZES = (1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 48, 96, 192, 224, *range(3, 32))
 
+_UNEQUAL = ((32, 64), (1, 64), (16, 64), (32, 256))
+"""For some sizes and for the others, as for a line of text or an input of a lower resolution."""
+_MAX_TRIALS = 128
+
+_Guess = dict[tuple[int, int], int]
+"""A size for each dynamic axis, by the number of its argument and its own."""
+
 
 def first_shapes(function: FuncOp) -> dict[SSAValue, Shape]:
-    """With the first size that all ops accept. Empty if there is none, or nothing is dynamic."""
-    given = list(map(shape_of, function.args))
-    if all(shape is None or shapes.is_static(shape) for shape in given):
-        return {}
-    has_others = any(None in shape[1:] for shape in given if shape)
-    trials = [(1, size) for size in _SIZES] * has_others + [(size, size) for size in _SIZES]
-    for batch, size in trials:
-        try:
-            return _shapes_with(function, batch, size)
-        except ShapeError:
-            continue
+    """With the first sizes that all ops accept. Empty if there are none, or nothing is dynamic."""
+    given = [shape_of(argument) or () for argument in function.args]
+    places = [(i, a) for i, shape in enumerate(given) for a, n in enumerate(shape) if n is None]
+    for guess in islice(_guesses(places), _MAX_TRIALS) if places else ():
+        with suppress(ShapeError):
+            return _shapes_with(function, guess)
     return {}
 
 
-def _shapes_with(function: FuncOp, batch: int, size: int) -> dict[SSAValue, Shape]:
+def _guesses(places: list[tuple[int, int]]) -> Iterator[_Guess]:
+    """A batch of 1 comes first, and sizes that are all the same."""
+    ones, others = dict.fromkeys(places, 1), [place for place in places if place[1]]
+    for chosen in [others, places] if others and others != places else [places]:
+        yield from (ones | dict.fromkeys(chosen, size) for size in _SIZES)
+    groups = {
+        tuple(place for place in others if place[side] == one[side]): None
+        for side in (0, 1)  # Those of one argument, and those along one axis.
+        for one in others
+    }
+    for (small, large), group in product(_UNEQUAL, groups):
+        yield ones | dict.fromkeys(others, large) | dict.fromkeys(group, small)
+
+
+def _shapes_with(function: FuncOp, guess: _Guess) -> dict[SSAValue, Shape]:
     block, copy = function.body.block, function.clone().body.block
     found: dict[SSAValue, Shape] = {}
     for original, argument in zip(block.args, copy.args, strict=True):
         if (shape := shape_of(argument)) is not None:
-            guesses = [batch, *[size] * (len(shape) - 1)]
-            sizes = [guesses[axis] if n is None else n for axis, n in enumerate(shape)]
+            sizes = [guess.get((argument.index, axis), n) for axis, n in enumerate(shape)]
             found[original] = shape_of(retype(argument, with_shape(argument, sizes)))
     _propagate(block, copy, found)
     return found

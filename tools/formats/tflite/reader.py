@@ -5,18 +5,12 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
-from xdsl.dialects.builtin import (
-    ArrayAttr,
-    ModuleOp,
-    NameLoc,
-    NoneAttr,
-    StringAttr,
-)
+from xdsl.dialects.builtin import ArrayAttr, ModuleOp, NameLoc, NoneAttr, StringAttr
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Attribute, Block, Region, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
-from conv_opt.diagnostics import CompileError, Declined, clipped
+from conv_opt.diagnostics import CompileError, Declined
 from conv_opt.dialects import tfl
 from conv_opt.ir import names
 from conv_opt.ir.shapes import Shape, ShapeError, require
@@ -24,24 +18,16 @@ from conv_opt.ir.tensors import tensor_type
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import erase_dead_ops
 from conv_opt.tools import files
+from conv_opt.tools.formats.limits import shown, text
 from conv_opt.tools.formats.options import Options
 from conv_opt.tools.formats.tflite import rules
-from conv_opt.tools.formats.tflite.tensors import (
-    SCHEMA,
-    Tensors,
-    item,
-    member,
-    numbers,
-    shape_in,
-    text,
-)
+from conv_opt.tools.formats.tflite.tensors import SCHEMA, Tensors, item, member, numbers, shape_in
 
 MAX_DEPTH = 32
 """Of subgraphs within each other."""
 MAX_COPIES = 20_000
 """Of ops. Each further use of a subgraph copies it."""
 
-_MAX_NAME = 80
 _DEFAULT_KEY = "serving_default"
 
 _MALFORMED = (struct.error, ValueError, LookupError, TypeError, AttributeError, ArithmeticError)
@@ -152,7 +138,7 @@ class _Model:
         found: dict[str, set[str]] = {"builtin": set(), "custom": set()}
         for builtin, custom in map(self.kind, range(self.table.OperatorCodesLength())):
             if rules.find(builtin, custom, self.is_ours) is None:
-                found["custom" if custom else "builtin"].add(clipped(custom or builtin, _MAX_NAME))
+                found["custom" if custom else "builtin"].add(shown(custom or builtin))
         lists = (f"{kind} ops {', '.join(sorted(ops))}" for kind, ops in found.items() if ops)
         return _Refusal(f"conv-opt does not know its {', nor its '.join(lists)}")
 
@@ -231,7 +217,7 @@ class Graph:
             tensor, tensors = self.tensor(index), self.model.tensors
             require(not tensor.IsVariable(), "keeps a state between runs, which conv-opt lacks")
             if (elements := tensors.constant(tensor)) is None:
-                raise IndexError(f"nothing gives '{clipped(self.name(index), _MAX_NAME)}'")
+                raise IndexError(f"nothing gives '{shown(self.name(index))}'")
             named = Builder(build.block, _location(self.name(index)))
             self._values[index] = rules.constant(
                 named, elements, tensors.element_of(tensor, may_be_wide)
@@ -249,7 +235,7 @@ class Graph:
             results = rule(rules.Operator(self, table, build, builtin, custom, outputs))
             require(len(results) == len(outputs), "has the wrong number of results")
         except (Declined, ShapeError, VerifyException) as cause:
-            what = f"{clipped(custom or builtin, _MAX_NAME)} '{clipped(name, _MAX_NAME)}'"
+            what = f"{shown(custom or builtin)} '{shown(name)}'"
             raise _Refusal(f"its {what} {str(cause).strip().splitlines()[0]}") from None
         self._values.update(zip(outputs, results, strict=True))
 

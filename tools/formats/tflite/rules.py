@@ -5,11 +5,7 @@ import struct
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from xdsl.dialects.builtin import (
-    UnitAttr,
-    i8,
-    i32,
-)
+from xdsl.dialects.builtin import UnitAttr, i8, i32
 from xdsl.ir import Attribute, Block, Region, SSAValue
 
 from conv_opt.diagnostics import Declined
@@ -26,14 +22,9 @@ from conv_opt.ir.shapes import require
 from conv_opt.ir.tensors import element_of, is_float, rank_of, shape_of, tensor_type, with_shape
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import retype
+from conv_opt.tools.formats.limits import require_sane
 from conv_opt.tools.formats.tflite import operators
-from conv_opt.tools.formats.tflite.tensors import (
-    SCHEMA,
-    member,
-    numbers,
-    opened,
-    require_sane,
-)
+from conv_opt.tools.formats.tflite.tensors import SCHEMA, member, numbers, opened
 
 if TYPE_CHECKING:
     from conv_opt.tools.formats.tflite.reader import Graph
@@ -80,12 +71,9 @@ class Operator:
         self.kind, self.custom, self.outputs = kind, custom, outputs
         has_sums = kind == "DEQUANTIZE" or issubclass(_BUILTINS.get(kind, object), tfl.LayerOp)
         self.inputs = [
-            self.absent() if index == _ABSENT else graph.value(build, index, has_sums)
+            tfl.absent(build) if index == _ABSENT else graph.value(build, index, has_sums)
             for index in graph.indices(table, "Inputs")
         ]
-
-    def absent(self) -> SSAValue:
-        return self.build(tfl.NoValueOp, value=UnitAttr())
 
     def ints(self, values: Sequence[int]) -> SSAValue:
         vector = Elements.from_values(values, (len(values),), i32)
@@ -136,7 +124,7 @@ def _builtin(operator: Operator) -> list[SSAValue]:
     op_class, inputs = _BUILTINS[operator.kind], operator.inputs
     if issubclass(op_class, tfl.LayerOp):
         count = len(op_class.get_irdl_definition().operands)
-        inputs += [operator.absent()] if len(inputs) == count - 1 else []
+        inputs += [tfl.absent(operator.build)] if len(inputs) == count - 1 else []
         require(len(inputs) == count, f"needs {count} operands")
         if is_float(inputs[op_class.MAIN]):
             inputs[1] = _signed(operator.build, inputs[1])

@@ -15,17 +15,15 @@ from conv_opt.dialects.quant import UniformType
 from conv_opt.ir import shapes
 from conv_opt.ir.dense import Elements
 from conv_opt.ir.scalars import scalar_of
-from conv_opt.ir.shapes import Shape, require
+from conv_opt.ir.shapes import require
 from conv_opt.ir.tensors import dtype_of, is_integer, tensor_type
 from conv_opt.lazy import Array, np
 from conv_opt.text.literals import as_booleans
+from conv_opt.tools.formats.limits import require_rank, require_sane
 from conv_opt.tools.formats.tflite.operators import ELEMENTS
 
 SCHEMA: Any = import_module("tflite")  # It has no type annotations.
 
-MAX_RANK = 32
-MAX_COUNT = 2**36
-"""Of the elements of one tensor. No runtime takes more, so a file that says so is damaged."""
 MAX_GROWTH = 200
 """A file's constants may take this many times its size, once the sparse ones are dense."""
 
@@ -64,21 +62,11 @@ def opened(kind: str, union: Any) -> Any:
     return table
 
 
-def text(data: bytes | None) -> str:
-    return (data or b"").decode(errors="replace")
-
-
 def shape_in(tensor: Any, field: str = "ShapeSignature") -> tuple[int | None, ...]:
     sizes = numbers(tensor, field if getattr(tensor, f"{field}Length")() else "Shape")
-    require(len(sizes) <= MAX_RANK, f"has a tensor of rank {len(sizes)}, which is absurd")
+    require_rank(len(sizes))
     require_sane(shape := tuple(None if size == -1 else size for size in sizes.tolist()))
     return shape
-
-
-def require_sane(shape: Shape) -> None:
-    known = [size for size in shape or () if size is not None]
-    if any(not 0 <= size < 2**31 for size in known) or prod(filter(None, known)) > MAX_COUNT:
-        raise Declined(f"has the shape {shapes.formatted(shape)}, which is absurd")
 
 
 class Tensors:

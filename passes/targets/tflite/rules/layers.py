@@ -23,10 +23,10 @@ from conv_opt.passes.backprop.tf_phases import lower_to_phases
 from conv_opt.passes.decompose.pooling import taps_of
 from conv_opt.passes.targets.windows import (
     WINDOWED,
-    again,
     constant_window,
     in_format,
     is_rectified,
+    reapply,
 )
 from conv_opt.rewrite.rules import Rules
 
@@ -63,9 +63,9 @@ def name_padding(op: tf.ForwardConvolutionOp, x: Tensor, filter: Tensor) -> Tens
         x, window = x.of(pad.operands[0]), replace(conv.window, padding=pads)
         conv = replace(conv, window=window, input_shape=shapes.ranked(x.shape, 4))
     if _is_same(conv.window, conv.input_sizes):
-        return again(op, x, filter, padding="SAME")
+        return reapply(op, x, filter, padding="SAME")
     if op.padding == "EXPLICIT":
-        return again(op, x.pad([(0, 0), *conv.pads, (0, 0)]), filter, padding="VALID")
+        return reapply(op, x.pad([(0, 0), *conv.pads, (0, 0)]), filter, padding="VALID")
     return None
 
 
@@ -106,7 +106,7 @@ def split_groups(op: tf.Conv3DOp, x: Tensor, filter: Tensor) -> Tensor | None:
     if conv.groups == 1:
         return None
     pairs = zip(_groups_of(x, conv.groups), _groups_of(filter, conv.groups), strict=True)
-    return concatenate([again(op, *pair) for pair in pairs], 4)
+    return concatenate([reapply(op, *pair) for pair in pairs], 4)
 
 
 @RULES.of(tf.BackpropInputOp)
@@ -147,7 +147,7 @@ def _one_for_each_tap(op: tf.BackpropInputOp, sizes: Tensor, filter: Tensor, x: 
     for starts, _ in taps_of(window, tuple(counts)):
         tap = [at // step for at, step in zip(starts, window.dilations, strict=True)]
         weights = filter.slice([*tap, 0, 0], [*(at + 1 for at in tap), *filter.dims[-2:]])
-        share = again(op, shape, weights, x, dilations=(1,) * op.RANK, padding="VALID")
+        share = reapply(op, shape, weights, x, dilations=(1,) * op.RANK, padding="VALID")
         margins = [(at, window.extent(axis) - 1 - at) for axis, at in enumerate(starts)]
         terms.append(share.pad([(0, 0), *margins, (0, 0)]))
     total, wanted = reduce(operator.add, terms), _spatial_sizes(conv, sizes)
@@ -175,7 +175,7 @@ def _without_padding(op: tf.BackpropInputOp, sizes: Tensor, filter: Tensor, x: T
     pads = ((0, 0), (0, 0)) if is_same else conv.pads
     grown = (n + sum(pad) for n, pad in zip(_spatial_sizes(conv, sizes), pads, strict=True))
     shape = [x.dims[0], *grown, cast(int, conv.input_channels)]
-    whole = again(op, shape, filter, x, padding="SAME" if is_same else "VALID")
+    whole = reapply(op, shape, filter, x, padding="SAME" if is_same else "VALID")
     return x.of(padded.crop(x.build, whole.value, conv.layout, pads))
 
 
@@ -193,7 +193,7 @@ def delay_crop(op: tf.TFOp, x: Tensor, *others: Tensor) -> Tensor | None:
         return None
     if whole.dims[-1] != x.dims[-1] or getattr(op, "data_format", "NHWC") != "NHWC":
         return None
-    return again(crop, again(op, whole, *others), *map(x.of, crop.operands[1:]))
+    return reapply(crop, reapply(op, whole, *others), *map(x.of, crop.operands[1:]))
 
 
 def _only_crops(op: tf.StridedSliceOp) -> bool:
@@ -210,11 +210,11 @@ def pad_before_pool(op: tf.MaxPoolOp, x: Tensor) -> Tensor | None:
     if op.padding != "EXPLICIT" or not is_float(op.input):
         return None
     if _is_same(op.window, static_part(x.dims)):
-        return again(op, x, padding="SAME")
+        return reapply(op, x, padding="SAME")
     # XNNPACK only pads with zeros. They do no harm in a window that also holds a pixel.
     pads = tf.pairs(op.explicit_paddings)
     is_narrow = all(max(pad) < size for pad, size in zip(pads, op.ksize, strict=True))
-    return again(
+    return reapply(
         op, x.pad(pads, 0 if is_narrow and is_rectified(x.value) else -inf), padding="VALID"
     )
 

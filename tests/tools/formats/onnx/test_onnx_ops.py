@@ -192,6 +192,18 @@ def test_a_file_allocates_before_its_sizes_are_known_behind_a_branch():
     check(g, g.Pad(y, [0, 2, 0, 2], mode="reflect"))
 
 
+def test_a_file_allocates_where_its_sizes_must_differ():
+    g, any_size = Graph(), ["n", 2, "h", "w"]
+    half = g.Conv(g.input(noise(1, 2, 4, 6), any_size), noise(2, 2, 2, 2), strides=[2, 2])
+    check(g, g.Concat(half, g.input(noise(1, 2, 2, 3), any_size), axis=1))
+    g = Graph()
+    check(g, g.Squeeze(g.Conv(g.input(noise(1, 2, 1, 9), any_size), noise(2, 2, 1, 5)), [2]))
+
+
+def test_scatter_has_an_older_name():
+    assert result("Scatter", row(1, 2, 3), [[[2]]], row(7), axis=2, opset=9) == [1, 2, 7]
+
+
 def test_a_loop_whose_state_grows():
     g, body = Graph(), Graph(prefix="b")
     _, goes_on = body.input(np.array(0)), body.input(np.array(True))

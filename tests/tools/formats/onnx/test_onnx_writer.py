@@ -54,6 +54,16 @@ def test_names_and_their_order_are_kept():
     assert written.graph.node[0].name == "gap"
 
 
+def test_a_size_keeps_its_name_beside_static_and_unnamed_ones():
+    def declared(name, *sizes):
+        return helper.make_tensor_value_info(name, TensorProto.FLOAT, sizes)
+
+    x, relu = declared("x", None, 3, "width"), helper.make_node("Relu", ["x"], ["y"])
+    graph = helper.make_graph([relu], "g", [x], [declared("y", None, "channels", "width")])
+    written = onnx.load_from_string(onnx_files.exported(conv_opt.load(helper.make_model(graph))))
+    assert [*written.graph.input, *written.graph.output] == [x, declared("y", None, 3, "width")]
+
+
 def test_a_result_may_be_an_argument_a_constant_or_another_result():
     text = """!t = tensor<2xf32>
     func.func @main(%x: !t) -> (!t, !t, !t, !t) {

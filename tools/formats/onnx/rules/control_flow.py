@@ -44,7 +44,8 @@ def branch(node: Node, condition: Tensor) -> Results:
 
 def _common_type(a: Typed, b: Typed) -> Attribute:
     if element_of(a) != element_of(b) or rank_of(a) != rank_of(b):
-        raise Declined("the rank or the element type of a result depends on the path taken")
+        advice = "give --input-shape, if sizes choose that"
+        raise Declined(f"a result's rank or element type depends on the path taken: {advice}")
     return with_shape(a, shapes.join(shape_of(a), shape_of(b)))
 
 

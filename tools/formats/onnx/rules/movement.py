@@ -21,8 +21,8 @@ from conv_opt.ir.tensors import with_shape
 from conv_opt.lazy import np
 from conv_opt.passes.decompose.scattering import depth_of
 from conv_opt.rewrite.rules import Rules
+from conv_opt.tools.formats.limits import require_rank, require_sane
 from conv_opt.tools.formats.onnx.node import Node, Rule, array_of, is_given, required_array
-from conv_opt.tools.formats.onnx.tensors import require_rank, require_sane
 
 RULES = Rules[Rule]()
 
@@ -313,7 +313,7 @@ def scatter_nd(node: Node, x: Tensor, indices: Tensor, updates: Tensor) -> Tenso
     return x.apply(op_class, _positions(x, indices), updates, type=x.value.type)
 
 
-@RULES.of("ScatterElements")
+@RULES.of("Scatter", "ScatterElements")
 def scatter_elements(node: Node, x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
     places, axis = x.build.grid(indices.dims, indices.element), node.axis(x)
     places[axis] = _from_start(indices, x.dims[axis]).convert(indices.element)

@@ -21,9 +21,9 @@ from conv_opt.ir.shapes import normal_axis, require
 from conv_opt.lazy import np
 from conv_opt.numerics import resize as tf_resize
 from conv_opt.rewrite.rules import Rules
+from conv_opt.tools.formats.limits import require_sane
 from conv_opt.tools.formats.onnx.node import Node, Rule, array_of, is_given, required_array
 from conv_opt.tools.formats.onnx.rules.movement import folded
-from conv_opt.tools.formats.onnx.tensors import require_sane
 
 RULES = Rules[Rule]()
 

@@ -114,3 +114,17 @@ func.func @decomposed(%x: !t) -> !t {
   %0 = "tf.Xdivy"(%x, %one) : (!t, !t) -> !t
   return %0 : !t
 }
+
+!row = tensor<1x2x!quant.uniform<i8:f32, 0.5>>
+!shift = tensor<2x!quant.uniform<i8:f32, 0.5>>
+
+// The bias of an int8 layer is i32, so this sum cannot become one.
+// CHECK-LABEL: func.func @sum_in_int8(
+// CHECK: tfl.fully_connected
+// CHECK-NEXT: tfl.add
+func.func @sum_in_int8(%x: !row, %w: tensor<2x2x!quant.uniform<i8:f32, 0.25>>, %b: !shift) -> !row {
+  %none = "tfl.no_value"() {value} : () -> none
+  %0 = "tfl.fully_connected"(%x, %w, %none) {fused_activation_function = "NONE", keep_num_dims = false, weights_format = "DEFAULT"} : (!row, tensor<2x2x!quant.uniform<i8:f32, 0.25>>, none) -> !row
+  %1 = "tfl.add"(%0, %b) {fused_activation_function = "NONE"} : (!row, !shift) -> !row
+  return %1 : !row
+}

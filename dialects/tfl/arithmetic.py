@@ -1,4 +1,4 @@
-"""The ops around a convolution: arithmetic, activations, and moving a filter or an image."""
+"""Arithmetic, and the activations that can be fused into it or into a layer."""
 
 from typing import ClassVar, Self
 
@@ -6,15 +6,12 @@ from xdsl.irdl import operand_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
-from conv_opt.analysis.sizes import static_ints
 from conv_opt.dialects import tf
 from conv_opt.dialects.tfl.base import FusingOp, TFLOp, activate
 from conv_opt.dialects.tfl.tf_based import SingleTFBasedOp
-from conv_opt.ir.constraints import INDEX, REAL, TENSOR
-from conv_opt.ir.interfaces import RearrangeInterface, ReshapeInterface
-from conv_opt.ir.layout import Permutation, is_permutation
+from conv_opt.ir.constraints import REAL, TENSOR
 from conv_opt.ir.op import Checks, declared_properties, define_op
-from conv_opt.ir.permuting import ElementwiseInterface, TransposeInterface
+from conv_opt.ir.permuting import ElementwiseInterface
 from conv_opt.ir.shapes import Shape
 from conv_opt.ir.tensors import shape_of
 from conv_opt.lazy import Array
@@ -130,32 +127,3 @@ class Relu6Op(ActivationOp):
 class Relu1Op(ActivationOp):
     name = "tfl.relu_n1_to_1"
     FUSED: ClassVar = "RELU_N1_TO_1"
-
-
-@define_op
-class TransposeOp(SingleTFBasedOp, RearrangeInterface, TransposeInterface):
-    name = "tfl.transpose"
-    TF_OP: ClassVar = tf.TransposeOp
-    input = operand_def(TENSOR)
-    perm = operand_def(INDEX)
-
-    def constant_permutation(self) -> Permutation | None:
-        axes = static_ints(self.perm)
-        return axes if axes and is_permutation(axes) else None
-
-
-@define_op
-class ReshapeOp(SingleTFBasedOp, ReshapeInterface):
-    name = "tfl.reshape"
-    TF_OP: ClassVar = tf.ReshapeOp
-    input = operand_def(TENSOR)
-    shape = operand_def(INDEX)
-
-
-@define_op
-class PadOp(SingleTFBasedOp):
-    name = "tfl.pad"
-    TF_OP: ClassVar = tf.PadOp
-    CHECKS: ClassVar = Checks.NOTHING
-    input = operand_def(TENSOR)
-    padding = operand_def(INDEX)
