@@ -119,6 +119,29 @@ func.func @main(%x: !t) -> !t {
   return %2 : !t
 }"""
 
+
+def sliced_and_read(batch, channels, reader):
+    """`channels` is a slice of eight. The reader is "gather" or "reverse"."""
+    start, stop, step = channels.indices(8)
+    x, part = (f"tensor<{batch}x6x5x{n}xf32>" for n in (8, len(range(start, stop, step))))
+    read = {
+        "gather": f'"tf.GatherV2"(%0, %rows, %axis) : ({part}, tensor<6xi32>, tensor<1xi32>)',
+        "reverse": f'"tf.ReverseV2"(%0, %axis) : ({part}, tensor<1xi32>)',
+    }
+    return f"""!ints = tensor<4xi32>
+    func.func @main(%x: {x}) -> {part} {{
+      %start = arith.constant dense<[0, 0, 0, {start}]> : !ints
+      %stop = arith.constant dense<[0, 0, 0, {stop}]> : !ints
+      %step = arith.constant dense<[1, 1, 1, {step}]> : !ints
+      %rows = arith.constant dense<[2, 0, 1, 1, 5, 3]> : tensor<6xi32>
+      %axis = arith.constant dense<1> : tensor<1xi32>
+      %0 = "tf.StridedSlice"(%x, %start, %stop, %step) {{end_mask = 7}}
+        : ({x}, !ints, !ints, !ints) -> {part}
+      %1 = {read[reader]} -> {part}
+      return %1 : {part}
+    }}"""
+
+
 GAPS = {
     "reversed twice": (REVERSED_TWICE, [(2, 3, 4)], "dims = [1, 2]"),
     "one window": (

@@ -71,13 +71,14 @@ def _needs_static_sizes(op: Operation) -> bool:
 
 
 def _loses_track(loop: hlo.WhileOp) -> bool:
-    """IREE 3.14 follows one dynamic tensor through a straight body. It has mixed up two."""
+    """IREE 3.14 follows one dynamic tensor through a straight body that reads it. It has mixed
+    up two."""
     body = loop.body.block
     assert (end := body.last_op) is not None
-    changed = [new for old, new in zip(body.args, end.operands, strict=True) if new is not old]
-    count = sum(not is_static(shape_of(value)) for value in changed)
+    carried = zip(body.args, end.operands, strict=True)
+    changed = [old for old, new in carried if new is not old and not is_static(shape_of(new))]
     branches = any(isinstance(op, hlo.IfOp | hlo.CaseOp | hlo.WhileOp) for op in body.ops)
-    return count > (0 if branches else 1)
+    return len(changed) > (0 if branches else 1) or not all(old.first_use for old in changed)
 
 
 def _advice(top: ModuleOp) -> str:

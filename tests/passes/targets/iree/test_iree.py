@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support.commands import EXAMPLES
 from support.iree_functions import assert_same_functions, math_functions, transform
-from support.iree_gaps import GAPS, POOLED_ONES, SHIFTING_LOOP, TWO_PADS
+from support.iree_gaps import GAPS, POOLED_ONES, SHIFTING_LOOP, TWO_PADS, sliced_and_read
 from support.iree_layers import layer
 
 import conv_opt
@@ -109,8 +109,13 @@ def test_what_to_iree_puts_in_place_of_an_op(name):
 
 @pytest.mark.parametrize(
     ("text", "shape"),
-    [(TWO_PADS, (1, 6, 5, 4)), (POOLED_ONES, (2, 4, 7, 4)), (SHIFTING_LOOP, (2, 4))],
-    ids=["pads", "ones", "loop"],
+    [
+        pytest.param(TWO_PADS, (1, 6, 5, 4), id="pads"),
+        pytest.param(POOLED_ONES, (2, 4, 7, 4), id="ones"),
+        pytest.param(SHIFTING_LOOP, (2, 4), id="loop"),
+        pytest.param(sliced_and_read("?", slice(2, 3), "gather"), (2, 6, 5, 8), id="one channel"),
+        pytest.param(sliced_and_read(2, slice(1, 8, 2), "reverse"), (2, 6, 5, 8), id="stride"),
+    ],
 )
 def test_what_needs_a_barrier(text, shape):
     x = np.random.default_rng(0).normal(size=shape).astype(np.float32)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support.functions import rewritten
 from support.hlo_convolutions import hlo_convolution
 from support.iree_functions import assert_same_functions, math_functions, transform
-from support.iree_gaps import GAPS, SHIFTING_LOOP, TWO_PADS
+from support.iree_gaps import GAPS, SHIFTING_LOOP, TWO_PADS, sliced_and_read
 from support.iree_layers import layer, random_layer
 from xdsl.context import Context
 from xdsl.dialects.tensor import Tensor
@@ -195,6 +195,25 @@ def test_math_functions_keep_their_results_on_extreme_arguments():
 )
 def test_barriers_keep_iree_from_failing(text, count):
     assert converted(text).count("optimization_barrier") == count
+
+
+@pytest.mark.parametrize("batch", [2, "?"])
+@pytest.mark.parametrize("reader", ["gather", "reverse"])
+@pytest.mark.parametrize(
+    ("channels", "is_copied"), [(slice(2, 3), True), (slice(1, 8, 2), True), (slice(1, 5), False)]
+)
+def test_a_slice_with_gaps_is_copied_before_it_is_indexed(batch, reader, channels, is_copied):
+    after = converted(text := sliced_and_read(batch, channels, reader))
+    assert ("optimization_barrier" in after) == is_copied
+    x = np.random.default_rng(0).normal(size=(2, 6, 5, 8)).astype(np.float32)
+    np.testing.assert_array_equal(result(after, x), result(text, x))
+
+
+def test_a_loop_that_overwrites_a_dynamic_tensor_is_an_error():
+    text = SHIFTING_LOOP.replace("2x4", "?x4").replace("%next, %new, %newer", "%next, %old, %newer")
+    assert "stablehlo.while" in converted(text)
+    with pytest.raises(conv_opt.CompileError, match="while' op has a dynamic size"):
+        converted(text.replace("tanh %new", "tanh %x"))
 
 
 def test_a_loop_that_changes_two_dynamic_tensors_is_an_error():
