@@ -73,7 +73,9 @@ def forms_for(layer: rules.Layer) -> dict[str, rules.Form]:
     if layer.groups > 1:
         depthwise = layer.inputs == 1
         return {"taps": direct.as_weighted_taps} if depthwise else {"groups": direct.group_by_group}
-    forms = {"panels": products.as_panels}
+    forms = {"panels": products.as_product}
+    if layer.is_static and layer.positions <= 256:
+        forms["transposed"] = partial(products.as_product, times=products.times_transposed)
     if prod(layer.taps) > 1:
         forms["direct"] = direct.without_patches
     if layer.outputs > 64:

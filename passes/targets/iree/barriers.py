@@ -23,10 +23,10 @@ _Broadcast = hlo.BroadcastInDimOp | hlo.DynamicBroadcastInDimOp
 _View = _Slice | _Reshape | _Broadcast | hlo.TransposeOp | hlo.ConvertOp
 
 
-def hide_operand(op: Operation, index: int, build: Builder) -> None:
-    """Only if its sizes are static: IREE cannot follow the others through a barrier."""
+def hide_operand(op: Operation, index: int) -> None:
+    """Only if its sizes are static."""
     if is_static(shape_of(value := op.operands[index])):
-        set_operand(op, index, build.insert(hlo.OptimizationBarrierOp(value)).results[0])
+        set_operand(op, index, IreeBuilder(op).barrier(value))
 
 
 class KeepPadsApart(Pattern):
@@ -40,7 +40,7 @@ class KeepPadsApart(Pattern):
     def rewrite(self, op: _Padding, build: Builder) -> None:
         amounts = op.general.pads if isinstance(op, hlo.ConvolutionOp) else op.amounts
         if isinstance(op.operands[0].owner, hlo.PadOp) and any(map(any, amounts)):
-            hide_operand(op, 0, build)
+            hide_operand(op, 0)
 
 
 class HideBroadcast(Pattern):
@@ -50,7 +50,7 @@ class HideBroadcast(Pattern):
 
     def rewrite(self, op: hlo.ReduceWindowOp, build: Builder) -> None:
         if sums_a_broadcast(op):
-            hide_operand(op, 0, build)
+            hide_operand(op, 0)
 
 
 class HideCarriedValues(Pattern):
@@ -68,9 +68,9 @@ class HideCarriedValues(Pattern):
         for index, (value, own) in enumerate(zip(end.operands, body.args, strict=True)):
             is_local = isinstance(value, OpResult) and value.op.parent is body
             if value is not own and not (is_local and constant_of(value) is None):
-                hide_operand(end, index, Builder(end))
+                hide_operand(end, index)
             if not own.first_use:
-                hide_operand(op, index, build)
+                hide_operand(op, index)
 
 
 class CopySlice(Pattern):
@@ -85,8 +85,8 @@ class CopySlice(Pattern):
     def rewrite(self, op: hlo.GatherOp | hlo.ReverseOp, build: Builder) -> None:
         if any(map(_leaves_gaps, _views(op.operand))):
             sized = IreeBuilder(op)
-            one = sized.insert(hlo.OptimizationBarrierOp(sized.scalar(1, element_of(op.operand))))
-            ones = sized.broadcast(one.results[0], sized.dims(op.operand), ())
+            one = sized.barrier(sized.scalar(1, element_of(op.operand)))
+            ones = sized.broadcast(one, sized.dims(op.operand), ())
             set_operand(op, 0, sized(hlo.MultiplyOp, op.operand, ones))
 
 

@@ -10,16 +10,19 @@ from conv_opt.passes.targets.iree.layer import Layer
 MAX_PARTS = 64
 """Some forms write ops for each tap or group, and IREE takes time to compile each."""
 _BLOCK = 64
-_MAX_CHUNK = 4
+CHUNK = 4
 """IREE reads up to 8 input channels at a time. With over 4, it finds that AVX2's registers are too
 few, and falls back to vectors of half their width."""
+_MAX_STEP = 512
+"""The most elements between two windows of a row. IREE loads all that lies under eight windows as
+one vector, and with AVX2 refuses one of over 16 KB."""
 
 
 def chunk_size(channels: int) -> int:
     """How many channels the image should have, for IREE to use whole vectors."""
-    if all(channels % size for size in range(_MAX_CHUNK + 1, 9)):
+    if all(channels % size for size in range(CHUNK + 1, 9)):
         return channels
-    return max(size for size in range(1, _MAX_CHUNK + 1) if channels % size == 0)
+    return max(size for size in range(1, CHUNK + 1) if channels % size == 0)
 
 
 def is_planar(layer: Layer) -> bool:
@@ -55,6 +58,8 @@ def as_chunks(layer: Layer) -> SSAValue:
     count = layer.inputs // chunk
     if count == 1 or (layer.dilations[-1] > 1 and layer.taps[-1] > MAX_PARTS):
         return layer.convolution()
+    if layer.strides[-1] * layer.inputs > _MAX_STEP:
+        return _band_by_band(layer)
     *outer, width, _ = build.dims(padded := layer.padded())
     image = build.reshape(padded, (*outer, width * count, chunk))
     shape = (*layer.taps[:-1], layer.taps[-1] * count, chunk, layer.outputs)
@@ -68,6 +73,18 @@ def as_chunks(layer: Layer) -> SSAValue:
         part = build.every(image, layer.rank, tap * layer.dilations[-1] * count, length)
         weights = build.every(filter, layer.rank - 1, tap * count, count)
         terms.append(whole.on_padded(part, weights).convolution())
+    return build.total(terms)
+
+
+def _band_by_band(layer: Layer) -> SSAValue:
+    """convolution(x, w)    =>    convolution(x[..., :512], w[..., :512, :]) + ..."""
+    build, last, padded, terms = layer.build, layer.rank + 1, layer.padded(), list[SSAValue]()
+    band = max(_MAX_STEP // layer.strides[-1] // CHUNK, 1) * CHUNK
+    for start in range(0, layer.inputs, band):
+        stop = min(start + band, layer.inputs)
+        image = build.slice_axis(padded, last, start, stop)
+        filter = build.slice_axis(layer.filter, last - 1, start, stop)
+        terms.append(without_patches(layer.on_padded(image, filter)))
     return build.total(terms)
 
 

@@ -35,6 +35,10 @@ class IreeBuilder(HloBuilder):
         reshaped = self(hlo.DynamicReshapeOp, x, self.ints(shape), type=with_shape(x, sizes))
         return self.declare(reshaped, shape)
 
+    def barrier(self, x: SSAValue) -> SSAValue:
+        """IREE optimizes nothing across it, and cannot follow dynamic sizes through it."""
+        return self.insert(hlo.OptimizationBarrierOp(x)).results[0]
+
     def total(self, terms: Sequence[SSAValue]) -> SSAValue:
         return reduce(lambda a, b: self(hlo.AddOp, a, b), terms)
 

@@ -1,7 +1,4 @@
-"""Which form each layer gets.
-
-docs/deploying.md has the rules, and benchmarks/iree_layers.py measures them.
-"""
+"""Which form each layer gets. to_iree.py lists the rules."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -61,7 +58,7 @@ class ChooseForm(Pattern):
 
 
 class PackDenseWeights(Pattern):
-    """dot_general(x, w)    =>    the same product in panels, by the rule for a 1x1 convolution"""
+    """dot_general(x, w)    =>    the same product with w rearranged, as for a 1x1 convolution"""
 
     ROOT = hlo.DotGeneralOp
 
@@ -77,7 +74,7 @@ class PackDenseWeights(Pattern):
         # One row reads each weight once, in order, as it is.
         if rows < 2 or not _are_wide(weights) or not _suit_panels(weights, rows):
             return None
-        product = products.times_panels(
+        product = products.times_wide(
             sized, sized.reshape(op.lhs, (rows, shape[-1])), op.rhs, element
         )
         return sized.as_type(
@@ -100,7 +97,7 @@ def choose(layer: Layer, may_round: bool) -> Form:
             else layer.positions <= 16
         )
         if pays and _patches_fit(layer):
-            return products.as_panels
+            return partial(products.as_product, times=products.times_wide)
         if not is_pointwise:
             return direct.block_by_block
     if is_pointwise:
@@ -108,7 +105,7 @@ def choose(layer: Layer, may_round: bool) -> Form:
     if direct.is_planar(layer) or direct.has_deep_taps(layer):
         return direct.without_patches
     if _patches_fit(layer):
-        return products.as_panels
+        return products.as_product
     raise Declined("has patches that would take too much memory, or too many copies")
 
 

@@ -61,7 +61,7 @@ class KeepWidening(Pattern):
                 continue
             source = scalar_in(value.owner.operands[0])
             if is_grouped or (source and source.kind in ("uint", "bool")):
-                set_operand(op, index, build.insert(hlo.OptimizationBarrierOp(value)).results[0])
+                set_operand(op, index, IreeBuilder(op).barrier(value))
 
 
 class FlattenProduct(Pattern):

@@ -9,7 +9,8 @@ the first of these forms that fits. `benchmarks/iree_layers.py` times them.
     large weights, 256 outputs      a matrix product on up to 8 MB of patches, or on large images
                                     64 outputs at a time
     1x1                             as it is
-    2-D                             groups of four channels become columns, to fill AVX2's vectors
+    2-D                             groups of four channels become columns, to fill AVX2's vectors,
+                                    up to 512 channels at a time
     3-D                             a sum of 2-D convolutions
     1-D                             a matrix product per tap, or on patches below 8 channels
 """

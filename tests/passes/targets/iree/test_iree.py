@@ -70,6 +70,8 @@ def test_the_forms_chosen_for_a_dynamic_batch():
         pytest.param((1, 5, 5, 4), (3, 3), 4, {"groups": 4, "element": "ui8"}, id="bytes"),
         pytest.param((1, 9, 9, 4), (9, 9), 4, {"groups": 4, "element": "i8"}, id="many taps"),
         pytest.param((1, 2, 2, 64), (3, 3), 260, {"element": "i8"}, id="panels"),
+        pytest.param((1, 3, 4, 64), (3, 3), 260, {}, id="transposed"),
+        pytest.param((1, 3, 16, 1024), (3, 3), 16, {}, id="many channels"),
         pytest.param((None, 6, 7, 8), (3, 2), 5, {"element": "ui8"}, id="unsigned"),
         pytest.param((None, 5, 4, 3), (2, 2), 6, {"groups": 3}, id="depthwise"),
         pytest.param((1, 8, 8, 16), (3, 3), 16, {"groups": 16, "element": "i8"}, id="widening"),

@@ -1,5 +1,6 @@
 """--to-iree keeps results, in every form that it has."""
 
+import re
 from functools import partial
 
 import numpy as np
@@ -56,7 +57,7 @@ def test_any_convolution_keeps_its_result(seed, rank, transposed, batch_groups):
         (direct.block_by_block, {"outputs": 70}),
         (direct.group_by_group, {"groups": 2}),
         (direct.as_weighted_taps, {"groups": 3, "inputs": 1}),
-        (products.as_panels, {}),
+        (products.as_product, {}),
     ],
 )
 @settings(max_examples=settings().max_examples // 2)
@@ -68,6 +69,25 @@ def test_a_form_is_exact_even_for_nan_and_infinity(form, limits, seed):
         spots = np.random.default_rng(seed).integers(image.size, size=3)
         image.flat[spots] = np.nan, np.inf, -np.inf
     np.testing.assert_array_equal(result(in_form(text, form), image), result(text, image), text)
+
+
+@pytest.mark.parametrize(("channels", "stride"), [(1030, 1), (520, 2), (16, 200)])
+@pytest.mark.parametrize("batch", [1, None])
+def test_windows_that_lie_far_apart_are_summed_in_bands_of_channels(batch, channels, stride):
+    text, image = layer((batch, 4, 3 * stride, channels), (2, 2), 3, strides=(1, stride))
+    after = converted(text)
+    steps = re.findall(r"stride = \[1, (\d+)\].*?\(tensor<\S*x(\d+)xf32>", after)
+    assert len(steps) > 1
+    assert all(int(n) <= 4 and int(step) <= max(stride, 256) for step, n in steps)
+    np.testing.assert_array_equal(result(after, image), result(text, image))
+
+
+@pytest.mark.parametrize("shape", [(1, 3, 3, 70), (2, 5, 6, 33)])
+def test_a_transposed_product_is_exact_where_it_pads(shape):
+    text, image = layer(shape, (3, 3), 13)
+    image.flat[[5, 300]] = np.nan, np.inf
+    after = in_form(text, partial(products.as_product, times=products.times_transposed))
+    np.testing.assert_array_equal(result(after, image), result(text, image))
 
 
 @settings(max_examples=settings().max_examples // 2)
@@ -102,10 +122,11 @@ def test_a_nan_stays_in_its_windows_unless_winograd_is_asked_for():
         ((1, 16, 16, 32), (3, 3), 32, {"spoiled": np.nan}, "tensor<3x24x4x32xf32>"),
         ((1, 16, 16, 32), (3, 3), 32, {"element": "i8"}, "tensor<3x24x4x32xi8>"),
         ((1, 1024, 1024, 64), (3, 3), 64, {}, "tensor<3x48x4x64xf32>"),
-        ((1, 4, 4, 64), (3, 3), 256, {}, "tensor<8x576x32xf32>"),
+        ((1, 2, 4, 64), (3, 3), 256, {}, "tensor<8x576x32xf32>"),
+        ((1, 4, 4, 64), (3, 3), 256, {}, "tensor<1x288x128x4xf32>"),
         ((1, 4, 4, 64), (3, 3), 256, {"element": "i8"}, "tensor<16x576x16xi8>"),
         ((1, 256, 256, 64), (3, 3), 256, {"strides": (2, 2)}, "tensor<3x48x4x64xf32>"),
-        ((1, 4, 4, 512), (1, 1), 256, {}, "tensor<8x512x32xf32>"),
+        ((1, 5, 4, 512), (1, 1), 256, {}, "tensor<8x512x32xf32>"),
     ],
 )
 def test_the_rules_give_the_weights_this_shape(shape, taps, outputs, settings, sign):
@@ -146,16 +167,18 @@ def test_an_op_that_iree_lacks_is_replaced(name):
         np.testing.assert_array_equal(result(after, *arguments), result(text, *arguments))
 
 
-def test_a_wide_dense_layer_gets_panels():
+@pytest.mark.parametrize(("n", "weights"), [(2, "17x512x16"), (3, "1x264x128x4"), (6, "17x512x16")])
+def test_the_weights_of_a_wide_dense_layer_are_rearranged(n, weights):
     rng = np.random.default_rng(0)
-    x, w = (rng.integers(-4, 4, shape).astype(np.float32) for shape in [(2, 3, 512), (512, 260)])
-    text = f"""func.func @main(%x: tensor<2x3x512xf32>) -> tensor<2x3x260xf32> {{
+    x, w = (rng.integers(-4, 4, shape).astype(np.float32) for shape in [(n, 3, 512), (512, 260)])
+    x[1, 2, 7] = np.nan
+    text = f"""func.func @main(%x: tensor<{n}x3x512xf32>) -> tensor<{n}x3x260xf32> {{
       %w = stablehlo.constant dense<"0x{w.tobytes().hex()}"> : tensor<512x260xf32>
       %0 = stablehlo.dot_general %x, %w, contracting_dims = [2] x [0]
-        : (tensor<2x3x512xf32>, tensor<512x260xf32>) -> tensor<2x3x260xf32>
-      return %0 : tensor<2x3x260xf32>
+        : (tensor<{n}x3x512xf32>, tensor<512x260xf32>) -> tensor<{n}x3x260xf32>
+      return %0 : tensor<{n}x3x260xf32>
     }}"""
-    assert "tensor<17x512x16xf32>" in (after := converted(text))
+    assert f"tensor<{weights}xf32>" in (after := converted(text))
     np.testing.assert_array_equal(result(after, x), x @ w)
 
 
