@@ -82,6 +82,7 @@ FORMATS = (
         "stablehlo:read",
         "stablehlo:write",
         job="to-stablehlo",
+        is_read_back=True,
     ),
     Format(
         "saved-model",
