@@ -34,6 +34,13 @@ class CompileError(DiagnosticException):
         super().__init__("\n".join(map(str, self.diagnostics)))
 
 
+def require_module(given: object) -> None:
+    """For the public functions, which are easily given a path or a framework's model."""
+    if not isinstance(given, Operation):
+        kind = type(given).__name__
+        raise CompileError(f"expected a module, but got a {kind}: read it with conv_opt.load")
+
+
 def clipped(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 3] + "..."
 

@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from conv_opt.diagnostics import CompileError
@@ -13,8 +12,8 @@ from conv_opt.tools import files
 
 
 def read_inputs(path: str, *choices: Sequence[Input], pixels: Pixels = "") -> Dataset:
-    is_pipe = path == files.STDIO or not (Path(path).is_file() or Path(path).is_dir())
-    return read(path, *choices, pixels=pixels, data=files.read_bytes(path) if is_pipe else None)
+    data = files.read_bytes(path) if files.is_pipe(path) else None
+    return read(path, *choices, pixels=pixels, data=data)
 
 
 def joined(runs: Sequence[Array], name: str) -> Array:

@@ -2,8 +2,7 @@
 
 from xdsl.dialects.builtin import ModuleOp
 
-from conv_opt import __version__
-from conv_opt.diagnostics import CompileError, collecting_remarks
+from conv_opt.diagnostics import CompileError, collecting_remarks, show_progress
 from conv_opt.passes.targets.stablehlo.failures import Failure
 from conv_opt.passes.targets.stablehlo.trial import unlowerable_kinds
 from conv_opt.pipeline import run_passes
@@ -32,32 +31,30 @@ def conv_export(words: list[str]) -> int:
 
 def _convert(tool: str, usage: str, words: list[str], default: table.Format | None) -> int:
     line = flags.parse(words, FLAGS)
-    if line.get("help") or line.get("version"):
-        help = "\n".join((usage, shared_flags.describe_formats(), flags.describe(FLAGS)))
-        files.show(help if line.get("help") else f"{tool} {__version__}")
+    sections = usage, shared_flags.describe_formats(), flags.describe(FLAGS)
+    if shared_flags.show_help(line, tool, lambda: "\n".join(sections)):
         return 0
     if len(line.files) != 1:
         got = " and ".join(line.files) or "none"
         raise CompileError(f"expected one input file, but got {got}; see {tool} --help")
     if default is None and line.get("o") is None:
         raise CompileError("expected -o and the name of the output, as in -o model.tflite")
-    source, target, options = (
-        line.files[0],
-        line.get("o", files.STDIO),
-        shared_flags.options_from(line),
-    )
+    source, target = line.files[0], line.get("o", files.STDIO)
+    options = shared_flags.options_from(line)
     options.printing = PrintOptions(debuginfo=True, local_scope=True)
     # All that can be checked without TensorFlow comes first: it takes seconds to start.
-    table.require_other_file(source, target)
+    files.require_other_file(source, target)
     format, read_as = table.choose(target, line.get("format"), default), table.identify(source)
     table.require_options(format, options, table.WRITERS_OPTIONS, target)
     try:
-        with progress.status(f"reading {source}", unless=source == files.STDIO):
+        with progress.on_file("reading", source):
             module = table.read(source, options, read_as)
         failures = _unlowerable(module, source) if format is default else []
         with collecting_remarks() as remarks, progress.of_passes(tool):
-            run_passes(module, table.lowering(format, options))
-        with progress.status(f"writing {target}", unless=target == files.STDIO):
+            for job in table.lowering(format, options):
+                show_progress(f"running {job.name}")
+                run_passes(module, [job])
+        with progress.on_file("writing", target):
             table.write(module, target, format, options)
     except CompileError as error:
         console.report(error, tool, options.sources)

@@ -21,6 +21,20 @@ def display_name(path: str) -> str:
     return "<stdin>" if path == STDIO else path
 
 
+def is_pipe(name: str) -> bool:
+    """Whether it can be read only once."""
+    with suppress(OSError):
+        mode = Path(name).stat().st_mode
+        return name == STDIO or not (stat.S_ISREG(mode) or stat.S_ISDIR(mode))
+    return name == STDIO
+
+
+def require_other_file(source: str, target: str) -> None:
+    with suppress(OSError):  # One of them does not exist.
+        if STDIO not in (source, target) and Path(target).samefile(source):
+            raise CompileError(f"-o would replace the input '{source}'")
+
+
 def read_text(path: str) -> Bytes:
     """The file as UTF-8, whatever it was saved as."""
     with _reading(path) as stream:

@@ -26,7 +26,9 @@ _MAX_SAMPLES = 16
 
 
 @dataclass
-class _Bar:
+class _Ratio:
+    """What a function scored right after the lossy step. Later steps must keep it."""
+
     yardstick: Yardstick
     decibels: float
 
@@ -34,7 +36,7 @@ class _Bar:
 @dataclass
 class LossCheck:
     seed: int
-    _bars: dict[str, _Bar] = field(default_factory=dict[str, _Bar])
+    _ratios: dict[str, _Ratio] = field(default_factory=dict[str, _Ratio])
     _is_lossy: bool = False
 
     def takes_over(self, step: ModulePass, before: ModuleOp, after: ModuleOp) -> bool:
@@ -78,29 +80,29 @@ class LossCheck:
                 cause = error.diagnostics[0].message
                 console.warn(f"@{name} is not measured across {step.name}: {cause}", place or TOOL)
                 continue
-            self._bars[name] = _Bar(yardstick, decibels)
-            ratio = _claim(functions_of(after)[name], yardstick, decibels, own is not None)
+            self._ratios[name] = _Ratio(yardstick, decibels)
+            ratio = _described(functions_of(after)[name], yardstick, decibels, own is not None)
             console.note(Diagnostic(f"{step.name} is lossy: @{name} {ratio}", place), TOOL)
 
     def _hold(self, step: str, module: ModuleOp) -> None:
         functions = functions_of(module)
-        for name, bar in self._bars.items():
+        for name, earlier in self._ratios.items():
             if (function := functions.get(name)) is None:
                 raise CompileError(f"{step} changed @{name}: the function is gone")
             try:
                 with progress.status(f"checking {step}"):
-                    decibels = bar.yardstick.decibels(module, function)
-                problem = f"its ratio fell from {bar.decibels:.1f} dB to {decibels:.1f} dB"
+                    decibels = earlier.yardstick.decibels(module, function)
+                problem = f"its ratio fell from {earlier.decibels:.1f} dB to {decibels:.1f} dB"
             except CompileError as error:
                 decibels, problem = None, f"it no longer runs: {error.diagnostics[0].message}"
-            if decibels is None or decibels < min(bar.decibels - _SLACK, _ENOUGH):
+            if decibels is None or decibels < min(earlier.decibels - _SLACK, _ENOUGH):
                 place = position_of(function.location)
                 raise CompileError(Diagnostic(f"{step} changed @{name}: {problem}", place))
             if console.is_terminal():
                 console.say(f"{step}: @{name}: holds its ratio, at {decibels:.1f} dB")
 
 
-def _claim(function: FuncOp, yardstick: Yardstick, decibels: float, has_samples: bool) -> str:
+def _described(function: FuncOp, yardstick: Yardstick, decibels: float, has_samples: bool) -> str:
     """With samples, the figure is that of --report."""
     if not has_samples:
         if not yardstick.has_signal:
@@ -111,7 +113,7 @@ def _claim(function: FuncOp, yardstick: Yardstick, decibels: float, has_samples:
     return f"has a signal-to-noise ratio of {total:.1f} dB on calibration samples"
 
 
-class _Deaf(Listener):
+class _WithoutWarnings(Listener):
     def warn(self, message: str) -> None:
         """The pass itself has said it."""
 
@@ -119,6 +121,6 @@ class _Deaf(Listener):
 def _samples(step: ModulePass, module: ModuleOp) -> tuple[FuncOp | None, list[Batch] | None]:
     if not isinstance(step, Quantize) or not step.calibration or not functions_of(module):
         return None, None
-    with listening(_Deaf()):
+    with listening(_WithoutWarnings()):
         function, samples = step.samples_for(module)
     return function, list(samples.batches((samples.for_scoring or samples.all)[:_MAX_SAMPLES]))

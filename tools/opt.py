@@ -7,8 +7,8 @@ from dataclasses import replace
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from conv_opt import __version__, registry
-from conv_opt.diagnostics import CompileError, collecting_remarks
+from conv_opt import registry
+from conv_opt.diagnostics import CompileError, collecting_remarks, show_progress
 from conv_opt.ir.verifier import has_quantized_calls, verify
 from conv_opt.options import warnings_about
 from conv_opt.passes.job import Job
@@ -27,8 +27,7 @@ TOOL = "conv-opt"
 
 def run(words: list[str]) -> int:
     line = flags.parse(words, opt_flags.FLAGS | opt_flags.PASS_FLAGS)
-    if line.get("help") or line.get("version"):
-        files.show(opt_flags.help_text() if line.get("help") else f"{TOOL} {__version__}")
+    if shared_flags.show_help(line, TOOL, opt_flags.help_text):
         return 0
     if len(line.files) > 1:
         raise CompileError(f"expected one input file, but got {' and '.join(line.files)}")
@@ -41,11 +40,7 @@ class _Driver:
         self.options, self.target = shared_flags.options_from(line), line.get("o", files.STDIO)
         self.format = table.choose(self.target, line.get("format"))
         table.require_options(self.format, self.options, table.WRITERS_OPTIONS, self.target)
-        self.passes = list(_passes(line))
-        last = [type(each) for each in self.passes[-1:]]
-        self.passes += (j for j in table.lowering(self.format, self.options) if type(j) not in last)
-        if self.passes and isinstance(target := self.passes[-1], Job):
-            self.passes = [p.before(target) if isinstance(p, Job) else p for p in self.passes]
+        self.passes = _with_lowering(list(_passes(line)), table.lowering(self.format, self.options))
         for each in self.passes:
             for message in warnings_about(each):
                 console.warn(message, TOOL)
@@ -63,7 +58,7 @@ class _Driver:
         if read_as is not table.TEXT:  # Locations hold the names of its layers.
             self.options.printing = replace(self.options.printing, debuginfo=True, local_scope=True)
         if read_as is not table.TEXT or self.format is not table.TEXT:
-            table.require_other_file(path, self.target)
+            files.require_other_file(path, self.target)
         is_suite = self.line.get("split-input-file") or self.line.get("verify-diagnostics")
         status = self._run_suite(path) if is_suite else self._run_model(path, read_as)
         if self.line.get("mlir-timing"):
@@ -72,8 +67,7 @@ class _Driver:
 
     def _run_model(self, path: str, read_as: table.Format) -> int:
         try:
-            is_typed = path == files.STDIO
-            with self.timer.timing("Parser"), progress.status(f"reading {path}", unless=is_typed):
+            with self.timer.timing("Parser"), progress.on_file("reading", path):
                 module = table.read(path, self.options, read_as)
             self._transform(module)
             with self.timer.timing("Output"):
@@ -90,8 +84,12 @@ class _Driver:
 
             write_checked(module, self.target, self.format, options, self._check_written)
             return
-        with progress.status(f"writing {self.target}", unless=self.target == files.STDIO):
+        with progress.on_file("writing", self.target):
             table.write(module, self.target, self.format, options)
+        if self.line.get("verify-numerics") and self.format is not table.TEXT:
+            console.warn(
+                f"'{self.target}' is not verified: a {self.format.name} is not read back", TOOL
+            )
 
     def _check_written(self, module: ModuleOp) -> None:
         for observer in self.observers:
@@ -156,6 +154,8 @@ class _Driver:
 
         start = time.perf_counter()
         with collecting_remarks() as remarks, progress.of_passes(TOOL, after_step):
+            if isinstance(each, Job):  # Other passes may print, which would mix with the line.
+                show_progress(f"running {each.name}")
             each.apply(self.options.ctx, module)
         seconds = time.perf_counter() - start
         console.show_notices(remarks, TOOL)
@@ -183,6 +183,15 @@ def _passes(line: flags.CommandLine) -> Iterator[ModulePass]:
             yield from parse_pipeline(value)
         elif name in registry.PASSES:
             yield make_pass(name, value)
+
+
+def _with_lowering(passes: list[ModulePass], lowering: list[ModulePass]) -> list[ModulePass]:
+    """The output format's job comes last, once, and the other jobs take defaults that suit it."""
+    last = [type(each) for each in passes[-1:]]
+    passes = passes + [job for job in lowering if type(job) not in last]
+    if passes and isinstance(target := passes[-1], Job):
+        return [each.before(target) if isinstance(each, Job) else each for each in passes]
+    return passes
 
 
 def _observers(line: flags.CommandLine, options: Options) -> Iterator[Observer]:

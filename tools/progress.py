@@ -4,12 +4,12 @@ import shutil
 import sys
 import time
 from collections.abc import Callable, Generator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from xdsl.ir import Operation
 
 from conv_opt.diagnostics import Listener, listening, op_name, printable
-from conv_opt.tools import console
+from conv_opt.tools import console, files
 
 _INTERVAL = 0.2
 _CLEAR = "\r\x1b[K"
@@ -39,9 +39,9 @@ def counting_ops(label: str) -> Generator[Callable[[Operation], None] | None]:
 
 
 @contextmanager
-def status(text: str, unless: bool = False) -> Generator[None]:
+def status(text: str) -> Generator[None]:
     """For work that cannot be counted: shows the line until the body ends."""
-    if unless or not console.is_terminal():
+    if not console.is_terminal():
         yield
         return
     _show(text)
@@ -49,6 +49,11 @@ def status(text: str, unless: bool = False) -> Generator[None]:
         yield
     finally:
         _write(_CLEAR)
+
+
+def on_file(verb: str, name: str) -> AbstractContextManager[None]:
+    """Nothing for standard input and output, which may be the same terminal."""
+    return nullcontext() if name == files.STDIO else status(f"{verb} {name}")
 
 
 class _Console(Listener):
@@ -71,8 +76,7 @@ class _Console(Listener):
     def after_step(self, job: str, step: str) -> None:
         self.clear()
         self._after_step(job, step)
-        if (seconds := time.monotonic() - self._start) >= _INTERVAL:
-            self.show_progress(f"{job}: {step} is done, {seconds:.0f} s")
+        self.show_progress(f"{job}: {step} is done, {time.monotonic() - self._start:.0f} s")
 
     def clear(self) -> None:
         if self._shown_at is not None:

@@ -1,19 +1,18 @@
 """conv-run: evaluates a module with NumPy, or compares the results of two."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 
-from conv_opt import __version__
 from conv_opt.diagnostics import CompileError, Diagnostic, printable, show_progress
 from conv_opt.ir.saved_models import entry_function, runnable
 from conv_opt.ir.symbols import functions_of, is_public
 from conv_opt.ir.tensors import shape_of, with_shape
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.comparison import Comparison, compare_with
-from conv_opt.numerics.datasets import Batch, inputs_of
+from conv_opt.numerics.datasets import Batch, Dataset, inputs_of
 from conv_opt.numerics.images import PIXELS
 from conv_opt.numerics.inputs import first_run
 from conv_opt.numerics.interpreter import Interpreter
@@ -61,17 +60,9 @@ Runs a model with NumPy, or compares two. Each may be in any format that we read
 
 def run(words: list[str]) -> int:
     line = flags.parse(words, FLAGS)
-    if line.get("help") or line.get("version"):
-        files.show(
-            f"{USAGE}\n{flags.describe(FLAGS)}" if line.get("help") else f"{TOOL} {__version__}"
-        )
+    if shared_flags.show_help(line, TOOL, lambda: f"{USAGE}\n{flags.describe(FLAGS)}"):
         return 0
-    if len(line.files) != 1:
-        raise CompileError("expected one input file, or - for standard input; see --help")
-    if line.get("compare") and line.get("o"):
-        raise CompileError("--compare writes no results, so it cannot go with -o")
-    if line.get("pixels") and not line.get("inputs"):
-        raise CompileError("--pixels scales the images that --inputs names, so it needs that")
+    _check_flags(line)
     options = shared_flags.options_from(line)
     try:
         module = _read(line.files[0], options)
@@ -92,8 +83,20 @@ def run(words: list[str]) -> int:
     return 0
 
 
+def _check_flags(line: CommandLine) -> None:
+    if len(line.files) != 1:
+        advice = "a second model follows --compare" if line.files else "see --help"
+        raise CompileError(f"expected one input file, or - for standard input; {advice}")
+    if line.get("compare") and line.get("o"):
+        raise CompileError("--compare writes no results, so it cannot go with -o")
+    if line.get("pixels") and not line.get("inputs"):
+        raise CompileError("--pixels scales the images that --inputs names, so it needs that")
+    for source in (*line.files, *line.all("inputs")):
+        files.require_other_file(source, line.get("o", files.STDIO))
+
+
 def _read(name: str, options: Options) -> ModuleOp:
-    with progress.status(f"reading {name}", unless=name == files.STDIO):
+    with progress.on_file("reading", name):
         return table.read(name, options)
 
 
@@ -103,31 +106,30 @@ def _with_inputs(module: ModuleOp, line: CommandLine) -> tuple[ModuleOp, Iterabl
     The file may leave out the variables whose values the module stores, or give them all.
     """
     name = line.get("function")
-    plain = runnable(module, name)
+    prepared = runnable(module, name)
     if (path := line.get("inputs")) is None:
-        return plain, [None]
-    function = entry_function(plain, name)
-    types, ports = Interpreter(plain).input_types(function), scores.ports_of(function, "arg_attrs")
-    inputs = inputs_of(function, types)
-    for index, port in enumerate(ports):
-        if port.levels:
-            inputs[index] = port.as_input(inputs[index].name, shape_of(port.type))
+        return prepared, [None]
+    function = entry_function(prepared, name)
+    inputs = inputs_of(function, Interpreter(prepared).input_types(function))
+    ports = enumerate(scores.ports_of(function, "arg_attrs"))
+    quantized = {index: port for index, port in ports if port.levels}
+    for index, port in quantized.items():
+        inputs[index] = port.as_input(inputs[index].name, shape_of(port.type))
     source = functions_of(module)[function.sym_name.data]
     as_written = inputs_of(source, source.function_type.inputs.data)
     choices = inputs[: count_before_variables(function)], inputs, as_written
     dataset = arrays.read_inputs(path, *choices, pixels=line.get("pixels", ""))
-    if len(dataset.inputs) > len(types):
-        plain = runnable(module, name, len(dataset.inputs))
+    if len(dataset.inputs) > len(inputs):
+        prepared = runnable(module, name, len(dataset.inputs))
+    return prepared, _runs(dataset, quantized)
 
-    def runs() -> Iterator[Batch]:
-        single = dataset.single_run()
-        for number, batch in enumerate(dataset.runs() if single is None else [single], 1):
-            if single is None:
-                show_progress(f"run {number} of {dataset.count // dataset.batch}")
-            levels = {index: port for index, port in enumerate(ports) if port.levels}
-            yield [levels[i].stored(x) if i in levels else x for i, x in enumerate(batch)]
 
-    return plain, runs()
+def _runs(dataset: Dataset, quantized: Mapping[int, scores.Port]) -> Iterator[Batch]:
+    single = dataset.single_run()
+    for number, batch in enumerate(dataset.runs() if single is None else [single], 1):
+        if single is None:
+            show_progress(f"run {number} of {dataset.count // dataset.batch}")
+        yield [quantized[i].stored(x) if i in quantized else x for i, x in enumerate(batch)]
 
 
 def _evaluate(module: ModuleOp, line: CommandLine) -> list[str]:
@@ -158,7 +160,7 @@ def _results(
     inputs: list[Array] | None,
     seed: int,
 ) -> list[Array]:
-    """Then the final value of each variable. Those that store a first value are not drawn."""
+    """The results, then each variable's final value. Stored initial values are not drawn."""
     if inputs is not None:
         return interpreter.run(function, completed(module, function, inputs, interpreter.run), True)
     types, count = interpreter.input_types(function), count_before_variables(function)
@@ -180,10 +182,13 @@ def _compare(first: ModuleOp, second: ModuleOp, line: CommandLine) -> Outcome:
     if line.get("inputs"):
         pairing.fix_batch(*pair)
     quantized = list(map(scores.is_quantized, (first, second), pair))
-    if not any(quantized) or line.get("rtol") is not None or line.get("atol"):
+    if not any(quantized) or line.all("rtol") or line.all("atol"):
         return _verify(first, second, line)
-    if all(quantized) and not line.get("inputs") and not (same := _verify(first, second, line))[1]:
-        return same
+    if all(quantized) and not line.get("inputs"):
+        # Two forms of one quantized model may agree within the tolerance, which says more.
+        lines, failures = _verify(first, second, line)
+        if not failures:
+            return lines, []
     return _score(first, second, line)
 
 
@@ -200,18 +205,18 @@ def _entries(first: ModuleOp, second: ModuleOp, name: str | None) -> tuple[FuncO
 
 def _verify(first: ModuleOp, second: ModuleOp, line: CommandLine) -> Outcome:
     comparisons: list[Comparison] = []
-    count = culprit = 0
+    count = failed_run = 0
     with progress.counting_ops("comparing") as on_op:
         for inputs in _with_inputs(first, line)[1] if line.get("inputs") else [None]:
             settings = replace(settings_from(line), inputs=inputs, on_op=on_op)
             found, count = compare_with(first, second, settings, line.get("function")), count + 1
             if all(comparisons) or found[0].verdict == "different":
-                comparisons, culprit = found, count
+                comparisons, failed_run = found, count
             if found[0].verdict == "different":
                 break
     if count > 1:
         [last] = comparisons
-        detail = f"on each of {count} runs" if last else f"{last.detail} (run {culprit})"
+        detail = f"on each of {count} runs" if last else f"{last.detail} (run {failed_run})"
         comparisons = [replace(last, detail=detail)]
     failures = [Diagnostic(str(each), each.position) for each in comparisons if not each]
     return [str(each) for each in comparisons if each], failures

@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import ModuleOp, f32
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute
 
-from conv_opt.diagnostics import CompileError, show_progress
+from conv_opt.diagnostics import CompileError, show_progress, warn
 from conv_opt.dialects.quant import UniformType, arrays
 from conv_opt.dialects.quant.casts import uniform_type
 from conv_opt.ir import shapes
@@ -160,18 +160,31 @@ class Scorer:
 
     def scores(self, runs: Iterable[Batch], count: int) -> list[Score]:
         scores = list(map(Score, port_names(self._runners[0].function)[1]))
+        skipped: list[int] = []
         for number, batch in enumerate(runs, 1):
             show_progress(f"comparing: run {number} of {count}")
-            olds, news = list[Array](), list[Array]()
-            for index, (x, (a, b, _)) in enumerate(zip(batch, self._arguments, strict=True)):
-                olds.append(a.stored(x))
-                news.append(b.stored(_transposed(a.real(x), self._moved.arguments.get(index))))
-            rows = len(batch[0]) if batch and batch[0].ndim else 1
-            results = zip(self._run(0, olds), self._run(1, news), self._results, strict=True)
-            for index, (expected, got, (a, b, _)) in enumerate(results):
-                back = inverse(self._moved.results.get(index, ()))
-                scores[index].add(a.real(expected), _transposed(b.real(got), back), rows)
+            if any(np.isnan(x).any() for x in batch):  # No integer stands for it.
+                skipped.append(number)
+            else:
+                self._add_run(scores, batch)
+        if len(skipped) == count:
+            raise CompileError("the inputs of every run hold NaN, so there is nothing to score")
+        if skipped:
+            warn(
+                f"left out {len(skipped)} of {count} runs, such as run {skipped[0]}: NaN in inputs"
+            )
         return scores
+
+    def _add_run(self, scores: Sequence[Score], batch: Batch) -> None:
+        olds, news = list[Array](), list[Array]()
+        for index, (x, (a, b, _)) in enumerate(zip(batch, self._arguments, strict=True)):
+            olds.append(a.stored(x))
+            news.append(b.stored(_transposed(a.real(x), self._moved.arguments.get(index))))
+        rows = len(batch[0]) if batch and batch[0].ndim else 1
+        results = zip(self._run(0, olds), self._run(1, news), self._results, strict=True)
+        for index, (expected, got, (a, b, _)) in enumerate(results):
+            back = inverse(self._moved.results.get(index, ()))
+            scores[index].add(a.real(expected), _transposed(b.real(got), back), rows)
 
     def _run(self, side: int, batch: Batch) -> list[Array]:
         runner = self._runners[side]

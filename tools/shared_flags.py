@@ -1,8 +1,11 @@
 """Flags that several commands take."""
 
+from collections.abc import Callable
 from math import inf
 
+from conv_opt import __version__
 from conv_opt.context import new_context
+from conv_opt.tools import files
 from conv_opt.tools.flags import CommandLine, Flag, natural, nonempty, section
 from conv_opt.tools.formats.options import GivenShape, Options
 from conv_opt.tools.formats.table import FORMATS, Format
@@ -46,6 +49,13 @@ COMPARING = {
 }
 
 
+def show_help(line: CommandLine, tool: str, text: Callable[[], str]) -> bool:
+    """Answers --help or --version, if the line has either."""
+    if is_asked := line.get("help") or line.get("version"):
+        files.show(text() if line.get("help") else f"{tool} {__version__}")
+    return bool(is_asked)
+
+
 def options_from(line: CommandLine) -> Options:
     ctx = new_context(line.get("allow-unregistered-dialect", False))
     if paths := line.all("load"):
@@ -64,7 +74,7 @@ def options_from(line: CommandLine) -> Options:
 
 def describe_formats() -> str:
     def row(format: Format) -> tuple[str, str]:
-        ways = " and ".join(["in"] * bool(format.reader) + ["out"] * bool(format.writer))
+        ways = "in and out" if format.writer else "in"
         return " ".join((format.name, *format.suffixes)), f"{ways}: {format.description}"
 
     return section("Formats", map(row, FORMATS))

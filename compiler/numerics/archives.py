@@ -59,11 +59,9 @@ class _InFile:
                 yield from np.lib.format.read_array(stream, allow_pickle=False).reshape(-1, size)
                 return
             _read_header(stream)
+            length = size * self.dtype.itemsize
             for _ in range(prod(self.shape) // size):
-                if (
-                    len(piece := stream.read(size * self.dtype.itemsize))
-                    < size * self.dtype.itemsize
-                ):
+                if len(piece := stream.read(length)) < length:
                     raise EOFError
                 yield np.frombuffer(piece, self.dtype)
 

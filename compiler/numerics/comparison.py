@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Operation
 
-from conv_opt.diagnostics import CompileError
+from conv_opt.diagnostics import CompileError, require_module
 from conv_opt.ir import shapes
 from conv_opt.ir.layout import Permutation, inverse, permute
 from conv_opt.ir.locations import Position, position_of
@@ -27,6 +27,7 @@ from conv_opt.numerics.errors import (
     scale_of,
     wide,
 )
+from conv_opt.numerics.evaluation import describe_array
 from conv_opt.numerics.extremes import thresholds_in
 from conv_opt.numerics.interpreter import Interpreter
 from conv_opt.numerics.limits import Limits, OutOfBounds
@@ -84,6 +85,8 @@ def compare(
     unless given. A result may be off by `atol` plus `rtol` times its largest finite value.
     On extreme inputs the default tolerance follows each element instead.
     """
+    require_module(before)
+    require_module(after)
     return compare_with(before, after, Settings(seed, rtol, atol, inputs), function)
 
 
@@ -157,7 +160,7 @@ class _Pair:
         worst, doubt = 0.0, None
         for run in runs:
             try:
-                results = self._run_twin(run)
+                results = self._run_second(run)
             except OutOfBounds:
                 continue
             except CompileError as error:
@@ -176,8 +179,8 @@ class _Pair:
         doubt = self.lost_generality() or doubt
         return ("unchecked", doubt) if doubt else self._agreement(runs, worst)
 
-    def _run_twin(self, run: Run) -> list[Array]:
-        """Its results, in the first function's layout."""
+    def _run_second(self, run: Run) -> list[Array]:
+        """The second function's results, in the first function's layout."""
         # The first function had defined results, so this one must have them too.
         limits = Limits(needs_defined_results=False)
         after = self.after.guarded_by(limits) if run.is_limited else self.after
@@ -191,8 +194,8 @@ class _Pair:
         """Whether the other overflows on large inputs that the first function takes with ease."""
         for run in self.first.runs_towards_overflow():
             with suppress(CompileError, OutOfBounds):
-                for index, got in enumerate(self._run_twin(run)):
-                    if not is_finite(got) and self.first.has_headroom(run):
+                for index, got in enumerate(self._run_second(run)):
+                    if not is_finite(got) and self.first.is_far_from_overflow(run):
                         return f"{self._describe(index)} is no longer finite{self._draw(run)}"
         return None
 
@@ -201,7 +204,7 @@ class _Pair:
         functions = (*self.first.functions.values(), *self.after.functions.values())
         for run in self.first.extreme_runs(thresholds_in(functions)):
             try:
-                results = self._run_twin(run)
+                results = self._run_second(run)
             except OutOfBounds:
                 continue
             except CompileError as error:
@@ -252,10 +255,7 @@ class _Pair:
     def _difference(self, index: int, expected: Array, got: Array) -> tuple[float, str | None]:
         """The error as a share of the result's scale, and what is wrong if it is too large."""
         if (expected.shape, expected.dtype) != (got.shape, got.dtype):
-            return (
-                np.inf,
-                f"is {got.dtype}{list(got.shape)}, and was {expected.dtype}{list(expected.shape)}",
-            )
+            return np.inf, f"is {describe_array(got)}, and was {describe_array(expected)}"
         errors = distance(expected, got)
         if count := np.count_nonzero(np.isinf(errors)):
             return np.inf, f"differs in NaN or infinity at {count} of {got.size} elements"
@@ -309,13 +309,10 @@ class _Pair:
         blind = self.blind_spots(runs)
         notes = [f"{self._describe(index)} is {why}" for index, why in blind.items()]
         if len(blind) == len(runs[0].results):
-            return (
-                "unchecked",
-                f"agreeing proves nothing: {', '.join(notes) or 'it has no results'}",
-            )
-        return "verified", "; ".join(
-            [f"the largest error is {worst:.1e} of a result's scale", *notes]
-        )
+            cause = ", ".join(notes) or "it has no results"
+            return "unchecked", f"agreeing proves nothing: {cause}"
+        error = f"the largest error is {worst:.1e} of a result's scale"
+        return "verified", "; ".join([error, *notes])
 
     def _describe(self, index: int) -> str:
         count = len(self.first.function.function_type.outputs)

@@ -1,10 +1,10 @@
 """Samples as people have them, matched to a function's inputs."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from math import prod
-from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 from xdsl.dialects.func import FuncOp
@@ -18,7 +18,7 @@ from conv_opt.ir.scalars import BF16
 from conv_opt.ir.tensors import dtype_of, is_float, scalar_in, shape_of
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.archives import InMemory, LazyArray, arrays_in
-from conv_opt.numerics.images import SUFFIXES, Images, Pixels
+from conv_opt.numerics.images import Images, Pixels, names_images
 
 Batch = list[Array]
 """The arguments of one run."""
@@ -26,6 +26,7 @@ Batch = list[Array]
 MAX_ITEMS, MAX_BYTES = 100_000, 4 << 30
 """Of an iterable, which is read to its end and may have none."""
 _GIVEN = "the data"
+_MAX_LISTED = 6
 
 
 class Input(NamedTuple):
@@ -147,7 +148,7 @@ class Dataset:
             for array, each in pairs
         ):
             return None
-        return [each.converted(_whole(array)) for array, each in pairs]
+        return [each.converted(_loaded(array)) for array, each in pairs]
 
     def _read(self, sizes: Sequence[tuple[int, ...]], count: int) -> Iterator[Batch]:
         pieces = [array.pieces(prod(size)) for array, size in zip(self._arrays, sizes, strict=True)]
@@ -168,9 +169,12 @@ class Dataset:
         rest = (shape_of(each.type) or ())[1:]
         sizes = ", ".join(["N", *("?" if size is None else str(size) for size in rest)])
         count = f"a multiple of {rows}" if rows > 1 else "at least 1"
-        empty = ", which is empty" if 0 in array.shape else ""
+        found += ", which is empty" if 0 in array.shape else ""
+        found += ", which holds Python objects" if array.dtype == object else ""
         expected = f"{dtype_of(each.type)}[{sizes}] with N {count}"
-        return CompileError(f"{found}{empty}; expected {expected}, for {each.type}")
+        is_raw = array.dtype.kind in "iu" and is_float(each.type) and each.stacked(array.shape)
+        advice = ": convert them, to the scale that the model was trained on" if is_raw else ""
+        return CompileError(f"{found}; expected {expected}, for {each.type}{advice}")
 
 
 def read(
@@ -180,7 +184,8 @@ def read(
 
     It is for the first list of inputs, unless it has `arg0`, `arg1`, ... for another.
     """
-    if Path(path).is_dir() or Path(path).suffix.lower() in SUFFIXES:
+    path = os.path.expanduser(path)  # noqa: PTH111 - The shell leaves a ~ in a pass's options.
+    if names_images(path):
         if len(inputs := choices[0]) != 1:
             count = len(inputs)
             raise CompileError(f"'{path}' gives one input, but the model has {count}: use an .npz")
@@ -202,7 +207,8 @@ def gather(given: Any, inputs: Sequence[Input]) -> Dataset:
         keys = _matched(_GIVEN, {key: InMemory(each[0]) for key, each in columns.items()}, inputs)
         arrays = {key: _joined(columns[key], each) for key, each in zip(keys, inputs, strict=True)}
     else:
-        raise CompileError(f"expected arrays as samples, but got {type(given).__name__}")
+        got = "a function: call it" if callable(given) else type(given).__name__
+        raise CompileError(f"expected arrays as samples, but got {got}")
     return Dataset(_GIVEN, {key: InMemory(array) for key, array in arrays.items()}, inputs)
 
 
@@ -251,7 +257,9 @@ def _joined(parts: Sequence[Array], input: Input) -> Array:
         return np.stack(parts)
     stacked = [part.reshape(input.stacked(part.shape) or part.shape or (1,)) for part in parts]
     for index, part in enumerate(stacked):
-        if (part.shape[1:], part.dtype) != (stacked[0].shape[1:], stacked[0].dtype):
+        are_floats = part.dtype.kind == stacked[0].dtype.kind == "f"
+        is_alike = are_floats or part.dtype == stacked[0].dtype
+        if not is_alike or part.shape[1:] != stacked[0].shape[1:]:
             this, first = _described(parts[index]), _described(parts[0])
             raise CompileError(f"sample {index} is {this}, but sample 0 is {first}")
     return np.concatenate(stacked) if input.stacked(parts[0].shape) else parts[0]
@@ -288,19 +296,23 @@ def _only_fit(name: str, arrays: Mapping[str, LazyArray], input: Input) -> str:
     fitting = [key for key, array in arrays.items() if input.fits(array)]
     if len(fitting) > 1:
         raise CompileError(
-            f"{name} has several arrays that fit {input.type}: {', '.join(fitting)}; "
-            f"name the right one {input.name}"
+            f"{name} has several arrays that fit {input.type}: {_listed(fitting)}; "
+            f"name the right one '{input.name}', or stack them if each is a sample"
         )
     near = [k for k, x in arrays.items() if input.stacked(x.shape) or input.switch_for(x.shape)]
     if len(found := fitting or near or list(arrays)) == 1:
         return found[0]
-    held = ", ".join(f"{key} ({_described(array)})" for key, array in arrays.items()) or "no other"
-    raise CompileError(
-        f"{name} has no array {input.name} with samples of {input.type}: it has {held}"
-    )
+    held = _listed([f"{key} ({_described(array)})" for key, array in arrays.items()])
+    others = f": it has {held}" if held else ""
+    raise CompileError(f"{name} has no array '{input.name}' with samples of {input.type}{others}")
 
 
-def _whole(array: LazyArray) -> Array:
+def _listed(words: Sequence[str]) -> str:
+    more = len(words) - _MAX_LISTED
+    return ", ".join(words[:_MAX_LISTED]) + (f" and {more} more" if more > 0 else "")
+
+
+def _loaded(array: LazyArray) -> Array:
     size = prod(array.shape)
     return (next(array.pieces(size)) if size else np.empty(0, array.dtype)).reshape(array.shape)
 

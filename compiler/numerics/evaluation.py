@@ -40,29 +40,28 @@ class Variable(Opaque):
 
 
 def evaluate_op(
-    op: Operation, operands: Sequence[Any], whole: bool = True, run: RunBody | None = None
+    op: Operation, operands: Sequence[Any], has_shapes: bool = True, run: RunBody | None = None
 ) -> list[Any]:
     """One op's results, in their declared types. Raises a CompileError that names the op.
 
-    Without `whole`, an element-wise op is given just some elements, and shapes are not checked.
+    Without `has_shapes`, an element-wise op is given just some elements, in any shape.
     `run` runs the regions of a stock op.
     """
     try:
-        for type in op.result_types if whole else ():
+        for type in op.result_types if has_shapes else ():
             check_size(shape_of(type))
         results = [_constant(op)] if is_constant(op) else _computed(op, operands, run)
         shapes.require(len(results) == len(op.results), f"it has {len(results)} results")
         for result in results:
             check_size(getattr(result, "shape", ()))
         results = list(map(_rounded, results, op.result_types))
-        return conformed(op, results, op.result_types) if whole else results
+        return conformed(op, results, op.result_types) if has_shapes else results
     except MemoryError:
         raise op_error(op, "is too large to evaluate: out of memory") from None
     except (ValueError, IndexError, TypeError, ArithmeticError) as error:
         cause = str(error)
-        raise op_error(
-            op, cause if cause.startswith(("is ", "cannot be")) else f"cannot be evaluated: {cause}"
-        ) from None
+        has_verb = cause.startswith(("is ", "cannot be"))
+        raise op_error(op, cause if has_verb else f"cannot be evaluated: {cause}") from None
 
 
 def execute_op(op: ControlFlowInterface, run: RunBody, operands: Sequence[Any]) -> list[Any]:

@@ -5,6 +5,8 @@ import tempfile
 import warnings
 import weakref
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from math import prod
 from pathlib import Path
 from typing import Literal, get_args
@@ -19,23 +21,20 @@ from conv_opt.numerics.archives import reading
 Pixels = Literal["", "0..1", "-1..1", "0..255", "imagenet"]
 PIXELS: tuple[Pixels, ...] = get_args(Pixels)[1:]
 
-SUFFIXES = [
-    ".jpg",
-    ".jpeg",
-    ".jfif",
-    ".png",
-    ".bmp",
-    ".gif",
-    ".webp",
-    ".tif",
-    ".tiff",
-    ".ppm",
+SUFFIXES = (
+    ".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".ppm",
     ".pgm",
-]
+)  # fmt: skip
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "WEBP", "TIFF", "PPM")
 """Some of Pillow's others start a program."""
-_UNREAD_SUFFIXES = (".heic", ".heif", ".avif")
+_UNREAD_SUFFIXES = (".heic", ".heif", ".avif", ".jxl", ".jp2", ".tga", ".dng", ".dcm")
+_THREADS = 4
+"""Pillow decodes and resizes without Python's lock. Each thread holds a whole photograph."""
 _IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+def names_images(path: str) -> bool:
+    return Path(path).is_dir() or Path(path).suffix.lower() in (*SUFFIXES, *_UNREAD_SUFFIXES)
 
 
 class Images:
@@ -54,9 +53,14 @@ class Images:
         with reading(path):
             self._file = tempfile.TemporaryFile()  # noqa: SIM115
             weakref.finalize(self, self._file.close)
-            for count, each in enumerate(paths, 1):
-                show_progress(f"reading image {count} of {len(paths)}")
-                self._file.write(_decoded(each, *self._sizes))
+            self._store(paths)
+
+    def _store(self, paths: list[Path]) -> None:
+        decode = partial(_decoded, sizes=self._sizes)
+        with ThreadPoolExecutor(_THREADS) as pool, warnings.catch_warnings(action="ignore"):
+            for start in range(0, len(paths), _THREADS):
+                show_progress(f"reading image {start + 1} of {len(paths)}")
+                self._file.writelines(pool.map(decode, paths[start : start + _THREADS]))
 
     def pieces(self, size: int) -> Iterator[Array]:
         for start in range(0, prod(self.shape), size):
@@ -104,13 +108,25 @@ def _scaled(images: Array, pixels: Pixels) -> Array:
 
 
 def _image_paths(path: str) -> list[Path]:
+    if not Path(path).is_dir():
+        if Path(path).suffix.lower() in _UNREAD_SUFFIXES:
+            raise CompileError(f"cannot read '{path}': save it as JPEG or PNG")
+        return [Path(path)]
     with reading(path):
-        files = sorted(_files_in(Path(path), set())) if Path(path).is_dir() else [Path(path)]
+        files = sorted(_files_in(Path(path), set()))
+        named = [file for file in files if file.suffix.lower() in SUFFIXES]
+        images = [file for file in named if file.is_file()]
     if unread := [file for file in files if file.suffix.lower() in _UNREAD_SUFFIXES]:
-        warn(f"left out {len(unread)} images such as '{unread[0]}': save them as JPEG or PNG")
-    if not (images := [file for file in files if file.suffix.lower() in SUFFIXES]):
+        warn(f"left out {_some(unread)}: save images as JPEG or PNG")
+    if broken := sorted(set(named) - set(images)):
+        warn(f"left out {_some(broken)}: the name leads to no file")
+    if not images:
         raise CompileError(f"'{path}' holds no image: no file ends in {', '.join(SUFFIXES)}")
     return images
+
+
+def _some(paths: list[Path]) -> str:
+    return f"'{paths[0]}'" + (f" and {len(paths) - 1} more" if paths[1:] else "")
 
 
 def _files_in(folder: Path, seen: set[str]) -> Iterator[Path]:
@@ -123,25 +139,28 @@ def _files_in(folder: Path, seen: set[str]) -> Iterator[Path]:
             continue
         if entry.is_dir():
             yield from _files_in(entry, seen)
-        elif entry.is_file():
+        else:
             yield entry
 
 
-def _decoded(path: Path, height: int, width: int, channels: int) -> bytes:
+def _decoded(path: Path, sizes: tuple[int, int, int]) -> bytes:
     from PIL import Image, ImageOps  # Only now, to keep start-up short.
 
-    with reading(path), warnings.catch_warnings(action="ignore"):
+    height, width, channels = sizes
+    # Given a path, Pillow maps a grey TIFF into memory, and scrambles one that is to be turned.
+    with reading(path), path.open("rb") as stream:
         try:
-            file = Image.open(path, formats=_FORMATS)
+            image = Image.open(stream, formats=_FORMATS)
         except Image.UnidentifiedImageError:
             raise ValueError("it is damaged, or not an image") from None
         except Image.DecompressionBombError:
             raise ValueError("it has too many pixels") from None
-        with file:
-            image = ImageOps.exif_transpose(file)
-            if image.mode.startswith("I;16"):  # Pillow would clip it at 255.
-                image = Image.fromarray(np.rint(np.asarray(image) / 257).astype(np.uint8))
-            elif image.mode in ("I", "F"):
-                raise ValueError("its 32-bit pixels have no fixed range")
-            image = image.convert("RGB" if channels == 3 else "L")
-            return image.resize((width, height), Image.Resampling.BILINEAR).tobytes()  # pyright: ignore
+        ImageOps.exif_transpose(image, in_place=True)
+        if image.mode.startswith("I;16") or (image.mode, image.format) == ("I", "PPM"):
+            # Pillow would clip these 16 bits at 255.
+            image = Image.fromarray(np.rint(np.asarray(image) / 257).astype(np.uint8))
+        elif image.mode in ("I", "F"):
+            raise ValueError("its 32-bit pixels have no fixed range")
+        mode = "RGB" if channels == 3 else "L"
+        image = image if image.mode == mode else image.convert(mode)
+        return image.resize((width, height), Image.Resampling.BILINEAR).tobytes()  # pyright: ignore

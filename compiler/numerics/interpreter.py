@@ -12,7 +12,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from conv_opt.analysis.calls import MAX_EXPANDED_OPS, CallGraph
 from conv_opt.analysis.variables import Key, Variables, variables_by_function
-from conv_opt.diagnostics import op_error
+from conv_opt.diagnostics import op_error, require_module
 from conv_opt.ir.constants import is_constant
 from conv_opt.ir.control_flow import ControlFlowInterface
 from conv_opt.ir.effects import is_resource
@@ -45,6 +45,7 @@ def evaluate(module: ModuleOp, *arrays: Any, function: str | None = None) -> lis
     Those of the variables that it reads by name come last. Raises CompileError for an argument of
     the wrong shape or dtype, and for an op that cannot be evaluated.
     """
+    require_module(module)
     module = runnable(module, function, len(arrays))
     interpreter, entry = Interpreter(module), entry_function(module, function)
     return interpreter.run(entry, completed(module, entry, arrays, interpreter.run))

@@ -20,7 +20,8 @@ from conv_opt.numerics.limits import Limits, OutOfBounds
 from conv_opt.numerics.precision import result_precisions
 
 HALF_PRECISION = 11
-_HEADROOM = 1.05
+"""The bits of f16's significand."""
+_OVERFLOW_MARGIN = 1.05
 _MAX_SINGLED_OUT = 4
 
 
@@ -124,9 +125,10 @@ class Reference:
                     break
                 yield run
 
-    def has_headroom(self, run: Run) -> bool:
+    def is_far_from_overflow(self, run: Run) -> bool:
         """At the very end of the range, rounding alone decides what overflows."""
-        return self._finite_run([times(array, _HEADROOM) for array in run.inputs]) is not None
+        larger = [times(array, _OVERFLOW_MARGIN) for array in run.inputs]
+        return self._finite_run(larger) is not None
 
     def _finite_run(self, inputs: list[Array], note: str = "") -> Run | None:
         runs = self.attempt(inputs, note, is_limited=True)

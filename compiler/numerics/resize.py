@@ -1,12 +1,12 @@
 """TensorFlow's image resizing. Each method is separable: an output pixel is a weighted sum of a
 few input pixels along one axis, and then along the other."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from math import prod
+from itertools import starmap
 
 from conv_opt.lazy import Array, np
-from conv_opt.numerics.evaluation import MAX_ELEMENTS
+from conv_opt.numerics.evaluation import check_size
 
 
 @dataclass(frozen=True)
@@ -90,31 +90,34 @@ def equally_many(indices: Array, weights: Array, counts: Array) -> list[tuple[Ar
     return list(zip(indices, weights / repeats, strict=True))
 
 
-def _check_size(images: Array, *axes: Axis) -> None:
-    sizes = (len(images), images.shape[-1], *(max(axis.source, axis.target) for axis in axes))
-    if prod(size or 1 for size in sizes) > MAX_ELEMENTS:
-        raise ValueError(
-            f"is too large to evaluate: it is over the limit of {MAX_ELEMENTS} elements"
-        )
+def check_sizes(*sizes: int) -> None:
+    """An empty result is no excuse, as indices are made for each of its other axes."""
+    check_size([size or 1 for size in sizes])
+
+
+def _check_images(images: Array, *axes: Axis) -> None:
+    check_sizes(len(images), *(max(axis.source, axis.target) for axis in axes), images.shape[-1])
+
+
+def weighted_sum(images: Array, axis: int, samples: Iterable[tuple[Array, Array | None]]) -> Array:
+    def term(indices: Array, weights: Array | None) -> Array:
+        taken = images.take(indices, axis)
+        if weights is None:
+            return taken
+        return taken.astype(np.float32, copy=False) * weights.reshape(-1, *[1] * (3 - axis))
+
+    terms = starmap(term, samples)
+    return sum(terms, next(terms))
 
 
 def resize(images: Array, method: Method, height: Axis, width: Axis) -> Array:
-    _check_size(images, height, width)
-    for position, axis in ((2, width), (1, height)):
-        terms = [
-            images.take(indices, position)
-            if weights is None
-            else images.take(indices, position).astype(np.float32)
-            * weights.reshape(-1, *[1] * (3 - position))
-            for indices, weights in method(axis)
-        ]
-        images = sum(terms[1:], terms[0])
-    return images
+    _check_images(images, height, width)
+    return weighted_sum(weighted_sum(images, 2, method(width)), 1, method(height))
 
 
 def gradient(grads: Array, method: Method, height: Axis, width: Axis) -> Array:
     """Adds each output pixel's gradient back onto the input pixels that it read."""
-    _check_size(grads, height, width)
+    _check_images(grads, height, width)
     for position, axis in ((2, width), (1, height)):
         rows = grads.swapaxes(0, position)
         total = np.zeros((axis.source, *rows.shape[1:]), rows.dtype)

@@ -5,14 +5,13 @@ They expect f32, in which TensorFlow decides close calls.
 """
 
 from collections.abc import Callable, Sequence
-from math import pi, prod
+from math import pi
 from typing import Any, NamedTuple
 
 from conv_opt.ir.shapes import require
 from conv_opt.lazy import Array, np
-from conv_opt.numerics.evaluation import MAX_ELEMENTS
 from conv_opt.numerics.fake_quant import round_half_up
-from conv_opt.numerics.resize import equally_many
+from conv_opt.numerics.resize import check_sizes, equally_many, weighted_sum
 
 
 class Filter(NamedTuple):
@@ -108,7 +107,7 @@ class Scaling(NamedTuple):
     def samples(self, target: int) -> list[tuple[Array, Array]]:
         """Pairs of an input index and a weight per output pixel."""
         require(self.scale > 0, "needs a positive scale")
-        _check_size(target, span := int(self.span()))
+        check_sizes(target, span := int(self.span()))
         outputs = np.arange(target, dtype=np.float32)[:, None]
         first = self.first(outputs)
         require(not np.isnan(first).any(), "needs a finite scale and translation")
@@ -117,21 +116,10 @@ class Scaling(NamedTuple):
         return equally_many(inputs.astype(np.int64).T, self.weights(outputs, inputs).T, counts)
 
 
-def _check_size(*sizes: int) -> None:
-    limit = f"the limit of {MAX_ELEMENTS} elements"
-    fits = prod(size or 1 for size in sizes) <= MAX_ELEMENTS
-    require(fits, f"is too large to evaluate: it is over {limit}")
-
-
 def scale_and_translate(images: Array, scalings: Sequence[Scaling], size: Sequence[int]) -> Array:
-    _check_size(len(images), images.shape[3], *map(max, images.shape[1:3], size))
-    images = images.astype(np.float32)
+    check_sizes(len(images), images.shape[3], *map(max, images.shape[1:3], size))
     for axis, scaling, target in zip((1, 2), scalings, size, strict=True):
-        terms = (
-            images.take(indices, axis) * weights.reshape(-1, *[1] * (3 - axis))
-            for indices, weights in scaling.samples(target)
-        )
-        images = sum(terms, next(terms))
+        images = weighted_sum(images, axis, scaling.samples(target))
     return images
 
 
@@ -161,7 +149,7 @@ def crop(
 def crops(boxes: Array, source: Sequence[int], target: Sequence[int], nearest: bool) -> list[Crop]:
     """For the height and the width."""
     require(np.isfinite(boxes).all(), "needs finite boxes")
-    _check_size(len(boxes), *target)
+    check_sizes(len(boxes), *target)
     edges = boxes.astype(np.float32).T[:, :, None]
     return [
         crop(start, end, np.arange(m, dtype=np.float32), np.float32(n), np.float32(m), nearest)
@@ -174,7 +162,7 @@ def blended(values: Sequence[Any], fraction: Any) -> Any:
 
 
 def crop_and_resize(images: Array, owners: Array, rows: Crop, columns: Crop, fill: float) -> Array:
-    _check_size(*rows.outside.shape, columns.outside.shape[1], images.shape[3])
+    check_sizes(*rows.outside.shape, columns.outside.shape[1], images.shape[3])
 
     def row(y: Array) -> Array:
         at = (owners[:, None, None], y.astype(np.int64)[:, :, None])

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import product
-from math import prod
 from typing import Any, cast
 
 from conv_opt.ir.geometry import Window, dilated
-from conv_opt.ir.shapes import count, formatted
+from conv_opt.ir.shapes import count
 from conv_opt.lazy import Array, np
-from conv_opt.numerics.evaluation import MAX_ELEMENTS
+from conv_opt.numerics.evaluation import check_size
 
 MAX_TAPS = 1 << 20
 
@@ -20,8 +19,7 @@ def pad(array: Array, pads: Sequence[tuple[int, int]], value: Any = 0) -> Array:
     if any(before > 0 or after > 0 for before, after in pads):
         grown = [(max(before, 0), max(after, 0)) for before, after in pads]
         shape = [size + sum(amounts) for size, amounts in zip(array.shape, grown, strict=True)]
-        if prod(shape) > MAX_ELEMENTS:
-            raise ValueError(f"is too large to evaluate: its padded input is {formatted(shape)}")
+        check_size(shape)
         padded = np.full(shape, value, array.dtype)
         padded[tuple(slice(b, b + n) for (b, _), n in zip(grown, array.shape, strict=True))] = array
         array = padded

@@ -148,7 +148,7 @@ def run_body(body: Region, arguments: Sequence[Array]) -> list[Array]:
         closed = all(value in values for value in op.operands)
         require(plain and closed, "its region is not just element-wise ops on its arguments")
         if op is not terminator:
-            (result,) = evaluate_op(op, [values[value] for value in op.operands], whole=False)
+            (result,) = evaluate_op(op, [values[value] for value in op.operands], has_shapes=False)
             values[op.results[0]] = np.broadcast_to(result, arguments[0].shape)
     return [values[value] for value in terminator.operands]
 

@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from xdsl.dialects.builtin import ModuleOp
 
-from conv_opt.diagnostics import CompileError
+from conv_opt.diagnostics import CompileError, require_module
 from conv_opt.numerics import datasets
 from conv_opt.options import checked_values
 from conv_opt.passes.quantization.quantize import Quantize
@@ -29,6 +29,7 @@ def quantize(module: ModuleOp, samples: Any = None, **options: Any) -> ModuleOp:
     `samples` is a path, an array, a tuple or dictionary with an array for each input, or an
     iterable of samples or batches in one of those forms. Labels may stand beside them.
     """
+    require_module(module)
     values = checked_values(Quantize, options)
     if samples is None:
         return run_passes(module, [Quantize(**values)])

@@ -16,7 +16,7 @@ from xdsl.ir import Region
 import conv_opt
 from conv_opt.dialects import tf
 from conv_opt.ir.names import set_port_names
-from conv_opt.tools import console, opt, run
+from conv_opt.tools import console, convert, opt, run
 from conv_opt.tools.formats import table
 
 RNG = np.random.default_rng(0)
@@ -151,6 +151,38 @@ def test_ports_are_paired_by_name(command, tmp_path):
     assert command(run, "a.mlir --compare b.mlir")[0] == 0
 
 
+def test_samples_with_nan_are_not_scored(command):
+    command(opt, "m.mlir -o q.tflite", quantize())
+    spoiled = np.concatenate([X[:1], X])
+    spoiled[0, 0, 0, 0] = np.nan
+    np.save("some.npy", spoiled)
+    np.save("all.npy", spoiled[:1])
+    clean = command(run, "m.mlir --compare q.tflite --inputs x.npz")[1]
+    status, text = command(run, "m.mlir --compare q.tflite --inputs some.npy")
+    assert status == 0 and clean in text and "left out 1 of 25 runs" in text
+    status, text = command(run, "m.mlir --compare q.tflite --inputs all.npy")
+    assert status == 1 and "nothing to score" in text
+
+
+@pytest.mark.parametrize("name", ["m.mlir", "x.npz"])
+def test_results_replace_no_input(name, tmp_path):
+    before = (tmp_path / name).read_bytes()
+    with pytest.raises(conv_opt.CompileError, match=f"-o would replace the input '{name}'"):
+        run.run(["m.mlir", "--inputs", "x.npz", "-o", f"./{name}"])
+    assert (tmp_path / name).read_bytes() == before
+
+
+def test_a_missing_input_beside_an_old_output():
+    with pytest.raises(conv_opt.CompileError, match="cannot read 'gone.onnx': No such file"):
+        convert.conv_export(["gone.onnx", "-o", "m.mlir"])
+
+
+def test_a_format_that_is_not_read_back_is_named(command, monkeypatch):
+    monkeypatch.setattr(table, "write", lambda *arguments: None)
+    text = command(opt, "m.mlir --verify-numerics --format=saved-model -o saved")[1]
+    assert "warning: 'saved' is not verified" in text
+
+
 def test_running_a_folder_of_images(command, tmp_path):
     (tmp_path / "photos").mkdir()
     for index, pixels in enumerate(PIXELS):
@@ -191,6 +223,7 @@ def test_progress_on_a_terminal(command, monkeypatch):
     monkeypatch.setattr(console, "is_terminal", lambda: True)
     text = command(opt, "m.mlir --verify-numerics -o q.tflite", quantize())[1]
     assert "reading m.mlir" in text and "writing q.tflite" in text
+    assert "running quantize" in text and "running to-tflite" in text
     text = command(run, "m.mlir --compare q.tflite --inputs x.npz")[1]
     assert "reading q.tflite" in text and "comparing: run 1 of 24" in text
 
@@ -200,6 +233,28 @@ def test_the_public_names():
     assert "import_module" not in dir(conv_opt)
     with pytest.raises(conv_opt.CompileError, match="cannot load a dict: expected a path"):
         conv_opt.load({})
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: conv_opt.quantize("m.mlir", X),
+        lambda: conv_opt.save("m.mlir", "m.tflite"),
+        lambda: conv_opt.evaluate("m.mlir", X),
+        lambda: conv_opt.compare(conv_opt.load("m.mlir"), "m.mlir"),
+    ],
+)
+def test_a_path_in_place_of_a_module(call):
+    with pytest.raises(conv_opt.CompileError, match="got a str: read it with conv_opt.load"):
+        call()
+
+
+def test_input_shapes_from_python():
+    module = conv_opt.load("m.mlir", input_shapes=[(-1, None, np.int64(5), 3)])
+    assert conv_opt.to_text(module) == conv_opt.to_text(conv_opt.load("m.mlir"))
+    for shapes in (1, 6, 5, 3), [(1, 6.0, 5, 3)], ["1,6,5,3"]:
+        with pytest.raises(conv_opt.CompileError, match="needs a shape for each input"):
+            conv_opt.load("m.mlir", input_shapes=shapes)
 
 
 def test_the_keras_example(command, monkeypatch):

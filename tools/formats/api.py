@@ -9,7 +9,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from conv_opt.context import new_context
-from conv_opt.diagnostics import CompileError
+from conv_opt.diagnostics import CompileError, require_module
 from conv_opt.ir.shapes import Sizes
 from conv_opt.ir.verifier import verify
 from conv_opt.pipeline import run_passes
@@ -29,14 +29,7 @@ def load(
 
     `input_shapes` fixes dynamic sizes, in the inputs' order or by their names.
     """
-    named = (
-        input_shapes.items()
-        if isinstance(input_shapes, Mapping)
-        else zip(repeat(None), input_shapes)
-    )
-    options = Options(
-        ctx or new_context(), [GivenShape(name, tuple(sizes)) for name, sizes in named]
-    )
+    options = Options(ctx or new_context(), _given_shapes(input_shapes))
     if isinstance(model, str | os.PathLike):
         return table.read(os.fspath(cast(str, model)), options)
     # By name, as importing either package to ask would take seconds.
@@ -52,6 +45,15 @@ def load(
     return module
 
 
+def _given_shapes(shapes: Sequence[Sizes] | Mapping[str, Sizes]) -> list[GivenShape]:
+    named = shapes.items() if isinstance(shapes, Mapping) else zip(repeat(None), shapes)
+    try:
+        return [GivenShape.of(name, list(map(str, sizes))) for name, sizes in named]
+    except (TypeError, ValueError):
+        expected = "a shape for each input, as in [(1, 224, 224, 3)]"
+        raise CompileError(f"input_shapes needs {expected}, but got {shapes!r}") from None
+
+
 def save(
     module: ModuleOp,
     path: str | os.PathLike[str],
@@ -61,6 +63,7 @@ def save(
     opset: int | None = None,
 ) -> None:
     """Lowers a copy of the module for the format that the suffix names, and writes it."""
+    require_module(module)
     target, options = os.fspath(path), Options(flex=flex, opset=opset)
     chosen = table.choose(target, format, default=None)
     table.require_options(chosen, options, table.WRITERS_OPTIONS, target)

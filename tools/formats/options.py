@@ -27,10 +27,14 @@ class GivenShape(NamedTuple):
     def parse(text: str) -> "GivenShape":
         """`1,224,224,3` or `1x224x224x3`, after `NAME=` or not. Raises ValueError."""
         name, _, sizes = text.rpartition("=")
-        words = [word.strip().lower() for word in re.split("[,x]", sizes.strip("()[] "))]
+        return GivenShape.of(name or None, re.split("[,x]", sizes.strip("()[] ")))
+
+    @staticmethod
+    def of(name: str | None, sizes: Sequence[str]) -> "GivenShape":
+        words = [size.strip().lower() for size in sizes]
         if not all(word in _DYNAMIC or re.fullmatch("0*[1-9][0-9]{0,17}", word) for word in words):
-            raise ValueError(text)
-        return GivenShape(name or None, tuple(None if w in _DYNAMIC else int(w) for w in words))
+            raise ValueError(sizes)
+        return GivenShape(name, tuple(None if word in _DYNAMIC else int(word) for word in words))
 
 
 @dataclass

@@ -17,7 +17,7 @@ from conv_opt.ir.tensors import shape_of
 from conv_opt.ir.walking import all_ops
 from conv_opt.passes.general.symbol_dce import erase_unreachable_functions
 from conv_opt.text.parser import parse_source
-from conv_opt.text.printer import to_text as to_text
+from conv_opt.text.printer import to_text
 from conv_opt.text.source import Source
 from conv_opt.tools import files
 from conv_opt.tools.formats import frameworks

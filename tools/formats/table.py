@@ -20,7 +20,7 @@ from conv_opt.ir.saved_models import entry_function
 from conv_opt.ir.tensors import shape_of
 from conv_opt.ir.verifier import verify
 from conv_opt.options import suggestion
-from conv_opt.pipeline import get_pass as get_pass
+from conv_opt.pipeline import get_pass
 from conv_opt.tools import files
 from conv_opt.tools.formats import frameworks, signatures
 from conv_opt.tools.formats.options import Options, with_given_shapes
@@ -34,7 +34,7 @@ class Format(NamedTuple):
     """The first one chooses it for an output."""
     recognizes: Callable[[Path, bytes], bool] | None
     """By a path and its first bytes. Contents count for more than suffixes."""
-    reader: str | None = None
+    reader: str
     """`module:function` in this package, from a name and `Options` to a module."""
     writer: str | None = None
     """Likewise, taking a module, a name and `Options`."""
@@ -123,16 +123,15 @@ def function(entry: str) -> Any:
 
 def identify(name: str) -> Format:
     """What is in no other format is taken for text, as are pipes, which can be read only once."""
-    path = Path(name)
-    if name == files.STDIO or (path.exists() and not path.is_file() and not path.is_dir()):
+    if files.is_pipe(name):
         return TEXT
+    path = Path(name)
     head = b"" if path.is_dir() else files.read_head(name)
     if path.suffix.lower() in TEXT.suffixes and not signatures.holds_bytecode(path, head):
         return TEXT
-    if found := next(
-        (format for format in FORMATS if format.recognizes and format.recognizes(path, head)), None
-    ):
-        return found
+    for format in FORMATS:
+        if format.recognizes and format.recognizes(path, head):
+            return format
     found = next((format for format in FORMATS if path.suffix.lower() in format.suffixes), TEXT)
     if cause := signatures.why_no_model(path, head, is_text=found is TEXT):
         raise CompileError(f"cannot read '{name}': {cause}")
@@ -142,8 +141,6 @@ def identify(name: str) -> Format:
 def read(name: str, options: Options, format: Format | None = None) -> ModuleOp:
     """Verified, and with the shapes that `options` gives."""
     format = format or identify(name)
-    if format.reader is None:
-        raise CompileError(f"cannot read '{name}': it is {format.description}")
     require_options(format, options, ("signature", "outputs"), name)
     try:
         module = function(format.reader)(name, options)
@@ -201,12 +198,3 @@ def lowering(format: Format, options: Options) -> list[ModulePass]:
 def write(module: ModuleOp, target: str, format: Format, options: Options) -> None:
     """Of a module that has been through the format's `lowering`. The writer may change it."""
     function(format.writer or "")(module, target, options)
-
-
-def require_other_file(source: str, target: str) -> None:
-    if (
-        files.STDIO not in (source, target)
-        and Path(target).exists()
-        and Path(target).samefile(source)
-    ):
-        raise CompileError(f"-o would replace the input '{source}'")

@@ -91,6 +91,7 @@ def reusing_a_buffer():
         lambda: ((X[i : i + 3], LABELS[i : i + 3]) for i in (0, 3, 6)),
         lambda: zip(X, LABELS.tolist(), strict=True),
         lambda: (X, LABELS),
+        lambda: [X[0].astype("f8"), *X[1:]],
         reusing_a_buffer,
     ],
 )
@@ -112,11 +113,14 @@ def test_two_inputs(tmp_path):
 @pytest.mark.parametrize(
     ("arrays", "named", "message"),
     [
-        ([X, Y], {}, "several arrays that fit .*: arr_0, arr_1; name the right one image"),
+        ([X, Y], {}, "several arrays that fit .*: arr_0, arr_1; name the right one 'image'"),
+        (X, {}, "arr_4, arr_5 and 2 more; .* stack them if each is a sample"),
+        ([], {"image": {"x": X}}, "image in .* holds Python objects"),
+        ([], {}, r"has no array 'image' with samples of tensor<\w+>$"),
         ([], {"train": X, "test": Y}, "several arrays that fit .*: train, test"),
         ([X.transpose(0, 3, 1, 2)], {}, r"channels first, .* last: use x.transpose\(0, 2, 3, 1\)"),
         ([], {"x": X.transpose(0, 3, 1, 2)[:, None], "y": LABELS}, r"first.*\(0, 1, 3, 4, 2\)"),
-        ([], {"x": PIXELS, "y": LABELS}, "x in .* is uint8.*expected float32"),
+        ([], {"x": PIXELS, "y": LABELS}, "x in .* is uint8.*expected float32.*to the scale"),
     ],
 )
 def test_doubtful_files(arrays, named, message, tmp_path):
@@ -129,6 +133,7 @@ def test_doubtful_files(arrays, named, message, tmp_path):
     [
         (iter(()), {}, "no samples"),
         (3, {}, "expected arrays as samples, but got int"),
+        (reusing_a_buffer, {}, "got a function: call it"),
         ([X[0], X[0, 1:], X[0]], {}, r"sample 1 is float32\[5, 5, 3\], but sample 0 is"),
         (itertools.repeat(X[0]), {}, "go on past 50 items"),
         (X, {"pixels": "0..1"}, "scales image files"),
@@ -186,6 +191,8 @@ def test_grey_images_and_integer_inputs(tmp_path):
     grey = PIXELS[0, ..., 0]
     Image.fromarray(grey).save(tmp_path / "a.png")
     Image.fromarray(grey.astype("u2") * 257).save(tmp_path / "b.png")
+    twelve_bits = np.rint(grey / 255 * 4095).astype(">u2")
+    (tmp_path / "c.pgm").write_bytes(b"P5 5 6 4095\n" + twelve_bits.tobytes())
     assert (read(tmp_path) == grey[..., None]).all()
     assert (read(tmp_path, (1, 1, 6, 5)) == grey).all()
     got = read(tmp_path / "a.png", (1, 6, 5), "", IntegerType(8, Signedness.UNSIGNED))
@@ -208,8 +215,37 @@ def test_doubtful_folders(tmp_path):
     (tmp_path / "b.jpg").write_text("<html>")
     fails("b.jpg': it is damaged, or not an image")
     (tmp_path / "b.jpg").rename(tmp_path / "b.HEIC")
-    with pytest.warns(UserWarning, match="left out 1 images"):
+    with pytest.warns(UserWarning, match="left out '.*b.HEIC': save images as JPEG"):
         read(tmp_path)
+    with pytest.raises(conv_opt.CompileError, match="b.HEIC': save it as JPEG"):
+        read(tmp_path / "b.HEIC")
+
+
+def test_links_that_lead_nowhere(tmp_path):
+    Image.fromarray(PIXELS[0]).save(tmp_path / "a.png")
+    (tmp_path / "b.png").symlink_to("gone.png")
+    (tmp_path / "c.png").symlink_to("c.png")
+    with pytest.warns(UserWarning, match="b.png' and 1 more: the name leads to no file"):
+        np.testing.assert_array_equal(read(tmp_path), PIXELS[:1])
+
+
+def test_a_path_from_the_home_folder(clean, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert quantized("~/samples.npz") == clean
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif"])
+@pytest.mark.parametrize("mode", ["L", "P", "RGB", "RGBA"])
+def test_an_image_on_its_side(suffix, mode, tmp_path):
+    upright = Image.fromarray(PIXELS[0]).convert(mode)
+    (exif := Image.Exif())[0x0112] = 6
+    upright.transpose(Image.Transpose.ROTATE_90).save(tmp_path / f"a.{suffix}", exif=exif)
+    np.testing.assert_array_equal(read(tmp_path)[0], upright.convert("RGB"))
+
+
+def test_cmyk(tmp_path):
+    Image.fromarray(PIXELS[0]).convert("CMYK").save(tmp_path / "a.jpg", quality=100)
+    np.testing.assert_allclose(read(tmp_path), PIXELS[:1], atol=2)
 
 
 def test_memory_does_not_grow_with_the_images(tmp_path):

@@ -50,6 +50,26 @@ def test_an_artifact_reads_back(tmp_path, text):
         np.testing.assert_allclose(result, expected, atol=1e-6)
 
 
+SPOILING = """
+import sys
+from conv_opt.tools import entry
+from conv_opt.tools.formats import stablehlo
+
+to_text = stablehlo.to_text
+stablehlo.to_text = lambda module: to_text(module).replace("multiply", sys.argv[-1].split(".")[0])
+entry.conv_opt()
+"""
+
+
+@pytest.mark.skipif(not has_jaxlib(), reason="needs the jax extra")
+def test_an_artifact_with_wrong_bytes_is_not_written(tmp_path):
+    """The writer is made to put the op that the file is named after in place of the product."""
+    command = sys.executable, "-c", SPOILING, source(tmp_path, TEXT), "--verify-numerics", "-o"
+    assert run(*command, "multiply.mlirbc", cwd=tmp_path).returncode == 0
+    assert_fails(run(*command, "add.mlirbc", cwd=tmp_path), "writing 'add.mlirbc' changed @scale")
+    assert [path.name for path in tmp_path.glob("*.mlirbc")] == ["multiply.mlirbc"]
+
+
 def test_a_saved_model_runs_and_replaces_only_its_like(tmp_path):
     tf = pytest.importorskip("tensorflow")
     target = tmp_path / "saved"
