@@ -52,6 +52,10 @@ class Parameters:
         except ShapeError:
             return None
 
+    @cached_property
+    def _peaks(self) -> Array:
+        return self._per_scale(np.abs(self.weights))
+
     def narrow_to(self, bits: int) -> None:
         """Trained steps stay, as do those of a depthwise layer, whose kernels never overflow."""
         is_depthwise = self.matrices and self.matrices.places.shape[0] == self.channels.size > 1
@@ -60,7 +64,7 @@ class Parameters:
 
     def scales(self) -> Array:
         """Each channel's largest weight is at the limit, unless training chose steps that fit."""
-        peaks = self._per_scale(np.abs(self.weights))
+        peaks = self._peaks
         scales = np.where(peaks > 0, peaks, peaks.max() or 1) / self.limit
         if self.trained_scales is not None:
             trained = self._per_scale(self.trained_scales)

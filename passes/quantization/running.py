@@ -54,13 +54,19 @@ class Runner(Interpreter):
         pairs = zip_longest(given, types)
         return [arrays.rounded(x, type) if type else x for x, type in pairs]
 
-    def values(self, batch: Batch, wanted: Sequence[SSAValue]) -> list[Array | None]:
+    def values(
+        self, batch: Batch, wanted: Sequence[SSAValue], watcher: Watcher | None = None
+    ) -> list[Array | None]:
         """The last that each has been. None for one in a branch that was not taken."""
         found: dict[SSAValue, Array | None] = dict.fromkeys(wanted)
         found.update(zip(self.function.args, batch, strict=False))
+        makers = {value.owner for value in wanted}
 
         def keep(op: Operation, operands: list[Any], results: list[Any]) -> None:
-            found.update((v, r) for v, r in zip(op.results, results, strict=True) if v in found)
+            if op in makers:
+                found.update(zip(op.results, results, strict=True))
+            if watcher:
+                watcher(op, operands, results)
 
         self.watch(batch, keep)
         return [found[value] for value in wanted]
@@ -133,7 +139,7 @@ class Meter:
 
     def __init__(self) -> None:
         self._runs = 0
-        self._power = self._noise = 0.0
+        self._power = self.noise = 0.0
         self._sum: Array | None = None
 
     def add(self, expected: Array, got: Array) -> None:
@@ -143,7 +149,7 @@ class Meter:
             expected, got = np.where(finite, expected, 0), np.where(finite, got, 0)
         expected = expected.astype(np.float64)
         self._power += _power(expected)
-        self._noise += _power(got - expected)
+        self.noise += _power(got - expected)
         if self._runs == 0:
             self._sum = expected
         elif self._sum is not None:
@@ -163,12 +169,15 @@ class Meter:
         return varying if varying > 1e-12 * self._power else 0.0
 
     @property
+    def signal(self) -> float:
+        """Without one, the offset stands in: good to compare recipes, but not to report."""
+        return self._varying() or self._power
+
+    @property
     def decibels(self) -> float:
-        """Without a signal it is against the offset: good to compare recipes, but not to report."""
-        signal = self._varying() or self._power
-        if self._noise == 0:
+        if self.noise == 0:
             return MAX_DECIBELS
-        if not (ratio := signal / self._noise) > 0:
+        if not (ratio := self.signal / self.noise) > 0:
             return -MAX_DECIBELS
         return min(10 * math.log10(ratio), MAX_DECIBELS)
 

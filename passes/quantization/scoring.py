@@ -8,6 +8,7 @@ than their share among them: if only one to three of 64 are such, the ratio is t
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 from itertools import islice
 from typing import NamedTuple
 
@@ -19,12 +20,13 @@ from conv_opt.ir.interfaces import RearrangeInterface
 from conv_opt.ir.symbols import functions_of
 from conv_opt.ir.tensors import element_of
 from conv_opt.passes.quantization import marks
-from conv_opt.passes.quantization.calibration import Calibration
+from conv_opt.passes.quantization.calibration import Calibration, Measured
 from conv_opt.passes.quantization.equalization import ChannelGraph
 from conv_opt.passes.quantization.recipe import Recipe
 from conv_opt.passes.quantization.samples import NEEDED_TO_SCORE
 from conv_opt.passes.quantization.search import Fitted, best_recipe, covering, ranges_of
 from conv_opt.passes.quantization.sparing import Rounding, by_harm, fewest, sparing
+from conv_opt.passes.quantization.statistics import Range
 from conv_opt.passes.quantization.trials import Trials
 from conv_opt.passes.quantization.units import JOINS
 
@@ -47,14 +49,14 @@ class _Candidate(NamedTuple):
     methods: Sequence[str]
     spared: Sequence[str] = ()
 
-    def written_total(self, trials: Trials) -> float:
-        return trials.total(self.written, "the ranges of all samples")
+    def written_total(self, trials: Trials, bar: float = -math.inf) -> float:
+        return trials.total(self.written, "the ranges of all samples", bar)
 
-    def score(self, trials: Trials, written_total: float) -> float:
+    def score(self, trials: Trials, written_total: float, bar: float = -math.inf) -> float:
         """The lower ratio: new inputs get the written steps, and the blind ranges' clipping."""
         if _types(self.blind) == _types(self.written):
             return written_total
-        return min(written_total, trials.total(self.blind, "samples that shaped no range"))
+        return min(written_total, trials.total(self.blind, "samples that shaped no range", bar))
 
     def sparing(self, roundings: Sequence[Rounding], floor: float) -> "_Candidate":
         written, blind = (sparing(each, roundings, floor) for each in (self.written, self.blind))
@@ -65,21 +67,23 @@ def calibrated(recipe: Recipe, calibration: Calibration, searches: bool, floor: 
     """Leaves the ratios in the module, if the samples can tell them. May scale its channels."""
     samples = calibration.samples
     if not recipe.layers:
-        return replace(recipe, port_ranges=calibration.ranges(samples.all, _own_ports(recipe)))
+        measured = calibration.extremes(samples.all, dict.fromkeys(_own_ports(recipe)))
+        return _with_port_ranges(recipe, recipe, measured)
     if recipe.mode == "static":
         samples.warn_of_wild_sample()
-    scoring = _trials(recipe, calibration, samples.for_scoring or samples.all)
-    found = _candidates(recipe, calibration, searches)
-    totals = [each.written_total(scoring) for each in found]
-    candidate = found[totals.index(max(totals))]
-    total = candidate.score(scoring, max(totals))
+    (candidate, *rivals), scoring = _candidates(recipe, calibration, searches)
+    total = candidate.written_total(scoring)
+    for rival in rivals:
+        if (other := rival.written_total(scoring, total)) > total:
+            candidate, total = rival, other
+    total = candidate.score(scoring, total)
     if not samples.for_scoring or not scoring.has_signal:
         warn(f"quantize: the signal-to-noise ratio is not measured, as {NEEDED_TO_SCORE}")
     else:
         if total < floor and recipe.integers_only:
             raise _below_floor(candidate.written, scoring, total, floor)
         if total < floor:
-            others = _trials(recipe, calibration, samples.for_shaping[:_TO_CONFIRM])
+            others, _ = calibration.trials(samples.for_shaping[:_TO_CONFIRM], recipe.units, {})
             candidate, total = _reaching(floor, candidate, scoring, others)
         if total < _RUINED:
             ratio = f"the signal-to-noise ratio is only {total:.1f} dB"
@@ -101,40 +105,56 @@ def _take_bodies(module: ModuleOp, copy: ModuleOp) -> None:
             function.body.move_blocks(body)
 
 
-def _trials(recipe: Recipe, calibration: Calibration, indices: Sequence[int]) -> Trials:
-    batches = list(calibration.samples.batches(indices))
-    return Trials(calibration.module, calibration.function, recipe.units, batches)
+def _candidates(
+    recipe: Recipe, calibration: Calibration, searches: bool
+) -> tuple[list[_Candidate], Trials]:
+    """What the search finds, and plain minimum and maximum, which it must not fall behind.
 
-
-def _candidates(recipe: Recipe, calibration: Calibration, searches: bool) -> list[_Candidate]:
-    """What the search finds, and plain minimum and maximum, which it must not fall behind."""
+    The trials are for scoring them.
+    """
     samples, units = calibration.samples, recipe.with_ranges
     if searches and not samples.for_choosing:
         warn("quantize: too few samples to set some aside: taking minimum and maximum")
         searches = False
     graph = ChannelGraph(units if searches else (), recipe.skipped, recipe.ports)
-    axes = graph.axes()
-    fitting, choosing, scoring = (
-        calibration.extremes(indices, units, axes)
-        for indices in (samples.for_fitting, samples.for_choosing, samples.for_scoring)
-    )
+    tensors = dict.fromkeys(v for unit in units for v in (*unit.variables, *unit.outputs))
+    channels = graph.axes()
+    axes = {value: channels.get(value) for value in (*tensors, *_own_ports(recipe))}
 
-    def completed(fitted: Fitted) -> _Candidate:
-        blind = covering(fitted.recipe, fitted.ranges(choosing))
-        own = calibration.of(blind.module)
-        blind = replace(blind, port_ranges=own.ranges(samples.for_shaping, _own_ports(blind)))
-        more = own.ranges(samples.for_scoring, list(blind.port_ranges))
-        ports = {v: each.joined(more.get(v, each)) for v, each in blind.port_ranges.items()}
-        written = replace(covering(blind, fitted.ranges(scoring)), port_ranges=ports)
-        return _Candidate(written, blind, fitted.methods)
+    def of_units(measured: Measured) -> Measured:
+        return {value: measured[value] for value in tensors if value in measured}
 
-    found = [Fitted(replace(recipe, measured=ranges_of(fitting)), [], 0, ranges_of)]
+    fitting = calibration.extremes(samples.for_fitting, axes)
+    found = [Fitted(replace(recipe, measured=ranges_of(of_units(fitting))), [], 0, ranges_of)]
     if searches:
         # With the loudest, or any step that gives it up would seem to help.
-        judges = _trials(recipe, calibration, sorted({*samples.for_choosing, samples.loudest}))
-        if (best := best_recipe(recipe, graph, fitting, calibration, judges)).methods:
+        indices = sorted({*samples.for_choosing, samples.loudest})
+        judges, choosing = calibration.trials(indices, recipe.units, axes)
+        if (best := best_recipe(recipe, graph, of_units(fitting), calibration, judges)).methods:
             found = [best] if best.gain > _BEYOND_CHANCE else [best, *found]
-    return list(map(completed, found))
+    else:
+        choosing = calibration.extremes(samples.for_choosing, axes)
+    trials, scoring = calibration.trials(samples.for_scoring or samples.all, recipe.units, axes)
+
+    def completed(fitted: Fitted) -> _Candidate:
+        blind = covering(fitted.recipe, fitted.ranges(of_units(choosing)))
+        written = covering(blind, fitted.ranges(of_units(scoring)))
+        return _Candidate(
+            _with_port_ranges(written, recipe, fitting, choosing, scoring),
+            _with_port_ranges(blind, recipe, fitting, choosing),
+            fitted.methods,
+        )
+
+    return list(map(completed, found)), trials
+
+
+def _with_port_ranges(recipe: Recipe, original: Recipe, *measured: Measured) -> Recipe:
+    """From those of the original's ports: a copy scales no argument and no result."""
+    ranges: dict[SSAValue, Range] = {}
+    for port, own in zip(_own_ports(original), _own_ports(recipe), strict=True):
+        if found := [each[port].range for each in measured if port in each]:
+            ranges[own] = reduce(Range.joined, found)
+    return replace(recipe, port_ranges=ranges)
 
 
 def _reaching(
@@ -146,9 +166,9 @@ def _reaching(
 
     def is_enough(roundings: Sequence[Rounding]) -> bool:
         tried = candidate.sparing(roundings, floor)
-        if (total := tried.written_total(trials)) >= floor:
-            total = totals[tuple(map(id, roundings))] = tried.score(trials, total)
-        return total >= floor and tried.written_total(others) >= floor
+        if (total := tried.written_total(trials, floor)) >= floor:
+            total = totals[tuple(map(id, roundings))] = tried.score(trials, total, floor)
+        return total >= floor and tried.written_total(others, floor) >= floor
 
     if (spared := fewest(ranked, is_enough)) is None:
         raise CompileError(f"quantize: min-snr={floor:g} is out of reach")

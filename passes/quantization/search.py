@@ -6,7 +6,7 @@ only for a sample that is well beyond those it was fitted to.
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,14 +15,14 @@ from xdsl.ir import SSAValue
 from conv_opt.diagnostics import show_progress
 from conv_opt.ir.broadcasts import data_users
 from conv_opt.lazy import Array
-from conv_opt.passes.quantization.calibration import Calibration
+from conv_opt.passes.quantization.calibration import Calibration, Measured
 from conv_opt.passes.quantization.equalization import ChannelGraph
 from conv_opt.passes.quantization.factors import chosen_factors
 from conv_opt.passes.quantization.recipe import Recipe
 from conv_opt.passes.quantization.rounding import compensated, corrected_bias
 from conv_opt.passes.quantization.scaling import ScaledCopy
 from conv_opt.passes.quantization.scheme import Ranges, before_layers, has_results
-from conv_opt.passes.quantization.statistics import SATURATED, Extremes, Histogram, Moments, Range
+from conv_opt.passes.quantization.statistics import SATURATED, Histogram, Moments, Range
 from conv_opt.passes.quantization.trials import Trials
 from conv_opt.passes.quantization.units import Unit
 
@@ -34,9 +34,6 @@ _CLIPPING_COSTS = (1, 4)
 _EQUALIZED = "equalized channels"
 _WORTH_FLOAT = 2.0
 """Decibels that ops must gain to leave int8."""
-
-
-Measured = Mapping[SSAValue, Extremes]
 
 
 class Fitted(NamedTuple):
@@ -60,10 +57,13 @@ class Search:
         self.methods: list[str] = []
 
     def _try(self, method: str, *recipes: Recipe, least_gain: float = 0) -> None:
-        totals = [self._trials.total(recipe, method) for recipe in recipes]
-        if (total := max(totals, default=self.total)) > self.total + least_gain:
-            self.methods.append(_with_gain(method, total - self.total))
-            self.recipe, self.total = recipes[totals.index(total)], total
+        best, bar = None, self.total + least_gain
+        for recipe in recipes:
+            if (total := self._trials.total(recipe, method, bar)) > bar:
+                best, bar = recipe, total
+        if best:
+            self.methods.append(_with_gain(method, bar - self.total))
+            self.recipe, self.total = best, bar
 
     def equalized(self, graph: ChannelGraph) -> "Search | None":
         """Another search, from scaled channels."""

@@ -1,5 +1,6 @@
 """Tries recipes on samples, and tells how much noise they make."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ from conv_opt.ir.symbols import functions_of
 from conv_opt.ir.tensors import is_float
 from conv_opt.lazy import Array
 from conv_opt.passes.quantization.recipe import Recipe, Rewriter
-from conv_opt.passes.quantization.running import Meter, Runner
+from conv_opt.passes.quantization.running import MAX_DECIBELS, Meter, Runner, Watcher
 from conv_opt.passes.quantization.samples import Batch
 from conv_opt.passes.quantization.units import Unit
 
@@ -33,26 +34,42 @@ class Noise(NamedTuple):
 
 class Trials:
     def __init__(
-        self, module: ModuleOp, function: FuncOp, units: Sequence[Unit], batches: list[Batch]
+        self,
+        module: ModuleOp,
+        function: FuncOp,
+        units: Sequence[Unit],
+        batches: list[Batch],
+        watcher: Watcher,
     ) -> None:
-        """The recipes on trial may also be for a copy of the module that computes the same."""
+        """The watcher sees the float model's runs.
+
+        The recipes on trial may also be for a copy of the module that computes the same.
+        """
         self._name, self._batches = function.sym_name.data, batches
         runner, targets = Runner(module, function), _targets(function, units)
-        self._expected = [runner.values(batch, targets) for batch in batches]
+        self._expected = [runner.values(batch, targets, watcher) for batch in batches]
+        self._exact = self._meters(self._expected)
 
     def first(self, runs: int) -> "Trials":
         fewer = copy(self)
         fewer._batches, fewer._expected = self._batches[:runs], self._expected[:runs]
+        fewer._exact = fewer._meters(fewer._expected)
         return fewer
 
     @property
     def has_signal(self) -> bool:
         """Whether any result differs between the samples."""
-        return any(meter.has_signal for meter in self._meters(self._expected))
+        return any(meter.has_signal for meter in self._exact)
 
-    def total(self, recipe: Recipe, label: str) -> float:
-        """The ratio of the worst result, in decibels."""
-        return min(meter.decibels for meter in self._meters(self._results(recipe, label)))
+    def total(self, recipe: Recipe, label: str, bar: float = -math.inf) -> float:
+        """The worst result's ratio in decibels, or -inf as soon as it must end below `bar`."""
+        meters, ratio = [Meter() for _ in self._exact], 10 ** (min(bar, MAX_DECIBELS) / 10)
+        signals = [meter.signal for meter in self._exact]
+        for expected, got in zip(self._expected, self._results(recipe, label), strict=True):
+            _add_run(meters, expected, got)
+            if any(m.noise * ratio > signal for m, signal in zip(meters, signals, strict=True)):
+                return -math.inf
+        return min(meter.decibels for meter in meters)
 
     def total_with(
         self,
@@ -73,10 +90,8 @@ class Trials:
 
     def _meters(self, runs: Iterable[Sequence[Array | None]]) -> list[Meter]:
         meters = [Meter() for _ in self._expected[0]]
-        for wanted, results in zip(self._expected, runs, strict=False):
-            for meter, expected, got in zip(meters, wanted, results, strict=True):
-                if expected is not None and got is not None:
-                    meter.add(expected, got)
+        for expected, got in zip(self._expected, runs, strict=True):
+            _add_run(meters, expected, got)
         return meters
 
     def _results(self, recipe: Recipe, label: str) -> Iterator[list[Array | None]]:
@@ -128,6 +143,14 @@ class Trials:
         rewriter = Rewriter(recipe, copies.__getitem__)
         rewriter.run()
         return self._runner(module), rewriter
+
+
+def _add_run(
+    meters: Sequence[Meter], expected: Sequence[Array | None], got: Sequence[Array | None]
+) -> None:
+    for meter, a, b in zip(meters, expected, got, strict=True):
+        if a is not None and b is not None:
+            meter.add(a, b)
 
 
 def _targets(function: FuncOp, units: Sequence[Unit]) -> list[SSAValue]:

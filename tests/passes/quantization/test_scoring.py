@@ -16,6 +16,7 @@ from conv_opt.ir.tensors import tensor_type
 from conv_opt.ir.walking import all_ops
 from conv_opt.numerics.datasets import Input, gather
 from conv_opt.passes.quantization import marks
+from conv_opt.passes.quantization.running import Runner
 from conv_opt.passes.quantization.samples import Samples
 from conv_opt.passes.quantization.statistics import Histogram, Range
 from conv_opt.passes.quantization.trials import Trials
@@ -155,11 +156,11 @@ def test_scaled_channels_that_lose_at_first_are_judged_at_the_end(recovers, tmp_
         x = f(tf.Conv2DOp, x, filter, strides=[1] * 4, padding="SAME")
     total, scaled = Trials.total, []
 
-    def spoiled(self, recipe, label):
+    def spoiled(self, recipe, label, *bar):
         if is_first := label == "equalized channels":
             scaled.append(recipe.module)
         loses = is_first or (not recovers and recipe.module in scaled)
-        return total(self, recipe, label) - 100 * loses
+        return total(self, recipe, label, *bar) - 100 * loses
 
     monkeypatch.setattr(Trials, "total", spoiled)
     module = quantized(text := f.text(x), tmp_path, "", draw(text, 32))
@@ -172,14 +173,14 @@ def test_scaled_channels_that_lose_at_first_are_judged_at_the_end(recovers, tmp_
 def test_ranges_are_narrowed_as_far_as_helps_more(better, tmp_path, monkeypatch):
     total, tried, written = Trials.total, [], []
 
-    def spoiled(self, recipe, label):
+    def spoiled(self, recipe, label, *bar):
         width = sum(each.width for each in recipe.ranges.values())
         if label == "least-squares ranges":
             tried.append(width)
             return 100 + (len(tried) % 2 != better)
         if label == "corrected biases":
             written.append(width)
-        return total(self, recipe, label)
+        return total(self, recipe, label, *bar)
 
     monkeypatch.setattr(Trials, "total", spoiled)
     samples = np.random.default_rng(0).laplace(size=(40, 48, 48, 3)).astype(np.float32)
@@ -190,10 +191,36 @@ def test_ranges_are_narrowed_as_far_as_helps_more(better, tmp_path, monkeypatch)
 def test_steps_that_only_seemed_to_help_give_way_to_minimum_and_maximum(tmp_path, monkeypatch):
     total = Trials.total
 
-    def misled(self, recipe, label):
-        return 40 if label == "least-squares ranges" else total(self, recipe, label)
+    def misled(self, recipe, label, *bar):
+        return 40 if label == "least-squares ranges" else total(self, recipe, label, *bar)
 
     monkeypatch.setattr(Trials, "total", misled)
     monkeypatch.setattr(Histogram, "least_squares_range", lambda *_: Range(-0.1, 0.1))
     best, fast = (quantized(TEXT, tmp_path, effort, draw(TEXT, 32)) for effort in EFFORTS)
     assert conv_opt.to_text(best) == conv_opt.to_text(fast)
+
+
+def test_a_trial_that_is_cut_short_changes_no_choice(tmp_path, monkeypatch):
+    total, totals, samples = Trials.total, [], draw(TEXT, 32)
+
+    def noted(*arguments):
+        totals.append(total(*arguments))
+        return totals[-1]
+
+    monkeypatch.setattr(Trials, "total", noted)
+    quick = quantized(TEXT, tmp_path, "min-snr=40", samples)
+    monkeypatch.setattr(Trials, "total", lambda *arguments: total(*arguments[:3]))
+    thorough = quantized(TEXT, tmp_path, "min-snr=40", samples)
+    assert -np.inf in totals and conv_opt.to_text(quick) == conv_opt.to_text(thorough)
+
+
+def test_one_run_of_each_sample_gives_all_ranges(tmp_path, monkeypatch):
+    watch, runs = Runner.watch, []
+
+    def counted(self, batch, watcher):
+        runs.append("qcast" in str(self.function))
+        return watch(self, batch, watcher)
+
+    monkeypatch.setattr(Runner, "watch", counted)
+    quantized(TEXT, tmp_path, "effort=fast io=int8", draw(TEXT, 16))
+    assert runs.count(False) == 16 + 4  # The ratios of the layers take four more.
