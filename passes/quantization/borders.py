@@ -11,7 +11,7 @@ from conv_opt.dialects import tf
 from conv_opt.dialects.quant.casts import QuantizationCast
 from conv_opt.passes.quantization.scheme import Scheme
 from conv_opt.passes.quantization.statistics import Range
-from conv_opt.passes.quantization.units import Unit
+from conv_opt.passes.quantization.units import Unit, units_by_op
 
 
 class Borders:
@@ -22,7 +22,7 @@ class Borders:
         ranges = {v: Range(-1, 1) for unit in units for v in (*unit.variables, *unit.outputs)}
         scheme = Scheme(units, ranges, dict.fromkeys(skipped, ""), ports)
         self.is_int8 = scheme.is_int8
-        self._in_int8 = {op: unit for unit in scheme.units for op in unit.ops}
+        self._in_int8 = units_by_op(scheme.units)
 
     def comes_from_float(self, value: SSAValue) -> bool:
         while isinstance(op := value.owner, Operation) and self._moves(op):

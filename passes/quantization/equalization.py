@@ -47,6 +47,7 @@ class Lanes(NamedTuple):
     axis: int
     """-1 or 1, so that it holds on where spatial axes go away."""
     numbers: Array
+    """One for each channel, counted over the whole graph. A tensor passes them on to its users."""
 
 
 class Excitation(NamedTuple):
@@ -103,10 +104,11 @@ class ChannelGraph:
         """Results of float ops, which a product can scale."""
         self._borders = Borders(units, skipped, ports)
         self.lanes: dict[SSAValue, Lanes] = {}
+        """The tensors whose channels can be followed."""
         self.readers: list[Unit] = []
         """The layers whose weights can undo the factors of their input."""
         self.gates: dict[SSAValue, Unit] = {}
-        """For the input of a swish its sigmoid, and for that of a hard swish the whole."""
+        """By their input: the sigmoid of each swish, and each hard swish."""
         self.excitations: list[Excitation] = []
         """Those whose result has channels of its own."""
         self.clipped = {unit.outputs[0] for unit in units if unit.activation == "relu6"}
@@ -114,6 +116,7 @@ class ChannelGraph:
         """Channels that are added up take one factor."""
         self._families = DisjointSet([*{v: 0 for u in units for v in (*u.variables, *u.outputs)}])
         self._followed: set[Use] = set()
+        """The uses that can take scaled channels."""
         self._from_layers: set[SSAValue] = set()
         for unit in units:
             if unit.activation == "relu6" and not _can_restore(unit):
@@ -136,8 +139,8 @@ class ChannelGraph:
             return False
         if unit.activation == "hard_swish":
             return x in self._from_layers  # Whose weights can take its division by 6.
-        whole = activation_after(x) if unit.activation == "sigmoid" else None
-        return whole is not None and whole.name == "swish" and whole.ops[:-1] == [unit.head]
+        found = activation_after(x) if unit.activation == "sigmoid" else None
+        return found is not None and found.name == "swish" and found.ops[:-1] == [unit.head]
 
     def _add_gate(self, unit: Unit) -> None:
         x = unit.inputs[0].value
@@ -148,8 +151,7 @@ class ChannelGraph:
             self._families.union(unit.outputs[0], x)
 
     def _excitation(self, unit: Unit) -> Excitation | None:
-        is_product = unit.kind == "arithmetic" and getattr(unit.head, "OPERATOR", None) == "*"
-        if not is_product or unit.activation or len(unit.variables) != 2:
+        if not unit.multiplies or unit.activation or len(unit.variables) != 2:
             return None
         result, shape = unit.outputs[0], shape_of(unit.outputs[0]) or ()
         for image, gate in (unit.inputs, unit.inputs[::-1]):
@@ -237,12 +239,12 @@ class ChannelGraph:
         return Lanes(axis, numbers)
 
     def _scaling_inputs(self, unit: Unit) -> list[Use]:
-        """Those by whose factor the result grows. None if it does not."""
+        """Those whose factors the result takes over. Empty if scaling them would not scale it."""
         if unit.activation not in _COMMUTING or unit.kind in ("layer", "product"):
             return []
         if unit.kind == "move" and not isinstance(unit.head, ReshapeInterface):
             return []
-        if unit.kind == "arithmetic" and getattr(unit.head, "OPERATOR", None) == "*":
+        if unit.multiplies:
             return [use for use in unit.inputs if use.value in self.lanes][:1]
         return [use for use in unit.inputs if not _is_zero(use.value)]
 
@@ -263,7 +265,7 @@ class ChannelGraph:
             return -np.inf
         return SATURATED["hard_swish" if gate.activation == "hard_swish" else "swish"].low
 
-    def rooms(self, extremes: Mapping[SSAValue, Extremes]) -> dict[SSAValue, Range]:
+    def shared_ranges(self, extremes: Mapping[SSAValue, Extremes]) -> dict[SSAValue, Range]:
         """The range that each tensor will have, once it shares one with its neighbours."""
         groups = DisjointSet(list(extremes))
         for unit in self.units:
@@ -275,11 +277,10 @@ class ChannelGraph:
         for value, each in extremes.items():
             root = groups.find(value)
             joined[root] = each.range.joined(joined.get(root, each.range))
-        rooms = {value: joined[groups.find(value)] for value in extremes}
-        for value in self.clipped:
-            if room := rooms.get(value):
-                rooms[value] = Range(room.low, min(room.high, 6))
-        return rooms
+        ranges = {value: joined[groups.find(value)] for value in extremes}
+        for value in self.clipped & ranges.keys():
+            ranges[value] = Range(ranges[value].low, min(ranges[value].high, 6))
+        return ranges
 
     def exits(self, value: SSAValue) -> list[Use]:
         """The uses that need its true values."""

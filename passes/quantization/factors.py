@@ -66,11 +66,11 @@ def chosen_factors(
 ) -> dict[SSAValue, Array]:
     """For each tensor's channels."""
     extremes = {value: each.above(graph.flat_below(value)) for value, each in extremes.items()}
-    rooms, factors = graph.rooms(extremes), np.ones(graph.channel_count)
+    ranges, factors = graph.shared_ranges(extremes), np.ones(graph.channel_count)
     with np.errstate(all="ignore"):
         readers, importance = _readers(graph, extremes)
         for values in graph.families():
-            family = _Family(graph, values, extremes, rooms)
+            family = _Family(graph, values, extremes, ranges)
             own = [reader for value in values for reader in readers.get(value, ())]
             factors[family.channels] = family.best(own, importance[family.channels])
     for channels in map(graph.channels, graph.gates):
@@ -123,12 +123,12 @@ class _Family:
         graph: ChannelGraph,
         values: Sequence[SSAValue],
         extremes: Mapping[SSAValue, Extremes],
-        rooms: Mapping[SSAValue, Range],
+        ranges: Mapping[SSAValue, Range],
     ) -> None:
         self.channels = np.unique(np.concatenate([graph.channels(value) for value in values]))
         self._places = {v: np.searchsorted(self.channels, graph.channels(v)) for v in values}
         self._extremes = {v: extremes[v] for v in values if v in extremes and graph.is_free(v)}
-        self._rooms = rooms
+        self._ranges = ranges
         self._gated = [value for value in values if value in graph.gates]
         self._price = _WORTH_A_PRODUCT * len(self._gated)
         self._price += _WORTH_A_FLOAT_PRODUCT * sum(map(graph.needs_product, values))
@@ -152,9 +152,10 @@ class _Family:
             yield _Setting(*each)
 
     def _factors(self, setting: _Setting, halves: list[int]) -> Array:
+        """From the even runs, the odd ones or both. A channel fills a share of its range."""
         shares = np.zeros((len(self._extremes), len(self.channels)))
         for row, (value, extremes) in zip(shares, self._extremes.items(), strict=True):
-            low, high = self._rooms[value]
+            low, high = self._ranges[value]
             low = min(low, -setting.depth * high)
             below, above = extremes.lows[halves] / (low or 1), extremes.highs[halves] / (high or 1)
             np.maximum.at(row, self._places[value], np.maximum(below, above).max(axis=0))

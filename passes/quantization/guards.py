@@ -16,8 +16,7 @@ from conv_opt.dialects.quant.casts import QuantizationCast
 from conv_opt.ir.broadcasts import compact_constant
 from conv_opt.ir.layers import ArithmeticInterface, LayerInterface
 from conv_opt.ir.tensors import is_float
-from conv_opt.ir.walking import enclosing_function, ops_of
-from conv_opt.passes.quantization.units import Unit
+from conv_opt.passes.quantization.units import Unit, ops_around, units_by_op
 
 _POLE_IN_FIRST = (
     *(tf.AtanhOp, tf.Log1pOp, tf.LogOp, tf.PowOp, tf.ReciprocalOp, tf.RsqrtOp),
@@ -29,9 +28,7 @@ _REASON = "stays in float: int8 could round its result to where a logarithm or d
 
 def guards(units: Sequence[Unit]) -> dict[Unit, str]:
     """Back from each pole, up to the sum or the activation that keeps its operand off it."""
-    unit_of = {op: unit for unit in units for op in unit.ops}
-    functions = dict.fromkeys(enclosing_function(unit.head) for unit in units)
-    ops = (op for function in functions if function for op in ops_of(function))
+    unit_of, ops = units_by_op(units), ops_around(units)
     pending = [x for op in ops if not _is_activation(unit_of.get(op)) for x in _at_poles(op)]
     found: dict[Unit, str] = {}
     seen: set[Operation] = set()
@@ -70,5 +67,5 @@ def _ends_search(op: Operation, unit: Unit | None) -> bool:
     if unit is None:
         return isinstance(op, LayerInterface | QuantizationCast | tf.FakeQuantOp)
     if unit.kind == "arithmetic":
-        return getattr(unit.head, "OPERATOR", "+") != "*"
+        return not unit.multiplies
     return unit.kind in ("layer", "product", "activation")

@@ -6,7 +6,7 @@ from xdsl.dialects.builtin import ModuleOp, f32
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
-from conv_opt.diagnostics import CompileError, Diagnostic, about, clipped
+from conv_opt.diagnostics import CompileError, Diagnostic, about
 from conv_opt.dialects import tf
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.dialects.quant.casts import QuantizationCast
@@ -21,8 +21,16 @@ from conv_opt.ir.walking import ops_of
 from conv_opt.passes.general.canonicalize import canonicalize
 from conv_opt.passes.general.cleanup import BypassCopy
 from conv_opt.passes.general.cse import merge_common_ops
+from conv_opt.passes.quantization.labels import quoted
 from conv_opt.passes.quantization.norms import CentreNormalization, unit_length_at
-from conv_opt.passes.quantization.units import Unit, Use, units_of
+from conv_opt.passes.quantization.units import (
+    Unit,
+    Use,
+    activation_unit,
+    is_in_combiner,
+    units_by_op,
+    units_of,
+)
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.pattern import Pattern, apply_patterns
 
@@ -32,7 +40,6 @@ _OTHER_KERNELS = (
     *(hlo.GatherOp, hlo.MaximumOp, hlo.MinimumOp, hlo.ReduceOp),
 )
 _MAX_NAMED = 3
-_MAX_NAME = 80
 _ADVICE = "io=float keeps it in float, and so does skip=REGEX, with integer arguments and results"
 
 
@@ -84,20 +91,19 @@ def all_units(module: ModuleOp, integers_only: bool, weight_bits: int = 8) -> li
     found: list[Unit] = []
     for function in functions_of(module).values():
         usual = units_of(function)
-        found += integer_units(function, usual) if integers_only else usual
+        found += _integer_units(function, usual) if integers_only else usual
     for parameters in (unit.parameters for unit in found if unit.parameters):
         parameters.narrow_to(weight_bits)
     return found
 
 
-def integer_units(function: FuncOp, usual: Sequence[Unit]) -> list[Unit]:
+def _integer_units(function: FuncOp, usual: Sequence[Unit]) -> list[Unit]:
     """In order, with units for the ops that would otherwise stay in float."""
-    ops = [op for op in ops_of(function) if op.results and not _is_in_combiner(op)]
-    unit_of = {op: unit for unit in usual for op in unit.ops}
+    ops = [op for op in ops_of(function) if op.results and not is_in_combiner(op)]
+    unit_of = units_by_op(usual)
 
     def take(units: Iterator[Unit]) -> None:
-        for unit in list(units):
-            unit_of.update(dict.fromkeys(unit.ops, unit))
+        unit_of.update(units_by_op(list(units)))
 
     take(_unit_lengths(ops))
     take(_tables(ops, unit_of))
@@ -105,19 +111,10 @@ def integer_units(function: FuncOp, usual: Sequence[Unit]) -> list[Unit]:
     return [unit for op in ops if (unit := unit_of.get(op)) and unit.ops[-1] is op]
 
 
-def _is_in_combiner(op: Operation) -> bool:
-    return isinstance(op.parent_op(), hlo.ReducingOp)
-
-
-def _function_of(x: SSAValue, name: str, ops: list[Operation]) -> Unit:
-    uses = [Use(op, index) for op in ops for index, v in enumerate(op.operands) if v is x]
-    return Unit("activation", ops, uses, name, activation_inputs=uses)
-
-
 def _unit_lengths(ops: Sequence[Operation]) -> Iterator[Unit]:
     for found in filter(None, map(unit_length_at, ops)):
         if element_of(found.x) == f32:
-            yield _function_of(found.x, "unit_length", found.ops)
+            yield activation_unit(found.x, "unit_length", found.ops)
 
 
 def _other_kernel(op: Operation) -> Unit | None:
@@ -125,7 +122,7 @@ def _other_kernel(op: Operation) -> Unit | None:
     if len(op.results) > 1 or element_of(op.results[0]) != f32:
         return None
     if isinstance(op, tf.LogSoftmaxOp):
-        return _function_of(op.operands[0], "log_softmax", [op])
+        return activation_unit(op.operands[0], "log_softmax", [op])
     operands = op.operands[:1] if isinstance(op, hlo.ReduceOp) else op.operands
     floats = [Use(op, index) for index, x in enumerate(operands) if is_float(x)]
     return Unit("product", [op], floats) if isinstance(op, _OTHER_KERNELS) else None
@@ -149,7 +146,7 @@ def _tables(ops: Sequence[Operation], unit_of: Mapping[Operation, Unit]) -> Iter
         for chain in _chains(group) if element_of(x) == f32 else ():
             if any(op not in unit_of for op in chain):
                 (source,) = _variables(chain)
-                yield _function_of(source, "table", chain)
+                yield activation_unit(source, "table", chain)
 
 
 def is_pointwise(op: Operation) -> bool:
@@ -204,7 +201,7 @@ def _computes_in_float(op: Operation) -> bool:
         return False
     if isinstance(op, tf.CastOp) and element_of(op.x) == element_of(op.result):
         return False  # It only tells more or fewer sizes.
-    return any(map(is_float, op.results)) and not _is_in_combiner(op)
+    return any(map(is_float, op.results)) and not is_in_combiner(op)
 
 
 def float_errors(ops: Sequence[Operation], reasons: Mapping[Operation, str]) -> list[Diagnostic]:
@@ -216,7 +213,7 @@ def float_errors(ops: Sequence[Operation], reasons: Mapping[Operation, str]) -> 
 
 def _float_error(ops: Sequence[Operation], reason: str) -> Diagnostic:
     names = list(dict.fromkeys(filter(None, (layer_name(op.location) for op in ops))))
-    listed = ", ".join(f"'{clipped(name, _MAX_NAME)}'" for name in names[:_MAX_NAMED])
+    listed = ", ".join(map(quoted, names[:_MAX_NAMED]))
     more = f" and {len(names) - _MAX_NAMED} more" if names[_MAX_NAMED:] else ""
     where = f" in layer{'s' * (len(names) > 1)} {listed}{more}" if names else ""
     return about(ops[0], f"has no integer form{where}{f': {reason}' if reason else ''}; {_ADVICE}")

@@ -13,6 +13,7 @@ METHODS = "conv_opt.quantized_with"
 INTEGERS_ONLY = "conv_opt.integers_only"
 """On a function in which a target must leave no float tensor."""
 SPARED = "conv_opt.spared"
+"""The tensors and weights that stay in float to reach `min-snr`."""
 
 
 def mark_layer(op: Operation, alone: float, accumulated: float) -> None:
@@ -20,13 +21,13 @@ def mark_layer(op: Operation, alone: float, accumulated: float) -> None:
 
 
 def mark_total(function: Operation, total: float, methods: Sequence[str]) -> None:
-    spelled = StringAttr(", ".join(methods) or "minimum and maximum")
-    function.attributes |= {TOTAL: _decibels(total), METHODS: spelled}
+    listed = StringAttr(", ".join(methods) or "minimum and maximum")
+    function.attributes |= {TOTAL: _decibels(total), METHODS: listed}
 
 
-def mark_spared(function: Operation, layers: Sequence[str]) -> None:
-    if layers:
-        function.attributes[SPARED] = ArrayAttr(map(StringAttr, layers))
+def mark_spared(function: Operation, descriptions: Sequence[str]) -> None:
+    if descriptions:
+        function.attributes[SPARED] = ArrayAttr(map(StringAttr, descriptions))
 
 
 def spared(function: Operation) -> list[str]:

@@ -23,9 +23,8 @@ from conv_opt.ir.constants import constant_of
 from conv_opt.ir.interfaces import RearrangeInterface
 from conv_opt.ir.permuting import ElementwiseInterface, ranked_shape
 from conv_opt.ir.tensors import element_of, shape_of
-from conv_opt.ir.walking import enclosing_function, ops_of
 from conv_opt.lazy import Array, np
-from conv_opt.passes.quantization.units import Unit
+from conv_opt.passes.quantization.units import Unit, ops_around, units_by_op
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import replace_value
 from conv_opt.rewrite.pattern import Pattern
@@ -38,11 +37,9 @@ _MAX_COUNT = 1024
 _REASON = "stays in float: it is part of a normalization, whose variance needs more than 8 bits"
 
 
-def moments(units: Sequence[Unit]) -> dict[Unit, str]:
+def variances(units: Sequence[Unit]) -> dict[Unit, str]:
     """The units that find a variance, and the mean that it is about."""
-    unit_of = {op: unit for unit in units for op in unit.ops}
-    functions = dict.fromkeys(enclosing_function(unit.head) for unit in units)
-    ops = (op for function in functions if function for op in ops_of(function))
+    unit_of, ops = units_by_op(units), ops_around(units)
     means = [
         mean for op in ops if isinstance(op, _ROOTS) for mean in _means_in(op.operands[0], unit_of)
     ]
@@ -105,8 +102,8 @@ def _variance_in(value: SSAValue) -> _Variance | None:
         return _variance_in(op.operands[0])
     if isinstance(op, tf.SubOp):  # Keras takes off the squared mean of the deviations, which is 0.
         found, square = _variance_in(op.x), _square_in(op.y)
-        is_plain = square and not isinstance(square, tf.SquaredDifferenceOp)
-        return found if found and square and is_plain and _is_zero(square, found) else None
+        is_square = square and not isinstance(square, tf.SquaredDifferenceOp)
+        return found if found and square and is_square and _is_zero(square, found) else None
     if not isinstance(op, tf.MeanOp) or not (axes := _axes_of(op)):
         return None
     if (square := _square_in(op.operands[0])) is None:

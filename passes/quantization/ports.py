@@ -1,4 +1,6 @@
-"""Arguments and results of other types than f32 and int8, which a model computes in."""
+"""A function's ports, which are its arguments and results, in types other than f32 and int8."""
+
+from typing import TypeGuard
 
 from xdsl.dialects.builtin import IntegerType, Signedness, bf16, f16, f32, i8
 from xdsl.dialects.func import FuncOp
@@ -13,6 +15,8 @@ from conv_opt.passes.general.precision import CASTS
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import replace, retype, set_operand
 
+_UI8 = IntegerType(8, Signedness.UNSIGNED)
+
 
 def drop_port_casts(function: FuncOp) -> None:
     """For a signature that is to be all integers.
@@ -22,23 +26,27 @@ def drop_port_casts(function: FuncOp) -> None:
     """
     for argument in list(function.args):
         cast = argument.get_user_of_unique_use()
-        if cast and cast.name in CASTS and element_of(cast.results[0]) == f32:
+        if _is_cast(cast) and element_of(cast.results[0]) == f32:
             _absorb(argument, cast)
     end = terminator_of(function.body.block)
     for index, value in enumerate(end.operands):
         cast, is_half = value.owner, element_of(value) in (f16, bf16)
-        if is_half and isinstance(cast, Operation) and cast.name in CASTS:
+        if is_half and _is_cast(cast) and element_of(cast.operands[0]) == f32:
             set_operand(end, index, cast.operands[0])
     function.update_function_type()
+
+
+def _is_cast(op: object) -> TypeGuard[Operation]:
+    return isinstance(op, Operation) and op.name in CASTS
 
 
 def _absorb(argument: SSAValue, cast: Operation) -> None:
     element, build = element_of(argument), Builder(cast)
     if element in (f16, bf16):
         replace(cast, [retype(argument, with_element(argument, f32))])
-    elif (zero_point := {"i8": 0, "ui8": -128}.get(str(element))) is not None:
+    elif element in (i8, _UI8):
         steps = retype(argument, with_element(argument, UniformType.of(1.0, storage=element)))
-        signed = UniformType.of(1.0, zero_point)
+        signed = UniformType.of(1.0, 0 if element == i8 else -128)
         replace(cast, [qdq.round_to(build, qdq.dequantize(build, steps), signed)])
 
 
@@ -46,8 +54,7 @@ def _types_of(value: SSAValue) -> tuple[UniformType, UniformType] | None:
     """Its int8 type, and the uint8 type with the same levels."""
     if (type := uniform_type(value)) is None or type.storage_type != i8 or type.axis is not None:
         return None
-    storage = IntegerType(8, Signedness.UNSIGNED)
-    return type, UniformType.of(type.scales[0], type.zero_points[0] + 128, storage=storage)
+    return type, UniformType.of(type.scales[0], type.zero_points[0] + 128, storage=_UI8)
 
 
 def take_unsigned(function: FuncOp, dialect: str) -> None:

@@ -25,7 +25,6 @@ from conv_opt.passes.general.symbol_dce import erase_unreachable_functions
 from conv_opt.passes.normalize.wrappers import unwrap_convolutions
 from conv_opt.passes.quantization.input_folding import InputFolding
 from conv_opt.passes.quantization.integers import decompose_for_integers
-from conv_opt.passes.quantization.ports import drop_port_casts
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import replace_value
 from conv_opt.rewrite.pattern import Pattern
@@ -53,7 +52,6 @@ def preparation_steps(
         *([Step.per_function("decompose-for-integers", decompose_for_integers)] * integers_only),
         *simplify_layers(keep_activations=True, fold_inputs=fold_inputs),
         DECOMPOSE_BATCH_NORMS,
-        *([Step.per_function("drop-port-casts", drop_port_casts)] * integers_only),
         Step.per_function("unshare-broadcasts", _unshare_broadcasts),
     ]
 

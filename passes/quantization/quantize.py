@@ -14,7 +14,7 @@ from conv_opt.diagnostics import CompileError, remark, warn
 from conv_opt.ir.control_flow import terminator_of
 from conv_opt.ir.locations import layer_name, position_of
 from conv_opt.ir.saved_models import entry_function
-from conv_opt.ir.symbols import functions_of
+from conv_opt.ir.symbols import all_modules, functions_of
 from conv_opt.ir.tensors import is_float
 from conv_opt.ir.walking import all_ops
 from conv_opt.numerics import datasets
@@ -26,11 +26,11 @@ from conv_opt.passes.job import Job, remark_unreached
 from conv_opt.passes.normalize.steps import NORMALIZE
 from conv_opt.passes.quantization import marks
 from conv_opt.passes.quantization.calibration import Calibration
+from conv_opt.passes.quantization.float16 import BEYOND_F16, fits_f16
 from conv_opt.passes.quantization.guards import guards
-from conv_opt.passes.quantization.halves import BEYOND_F16, fits_f16
 from conv_opt.passes.quantization.integers import all_units, require_integers
-from conv_opt.passes.quantization.norms import moments
-from conv_opt.passes.quantization.ports import return_unsigned, take_unsigned
+from conv_opt.passes.quantization.norms import variances
+from conv_opt.passes.quantization.ports import drop_port_casts, return_unsigned, take_unsigned
 from conv_opt.passes.quantization.preparation import preparation_steps
 from conv_opt.passes.quantization.recipe import Mode, Recipe, Rewriter
 from conv_opt.passes.quantization.samples import Samples
@@ -73,6 +73,7 @@ class Quantize(Job):
 
     def steps(self) -> list[Step]:
         self._check_options()
+        drop_casts = Step.per_function("drop-port-casts", drop_port_casts, self._entries)
         return [
             *NORMALIZE,
             *preparation_steps(
@@ -80,6 +81,7 @@ class Quantize(Job):
                 integer_arguments=self._port_types[0] != "float",
                 integers_only=self._integers_only,
             ),
+            *([drop_casts] if self._integers_only else []),
             Step.per_module("quantize", self._quantize),
             remark_unreached("not quantized"),
         ]
@@ -113,6 +115,9 @@ class Quantize(Job):
             raise CompileError(f"quantize: @{function.sym_name.data} has no body")
         return function
 
+    def _entries(self, top: ModuleOp) -> list[FuncOp]:
+        return [self._entry(module) for module in all_modules(top) if functions_of(module)]
+
     def _check_options(self) -> None:
         try:
             re.compile(self.skip)
@@ -131,26 +136,9 @@ class Quantize(Job):
         if not functions_of(module):
             return
         marks.erase(all_ops(module))
-        functions = functions_of(module).values()
-        units = all_units(module, self._integers_only, bits := self.weight_bits or 8)
-        ports = (
-            [] if self._port_types == ("float", "float") else self._float_ports(self._entry(module))
-        )
-        skipped = {} if self._integers_only else guards(units) | moments(units)
-        skipped |= self._beyond_f16(units) | self._skipped(module, units)
-        recipe = Recipe(
-            units,
-            self.mode,
-            {},
-            skipped,
-            ports if units else [],
-            integers_only=self._integers_only,
-            weight_bits=bits,
-        )
-        if not any(unit.parameters for unit in units):
-            warn("quantize: finds no tf or StableHLO layer with constant f32 weights")
+        recipe = self._recipe(module)
         if self._integers_only:  # What no samples can mend is refused before they are run.
-            require_integers(self._entry(module), units, {})
+            require_integers(self._entry(module), recipe.units, {})
         if self.calibration:
             calibration = Calibration(module, *self.samples_for(module))
             searches = self.effort == "best" and self.mode != "float16"
@@ -160,6 +148,26 @@ class Quantize(Job):
                 "quantize: the model has no FakeQuant ops, so its ranges must come from samples: "
                 "add calibration=FILE.npz, or choose mode=dynamic or mode=weights"
             )
+        self._write(module, recipe)
+
+    def _recipe(self, module: ModuleOp) -> Recipe:
+        """What the options decide, before any sample is run."""
+        bits = self.weight_bits or 8
+        units = all_units(module, self._integers_only, bits)
+        if not any(unit.parameters for unit in units):
+            warn("quantize: finds no tf or StableHLO layer with constant f32 weights")
+        skipped = {} if self._integers_only else guards(units) | variances(units)
+        return Recipe(
+            units,
+            self.mode,
+            measured={},
+            skipped=skipped | self._beyond_f16(units) | self._skipped(module, units),
+            ports=self._float_ports(module) if units else [],
+            integers_only=self._integers_only,
+            weight_bits=bits,
+        )
+
+    def _write(self, module: ModuleOp, recipe: Recipe) -> None:
         rewriter = Rewriter(recipe)
         if self._integers_only:
             require_integers(self._entry(module), rewriter.scheme.units, rewriter.scheme.reasons)
@@ -168,20 +176,24 @@ class Quantize(Job):
         for op, reason in rewriter.scheme.reasons.items():
             remark(op, reason)
         if recipe.ports:
-            rewriter.quantize_signature(self._entry(module))
-            for type, convert in zip(
-                self._port_types, (take_unsigned, return_unsigned), strict=True
-            ):
-                if type == "uint8":
-                    convert(self._entry(module), units[0].head.dialect_name())
-        if ports and self._float_ports(self._entry(module)):
+            function, dialect = self._entry(module), recipe.units[0].head.dialect_name()
+            rewriter.quantize_signature(function)
+            takes, returns = self._port_types
+            if takes == "uint8":
+                take_unsigned(function, dialect)
+            if returns == "uint8":
+                return_unsigned(function, dialect)
+        if self._float_ports(module):
             warn("quantize: some arguments or results stay in float, as no one range suits them")
-        for function in functions:
+        for function in functions_of(module).values():
             erase_dead_ops(function)
 
-    def _float_ports(self, function: FuncOp) -> list[SSAValue]:
-        """Those that are to be integers."""
+    def _float_ports(self, module: ModuleOp) -> list[SSAValue]:
+        """The arguments and results that are floats, and are to be integers."""
         takes, returns = (type != "float" for type in self._port_types)
+        if not takes and not returns:
+            return []
+        function = self._entry(module)
         results = terminator_of(function.body.block).operands if returns else ()
         results = [value for value in results if takes or value not in function.args]
         return list(filter(is_float, (*(function.args if takes else ()), *results)))

@@ -16,10 +16,11 @@ from conv_opt.dialects.quant.casts import Dequantize
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.control_flow import terminator_of
 from conv_opt.ir.tensors import rank_of, with_element
+from conv_opt.ir.walking import enclosing_function
 from conv_opt.lazy import Array
 from conv_opt.passes.general import qdq
 from conv_opt.passes.quantization.equalization import ScaledClip
-from conv_opt.passes.quantization.halves import stored_in_f16
+from conv_opt.passes.quantization.float16 import stored_in_f16
 from conv_opt.passes.quantization.parameters import Parameters
 from conv_opt.passes.quantization.scheme import (
     Ranges,
@@ -67,7 +68,8 @@ class Recipe:
 
     @property
     def module(self) -> ModuleOp:
-        return cast(ModuleOp, self.units[0].head.get_toplevel_object())
+        function = cast(FuncOp, enclosing_function(self.units[0].head))
+        return cast(ModuleOp, function.parent_op())
 
     @property
     def with_ranges(self) -> Sequence[Unit]:

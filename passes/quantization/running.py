@@ -97,13 +97,13 @@ def _shortcut(op: Operation) -> Callable[[Array], Array] | None:
     if isinstance(op, tf.ErfOp | chlo.ErfOp) and element_of(x) == f32:
         return _quick_erf
     if isinstance(op, Quantize) and element_of(x) == f32 and (type := uniform_type(result)):
-        return partial(_quick_quantize, type) if _is_plain(type) else None
-    if isinstance(op, Dequantize) and (type := uniform_type(x)) and _is_plain(type):
+        return partial(_quick_quantize, type) if _is_int8_tensor(type) else None
+    if isinstance(op, Dequantize) and (type := uniform_type(x)) and _is_int8_tensor(type):
         return partial(_quick_dequantize, type.scales[0], type.zero_points[0])
     return None
 
 
-def _is_plain(type: UniformType) -> bool:
+def _is_int8_tensor(type: UniformType) -> bool:
     is_int8 = type.storage_type == i8 and type.storage_range == (-128, 127)
     return is_int8 and type.granularity == "tensor" and type.expressed_type == f32
 

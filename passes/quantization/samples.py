@@ -22,7 +22,9 @@ NEEDED_TO_SCORE = f"that takes {_MIN_TO_SCORE} or more calibration samples whose
 
 class Samples:
     """Statistics come from those `for_fitting`, and those `for_choosing` decide which steps stay.
-    Those `for_scoring` do neither, so that they can tell what new inputs will get.
+
+    Both are `for_shaping` the model. Those `for_scoring` are not, so that they can tell what new
+    inputs will get. A loud sample is one with large values.
     """
 
     def __init__(self, dataset: Dataset) -> None:

@@ -109,18 +109,17 @@ class ScaledCopy:
         parameters, op = unit.parameters, self._op(unit.head)
         assert parameters and parameters.matrices
         groups, _, inputs, outputs = parameters.matrices.places.shape
-        before = np.resize(self._factors.get(unit.inputs[0].value, 1), (groups, 1, inputs, 1))
+        given = self._factors[unit.inputs[0].value] if unit in self._graph.readers else 1
+        before = np.resize(given, (groups, 1, inputs, 1))
         after = np.resize(self._factors.get(unit.outputs[0], 1), (groups, 1, 1, outputs))
         if (before == 1).all() and (after == 1).all():
             return
-        scaled = parameters.matrices.of(parameters.weights) * (after / before).astype("f")
+        scaled = parameters.matrices.of(parameters.weights) * (after / before).astype(np.float32)
         weights = parameters.matrices.as_weights(scaled, parameters.weights.shape)
         set_operand(op, 1, Builder(op).array(weights, f32))
         if parameters.bias_op and parameters.bias is not None:
-            bias, bias_op = (
-                parameters.bias * after.ravel().astype("f"),
-                self._op(parameters.bias_op),
-            )
+            bias = parameters.bias * after.ravel().astype(np.float32)
+            bias_op = self._op(parameters.bias_op)
             parameters.set_bias(op, bias_op, Builder(bias_op).array(bias, f32))
 
     def ranges(self, extremes: Mapping[SSAValue, Extremes]) -> dict[SSAValue, Range]:

@@ -46,9 +46,11 @@ class Scheme:
         self.reasons: dict[Operation, str] = {unit.head: why for unit, why in skipped.items()}
         self._ranges, self._ports = dict(ranges), ports
         self._given: dict[SSAValue, UniformType] = {}
+        """The types that training chose, or that a kernel demands."""
         self._sources: set[SSAValue] = set()
         """The tensors that bring a range, rather than take that of a unit's input."""
         self._groups = DisjointSet[SSAValue]()
+        """Of the tensors that share a type."""
         self._int8: set[SSAValue] = set()
         self._apart: set[Use] = set()
         """Inputs that are requantized to their unit's type."""
@@ -66,14 +68,14 @@ class Scheme:
         """What a layer reads is int8 for other units too, and so before it is padded or moved."""
         for value in self._ports:
             if not isinstance(value.owner, Operation) and self._has_range(value):
-                self._bring(value)
+                self._make_int8(value)
         for unit in reversed(units):
             read = unit.keeps_type and unit.outputs[0] in self._int8
             for value in (use.value for use in unit.inputs):
                 if constant_of(value) is None and self._has_range(value):
                     narrow = read and self._width(value) <= self._width(unit.outputs[0])
                     if unit.kind == "layer" or narrow or value in self._given:
-                        self._bring(value)
+                        self._make_int8(value)
 
     def _has_range(self, value: SSAValue) -> bool:
         if type := _usable(qdq.source_type(value)) or qdq.finer_type(value.owner):
@@ -88,7 +90,7 @@ class Scheme:
     def _pin(self, value: SSAValue, type: UniformType) -> None:
         self._given[value], self._ranges[value] = type, _range_of(type)
 
-    def _bring(self, value: SSAValue) -> None:
+    def _make_int8(self, value: SSAValue) -> None:
         if value not in self._int8:
             self._int8.add(value)
             self._groups.add(value)
@@ -115,7 +117,7 @@ class Scheme:
 
     def _is_swamped(self, unit: Unit) -> bool:
         """As by the -1e9 of an attention mask, or of the padding before a maximum."""
-        adds = unit.kind == "arithmetic" and getattr(unit.head, "OPERATOR", "+") != "*"
+        adds = unit.kind == "arithmetic" and not unit.multiplies
         if not adds and unit.kind != "pool":
             return False
         widest = max(self._width(use.value) for use in unit.inputs)
@@ -125,8 +127,12 @@ class Scheme:
         return has_results(self._ports) or unit.head in self._before_layers
 
     def _narrow(self, unit: Unit) -> list[Use]:
-        whole = reduce(Range.joined, (self._ranges[use.value] for use in unit.inputs)).width
-        return [use for use in unit.inputs if 0 < _MAX_WIDENING * self._width(use.value) < whole]
+        """The inputs that would lose too much in one range with the others."""
+        width = self._joined_range(unit).width
+        return [use for use in unit.inputs if 0 < _MAX_WIDENING * self._width(use.value) < width]
+
+    def _joined_range(self, unit: Unit) -> Range:
+        return reduce(Range.joined, (self._ranges[use.value] for use in unit.inputs))
 
     def _settle_output(self, unit: Unit) -> bool:
         value = unit.outputs[0]
@@ -145,16 +151,15 @@ class Scheme:
         if unit.keeps_type:
             self._share_type(unit)
         elif self._has_range(unit.outputs[0]):
-            self._bring(unit.outputs[0])
+            self._make_int8(unit.outputs[0])
         else:
             self.reasons[unit.head] = "its result stays in float: it has no finite range"
 
     def _share_type(self, unit: Unit) -> None:
-        whole = reduce(Range.joined, (self._ranges[use.value] for use in unit.inputs))
-        given = self._given_type(unit)
+        joined, given = self._joined_range(unit), self._given_type(unit)
         for value in unit.outputs:
-            self._bring(value)
-            self._ranges.setdefault(value, whole)
+            self._make_int8(value)
+            self._ranges.setdefault(value, joined)
             self._groups.union(unit.outputs[0], value)
             if given:
                 self._pin(value, given)
@@ -215,8 +220,9 @@ def _kernel_step(unit: Unit, steps: Sequence[float]) -> float:
     """That of the integers which its kernel rescales, from those of its variables."""
     if unit.parameters:
         return steps[0] * float(unit.parameters.scales().max())
-    multiplies = getattr(unit.head, "OPERATOR", "") == "*"
-    return (math.prod(steps) if steps[1:] else 0) if multiplies else max(steps, default=0)
+    if unit.multiplies:
+        return math.prod(steps) if steps[1:] else 0
+    return max(steps, default=0)
 
 
 def has_results(ports: Collection[SSAValue]) -> bool:

@@ -41,9 +41,8 @@ _BEYOND_CHANCE = 10.0
 
 
 class _Candidate(NamedTuple):
-    """The ranges that are written serve all samples, even those that score them."""
-
     written: Recipe
+    """Its ranges serve all samples, even those that score it."""
     blind: Recipe
     """The same, before its ranges grew to serve those."""
     methods: Sequence[str]

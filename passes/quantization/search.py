@@ -27,6 +27,7 @@ from conv_opt.passes.quantization.trials import Trials
 from conv_opt.passes.quantization.units import Unit
 
 _NEARLY = 0.8
+"""An end that was narrowed to less than this share of its extreme gets no headroom."""
 _LOUDER = 1.25
 """A sample that exceeds a tensor's extreme by this factor is not part of the same tail."""
 _CLIPPING_COSTS = (1, 4)
@@ -152,23 +153,23 @@ def best_recipe(
     return Fitted(search.recipe, search.methods, search.total - start, search.ranges)
 
 
-def _refined(plain: Search, scaled: Search | None, calibration: Calibration) -> Search:
+def _refined(unscaled: Search, scaled: Search | None, calibration: Calibration) -> Search:
     """With scaled channels or without.
 
     Scaling moves noise from the activations to the weights, where compensated rounding removes
     most of it. So if it loses at first, only the two finished recipes can tell which is better.
     """
     if scaled is None:
-        plain.refine(calibration)
-        return plain
-    wins_at_once, place = scaled.total > plain.total, len(plain.methods)
+        unscaled.refine(calibration)
+        return unscaled
+    wins_at_once, place = scaled.total > unscaled.total, len(unscaled.methods)
     scaled.refine(calibration)
     if wins_at_once:
         return scaled
-    plain.refine(calibration)
-    if not scaled.total > plain.total:
-        return plain
-    scaled.methods[place] = _with_gain(_EQUALIZED, scaled.total - plain.total)
+    unscaled.refine(calibration)
+    if not scaled.total > unscaled.total:
+        return unscaled
+    scaled.methods[place] = _with_gain(_EQUALIZED, scaled.total - unscaled.total)
     return scaled
 
 

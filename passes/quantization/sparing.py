@@ -1,4 +1,4 @@
-"""Finds the few roundings that a model cannot bear.
+"""Finds the few tensors and weights to spare: to keep in float, as their rounding ruins the model.
 
 A tensor's own ratio does not tell: a logarithm or a norm further on may magnify little noise. So
 the float model is run with only some tensors rounded, and the noisiest group is halved again and
@@ -6,16 +6,17 @@ again. That takes a few runs for each tensor that is found, however many the mod
 """
 
 import heapq
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import count, islice
 from typing import NamedTuple
 
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 from xdsl.utils.disjoint_set import DisjointSet
 
 from conv_opt.dialects.quant import UniformType, arrays
 from conv_opt.lazy import Array
+from conv_opt.passes.quantization.labels import labels_of
 from conv_opt.passes.quantization.recipe import Recipe
 from conv_opt.passes.quantization.trials import Trials
 from conv_opt.passes.quantization.units import Unit
@@ -47,8 +48,9 @@ def sparing(recipe: Recipe, roundings: Sequence[Rounding], floor: float) -> Reci
 def by_harm(recipe: Recipe, trials: Trials, floor: float) -> Iterator[Rounding]:
     """The worst first, by the noise that each makes in the model's results."""
     weights = {unit: _rounded_weights(recipe, unit) for unit in recipe.layers}
-    stored = [Rounding([unit], {}, f"the weights of {unit.description}") for unit in weights]
-    tensors = _tensors(recipe)
+    labels = labels_of([unit.head for unit in recipe.units])
+    stored = [Rounding([unit], {}, f"the weights of {labels[unit.head]}") for unit in weights]
+    tensors = _tensors(recipe, labels)
 
     def total(group: Sequence[Rounding]) -> float:
         types = {value: type for each in group for value, type in each.tensors.items()}
@@ -83,7 +85,7 @@ def _rounded_weights(recipe: Recipe, unit: Unit) -> Array:
     return arrays.rounded(unit.parameters.weights, arrays.symmetric(unit.parameters.scales()))
 
 
-def _tensors(recipe: Recipe) -> list[Rounding]:
+def _tensors(recipe: Recipe, labels: Mapping[Operation, str]) -> list[Rounding]:
     """A tensor is float if its maker is, and the layers that read it. Other readers follow."""
     scheme = recipe.scheme()
     types = scheme.types(recipe.ranges)
@@ -98,12 +100,14 @@ def _tensors(recipe: Recipe) -> list[Rounding]:
             if value in types:
                 units.setdefault(alike.find(value), {})[unit] = None
                 tensors.setdefault(alike.find(value), {})[value] = types[value]
-    return [_of_tensor(list(units[key]), tensors[key]) for key in units]
+    return [_of_tensor(list(units[key]), tensors[key], labels) for key in units]
 
 
-def _of_tensor(units: list[Unit], tensors: dict[SSAValue, UniformType]) -> Rounding:
+def _of_tensor(
+    units: list[Unit], tensors: dict[SSAValue, UniformType], labels: Mapping[Operation, str]
+) -> Rounding:
     side = "result" if units[0].outputs[0] in tensors else "input"
-    return Rounding(units, tensors, f"the {side} of {units[0].description}")
+    return Rounding(units, tensors, f"the {side} of {labels[units[0].head]}")
 
 
 def fewest(

@@ -1,6 +1,5 @@
 """What --report says about a module that has just been quantized."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import ClassVar
@@ -8,17 +7,17 @@ from typing import ClassVar
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
-from conv_opt.diagnostics import clipped, op_name
+from conv_opt.diagnostics import op_name
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.layers import LayerInterface
 from conv_opt.ir.locations import layer_name, position_of
 from conv_opt.ir.walking import all_ops
 from conv_opt.passes.general import kinds, qdq
 from conv_opt.passes.quantization import marks
+from conv_opt.passes.quantization.labels import labels_of
 from conv_opt.passes.quantization.samples import NEEDED_TO_SCORE
 
 _MAX_LAYERS = 60
-_MAX_NAME = 80
 
 
 @dataclass(frozen=True)
@@ -28,6 +27,7 @@ class Layer:
     line: int | None
     snr_alone: float
     snr_accumulated: float | None
+    label: str
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,7 @@ class Summary:
     @staticmethod
     def of(module: ModuleOp, bytes_before: int) -> "Summary":
         ops = all_ops(module)
+        labels = labels_of([op for op in ops if marks.ALONE in op.attributes])
         layers = [
             Layer(
                 op_name(op),
@@ -54,8 +55,9 @@ class Summary:
                 position.line if (position := position_of(op.location)) else None,
                 alone,
                 marks.decibels(op, marks.ACCUMULATED),
+                label,
             )
-            for op in ops
+            for op, label in labels.items()
             if (alone := marks.decibels(op, marks.ALONE)) is not None
         ]
         layers.sort(key=lambda layer: layer.snr_alone)
@@ -81,13 +83,9 @@ class Summary:
             yield from ("", "in float to reach min-snr, the most harmful first:")
             yield from (f"  {each}" for each in self.in_float)
         yield from ("", "   alone  accumulated  layer, the worst first")
-        uses = Counter(layer.layer for layer in self.layers)
         for layer in self.layers[:_MAX_LAYERS]:
-            name = f" '{clipped(layer.layer, _MAX_NAME)}'" if layer.layer else ""
-            is_named = layer.layer and uses[layer.layer] == 1
-            place = f" at line {layer.line}" if layer.line and not is_named else ""
             ratios = f"{layer.snr_alone:5.1f} dB  {layer.snr_accumulated or 0:8.1f} dB"
-            yield f"{ratios}  {layer.op}{name}{place}"
+            yield f"{ratios}  {layer.label}"
         if (more := len(self.layers) - _MAX_LAYERS) > 0:
             yield f"... and {more} more, which --report=json lists"
 

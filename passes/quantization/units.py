@@ -10,7 +10,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
 from conv_opt.analysis.activations import Activation, activation_after
-from conv_opt.diagnostics import Declined, clipped, declining, op_name
+from conv_opt.diagnostics import Declined, declining
 from conv_opt.dialects import tf
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.ir import shapes
@@ -23,10 +23,9 @@ from conv_opt.ir.layers import (
     ConvolutionInterface,
     LayerInterface,
 )
-from conv_opt.ir.locations import layer_name, position_of
 from conv_opt.ir.permuting import ElementwiseInterface
 from conv_opt.ir.tensors import element_of, rank_of, shape_of
-from conv_opt.ir.walking import ops_of
+from conv_opt.ir.walking import enclosing_function, ops_of
 from conv_opt.lazy import np
 from conv_opt.passes.quantization.parameters import Parameters, link_shared, parameters_of
 
@@ -42,7 +41,6 @@ _POOLS = (
 )
 JOINS = (tf.ConcatV2Op, tf.PackOp, hlo.ConcatenateOp)
 _MOVES = (RearrangeInterface, tf.BatchShuffleOp)
-_MAX_NAME = 80
 _FUSED = ("relu", "relu6")
 
 
@@ -58,13 +56,18 @@ class Use(NamedTuple):
 @dataclass(eq=False)
 class Unit:
     kind: Kind
-    """A pool works on each channel apart, as padding and resizing do. A join concatenates."""
+    """A layer has constant weights. A product has none, and its result has a range of its own.
+
+    A move only rearranges elements, and a join concatenates. A pool works on each channel apart, as
+    padding and resizing do.
+    """
     ops: list[Operation]
     inputs: list[Use]
     activation: str | None = None
     """What the unit is, or ends in."""
     parameters: Parameters | None = field(default=None, repr=False)
     activation_inputs: list[Use] = field(default_factory=list[Use])
+    """Where the activation's ops read its input."""
 
     @property
     def head(self) -> Operation:
@@ -85,15 +88,10 @@ class Unit:
         return [use.value for use in self.inputs if constant_of(use.value) is None]
 
     @property
-    def name(self) -> str:
-        return layer_name(self.head.location) or ""
-
-    @property
-    def description(self) -> str:
-        """As the report has it."""
-        name = f" '{clipped(self.name, _MAX_NAME)}'" if self.name else ""
-        position = position_of(self.head.location)
-        return f"{op_name(self.head)}{name}{f' at line {position.line}' if position else ''}"
+    def multiplies(self) -> bool:
+        """An activation does not count, though it may begin with a product."""
+        is_product = isinstance(self.head, ArithmeticInterface) and self.head.OPERATOR == "*"
+        return is_product and self.kind == "arithmetic"
 
 
 def units_of(function: FuncOp) -> list[Unit]:
@@ -101,7 +99,7 @@ def units_of(function: FuncOp) -> list[Unit]:
     units: list[Unit] = []
     taken: set[Operation] = set()
     for op in ops_of(function):
-        if op not in taken and op.results and not _is_scalar_code(op):
+        if op not in taken and op.results and not is_in_combiner(op):
             with declining(op):
                 found = list(_units_at(op))
                 units += (unit for unit in found if unit.variables)
@@ -110,7 +108,18 @@ def units_of(function: FuncOp) -> list[Unit]:
     return units
 
 
-def _is_scalar_code(op: Operation) -> bool:
+def ops_around(units: Sequence[Unit]) -> Iterator[Operation]:
+    """All ops of the functions that hold these units."""
+    functions = dict.fromkeys(enclosing_function(unit.head) for unit in units)
+    return (op for function in functions if function for op in ops_of(function))
+
+
+def units_by_op(units: Sequence[Unit]) -> dict[Operation, Unit]:
+    return {op: unit for unit in units for op in unit.ops}
+
+
+def is_in_combiner(op: Operation) -> bool:
+    """Whether it is part of the scalar code in a reduction's region."""
     return isinstance(op.parent_op(), hlo.ReducingOp)
 
 
@@ -141,7 +150,7 @@ def _layer(op: LayerInterface) -> Unit:
 def _with_clamp(unit: Unit) -> Unit:
     """Saturating to the result's range does a ReLU for free."""
     if (activation := activation_after(unit.outputs[0])) and activation.name in _FUSED:
-        unit.activation_inputs = _uses_in(activation, unit.outputs[0])
+        unit.activation_inputs = _uses_in(activation.ops, unit.outputs[0])
         unit.ops, unit.activation = unit.ops + activation.ops, activation.name
     return unit
 
@@ -164,18 +173,23 @@ def _activation_units(x: SSAValue, activation: Activation) -> Iterator[Unit]:
         yield from _activation_units(x, Activation("sigmoid", first))
         yield Unit("arithmetic", [last], [Use(last, 0), Use(last, 1)])
     else:
-        uses = _uses_in(activation, x)
-        yield Unit("activation", activation.ops, uses, activation.name, activation_inputs=uses)
+        yield activation_unit(x, activation.name, activation.ops)
 
 
-def _uses_in(activation: Activation, x: SSAValue) -> list[Use]:
-    return [Use(op, i) for op in activation.ops for i, v in enumerate(op.operands) if v is x]
+def activation_unit(x: SSAValue, name: str, ops: list[Operation]) -> Unit:
+    uses = _uses_in(ops, x)
+    return Unit("activation", ops, uses, name, activation_inputs=uses)
+
+
+def _uses_in(ops: Sequence[Operation], x: SSAValue) -> list[Use]:
+    return [Use(op, i) for op in ops for i, v in enumerate(op.operands) if v is x]
 
 
 def _other(op: Operation) -> Unit | None:
     floats = [Use(op, i) for i, value in enumerate(op.operands) if element_of(value) == f32]
     if isinstance(op, ArithmeticInterface | tf.BiasAddOp):
-        if getattr(op, "OPERATOR", "+") == "/" or not rank_of(op.results[0]):
+        divides = isinstance(op, ArithmeticInterface) and op.OPERATOR == "/"
+        if divides or not rank_of(op.results[0]):
             return None
         return _with_clamp(Unit("arithmetic", [op], list(map(_before_broadcasts, floats))))
     if isinstance(op, tf.SoftmaxOp):

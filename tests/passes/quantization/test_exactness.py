@@ -139,10 +139,11 @@ def test_only_a_true_pool_takes_the_range_of_its_input(name, tmp_path):
     assert ratio(text, quantized(text, tmp_path, "effort=fast"), *draw(text)) > 22
 
 
-def equalized_in_float(text):
+def equalized_in_float(text, skips_last=False):
     """With made-up factors, and then with every unit kept in float."""
     conv_opt.run_passes(module := conv_opt.parse(text), preparation_steps())
-    graph = ChannelGraph(units := units_of(entry_function(module)))
+    units = units_of(entry_function(module))
+    graph = ChannelGraph(units, units[-1:] if skips_last else ())
     rng = np.random.default_rng(0)
     drawn = rng.uniform(0.2, 8, graph.channel_count).astype(np.float32)
     for value in graph.lanes:
@@ -174,6 +175,15 @@ def test_a_relu6_that_stays_in_float_clips_where_it_did(first):
     assert is_scaled and ratio(text, module, *draw(text)) > 100
 
 
+def test_a_float_layer_along_another_axis_gets_the_true_values():
+    def across_rows(f, x):
+        rows = f(tf.MatMulOp, f.reshape(x, (16, 4)), f.random(4, 16))
+        return f(tf.MatMulOp, rows, f.random(16, 3), transpose_a=True)
+
+    module, is_scaled = equalized_in_float(text := after_layer(across_rows), skips_last=True)
+    assert is_scaled and ratio(text, module, *draw(text)) > 100
+
+
 def swish(f, x):
     return f(tf.MulOp, x, f(tf.SigmoidOp, x))
 
@@ -195,6 +205,7 @@ GATES = {
     "swish": swish,
     "hard swish": hard_swish,
     "excitation": excited,
+    "leaky ReLU": lambda f, x: f(tf.MaximumOp, x, f(tf.MulOp, x, f.numbers(0.2))),
     "all three": lambda f, x: swish(f, excited(f, hard_swish(f, x))),
     "excitation in a sum": lambda f, x: f(tf.AddV2Op, excited(f, x), x),
     "float op between layers": lambda f, x: f(tf.SinOp, x),

@@ -1,6 +1,7 @@
 """Channels of very different sizes around gates, and the floor for what integers cannot hold."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -103,6 +104,22 @@ def test_by_default_the_one_harmful_tensor_stays_in_float(effort, tmp_path):
     lines = [n for n, line in enumerate(text.splitlines(), 1) if "Conv2D" in line]
     assert spared == f"the result of tf.Conv2D at line {lines[2]}"
     assert conv_opt.to_text(module).count("(tensor<1x1x8x8xi8>) ->") == 5
+
+
+def named(names):
+    """`magnified`, with these names for its layers."""
+    names = iter(names)
+    return re.sub(r".*Conv2D.*", lambda line: f'{line[0]} loc("{next(names)}")', magnified())
+
+
+def test_a_layer_goes_by_its_line_only_if_its_name_does_not_tell(tmp_path):
+    def spared(names):
+        return marks.spared(entry_function(quantized(named(names), tmp_path, "effort=fast")))[0]
+
+    assert spared("abcde") == "the result of tf.Conv2D 'c'"
+    assert spared("abccc").startswith("the result of tf.Conv2D 'c' at line ")
+    with pytest.raises(conv_opt.CompileError, match="from the result of tf.Conv2D 'c';"):
+        quantized(named("abcde"), tmp_path, "effort=fast io=int8")
 
 
 def test_the_report_names_what_stays_in_float(tmp_path):

@@ -11,6 +11,7 @@ from conv_opt.dialects import tf
 from conv_opt.dialects.quant import arrays
 from conv_opt.dialects.quant.casts import uniform_type
 from conv_opt.ir.saved_models import entry_function
+from conv_opt.ir.symbols import all_modules
 from conv_opt.ir.tensors import is_integer
 from conv_opt.ir.walking import all_ops
 from conv_opt.passes.general.kinds import constant_bytes
@@ -175,3 +176,24 @@ def test_a_model_without_layers_to_quantize_gets_a_warning(tmp_path):
     text = f.text(f(tf.ReluOp, image(f)))
     with pytest.warns(match="finds no tf or StableHLO layer"):
         quantized(text, tmp_path)
+
+
+def test_a_nested_module_is_quantized(tmp_path):
+    f = Function()
+    text = f.text(conv(f, conv(f, image(f))))
+    nested = quantized(f"module {{ module {{ {text} }} }}", tmp_path, samples=draw(text, 12))
+    *_, inner = all_modules(nested)
+    assert conv_opt.to_text(inner).count("xi8>) ->") == 2
+    assert ratio(text, conv_opt.parse(conv_opt.to_text(inner)), *draw(text)) > 30
+
+
+def test_integers_change_the_signature_of_no_other_function(tmp_path):
+    other = """func.func @other(%x: tensor<2xui8>) -> tensor<2xf32> {
+      %y = "tf.Cast"(%x) : (tensor<2xui8>) -> tensor<2xf32>
+      return %y : tensor<2xf32>
+    }"""
+    f = Function()
+    module = conv_opt.parse(f.text(conv(f, image(f))))
+    module.body.block.add_op(entry_function(conv_opt.parse(other)).clone())
+    module = quantized(conv_opt.to_text(module), tmp_path, "io=int8 effort=fast")
+    assert "@other(%arg0: tensor<2xui8>)" in conv_opt.to_text(module)
