@@ -142,7 +142,9 @@ def require_fit(*sizes: Dim) -> None:
 @lru_cache(maxsize=1024)
 def _scalar(spelling: str, value: float, element: Attribute) -> Attribute:
     """The spelling keeps 0.0 and -0.0 apart."""
-    if (scalar := scalar_of(element)) and scalar.kind == "complex":
+    if (scalar := scalar_of(element)) is None:
+        raise Declined(f"has elements of type {element}, which are no plain numbers")
+    if scalar.kind == "complex":
         raw = scalar.part.pack(value) + scalar.part.pack(0)
         return DenseAttr(Elements(tensor_type((), element), raw))
     return DenseAttr(Elements.from_values([value], (), element))

@@ -6,6 +6,7 @@ from functools import reduce
 from math import inf
 
 from xdsl.dialects.builtin import i1, i64
+from xdsl.dialects.builtin import i32
 from xdsl.ir import Operation
 
 from conv_opt.dialects import tf
@@ -51,8 +52,12 @@ def _floor_modulo(x: Tensor, y: Tensor) -> Tensor:
 
 
 def _remainder(x: Tensor, y: Tensor) -> Tensor:
-    rest = abs(x) % abs(y)
-    return (-rest).where(x < 0, rest)
+    if not x.scalar.is_integer:
+        rest = abs(x) % abs(y)
+        return (-rest).where(x < 0, rest)
+    # The lowest integer is its own Abs, and dividing it by -1 traps.
+    rest = x % (y := abs(y))
+    return (rest - y).where(rest.not_equal(0) & (x < 0).not_equal(y < 0), rest)
 
 
 def _common_bits(x: Tensor, y: Tensor) -> Tensor:
@@ -63,7 +68,7 @@ def _common_bits(x: Tensor, y: Tensor) -> Tensor:
 
 def _shift_left(x: Tensor, amount: Tensor) -> Tensor:
     powers = x.like(1 << np.arange(bits := x.scalar.bits))
-    return x * powers.take(amount.clip(0, bits - 1).as_index(), 0)
+    return x * powers.take(amount.clip(0, bits - 1).convert(i32), 0)
 
 
 def _squared_magnitude(x: Tensor) -> Tensor:

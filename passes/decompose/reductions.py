@@ -5,6 +5,7 @@ from math import nan
 from xdsl.dialects.builtin import i64
 from xdsl.ir import Operation
 
+from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
 from conv_opt.dialects.formulas.rules import Formula, Results
 from conv_opt.dialects.formulas.sizes import Dims
@@ -20,8 +21,9 @@ RULES = Rules[Formula]()
 @RULES.of(tf.MeanOp)
 def mean(op: tf.ReductionOp, x: Tensor, indices: Tensor) -> Tensor:
     indices.constant_ints("axes")
-    x, axes = x.convert(i64) if x.scalar.is_integer and x.scalar.bits < 64 else x, op.axes or ()
-    x = x.widened()
+    if (axes := op.axes) is None:
+        raise Declined("has a tensor of unknown rank")
+    x = x.convert(i64) if x.scalar.is_integer and x.scalar.bits < 64 else x.widened()
     return x.sum(axes, op.keep_dims) / x.count(axes)
 
 

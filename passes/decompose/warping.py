@@ -12,6 +12,7 @@ from conv_opt.dialects.formulas.rules import Formula
 from conv_opt.dialects.formulas.sizes import Dim, ceil_quotient
 from conv_opt.dialects.formulas.tensor import Tensor
 from conv_opt.ir.shapes import is_static
+from conv_opt.passes.decompose.operands import require_order
 from conv_opt.rewrite.rules import Rules
 
 RULES = Rules[Formula]()
@@ -21,6 +22,7 @@ _MAX_TAPS = 4096
 
 @RULES.of(tf.Dilation2DOp)
 def dilation(op: tf.Dilation2DOp, x: Tensor, filter: Tensor) -> Tensor:
+    require_order(x)
     if not is_static(taps := static_part(filter.dims[:2])):
         raise Declined("has a filter of a dynamic size")
     if prod(taps) > _MAX_TAPS:
