@@ -12,6 +12,7 @@ from conv_opt.dialects.tf.base import ConstOp
 from conv_opt.dialects.tf.bias import BiasAddOp
 from conv_opt.dialects.tf.calls import PartitionedCallOp
 from conv_opt.dialects.tf.copies import CastOp
+from conv_opt.dialects.tf.elementwise import AddV2Op
 from conv_opt.dialects.tf.gathering import GatherV2Op
 from conv_opt.dialects.tf.joining import PackOp
 from conv_opt.dialects.tf.reshaping import ExpandDimsOp, ReshapeOp, SqueezeOp, TransposeOp
@@ -20,7 +21,7 @@ from conv_opt.ir import shapes
 from conv_opt.ir.dense import Elements
 from conv_opt.ir.layout import Permutation, into_format, is_identity, permute, permute_rows
 from conv_opt.ir.shapes import Size, Sizes
-from conv_opt.ir.tensors import element_of, rank_of, shape_of, with_shape
+from conv_opt.ir.tensors import element_of, rank_of, ranked_shape, shape_of, with_shape
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import retype
 from conv_opt.rewrite.factory import OpFactory
@@ -69,7 +70,12 @@ class TFFactory(OpFactory):
     def add_bias(
         self, build: Builder, x: SSAValue, bias: SSAValue, axis: int, type: Attribute
     ) -> SSAValue:
-        return build(BiasAddOp, x, bias, type=type, data_format="NHWC" if axis == -1 else "NCHW")
+        if axis in (-1, 1):
+            data_format = "NHWC" if axis == -1 else "NCHW"
+            return build(BiasAddOp, x, bias, type=type, data_format=data_format)
+        # A layer of another dialect may have its channels anywhere.
+        ones = [1] * (len(ranked_shape(x)) - 1 - axis)
+        return build(AddV2Op, x, self.reshape(build, bias, (None, *ones)), type=type)
 
     def quantize(self, build: Builder, x: SSAValue, type: Attribute) -> SSAValue:
         return build(_cast_op("qcast"), x, type=type)

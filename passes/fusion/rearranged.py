@@ -99,9 +99,12 @@ def _delay(layer: LayerInterface, op: Operation) -> None:
 
 def _add_bias(layer: LayerInterface, op: Operation, bias: Operation, build: Builder) -> SSAValue:
     x, channels = layer.results[0], output_channels(layer)
-    if isinstance(bias, tf.BiasAddOp):
+    if not isinstance(bias, tf.BiasAddOp):
+        vector = bias_vector(bias, op.results[0], channels_after(op, channels), build)
+    elif channels.axis != 1 and not channels.are_last:
+        vector = bias.bias
+    else:
         new = build.copy(bias, {bias.value: x})
         new.data_format = "NHWC" if channels.are_last else "NCHW"
         return retype(new.result, x.type)
-    vector = bias_vector(bias, op.results[0], channels_after(op, channels), build)
     return build.factory.add_bias(build, x, vector, channels.axis, x.type)

@@ -9,6 +9,7 @@ from conv_opt.ir.layers import ArithmeticInterface, Channels
 from conv_opt.ir.tensors import shape_of, with_shape
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import retype
+from conv_opt.rewrite.factory import factory_of
 
 
 def adds_bias(op: Operation, x: SSAValue, channels: Channels) -> bool:
@@ -63,16 +64,17 @@ def apply_activation(
     for op in activation.ops:
         for operand in op.operands:
             if operand not in values:
-                values[operand] = _constant_beside(x, operand, build)
+                values[operand] = _constant_beside(x, operand, op, build)
         copy = build.copy(op, values)
         values[op.results[0]] = retype(copy.results[0], with_shape(op.results[0], shape_of(x)))
     return values[activation.result]
 
 
-def _constant_beside(x: SSAValue, value: SSAValue, build: Builder) -> SSAValue:
-    elements = compact_constant(value)
+def _constant_beside(x: SSAValue, value: SSAValue, user: Operation, build: Builder) -> SSAValue:
+    """Broadcast as the dialect of its user needs, which may not be the layer's."""
+    elements, factory = compact_constant(value), factory_of(user.dialect_name())
     assert elements is not None
     if elements.is_splat:
-        return build.factory.broadcast_like(build, build.constant(elements.reshaped(())), (), x)
+        return factory.broadcast_like(build, build.constant(elements.reshaped(())), (), x)
     slopes = _aside(build).constant(elements)
-    return build.factory.broadcast_like(build, slopes, range(len(elements.shape)), x)
+    return factory.broadcast_like(build, slopes, range(len(elements.shape)), x)

@@ -212,7 +212,7 @@ def _next_steps(head: Operation, value: SSAValue, node: _Node) -> Iterator[Step]
 
 def _is_bias(head: Operation, value: SSAValue, op: Operation) -> bool:
     if isinstance(op, tf.BiasAddOp):
-        return head.name in HEADS
+        return head.name in HEADS and value.has_one_use()
     try:
         return isinstance(head, LayerInterface) and adds_bias(op, value, output_channels(head))
     except (Declined, ShapeError):

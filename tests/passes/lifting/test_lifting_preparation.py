@@ -256,3 +256,49 @@ def test_a_channels_first_batch_norm_of_unknown_rank(pipeline):
     assert "FusedBatchNorm" not in conv_opt.to_text(after)
     inputs = [np.arange(120, dtype=np.float32).reshape(2, 3, 4, 5), np.float32([1, 2, 3])]
     assert all(conv_opt.compare(conv_opt.parse(text), after, inputs=inputs))
+
+
+CHANNELS_BEFORE_BATCH = """stablehlo.convolution(%x, %w)
+  dim_numbers = [b, 0, f]x[0, i, o]->[f, b, 0], window = {}
+  {batch_group_count = 1 : i64, feature_group_count = 1 : i64} : (!t, tensor<1x2x2xf32>) -> !t"""
+MIXED_DIALECTS = [
+    f"""%0 = {CHANNELS_BEFORE_BATCH}
+    %1 = stablehlo.transpose %0, dims = [1, 2, 0] : (!t) -> !t
+    %y = "tf.BiasAdd"(%1, %b) : (!t, !b) -> !t""",
+    f"""%0 = {CHANNELS_BEFORE_BATCH}
+    %1 = stablehlo.reshape %b : (!b) -> tensor<2x1x1xf32>
+    %y = "tf.AddV2"(%0, %1) : (!t, tensor<2x1x1xf32>) -> !t""",
+    """%0 = "tf.BatchMatMulV2"(%x, %w) : (!t, tensor<1x2x2xf32>) -> !t
+    %1 = stablehlo.broadcast_in_dim %b, dims = [2] : (!b) -> !t
+    %y = stablehlo.add %0, %1 : !t""",
+    """%0 = "tf.BatchMatMulV2"(%x, %w) : (!t, tensor<1x2x2xf32>) -> !t
+    %1 = stablehlo.constant dense<0.0> : !t
+    %y = stablehlo.maximum %0, %1 : !t""",
+]
+
+
+@pytest.mark.parametrize("layer", MIXED_DIALECTS, ids=["delayed", "folded", "bias", "activation"])
+def test_a_layer_whose_tail_is_in_another_dialect(layer):
+    text = f"""!t = tensor<2x2x2xf32>
+    !b = tensor<2xf32>
+    func.func @main(%x: !t) -> !t {{
+      %w = stablehlo.constant dense<[[[1.0, 2.0], [3.0, -4.0]]]> : tensor<1x2x2xf32>
+      %b = stablehlo.constant dense<[100.0, 200.0]> : !b
+      {layer}
+      return %y : !t
+    }}"""
+    lifted = conv_opt.run_passes(conv_opt.parse(text), "lift-convs")
+    assert "@composite_" in conv_opt.to_text(lifted)
+    assert all(conv_opt.compare(conv_opt.parse(text), lifted))
+
+
+def test_a_layer_that_is_measured_before_its_bias():
+    text = """!t = tensor<?x2xf32>
+    func.func @main(%x: !t, %w: tensor<2x2xf32>, %b: tensor<2xf32>) -> (!t, tensor<i32>) {
+      %0 = "tf.MatMul"(%x, %w) : (!t, tensor<2x2xf32>) -> !t
+      %n = stablehlo.get_dimension_size %0, dim = 0 : (!t) -> tensor<i32>
+      %1 = "tf.BiasAdd"(%0, %b) : (!t, tensor<2xf32>) -> !t
+      return %1, %n : !t, tensor<i32>
+    }"""
+    lifted = conv_opt.run_passes(conv_opt.parse(text), "lift-convs")
+    assert all(conv_opt.compare(conv_opt.parse(text), lifted))
