@@ -5,7 +5,8 @@ from dataclasses import replace
 from math import prod
 from typing import Any, NamedTuple, cast
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.dialects.builtin import f32, f64
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf
@@ -35,7 +36,7 @@ RULES.add({"convolution": raise_convolution})
 @RULES.of("dot_general")
 def _dot(op: DotGeneralOp, build: FormulaBuilder) -> SSAValue:
     """Both operands become stacks of matrices. A matrix of weights serves a whole stack."""
-    element, (batch, rows, _), (_, columns, _) = element_of(op.result), op.axes(0), op.axes(1)
+    element, (batch, rows, _), (_, columns, _) = _product_element(op), op.axes(0), op.axes(1)
     if "algorithm" in op.properties:
         raise Declined("has an algorithm, which tf ops have not")
     keeps_rows = not batch and len(rows) > 1 and len(columns) == 1
@@ -49,7 +50,16 @@ def _dot(op: DotGeneralOp, build: FormulaBuilder) -> SSAValue:
         x = build.transpose(build.convert(x, element), sum(groups, ()))
         factors.append(reshaped(build, x, shape))
     op_class = tf.BatchMatMulV2Op if batch or keeps_rows else tf.MatMulOp
-    return reshaped(build, build(op_class, *factors), sizes(op.result))
+    result = build.convert(build(op_class, *factors), element_of(op.result))
+    return reshaped(build, result, sizes(op.result))
+
+
+def _product_element(op: DotGeneralOp) -> Attribute:
+    """That of the result, unless float operands may not fit it."""
+    elements = {element_of(value) for value in (*op.operands, op.result)}
+    if len(elements) == 1 or not all(map(is_float, op.operands)):
+        return element_of(op.result)
+    return f64 if f64 in elements else f32
 
 
 class _Pool(NamedTuple):

@@ -8,7 +8,7 @@ steps that follow know.
 from collections.abc import Sequence
 from typing import Any
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, bf16, f16
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.utils.exceptions import VerifyException
@@ -118,8 +118,11 @@ class ExpandBatchNorm(Pattern):
         scale = build(
             ops["multiply"], gamma, build(ops["rsqrt"], build(ops["add"], variance, tiny))
         )
-        shift = build(ops["subtract"], beta, build(ops["multiply"], mean, scale))
-        scaled = build(ops["multiply"], x, spread(build, scale, [axis], x))
+        if element_of(x) in (f16, bf16):  # x * scale could overflow, or lose its digits.
+            centered, shift = build(ops["subtract"], x, spread(build, mean, [axis], x)), beta
+        else:
+            centered, shift = x, build(ops["subtract"], beta, build(ops["multiply"], mean, scale))
+        scaled = build(ops["multiply"], centered, spread(build, scale, [axis], x))
         total = build(ops["add"], scaled, spread(build, shift, [axis], x), type=op.results[0].type)
         replace(op, [total])
 

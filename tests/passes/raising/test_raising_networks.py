@@ -234,3 +234,25 @@ def test_interior_padding_of_a_dynamic_axis_that_may_be_empty(given, expected):
     assert "stablehlo" not in conv_opt.to_text(module)
     [result] = conv_opt.evaluate(module, np.array(given, np.float32), np.float32(7))
     assert result.tolist() == expected
+
+
+def test_a_product_is_narrowed_after_its_sum():
+    module = raised("""
+    func.func @main(%a: tensor<1x2xf32>, %b: tensor<2x1xf32>) -> tensor<1x1xf16> {
+      %0 = stablehlo.dot_general %a, %b, contracting_dims = [1] x [0]
+        : (tensor<1x2xf32>, tensor<2x1xf32>) -> tensor<1x1xf16>
+      return %0 : tensor<1x1xf16>
+    }""")
+    assert "MatMul" in names(module)
+    assert conv_opt.evaluate(module, np.float32([[1e6, 1]]), np.float32([[1e-6], [1]]))[0] == 2
+
+
+def test_a_16_bit_batch_norm_subtracts_its_mean_first():
+    module = raised("""!v = tensor<1xf16>
+    func.func @main(%x: !v, %gamma: !v, %mean: !v, %one: !v) -> !v {
+      %0 = "stablehlo.batch_norm_inference"(%x, %gamma, %one, %mean, %one)
+        <{epsilon = 0.0 : f32, feature_index = 0 : i64}> : (!v, !v, !v, !v, !v) -> !v
+      return %0 : !v
+    }""")
+    assert "Rsqrt" in names(module)
+    assert conv_opt.evaluate(module, *np.float16([[132], [500], [131], [1]]))[0] == 501
