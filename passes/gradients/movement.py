@@ -85,7 +85,7 @@ def _unpad(op: Operation, dy: Tensor, x: Tensor, paddings: Tensor, *_: Tensor) -
 
 
 def _pad_value(op: Operation, dy: Tensor, x: Tensor, paddings: Tensor, value: Tensor) -> Tensor:
-    border = dy - _unpad(op, dy, x, paddings).apply(tf.PadOp, paddings)
+    border = dy.where(x.apply(tf.OnesLikeOp).apply(tf.PadOp, paddings).equal(0), 0)
     return reshape_like(border.sum(border.axes), value)
 
 

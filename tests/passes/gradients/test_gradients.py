@@ -213,3 +213,12 @@ def test_random_numbers_are_not_drawn_again(random):
     assert conv_opt.to_text(differentiated(noisy("AddV2"))).count(random) == 1
     with pytest.raises(conv_opt.CompileError, match="needs the numbers that it drew"):
         differentiated(noisy("Mul"))
+
+
+def test_the_padding_value_takes_no_gradient_from_inside():
+    f = Function()
+    x, value = f.argument(2), f.argument()
+    text = f.text(f(tf_ops.PadV2Op, x, f.ints([1, 1], shape=(1, 2)), value))
+    module = conv_opt.run_passes(conv_opt.parse(text), "gradients")
+    given = np.float32([0, 0]), np.float32(0), np.float32([1, np.inf, np.nan, 2])
+    assert conv_opt.evaluate(module, *given, function="main_grad")[1] == 3
