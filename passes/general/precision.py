@@ -2,15 +2,18 @@
 
 from xdsl.dialects.builtin import bf16, f16, f32
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
+from xdsl.traits import IsTerminator
 
 from conv_opt.diagnostics import Notice, remark
 from conv_opt.dialects.quant.casts import Dequantize
 from conv_opt.ir.constants import constant_of, is_constant
 from conv_opt.ir.control_flow import terminator_of
 from conv_opt.ir.op import TensorOp
+from conv_opt.ir.symbols import body_of
 from conv_opt.ir.tensors import element_of, with_element
-from conv_opt.ir.walking import ops_of
+from conv_opt.ir.variables import AccessInterface
+from conv_opt.ir.walking import inputs_of, ops_of
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import erase_dead_ops, retype
 
@@ -24,14 +27,14 @@ def _is_half(value: SSAValue) -> bool:
 def widen_floats(function: FuncOp) -> None:
     """Keeps the types of the arguments and results. In between, values are no longer rounded."""
     ops = [op for op in ops_of(function) if not isinstance(op, Dequantize)]
-    halves = [op for op in ops if any(map(_is_half, (*op.operands, *op.results)))]
+    halves = [op for op in ops if any(map(_is_half, (*inputs_of(op), *op.results)))]
     computing = [op for op in halves if op.results and op.name not in CASTS]
     computing = [op for op in computing if not is_constant(op)]
-    if not computing or not all(_can_widen(op) for op in halves if op.results):
+    if not computing or (body := body_of(function)) is None or not all(map(_can_widen, halves)):
         return
     remark(computing[0], Notice("is computed in f32, like all 16-bit floats in this function"))
     dialect = Builder(computing[0]).dialect
-    end = terminator_of(function.body.block)
+    end = terminator_of(body)
     declared = list(end.operand_types)
     for argument in filter(_is_half, function.args):
         uses = list(argument.uses)
@@ -54,7 +57,12 @@ def widen_floats(function: FuncOp) -> None:
     erase_dead_ops(function)
 
 
-def _can_widen(op: object) -> bool:
+def _can_widen(op: Operation) -> bool:
+    """Not if it depends on the exact type, as does an access to a variable."""
+    if op.has_trait(IsTerminator, value_if_unregistered=False):
+        return True
+    if isinstance(op, AccessInterface):
+        return False
     if not isinstance(op, TensorOp) or op.READS_BITS or op.dialect_name() == "tfl":
         return False
     return not is_constant(op) or constant_of(op.result) is not None
