@@ -84,6 +84,8 @@ class _Inference:
         self._earlier_types: list[tuple[_Place, Attribute]] = []
         self._following: set[Operation] = set()
         """The calls and returns that take their operands in any type."""
+        self._assumed: dict[Operation, list[Shape]] = {}
+        """Of each branch and loop. Starting anew would double the time with each nested loop."""
         self._fixed = {
             function
             for function in self._calls.functions.values()
@@ -166,6 +168,7 @@ class _Inference:
                 yield from self._sweep(region.block)
             return
         assumed = [_common_shape(flow, among=op) for flow in op.flows(blocks)]
+        assumed = list(map(shapes.join, assumed, self._assumed.get(op, assumed)))
         while True:
             mark = len(self._earlier_types), len(self._visited)
             yield from self._sweep_assuming(op, blocks, assumed)
@@ -174,7 +177,7 @@ class _Inference:
             if widened == assumed:
                 break
             self._take_back(*mark)
-            assumed = widened
+            assumed = self._assumed[op] = widened
         for flow, shape in zip(op.flows(blocks), found, strict=True):
             results = [value for value in flow.values if value.owner is op]
             with declining(op):

@@ -68,3 +68,22 @@ def test_a_loop_that_does_not_end_is_stopped(monkeypatch):
     assert conv_opt.evaluate(module, 0) == [0]
     with pytest.raises(conv_opt.CompileError, match="still running after 50 turns"):
         conv_opt.evaluate(module, 1)
+
+
+def test_shapes_of_deeply_nested_loops_that_each_grow_a_tensor():
+    """If each loop started anew, the innermost body would be swept 2**30 times."""
+    body = '%y30 = "tf.ConcatV2"(%a29, %a29, %axis) : (!t, !t, tensor<i32>) -> !t'
+    for n in reversed(range(30)):
+        body = f"""%y{n} = "tf.WhileRegion"(%x) <{{is_stateless = true, shape_invariant}}> ({{
+          ^test(%c{n}: !t): "tf.Yield"(%go) : (tensor<i1>) -> ()
+        }}, {{
+          ^turn(%a{n}: !t): {body} "tf.Yield"(%y{n + 1}) : (!t) -> ()
+        }}) : (tensor<2x3xf32>) -> !t"""
+    module = conv_opt.parse(f"""!t = tensor<?x?xf32>
+    func.func @main(%x: tensor<2x3xf32>, %go: tensor<i1>) -> !t {{
+      %axis = "tf.Const"() <{{value = dense<0> : tensor<i32>}}> : () -> tensor<i32>
+      {body}
+      return %y0 : !t
+    }}""")
+    conv_opt.run_passes(module, "tf-shape-inference")
+    assert str(module.ops.first.function_type.outputs.data[0]) == "tensor<?x3xf32>"
