@@ -1,8 +1,8 @@
 """Following a variable's handle to the ops that use it, and reading a constant in its place."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i1
+from xdsl.dialects.builtin import ModuleOp, i1
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
@@ -17,8 +17,11 @@ from conv_opt.ir.walking import block_of, ops_of
 from conv_opt.passes.general.inline import inline_call
 from conv_opt.passes.general.symbol_dce import erase_unreachable_functions
 from conv_opt.passes.normalize.to_regions import use_regions
+from conv_opt.passes.normalize.variables.accesses import on_values
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import erase, replace, replace_uses, retype
+
+_IS_INITIALIZED = "tf.VarIsInitializedOp"
 
 
 def expose_accesses(module: ModuleOp, functions: Sequence[FuncOp]) -> None:
@@ -57,24 +60,10 @@ def _inline_users_of_handles(
     return found
 
 
-def _gather(build: Builder, op: Operation, value: SSAValue) -> SSAValue:
-    given = op.get_attr_or_prop("batch_dims")
-    count = given.value.data if isinstance(given, IntegerAttr) else 0
-    axis, type = build.scalar(count), op.result_types[0]
-    return build(tf.GatherV2Op, value, op.operands[1], axis, batch_dims=count, type=type)
-
-
-_READS: dict[tuple[str, int], Callable[[Builder, Operation, SSAValue], SSAValue]] = {
-    ("tf.ReadVariableOp", 1): lambda build, op, value: value,
-    ("tf.ResourceGather", 2): _gather,
-    ("tf.VariableShape", 1): lambda b, op, value: b(tf.ShapeOp, value, type=op.result_types[0]),
-    ("tf.VarIsInitializedOp", 1): lambda build, op, value: build.scalar(True, i1),
-}
-"""By an op's name and its number of operands: its result, given the variable's value."""
-
-
-def _kind(op: Operation) -> tuple[str, int]:
-    return op_name(op), len(op.operands)
+def _only_reads(op: Operation) -> bool:
+    if op_name(op) == _IS_INITIALIZED:
+        return len(op.operands) == len(op.results) == 1
+    return isinstance(op, tf.VariableReadOp)
 
 
 def _users(handle: SSAValue) -> tuple[list[Operation], list[tuple[Operation, int]]]:
@@ -97,14 +86,12 @@ def require_only_reads(handle: SSAValue, value: Elements) -> None:
     """Raises Declined unless `read_constant` can do without this argument."""
     read = [handle] if not is_resource(handle) else []
     for op in _users(handle)[0] if is_resource(handle) else ():
-        if (
-            _kind(op) not in _READS
-            or len(op.results) != 1
-            or any(map(is_resource, op.operands[1:]))
-        ):
+        if not _only_reads(op):
             raise Declined(f"stays a variable: {op_name(op)} may write it")
         if isinstance(op, tf.ReadVariableOp):
             read.append(op.output)
+        elif isinstance(op, tf.ResourceGatherOp):
+            op.infer()
     if not all_compatible([each.type for each in read], [value.type] * len(read)):
         raise Declined("stays a variable: it is read as another type than its value has")
 
@@ -122,7 +109,9 @@ def read_constant(handle: SSAValue, value: Elements) -> None:
     users, copies = _users(handle)
     for op in users:
         build = Builder(op, dialect="tf")
-        replace(op, [build.as_type(_READS[_kind(op)](build, op, constant), op.result_types[0])])
+        is_read = isinstance(op, tf.VariableReadOp)
+        [new] = on_values(op, [constant], build) if is_read else [build.scalar(True, i1)]
+        replace(op, [build.as_type(new, op.result_types[0])])
     for op, index in reversed(copies):
         if len(op.results) == 1:
             erase(op)

@@ -88,3 +88,17 @@ def test_conv_run_takes_the_stored_values(tmp_path):
     assert run.run([str(source), "-o", str(tmp_path / "out.npz")]) == 0
     y, total = np.load(tmp_path / "out.npz").values()
     np.testing.assert_allclose(y, (total - [10, 20]) * [2, 3] + [10, 20], rtol=1e-5)
+
+
+def test_a_gather_that_tensorflow_refuses_is_not_frozen_into_one_that_runs():
+    module = conv_opt.parse("""!t = tensor<2x2xf32>
+    !v = tensor<!tf_type.resource<!t>>
+    module attributes {tf_saved_model.semantics} {
+      "tf_saved_model.global_tensor"() <{sym_name = "w", type = !t, value = dense<1.0> : !t}>
+        : () -> ()
+      func.func @main(%i: tensor<2x2xi32>, %v: !v {tf_saved_model.bound_input = @w}) -> !t {
+        %0 = "tf.ResourceGather"(%v, %i) <{batch_dims = -1 : i64}> : (!v, tensor<2x2xi32>) -> !t
+        return %0 : !t
+      }
+    }""")
+    assert "ResourceGather" in conv_opt.to_text(conv_opt.run_passes(module, "to-nchw"))
