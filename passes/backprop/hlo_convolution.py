@@ -151,8 +151,8 @@ class _Lowering:
         sizes = [entry if size is None else size for size, entry in known]
         starts = [before for before, _ in self.build.window_pads(self.conv.window, sizes)]
         limits = [start + size for start, size in zip(starts, sizes, strict=True)]
-        whole = self.build.dims(padded)
-        ends = layout.arrange(whole[layout.batch], limits, whole[layout.channel])
+        dims = self.build.dims(padded)
+        ends = layout.arrange(dims[layout.batch], limits, dims[layout.channel])
         return self.build.slice(padded, layout.arrange(0, starts, 0), ends)
 
     def _groups_to_inputs(self, filter: SSAValue) -> SSAValue:

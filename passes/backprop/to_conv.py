@@ -30,6 +30,7 @@ from conv_opt.passes.general.shape_inference import infer_shapes
 from conv_opt.passes.job import Job
 from conv_opt.passes.normalize.steps import NORMALIZE
 from conv_opt.rewrite.builder import Builder
+from conv_opt.rewrite.control_flow import behind_copies
 from conv_opt.rewrite.editing import replace_value, retype, set_operand
 from conv_opt.rewrite.pattern import Pattern, apply_patterns
 from conv_opt.rewrite.steps import Step
@@ -191,7 +192,5 @@ def fold_rearrangements(ops: Sequence[Operation]) -> None:
 
 def _behind_identities(filter: SSAValue) -> SSAValue:
     """Frozen graphs read their weights through Identity."""
-    source = filter
-    while isinstance(source.owner, tf.IdentityOp):
-        source = source.owner.operands[0]
+    source = behind_copies(filter)
     return source if constant_attr(source) is not None and source.type == filter.type else filter

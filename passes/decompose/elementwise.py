@@ -5,8 +5,7 @@ from collections.abc import Callable
 from functools import reduce
 from math import inf
 
-from xdsl.dialects.builtin import i1, i64
-from xdsl.dialects.builtin import i32
+from xdsl.dialects.builtin import i1, i32, i64
 from xdsl.ir import Operation
 
 from conv_opt.dialects import tf

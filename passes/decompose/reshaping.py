@@ -66,10 +66,10 @@ def mirror_pad_gradient(op: tf.MirrorPadGradOp, x: Tensor, paddings: Tensor) -> 
     """Along each axis, [a, x, b]  =>  x + pad(reverse(a)) + pad(reverse(b))"""
     x, edge = x.widened(), int(op.mode == "REFLECT")
     for axis, (before, after) in enumerate(tf.pairs(paddings.entries())):
-        whole, size = x, x.dims[axis] - before - after
-        x = whole.slice_axis(axis, before, before + size)
+        padded, size = x, x.dims[axis] - before - after
+        x = padded.slice_axis(axis, before, before + size)
         for start, width, at in ((0, before, edge), (before + size, after, size - edge - after)):
-            for border in _mirrored(whole, axis, start, width):
+            for border in _mirrored(padded, axis, start, width):
                 x += border.pad_axis(axis, at, size - at - width).declare(x.dims)
     return x
 

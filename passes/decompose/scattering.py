@@ -97,11 +97,13 @@ def stitch(op: tf.DynamicStitchOp, *operands: Tensor) -> Tensor:
     if (known := op.known_indices()) is None:
         if not (length := (shape_of(op.result) or ())[:1]) or not is_static(length):
             raise Declined("the size of its result is not known, and depends on its indices")
-        whole = data[0].full(0, dims := (*length, *row))
+        stitched = data[0].full(0, dims := (*length, *row))
         for index, count, part in zip(indices, counts, parts, strict=True):
             column = index.reshape((count, 1))
-            whole = whole.apply(tf.TensorScatterUpdateOp, column, part, type=whole.value.type)
-        return whole.declare(dims)
+            stitched = stitched.apply(
+                tf.TensorScatterUpdateOp, column, part, type=stitched.value.type
+            )
+        return stitched.declare(dims)
     source = {place: position for position, place in enumerate(known)}
     if (length := max(known, default=-1) + 1) > MAX_ELEMENTS >> 6:
         raise Declined("has an index that is too large")

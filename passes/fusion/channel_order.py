@@ -9,12 +9,11 @@ from conv_opt.analysis.sizes import SizeAnalysis, static_int, static_ints
 from conv_opt.dialects import tf
 from conv_opt.ir import shapes
 from conv_opt.ir.constants import constant_of
-from conv_opt.ir.dense import Elements
 from conv_opt.ir.layout import inverse, is_permutation
-from conv_opt.ir.tensors import element_of, rank_of, scalar_in, shape_of
+from conv_opt.ir.tensors import rank_of, scalar_in, shape_of
 from conv_opt.lazy import np
+from conv_opt.passes.fusion.weights import ChannelWeights
 from conv_opt.rewrite.builder import Builder
-from conv_opt.rewrite.editing import set_operand
 from conv_opt.rewrite.pattern import Pattern
 
 _MAX_OPS = 16
@@ -27,15 +26,6 @@ class _Reordering(NamedTuple):
     x: SSAValue
     axis: int
     order: tuple[int, ...]
-
-
-class _Weights(NamedTuple):
-    """A constant operand that has a row for each channel."""
-
-    user: Operation
-    operand: int
-    elements: Elements
-    axis: int
 
 
 class FoldChannelOrder(Pattern):
@@ -55,10 +45,8 @@ class FoldChannelOrder(Pattern):
             weights, order = _weights_after(op.result, found.axis), inverse(order)
         if weights is None or any(w.elements.shape[w.axis] != len(order) for w in weights):
             return None
-        for user, operand, elements, axis in weights:
-            if not elements.is_splat:
-                rows, aside = elements.array().take(order, axis), Builder(user, dialect="tf")
-                set_operand(user, operand, aside.array(rows, element_of(elements.type)))
+        for each in weights:
+            each.reorder(order, "tf")
         return found.x
 
 
@@ -87,16 +75,16 @@ def _shuffle(op: tf.ReshapeOp) -> _Reordering | None:
     parts, pair = dims(split.result), shapes.ranked(shape_of(split.result), len(p))[axis : axis + 2]
     if not shapes.is_static(pair):
         return None
-    whole = (*parts[:axis], prod(pair), *parts[axis + 2 :])
-    if not dims(split.tensor) == dims(op.result) == whole:
+    joined = (*parts[:axis], prod(pair), *parts[axis + 2 :])
+    if not dims(split.tensor) == dims(op.result) == joined:
         return None
     order = np.arange(prod(pair)).reshape(pair).T.ravel().tolist()
     return _Reordering(split.tensor, axis, tuple(order))
 
 
-def _weights_before(x: SSAValue, axis: int) -> list[_Weights] | None:
+def _weights_before(x: SSAValue, axis: int) -> list[ChannelWeights] | None:
     """Up to the layer that makes `x`, if nothing else sees its channels."""
-    found: list[_Weights] = []
+    found: list[ChannelWeights] = []
     for _ in range(_MAX_OPS):
         if not x.has_one_use() or not isinstance(op := x.owner, Operation):
             return None
@@ -108,9 +96,9 @@ def _weights_before(x: SSAValue, axis: int) -> list[_Weights] | None:
     return None
 
 
-def _weights_after(y: SSAValue, axis: int) -> list[_Weights] | None:
+def _weights_after(y: SSAValue, axis: int) -> list[ChannelWeights] | None:
     """Down to the layers that take `y` in."""
-    values, found = [y], list[_Weights]()
+    values, found = [y], list[ChannelWeights]()
     for value in values:
         for use in value.uses:
             if use.index or len(values) > _MAX_OPS:
@@ -125,14 +113,14 @@ def _weights_after(y: SSAValue, axis: int) -> list[_Weights] | None:
     return found
 
 
-def _mixing_filter(op: Operation, axis: int, side: int) -> _Weights | None:
+def _mixing_filter(op: Operation, axis: int, side: int) -> ChannelWeights | None:
     if not isinstance(op, tf.Conv2DOp) or not (filter := constant_of(op.filter)):
         return None
     fits = op.layout.channel == axis and op.geometry.groups == 1
-    return _Weights(op, 1, filter, side) if fits else None
+    return ChannelWeights(op, 1, filter, side) if fits else None
 
 
-def _per_channel(op: Operation, axis: int) -> list[_Weights] | None:
+def _per_channel(op: Operation, axis: int) -> list[ChannelWeights] | None:
     """The weights of an op that treats each channel of its first operand by itself."""
     constants = list(map(constant_of, op.operands[1:]))
     if len(op.results) != 1 or not all(constants) or scalar_in(op.results[0]) is None:
@@ -140,12 +128,12 @@ def _per_channel(op: Operation, axis: int) -> list[_Weights] | None:
     given = [(index, each) for index, each in enumerate(constants, 1) if each]
     if isinstance(op, tf.DepthwiseConv2dNativeOp):
         fits = op.layout.channel == axis and given[0][1].shape[3:] == (1,)
-        return [_Weights(op, *given[0], 2)] if fits else None
+        return [ChannelWeights(op, *given[0], 2)] if fits else None
     if isinstance(op, tf.BiasAddOp):
-        return [_Weights(op, *given[0], 0)] if op.channel_axis(4) == axis else None
+        return [ChannelWeights(op, *given[0], 0)] if op.channel_axis(4) == axis else None
     if isinstance(op, tf.PadOp):
         return [] if (pads := op.zero_pads()) and pads[axis] == (0, 0) else None
     if not isinstance(op, tf.UnaryOp | tf.BinaryOp) or op.result.type != op.operands[0].type:
         return None
     places = [(index, each, axis - 4 + len(each.shape)) for index, each in given]
-    return [_Weights(op, *row) for row in places if row[2] >= 0 and row[1].shape[row[2]] != 1]
+    return [ChannelWeights(op, *row) for row in places if row[2] >= 0 and row[1].shape[row[2]] != 1]

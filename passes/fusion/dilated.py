@@ -1,4 +1,4 @@
-"""-tfl-identify-dilated-conv: SpaceToBatchND, convolution, BatchToSpaceND as one convolution."""
+"""SpaceToBatchND, convolution, BatchToSpaceND as one convolution."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar, cast

@@ -1,9 +1,12 @@
-"""Where a layer keeps the weights of each output channel, and how to scale them."""
+"""Where a layer keeps the weights of each output channel, and how to scale or reorder them."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
+
+from xdsl.ir import Operation
 
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import quantization
@@ -16,7 +19,7 @@ from conv_opt.ir.scalars import Scalar
 from conv_opt.ir.tensors import element_of, shape_of, with_element
 from conv_opt.lazy import Array, np
 from conv_opt.rewrite.builder import Builder
-from conv_opt.rewrite.editing import erase_if_dead
+from conv_opt.rewrite.editing import erase_if_dead, set_operand
 
 MAX_EXPANDED = 1 << 22
 """A splat filter may become an ordinary one of up to this many elements."""
@@ -39,6 +42,22 @@ class _Split(NamedTuple):
         if not per_channel.ndim:
             return per_channel
         return per_channel.reshape(self.groups, self.per_group).T[:, :, None]
+
+
+class ChannelWeights(NamedTuple):
+    """A constant operand that has a row for each channel, along `axis`."""
+
+    user: Operation
+    operand: int
+    elements: Elements
+    axis: int
+
+    def reorder(self, order: Sequence[int], dialect: str) -> None:
+        """Row i becomes what row `order[i]` was. The constant's other users keep the old one."""
+        if not self.elements.is_splat:
+            rows = self.elements.array().take(order, self.axis)
+            new = Builder(self.user, dialect=dialect).array(rows, element_of(self.elements.type))
+            set_operand(self.user, self.operand, new)
 
 
 def output_channels(layer: LayerInterface) -> Channels:

@@ -54,8 +54,7 @@ class Inline(ModulePass):
             _run(pipeline, function)
         for module in all_modules(op):
             calls = CallGraph(module)
-            _refuse_recursion(calls)
-            _check_growth(calls)
+            _require_bounded(calls)
             # From the top down: filling functions that are about to go would take quadratic time.
             for function in reachable_functions(module):
                 if inline_into(function, calls.functions, self.inlining_threshold):
@@ -68,14 +67,11 @@ def _run(pipeline: list[FunctionPass], function: FuncOp) -> None:
         step.apply_to_function(function)
 
 
-def _refuse_recursion(calls: CallGraph) -> None:
+def _require_bounded(calls: CallGraph) -> None:
     for callee, caller in calls.recursive.items():
         name = callee.sym_name.data
         call = next(op for op in ops_of(caller) if name in functions_run_by(op))
         raise op_error(call, f"cannot be inlined: @{name} is recursive")
-
-
-def _check_growth(calls: CallGraph) -> None:
     growth = 0
     for function, behind in calls.ops_behind_calls.items():
         growth += behind if is_public(function) else 0
@@ -86,8 +82,7 @@ def _check_growth(calls: CallGraph) -> None:
 def inline_all(module: ModuleOp) -> None:
     """For a back end that has no calls, so even those that are marked to stay."""
     calls = CallGraph(module)
-    _refuse_recursion(calls)
-    _check_growth(calls)
+    _require_bounded(calls)
     inline_reachable(calls, forced=True)
 
 
@@ -161,15 +156,17 @@ def _is_marked_to_stay(call: Operation, callee: FuncOp) -> bool:
     return str(callee.attributes.get("tf._noinline")) == "true"
 
 
+def fits_signature(call: Operation, callee: FuncOp) -> bool:
+    given, signature = (*call.operand_types, *call.result_types), callee.function_type
+    return all_compatible(given, (*signature.inputs, *signature.outputs))
+
+
 def _inlinable_body(call: Operation, callee: FuncOp, forced: bool) -> Block:
     if (body := body_of(callee)) is None:
         raise Declined("not inlined: its function has no body, or has branches")
     if not forced and _is_marked_to_stay(call, callee):
         raise Declined("not inlined: it is marked so")
-    signature = callee.function_type
-    if not all_compatible(
-        (*call.operand_types, *call.result_types), (*signature.inputs, *signature.outputs)
-    ):
+    if not fits_signature(call, callee):
         raise Declined("not inlined: its types don't fit its function's")
     return body
 

@@ -25,7 +25,10 @@ def _is_half(value: SSAValue) -> bool:
 
 
 def widen_floats(function: FuncOp) -> None:
-    """Keeps the types of the arguments and results. In between, values are no longer rounded."""
+    """Neg(Exp(x)) in f16    =>    Cast(Neg(Exp(Cast(x)))), in f32 between the casts
+
+    Keeps the types of the arguments and results. In between, values are no longer rounded.
+    """
     ops = [op for op in ops_of(function) if not isinstance(op, Dequantize)]
     halves = [op for op in ops if any(map(_is_half, (*inputs_of(op), *op.results)))]
     computing = [op for op in halves if op.results and op.name not in CASTS]

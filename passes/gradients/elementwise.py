@@ -43,10 +43,10 @@ def _with_result(formula: Callable[..., Tensor]) -> OperandRule:
 
 def _broadcasting(*formulas: Callable[..., Tensor] | None) -> Rule:
     """Each formula gives a gradient of the result's shape."""
-    whole = per_operand(*(formula and _with_result(formula) for formula in formulas))
+    unsummed = per_operand(*(formula and _with_result(formula) for formula in formulas))
 
     def rule(op: Operation, dys: Gradients, wanted: Sequence[bool], *operands: Tensor) -> Gradients:
-        pairs = zip(whole(op, dys, wanted, *operands), operands, strict=True)
+        pairs = zip(unsummed(op, dys, wanted, *operands), operands, strict=True)
         return [None if dx is None else unbroadcast(dx, x, op.operands) for dx, x in pairs]
 
     return rule

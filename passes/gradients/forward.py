@@ -11,7 +11,6 @@ from conv_opt.diagnostics import CompileError, Diagnostic, op_error
 from conv_opt.dialects import tf
 from conv_opt.dialects.composite.op import CompositeOp
 from conv_opt.ir import shapes
-from conv_opt.ir.compatibility import all_compatible
 from conv_opt.ir.locations import position_of
 from conv_opt.ir.op import TensorOp
 from conv_opt.ir.shapes import ShapeError
@@ -19,6 +18,7 @@ from conv_opt.ir.symbols import body_of
 from conv_opt.ir.tensors import refined, shape_of
 from conv_opt.numerics.interpreter import MAX_CALL_DEPTH
 from conv_opt.passes.general.composites import expand
+from conv_opt.passes.general.inline import fits_signature
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import erase, retype
 
@@ -50,9 +50,7 @@ class Flattener:
     def _expandable_body(self, call: Operation) -> Block | None:
         if (callee := self._graph.callee(call)) is None or callee in self._graph.recursive:
             return None
-        given, signature = (*call.operand_types, *call.result_types), callee.function_type
-        fits = all_compatible(given, (*signature.inputs, *signature.outputs))
-        return body_of(callee) if fits else None
+        return body_of(callee) if fits_signature(call, callee) else None
 
     def _copy(self, body: Block, build: Builder, arguments: Sequence[SSAValue]) -> list[SSAValue]:
         values: dict[SSAValue, SSAValue] = {}

@@ -80,7 +80,7 @@ def tile(op: Operation, dy: Tensor, x: Tensor, multiples: Tensor) -> Tensor:
 
 def _unpad(op: Operation, dy: Tensor, x: Tensor, paddings: Tensor, *_: Tensor) -> Tensor:
     axes = list(zip(x.dims, dy.dims, tf.pairs(paddings.entries()), strict=True))
-    limits = [whole if pad == (0, 0) else pad[0] + size for size, whole, pad in axes]
+    limits = [padded if pad == (0, 0) else pad[0] + size for size, padded, pad in axes]
     return dy.slice([pad[0] for _, _, pad in axes], limits)
 
 
@@ -96,7 +96,7 @@ RULES.add({tf.PadOp: per_operand(_unpad), tf.PadV2Op: per_operand(_unpad, None, 
 @per_operand
 def slice_by_size(op: Operation, dy: Tensor, x: Tensor, begin: Tensor, sizes: Tensor) -> Tensor:
     axes = zip(x.dims, begin.entries(), sizes.entries(), dy.dims, strict=True)
-    return dy.pad([(at, 0 if n == -1 else whole - at - taken) for whole, at, n, taken in axes])
+    return dy.pad([(at, 0 if n == -1 else size - at - taken) for size, at, n, taken in axes])
 
 
 @RULES.of(tf.StridedSliceOp)
@@ -171,5 +171,5 @@ def split(
     first, *others = (zeros_like(y) if dy is None else dy for dy, y in pairs)
     if isinstance(op, tf.UnpackOp):
         return [first.apply(tf.PackOp, *others, axis=op.axis)]
-    whole = first.apply(tf.ConcatV2Op, *others, op.split_dim) if others else first
-    return [*[None] * op.MAIN, whole]
+    joined = first.apply(tf.ConcatV2Op, *others, op.split_dim) if others else first
+    return [*[None] * op.MAIN, joined]

@@ -92,8 +92,8 @@ def cross_entropy(
     dy = -_loss_gradient(dys)
     features, labels = (x.apply(tf.BroadcastToOp, sizes_of(x.of(op.backprop))) for x in operands)
     logs = features.apply(tf.LogSoftmaxOp)
-    whole = (_through_log_softmax(logs, dy * labels), dy * logs)
-    return [unbroadcast(dx, x, op.operands) for dx, x in zip(whole, operands, strict=True)]
+    gradients = (_through_log_softmax(logs, dy * labels), dy * logs)
+    return [unbroadcast(dx, x, op.operands) for dx, x in zip(gradients, operands, strict=True)]
 
 
 @RULES.of(tf.SparseSoftmaxCrossEntropyWithLogitsOp)

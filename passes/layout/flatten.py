@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from math import prod
-from typing import NamedTuple
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
@@ -23,8 +22,9 @@ from conv_opt.ir.permuting import (
     permutation_of,
 )
 from conv_opt.ir.symbols import body_of, callee_of
-from conv_opt.ir.tensors import element_of, rank_of, scalar_in, shape_of
+from conv_opt.ir.tensors import rank_of, scalar_in, shape_of
 from conv_opt.lazy import np
+from conv_opt.passes.fusion.weights import ChannelWeights
 from conv_opt.passes.layout.editing import viewed_constant
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.control_flow import behind_copies
@@ -33,14 +33,6 @@ from conv_opt.rewrite.pattern import Pattern
 
 _MAX_OPS = 16
 """How many element-wise ops may stand between the Flatten and its dense layers."""
-
-
-class _Weights(NamedTuple):
-    user: Operation
-    operand: int
-    elements: Elements
-    axis: int
-    """The one that meets the flattened features."""
 
 
 @dataclass
@@ -65,14 +57,11 @@ class FoldFlattenedTranspose(Pattern):
             return
         if (rows := _row_order(shape, p, features.pop())) is None:
             return
-        for user, operand, elements, axis in found:
-            if not elements.is_splat:
-                array = elements.array().take(rows, axis)
-                aside = Builder(user, dialect=build.dialect)
-                set_operand(user, operand, aside.array(array, element_of(elements.type)))
+        for weights in found:
+            weights.reorder(rows, build.dialect)
         set_operand(op, 0, transpose.operands[0])
 
-    def _dense_layers(self, flat: SSAValue) -> Iterator[_Weights | None]:
+    def _dense_layers(self, flat: SSAValue) -> Iterator[ChannelWeights | None]:
         """None stands for any other user that minds the order of the features."""
         values = [flat]
         for value in values:
@@ -83,7 +72,7 @@ class FoldFlattenedTranspose(Pattern):
                 elif not isinstance(op, SizeQueryInterface):
                     yield self._weights(op, use.index)
 
-    def _weights(self, op: Operation, index: int) -> _Weights | None:
+    def _weights(self, op: Operation, index: int) -> ChannelWeights | None:
         """Of a matrix product, or of a call that only hands two of its operands to one."""
         product, input, operand = op, op.operands[index], 1
         if (callee := self.functions.get(callee_of(op) or "")) and (body := body_of(callee)):
@@ -101,16 +90,16 @@ class FoldFlattenedTranspose(Pattern):
             return None
         elements = _constant_behind(op.operands[operand])
         fits = elements is not None and len(elements.shape) == rank_of(product.operands[1])
-        return _Weights(op, operand, elements, axes[1]) if elements and fits else None
+        return ChannelWeights(op, operand, elements, axes[1]) if elements and fits else None
 
 
 def _treats_all_alike(op: Operation, x: SSAValue) -> bool:
     if len(op.results) != 1 or not is_pure(op) or shape_of(op.results[0]) != shape_of(x):
         return False
     others = [compact_constant(value) for value in op.operands if value is not x]
-    plain = isinstance(op, ElementwiseInterface) and scalar_in(op.results[0]) is not None
+    elementwise = isinstance(op, ElementwiseInterface) and scalar_in(op.results[0]) is not None
     copies = behind_copies(op.results[0]) is behind_copies(x)
-    return copies or (plain and all(constant and constant.is_splat for constant in others))
+    return copies or (elementwise and all(constant and constant.is_splat for constant in others))
 
 
 def _constant_behind(value: SSAValue) -> Elements | None:

@@ -64,7 +64,7 @@ def _own_view(end: Endpoint) -> View:
 class _Rewriter:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        self._culprits = Causes(graph)
+        self._causes = Causes(graph)
         self._pool: Pool = {}
         self._replaced: list[SSAValue] = []
         self._queries: list[tuple[Endpoint, SSAValue, Permutation]] = []
@@ -155,7 +155,7 @@ class _Rewriter:
         users = [
             e for e in tensor.ends[1:] if axes.memory_order(tensor.shape, e.final_form) == order
         ]
-        culprit, reason = self._culprits.explain([*users, tensor.ends[0]])
+        cause, reason = self._causes.explain([*users, tensor.ends[0]])
         old = end.value.owner
         is_direct = (
             isinstance(old, TransposeInterface)
@@ -165,7 +165,7 @@ class _Rewriter:
         if is_direct and is_identity(given) and form == end.form:
             value = end.value
         else:
-            build.location = culprit.location if culprit else build.location
+            build.location = cause.location if cause else build.location
             value = build.transpose(root, axes.without_new_axes(axes.relative(given, form)))
             if shape_of(end.value) is None:
                 value = retype(value, with_shape(value, None))

@@ -33,6 +33,8 @@ from conv_opt.passes.layout.graph import Boundary, Choice, Endpoint, Graph, Tens
 
 @dataclass(slots=True)
 class _Candidate:
+    """An end that may choose between two forms of its tensor."""
+
     end: Endpoint
     preferred: Permutation
     other: Permutation
@@ -99,9 +101,9 @@ class _Spreader:
     def run(self) -> None:
         direct, reshaped, reordered = self._candidates
         while queue := direct or reshaped or reordered:
-            offer = queue.popleft()
-            if offer.end.choice is None:
-                self._consider(offer)
+            candidate = queue.popleft()
+            if candidate.end.choice is None:
+                self._consider(candidate)
 
     def _offer(
         self, tensor: Tensor, preferred: Permutation, other: Permutation, priority: int
@@ -124,11 +126,11 @@ class _Spreader:
             preferred, other = (moved, kept) if choice.prefers_moving else (kept, moved)
             self._offer(end.tensor, preferred, other, priority)
 
-    def _consider(self, offer: _Candidate) -> None:
-        end = offer.end
+    def _consider(self, candidate: _Candidate) -> None:
+        end = candidate.end
         chooser = self.graph.chooser(end)
-        prefers_moving = end.form != offer.preferred
-        wanted = offer.preferred if prefers_moving else offer.other
+        prefers_moving = end.form != candidate.preferred
+        wanted = candidate.preferred if prefers_moving else candidate.other
         permutation = axes.without_new_axes(axes.relative(end.form, wanted))
         if chooser is None or chooser in self.graph.choices:
             return

@@ -240,11 +240,11 @@ def _check_head(op: Operation) -> None:
         raise Declined("not lifted: it has side effects, regions, or not exactly one result")
     if isinstance(op, tf.GatherV2Op) and constant_attr(op.params) is None:
         raise Declined("not lifted: it does not gather from a constant")
-    if isinstance(op, tf.EinsumOp) and not _is_plain_product(op.equation):
+    if isinstance(op, tf.EinsumOp) and not _is_matrix_product(op.equation):
         raise Declined("not lifted: its equation is not that of a matrix product")
 
 
-def _is_plain_product(equation: str) -> bool:
+def _is_matrix_product(equation: str) -> bool:
     """Whether the result has the batch axes, then the left operand's, then the right one's."""
     operands, _, result = equation.partition("->")
     left, comma, right = operands.partition(",")

@@ -90,8 +90,8 @@ def _self_contained(match: Match) -> list[Operation]:
 
 def _is_expanded(step: Step) -> bool:
     """Whether it fills a role, and is not simply the dialect's op for that."""
-    plain = len(step.ops) == 1 and isinstance(step.ops[0], tf.BiasAddOp | ActivationInterface)
-    return step.key.startswith("role.") and not plain
+    is_one_op = len(step.ops) == 1 and isinstance(step.ops[0], tf.BiasAddOp | ActivationInterface)
+    return step.key.startswith("role.") and not is_one_op
 
 
 def _argument_slots(ops: list[Operation]) -> list[tuple[Operation, int]]:

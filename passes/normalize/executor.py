@@ -1,4 +1,4 @@
-"""-tf-executor-graph-pruning and -tf-executor-to-functional-conversion"""
+"""Pruning a `tf_executor.graph`, and putting its ops in its place."""
 
 from collections.abc import Collection
 
@@ -14,7 +14,7 @@ from conv_opt.rewrite.editing import erase, move, replace, replace_uses
 
 
 def remove_graphs(function: FuncOp) -> bool:
-    """Both passes, as the jobs need them. Returns whether the function had a graph."""
+    """Returns whether the function had a graph."""
     graphs = graphs_in(function)
     for graph in graphs:
         if says_what_it_fetches(function):

@@ -77,9 +77,11 @@ class Diagram:
         value, box = inputs[0], self._box_of.get(inputs[0])
         if box is None or not box.ops or len(box.ops[-1].results) != 1:
             return None
-        plain = not kinds.is_transpose(box.ops[0]) and callee_of(box.ops[0]) is None
+        can_grow = not kinds.is_transpose(box.ops[0]) and callee_of(box.ops[0]) is None
         only_user = all(use.operation is op for use in value.uses)
-        return box if plain and only_user and shape_of(value) == shape_of(op.results[0]) else None
+        return (
+            box if can_grow and only_user and shape_of(value) == shape_of(op.results[0]) else None
+        )
 
 
 def _is_elementwise(op: Operation) -> bool:

@@ -1,4 +1,4 @@
-"""-tf-promote-resources-to-args, and the same for the jobs that need values."""
+"""Turning the variables of entry functions into arguments and results."""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -18,6 +18,7 @@ from conv_opt.ir.tensors import refined
 from conv_opt.ir.variables import ALIASING_OUTPUT, RESOURCE_NAME
 from conv_opt.ir.walking import enclosing_function
 from conv_opt.passes.general.clusters import is_cluster
+from conv_opt.passes.general.symbol_dce import erase_uncalled
 from conv_opt.passes.normalize.steps import normalize
 from conv_opt.passes.normalize.variables import inlining
 from conv_opt.passes.normalize.variables.clusters import (
@@ -53,10 +54,11 @@ def promote(graph: CallGraph, entries: Sequence[FuncOp], as_tensorflow: bool) ->
         return []
     kept = {f for f in concerned if is_cluster(f) and f not in entries}
     clusters = [function for function in graph.callees_first if function in kept]
+    inlined = set(filter(graph.users, concerned - {*entries, *kept}))
     for function in (*clusters, *entries):
         inlining.inline_accesses(function, graph, concerned - kept)
         inlining.move_writes_out_of_conditions(function)
-    _erase_inlined(graph, concerned - {*entries, *clusters})
+    erase_uncalled(module, inlined)
     names = {function.sym_name.data for function in concerned}
     if clusters:
         names -= _promote_clusters(CallGraph(module), clusters, entries, names)
@@ -106,15 +108,6 @@ def _promote_clusters(
             _promote_function(cluster, variables, as_tensorflow=False)
             done.add(cluster.sym_name.data)
     return done
-
-
-def _erase_inlined(earlier: CallGraph, functions: set[FuncOp]) -> None:
-    module = earlier.module
-    graph = CallGraph(module)
-    for function in reversed(earlier.callees_first):
-        was_inlined = function in functions and earlier.users(function) and not is_public(function)
-        if was_inlined and not any(map(module.is_ancestor, graph.users(function))):
-            erase(function)
 
 
 def _promote_function(function: FuncOp, variables: Variables, as_tensorflow: bool) -> None:

@@ -174,7 +174,9 @@ class _Raising:
         *sizes, inputs, outputs = shape = cast(tuple[int, ...], shape_of(filter))
         window = self.general.window(self._shape(self.rhs))
         # TensorFlow takes a single channel for depthwise too.
-        depthwise = inputs == 1 and self._may_be_depthwise and (groups > 1 or _is_plain(window))
+        depthwise = (
+            inputs == 1 and self._may_be_depthwise and (groups > 1 or _suits_depthwise(window))
+        )
         if depthwise and groups > 1:
             filter = self._reshape(filter, shape := (*sizes, groups, outputs // groups))
         conv = Convolution(self.layout, window, self._shape(image), shape, depthwise)
@@ -206,7 +208,7 @@ class _Raising:
         groups, rank = general.feature_groups, len(sizes)
         if groups == 1:
             return conv, filter
-        if groups == inputs and self._may_be_depthwise and _is_plain(conv.window):
+        if groups == inputs and self._may_be_depthwise and _suits_depthwise(conv.window):
             return replace(conv, filter_shape=shape, depthwise=True), filter
         split = (*sizes, groups, inputs // groups, outputs)
         order = (*range(rank), rank + 1, rank, rank + 2)
@@ -235,7 +237,7 @@ class _Raising:
         return self.build(tf.ReshapeOp, value, constant, type=with_shape(value, shape))
 
 
-def _is_plain(window: Window) -> bool:
+def _suits_depthwise(window: Window) -> bool:
     """Whether TensorFlow's depthwise kernels take it."""
     return len(set(window.strides)) == 1 and max(window.dilations) == 1
 

@@ -115,7 +115,7 @@ def combine(build: FormulaBuilder, kind: str, *operands: SSAValue) -> SSAValue:
 
 
 @RULES.of(*_COUNTERPARTS)
-def _twin(op: Operation, build: FormulaBuilder) -> SSAValue:
+def _counterpart(op: Operation, build: FormulaBuilder) -> SSAValue:
     scalar = scalar_in(op.operands[-1])
     if scalar is None or scalar.kind == "complex":
         raise Declined("has complex or quantized elements")

@@ -1,4 +1,4 @@
-"""StableHLO's quantized ops, in the form that `passes.quantization.qdq` describes."""
+"""StableHLO's quantized ops, in the form that `passes.general.qdq` describes."""
 
 from xdsl.ir import Operation, SSAValue
 
