@@ -9,10 +9,11 @@ from typing import Any
 from xdsl.dialects.builtin import f32
 from xdsl.ir import Attribute
 
+from conv_opt.analysis.sizes import static_ints
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf, tfl
 from conv_opt.dialects.dynamic_range import DynamicQuantizeOp
-from conv_opt.dialects.formulas.rules import Formula
+from conv_opt.dialects.formulas.rules import Formula, Results
 from conv_opt.dialects.formulas.tensor import Tensor
 from conv_opt.dialects.quant.casts import uniform_type
 from conv_opt.ir.constants import constant_of
@@ -161,6 +162,15 @@ def l2_normalization(op: tfl.L2NormalizationOp, x: Tensor) -> Tensor:
 @RULES.of(tfl.DivOp)
 def divide(op: tfl.DivOp, x: Tensor, y: Tensor) -> Tensor:
     return x / y
+
+
+@RULES.of(tfl.RFFT2dOp)
+def spectrum(op: tfl.TFBasedOp, x: Tensor, lengths: Tensor) -> Results:
+    """LiteRT has no RFFT, so files hold it as the transform of a single row."""
+    known = static_ints(lengths.value)
+    if known and known[0] == 1 == x.dims[-2]:
+        return x.apply(tf.RFFTOp, known[1:], type=op.result.type)
+    return same_op(op, x, lengths)
 
 
 @RULES.of(tfl.NonMaxSuppressionV4Op)

@@ -44,7 +44,8 @@ _MIN_HALVED = 1024
 """Smaller constants may be ones that a runtime's rewrites must know, and save little."""
 
 
-def _has_nodes(type: UniformType) -> bool:
+def has_casts(type: UniformType) -> bool:
+    """Whether QuantizeLinear and DequantizeLinear take tensors of this type."""
     is_byte = type.storage_type in (i8, UI8)
     return is_byte and type.granularity != "block" and type.expressed_type == f32
 
@@ -59,7 +60,7 @@ def _cast(kind: str, x: Tensor, type: UniformType, element: Attribute) -> Tensor
 def _quantized(x: Tensor, type: UniformType, element: Attribute) -> Tensor:
     if uniform_type(x.value):
         x = x.of(qdq.dequantize(x.build, x.value))
-    if not _has_nodes(type):
+    if not has_casts(type):
         raise Declined("ONNX has no such quantized type")
     if type.storage_range != full_range(type.storage_type):
         x = rounding.clamped(x, type)
@@ -69,7 +70,7 @@ def _quantized(x: Tensor, type: UniformType, element: Attribute) -> Tensor:
 @RULES.of(Quantize)
 def quantize(op: Quantize, x: Tensor) -> Tensor:
     type = cast(UniformType, element_of(op.result))
-    if type.storage_type != i8 or not _has_nodes(type):
+    if type.storage_type != i8 or not has_casts(type):
         return _quantized(x, type, type)
     return converted(_other_sign(_quantized(x, type.with_storage(UI8), UI8)), type)
 
@@ -85,10 +86,7 @@ def dequantize(op: Dequantize, x: Tensor) -> Tensor:
     type, first = cast(UniformType, x.element), x.value.owner
     if (stored := stored_constant(x.value)) is not None:
         return _constant(x, stored, type)
-    if isinstance(first, Quantize) and not _has_nodes(type) and type.granularity != "block":
-        remark(op, "stays in float: ONNX has no such quantized type")
-        return rounding.rounded(x.of(first.operands[0]), type)
-    if not _has_nodes(type):
+    if not has_casts(type):
         raise Declined("ONNX has no such quantized type")
     if isinstance(first, Quantize):
         x = _quantized(x.of(first.operands[0]), type := type.with_storage(UI8), UI8)
@@ -99,7 +97,7 @@ def dequantize(op: Dequantize, x: Tensor) -> Tensor:
 
 def _constant(x: Tensor, stored: Array, type: UniformType) -> Tensor:
     is_bias = type.storage_type == i32 and not any(type.zero_points) and type.expressed_type == f32
-    if _has_nodes(type):
+    if has_casts(type):
         stored, type = stored.astype(np.int16) + 128 * type.is_signed, type.with_storage(UI8)
     elif not is_bias or type.granularity == "block":
         return x.build.tensor(arrays.dequantize(stored, type), type.expressed_type)

@@ -35,6 +35,7 @@ from conv_opt.passes.targets.onnx import arithmetic, layers, movement, quantized
 from conv_opt.passes.targets.onnx.fusion import FuseLayerNorm, activation_node
 from conv_opt.passes.targets.onnx.nodes import ELEMENTS, NoKernel
 from conv_opt.passes.targets.onnx.resizing import lower_resizes
+from conv_opt.passes.targets.rounding import RoundInFloats
 from conv_opt.rewrite.editing import erase_dead_ops
 from conv_opt.rewrite.pattern import apply_patterns
 from conv_opt.rewrite.rules import Rules
@@ -64,6 +65,7 @@ class ToONNX(Job):
             Step.of_patterns("fuse-layer-norms", FuseLayerNorm()),
             *simplify_layers(keep_activations=True),
             DECOMPOSE_BATCH_NORMS,
+            Step.of_patterns("expand-rounding", RoundInFloats("ONNX", quantized.has_casts)),
             # ONNX's takes any axis, so the layout can pass through it.
             _lower_early("lower-softmax", tf.LastAxisOp, arithmetic.softmax),
             Step.of_steps("to-nchw", layout_steps(channels_first=True)),

@@ -6,12 +6,12 @@ from xdsl.ir import Operation, SSAValue
 from conv_opt.diagnostics import Declined, remark
 from conv_opt.dialects import tfl
 from conv_opt.dialects.dynamic_range import DynamicQuantizeOp
-from conv_opt.dialects.formulas.builder import FormulaBuilder
 from conv_opt.dialects.quant import UniformType, arrays, full_range
 from conv_opt.dialects.quant.casts import Dequantize, QuantizationCast, Quantize, uniform_type
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.dense import DenseAttr
 from conv_opt.ir.tensors import element_of, with_element
+from conv_opt.passes.general import qdq
 from conv_opt.passes.targets import rounding
 from conv_opt.passes.targets.tflite.stored_weights import (
     dequantized,
@@ -35,28 +35,19 @@ def quantized(build: Builder, x: SSAValue, type: UniformType) -> SSAValue:
     return build(tfl.QuantizeOp, x, type=result, qtype=result)
 
 
-class ExpandRounding(Pattern):
-    """dcast(qcast(x))  =>  clip(Round(x / scale)) * scale, for a type that LiteRT cannot cast to
-
-    QUANTIZE also knows no narrower range than its integers', so such a range becomes a clip.
-    """
+class WidenRange(Pattern):
+    """dcast(qcast(x))  =>  dcast(qcast(clip(x))), as QUANTIZE fills its integers' whole range"""
 
     ROOT = Dequantize
 
     def rewrite(self, op: Dequantize, build: Builder) -> SSAValue | None:
-        first, type = op.operands[0].owner, uniform_type(op.operands[0])
-        if not isinstance(first, Quantize) or type is None or stored_in(op.operands[0]):
+        if not (found := rounding.rounding_in(op)):
             return None
-        x = FormulaBuilder(op).tensor(first.operands[0])
-        if has_casts(type) and type.storage_range == full_range(type.storage_type):
+        x, type = found
+        if not has_casts(type) or type.storage_range == full_range(type.storage_type):
             return None
-        if x.element != f32 or type.granularity == "block" or x.rank is None:
-            return None
-        if not has_casts(type):
-            remark(op, "stays in float: LiteRT has no such quantized type")
-            return rounding.rounded(x, type).value
         wide = UniformType.of(type.scales[0], type.zero_points[0], storage=type.storage_type)
-        return dequantized(x.build, quantized(x.build, rounding.clamped(x, type).value, wide))
+        return qdq.round_to(x.build, rounding.clamped(x, type).value, wide)
 
 
 class LowerCast(Legalization):

@@ -27,6 +27,7 @@ from conv_opt.passes.normalize.steps import RAISE_TFL
 from conv_opt.passes.targets.conditions import EXPAND_CONDITIONS
 from conv_opt.passes.targets.flatten import DROP_COPIES, SETTLE_SHAPES, flatten
 from conv_opt.passes.targets.leftovers import require_lowered
+from conv_opt.passes.targets.rounding import RoundInFloats
 from conv_opt.passes.targets.tflite import builtins, casts, control_flow, int8, integers, layers
 from conv_opt.passes.targets.tflite.activations import SHORTEN_ACTIVATIONS
 from conv_opt.passes.targets.tflite.flex import use_flex
@@ -54,6 +55,7 @@ class ToTFLite(Job):
 
     def steps(self) -> list[Step]:
         decompose = FoldConstants(), *_REARRANGE, Decompose(RULES, builtins.keeps)
+        rounding = RoundInFloats("LiteRT", casts.has_casts), casts.WidenRange()
         return [
             Step.of_patterns("keep-half-weights", KeepHalfWeights()),
             # Builtins stay as they are, so that a file that was read keeps its kernels.
@@ -64,6 +66,7 @@ class ToTFLite(Job):
             Step.of_patterns(
                 "use-l2-normalization", integers.UseL2Normalization(), among=_quantized
             ),
+            Step.of_patterns("expand-rounding", *rounding),
             TO_NHWC.only_if(_has_other_layouts),
             *SIMPLIFY_PRODUCTS,
             SHORTEN_ACTIVATIONS,
@@ -71,7 +74,6 @@ class ToTFLite(Job):
             DECOMPOSE_BATCH_NORMS,
             SETTLE_SHAPES,
             EXPAND_CONDITIONS,
-            Step.of_patterns("expand-rounding", casts.ExpandRounding()),
             Step.of_patterns("decompose", *decompose, recursive=True),
             CANONICALIZE,
             CSE,

@@ -15,11 +15,12 @@ from conv_opt.dialects.quant.casts import uniform_type
 from conv_opt.ir import shapes
 from conv_opt.ir.compatibility import all_compatible
 from conv_opt.ir.control_flow import terminator_of
-from conv_opt.ir.dense import DenseAttr, Elements
+from conv_opt.ir.dense import DenseAttr, Elements, elements_of
 from conv_opt.ir.interfaces import RearrangeInterface
 from conv_opt.ir.op import TensorOp, declared_properties
 from conv_opt.ir.shapes import require
 from conv_opt.ir.tensors import element_of, is_float, rank_of, shape_of, tensor_type, with_shape
+from conv_opt.lazy import np
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import retype
 from conv_opt.tools.formats.limits import require_sane
@@ -128,6 +129,7 @@ def _builtin(operator: Operator) -> list[SSAValue]:
         require(len(inputs) == count, f"needs {count} operands")
         if is_float(inputs[op_class.MAIN]):
             inputs[1] = _signed(operator.build, inputs[1])
+        inputs[-1] = _bias(operator.build, inputs[op_class.MAIN], inputs[1], inputs[-1])
     keys = declared_properties(op_class).keys()
     if "qtype" in keys:
         return operator.emit(op_class, *inputs, qtype=UnitAttr())
@@ -150,6 +152,24 @@ def _signed(build: Builder, filter: SSAValue) -> SSAValue:
         return filter
     elements = Elements.from_array(op.evaluate().view("int8"), i8)
     return constant(build, elements, UniformType.of(type.scales[0]))
+
+
+def _bias(build: Builder, x: SSAValue, filter: SSAValue, bias: SSAValue) -> SSAValue:
+    """An integer kernel adds it to its sums, whatever its own scale.
+
+    TensorFlow's converter lets layers with different scales share a bias.
+    """
+    op, own, (first, second) = bias.owner, uniform_type(bias), map(uniform_type, (x, filter))
+    if not (first and second and isinstance(op, tfl.PseudoConstOp | tfl.PseudoQConstOp)):
+        return bias
+    scales = np.maximum(np.multiply(first.scales[0], second.scales), np.finfo(np.float32).tiny)
+    elements = elements_of(op.value)
+    if elements is None or (own and np.allclose(own.scales, scales, rtol=1e-4, atol=0)):
+        return bias
+    axis, storage = 0 if scales.size > 1 else None, element_of(elements.type)
+    require(elements.scalar.is_integer, "needs a bias of integers")
+    type = UniformType.of(scales.squeeze(), axis=axis, storage=storage)
+    return constant(build, elements, type)
 
 
 def _reshape(operator: Operator) -> list[SSAValue]:

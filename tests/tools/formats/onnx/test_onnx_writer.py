@@ -193,3 +193,14 @@ def test_weights_for_onnx_have_seven_bits_and_a_sign(option, dtype, tmp_path):
 def test_rare_nodes_read_back(op):
     for case in cases(op, 3, ["i32"]):
         assert_right(case.module(), *map(np.asarray, case.inputs))
+
+
+def test_a_spectrum_that_comes_from_litert(tmp_path):
+    text = """func.func @main(%x: tensor<?x8xf32>) -> tensor<?x5xf32> {
+      %n = arith.constant dense<8> : tensor<1xi32>
+      %0 = "tf.RFFT"(%x, %n) : (tensor<?x8xf32>, tensor<1xi32>) -> tensor<?x5xcomplex<f32>>
+      %1 = "tf.ComplexAbs"(%0) : (tensor<?x5xcomplex<f32>>) -> tensor<?x5xf32>
+      return %1 : tensor<?x5xf32>
+    }"""
+    conv_opt.save(conv_opt.parse(text), path := tmp_path / "model.tflite")
+    assert_right(conv_opt.load(path), np.sin(np.arange(16, dtype=np.float32)).reshape(2, 8))

@@ -212,6 +212,17 @@ def test_an_embedding(load, table):
     assert_read(load, file.bytes(), np.int32([3, 1]))
 
 
+@pytest.mark.parametrize("scale", [None, 0.25, 4.0])
+def test_a_bias_counts_in_the_units_of_its_layers_sums(load, scale):
+    file = File()
+    x = file.tensor([1, 1, 2, 1], "int8", 0.5)
+    filter = file.constant(np.int8([1, -2]).reshape(2, 1, 1, 1), 0.5)
+    inputs = [x, filter, file.constant(np.int32([40, -60]), scale)]
+    y = file.tensor([1, 1, 2, 2], "int8", 0.25)
+    file.op("CONV_2D", inputs, y, "Conv2DOptions", strideW=1, strideH=1)
+    assert_read(load, file.bytes(), np.int8([3, -4]).reshape(1, 1, 2, 1))
+
+
 def unsigned_convolution():
     file = File()
     x = file.tensor([1, 4, 6, 3], "uint8", 0.1, 120)
