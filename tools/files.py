@@ -31,7 +31,7 @@ def is_pipe(name: str) -> bool:
 
 def require_other_file(source: str, target: str) -> None:
     with suppress(OSError):  # One of them does not exist.
-        if STDIO not in (source, target) and Path(target).samefile(source):
+        if source and STDIO not in (source, target) and Path(target).samefile(source):
             raise CompileError(f"-o would replace the input '{source}'")
 
 
@@ -48,6 +48,10 @@ def read_text(path: str) -> Bytes:
 
 
 def read_head(path: str) -> bytes:
+    """Nothing of a folder."""
+    with suppress(OSError):
+        if Path(path).is_dir():
+            return b""
     with _reading(path) as stream:
         return stream.read(1024)
 

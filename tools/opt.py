@@ -59,6 +59,8 @@ class _Driver:
             self.options.printing = replace(self.options.printing, debuginfo=True, local_scope=True)
         if read_as is not table.TEXT or self.format is not table.TEXT:
             files.require_other_file(path, self.target)
+        for each in self.passes:
+            files.require_other_file(getattr(each, "calibration", ""), self.target)
         is_suite = self.line.get("split-input-file") or self.line.get("verify-diagnostics")
         status = self._run_suite(path) if is_suite else self._run_model(path, read_as)
         if self.line.get("mlir-timing"):

@@ -19,6 +19,8 @@ _ALL = slice(None)
 def forward(conv: Convolution, image: Array, filter: Array) -> Array:
     padded, weights = _padded(conv, image), _split_filter(conv, filter)
     *sizes, groups, depth, width = weights.shape
+    if {*sizes, *conv.window.strides} == {1}:
+        return _joined(conv, _multiply(padded, weights.reshape(groups, depth, width)))
     outputs = _ints(conv.window.output_sizes(conv.input_sizes))
     elements = len(padded) * prod(outputs) * prod(sizes) * groups * depth
     # One pass over all taps is much faster than one for each.

@@ -185,7 +185,7 @@ def read(
     It is for the first list of inputs, unless it has `arg0`, `arg1`, ... for another.
     """
     path = os.path.expanduser(path)  # noqa: PTH111 - The shell leaves a ~ in a pass's options.
-    if names_images(path):
+    if data is None and names_images(path):
         if len(inputs := choices[0]) != 1:
             count = len(inputs)
             raise CompileError(f"'{path}' gives one input, but the model has {count}: use an .npz")

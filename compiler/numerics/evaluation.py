@@ -47,15 +47,16 @@ def evaluate_op(
     Without `has_shapes`, an element-wise op is given just some elements, in any shape.
     `run` runs the regions of a stock op.
     """
+    types = op.result_types
     try:
-        for type in op.result_types if has_shapes else ():
+        for type in types if has_shapes else ():
             check_size(shape_of(type))
         results = [_constant(op)] if is_constant(op) else _computed(op, operands, run)
         shapes.require(len(results) == len(op.results), f"it has {len(results)} results")
         for result in results:
             check_size(getattr(result, "shape", ()))
-        results = list(map(_rounded, results, op.result_types))
-        return conformed(op, results, op.result_types) if has_shapes else results
+        results = list(map(_rounded, results, types))
+        return conformed(op, results, types) if has_shapes else results
     except MemoryError:
         raise op_error(op, "is too large to evaluate: out of memory") from None
     except (ValueError, IndexError, TypeError, ArithmeticError) as error:

@@ -1,6 +1,7 @@
 """A folder of images as an array of samples."""
 
 import os
+import stat
 import tempfile
 import warnings
 import weakref
@@ -34,7 +35,10 @@ _IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.22
 
 
 def names_images(path: str) -> bool:
-    return Path(path).is_dir() or Path(path).suffix.lower() in (*SUFFIXES, *_UNREAD_SUFFIXES)
+    """Raises CompileError if there is nothing of that name."""
+    with reading(path):
+        is_folder = stat.S_ISDIR(Path(path).stat().st_mode)
+    return is_folder or Path(path).suffix.lower() in (*SUFFIXES, *_UNREAD_SUFFIXES)
 
 
 class Images:

@@ -85,8 +85,9 @@ def test_the_score_is_that_of_litert(io, command):
 
 
 @pytest.mark.parametrize("target", ["q.onnx", "q.tflite", "--to-stablehlo"])
-def test_integer_ports_in_another_layout(target, command):
-    command(opt, "m.mlir -o plain.mlir", quantize("io=uint8"))
+@pytest.mark.parametrize("io", ["uint8", "int8"])
+def test_integer_ports_in_another_layout(target, io, command):
+    command(opt, "m.mlir -o plain.mlir", quantize(f"io={io}"))
     expected = decibels(command(run, "m.mlir --compare plain.mlir --inputs x.npz")[1])
     job, name = (target, "q.mlir") if target.startswith("-") else ("", target)
     line = f"plain.mlir --to-nchw=signature=true {job} --verify-numerics -o {name}"
@@ -170,6 +171,17 @@ def test_results_replace_no_input(name, tmp_path):
     with pytest.raises(conv_opt.CompileError, match=f"-o would replace the input '{name}'"):
         run.run(["m.mlir", "--inputs", "x.npz", "-o", f"./{name}"])
     assert (tmp_path / name).read_bytes() == before
+
+
+def test_a_model_does_not_replace_its_samples():
+    with pytest.raises(conv_opt.CompileError, match=r"-o would replace the input 'x\.npz'"):
+        opt.run(["m.mlir", quantize(), "-o", "x.npz"])
+
+
+@pytest.mark.parametrize("line", ["{}", "m.mlir --inputs {}", "m.mlir --inputs {}.png"])
+def test_a_name_that_the_system_refuses(line, command):
+    status, text = command(run, line.format("a" * 300))
+    assert status == 1 and "File name too long" in text
 
 
 def test_a_missing_input_beside_an_old_output():

@@ -126,7 +126,7 @@ def identify(name: str) -> Format:
     if files.is_pipe(name):
         return TEXT
     path = Path(name)
-    head = b"" if path.is_dir() else files.read_head(name)
+    head = files.read_head(name)
     if path.suffix.lower() in TEXT.suffixes and not signatures.holds_bytecode(path, head):
         return TEXT
     for format in FORMATS:
