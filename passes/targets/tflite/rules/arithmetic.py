@@ -39,6 +39,11 @@ def _long_division(x: Tensor, y: Tensor, floors: bool) -> Tensor:
     return quotient
 
 
+@RULES.of(tf.RsqrtOp)
+def divide_by_root(op: tf.TFOp, x: Tensor) -> Tensor:
+    return 1 / x.sqrt()
+
+
 @RULES.of(tf.MaxOp, tf.MinOp, tf.UnsortedSegmentMaxOp, tf.UnsortedSegmentMinOp)
 def extreme_of_small_integers(op: tf.TFOp, x: Tensor, *others: Tensor) -> Tensor | None:
     """They are compared in i32, where the extreme of no elements is beyond their own range."""

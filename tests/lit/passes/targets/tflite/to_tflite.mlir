@@ -115,3 +115,17 @@ func.func @dense_on_pixels(%x: !x) -> tensor<1x1x1x2xf32> {
   %6 = "tf.Reshape"(%5, %pixel) : (tensor<1x2xf32>, tensor<4xi32>) -> tensor<1x1x1x2xf32>
   return %6 : tensor<1x1x1x2xf32>
 }
+
+// XNNPACK's rsqrt gives NaN for 0.
+// CHECK-LABEL: func.func @roots(
+// CHECK: %[[ROOT:.*]] = "tfl.sqrt"(%arg0)
+// CHECK-NEXT: tfl.div{{.*}}%[[ROOT]]
+// CHECK-NEXT: %[[SUM:.*]] = {{.*}}tfl.add
+// CHECK-NEXT: "tfl.rsqrt"(%[[SUM]])
+func.func @roots(%x: tensor<4xf32>) -> (tensor<4xf32>, tensor<4xf32>) {
+  %epsilon = arith.constant dense<1.0e-5> : tensor<f32>
+  %0 = "tf.Rsqrt"(%x) : (tensor<4xf32>) -> tensor<4xf32>
+  %1 = "tf.AddV2"(%x, %epsilon) : (tensor<4xf32>, tensor<f32>) -> tensor<4xf32>
+  %2 = "tf.Rsqrt"(%1) : (tensor<4xf32>) -> tensor<4xf32>
+  return %0, %2 : tensor<4xf32>, tensor<4xf32>
+}
