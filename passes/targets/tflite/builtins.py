@@ -12,7 +12,6 @@ from conv_opt.analysis.sizes import static_int, static_ints
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf, tfl
 from conv_opt.ir import shapes
-from conv_opt.ir.constants import constant_of
 from conv_opt.ir.op import TensorOp, declared_properties
 from conv_opt.ir.permuting import ranked_shape
 from conv_opt.ir.tensors import (
@@ -168,8 +167,6 @@ def keeps(op: TensorOp) -> bool:
         return not isinstance(op, tf.AngleOp)
     if isinstance(op, tf.MaxPoolOp | tf.AvgPoolOp):
         return element_of(op.input) == f32 and {*op.ksize[::3], *op.strides[::3]} == {1}
-    if isinstance(op, tf.RsqrtOp) and not _has_epsilon(op.x):
-        return False  # XNNPACK's kernel gives NaN for 0.
     with suppress(Declined):
         return type(op) in KERNELS and bool(_element_in(op, KERNELS[type(op)]))
     return False
@@ -320,10 +317,3 @@ def _check_special_limits(op: TensorOp) -> None:
     may_not_fit = isinstance(op, tf.EqualityOp) and not op.incompatible_shape_error
     if may_not_fit and not all(shapes.is_static(shape_of(x)) for x in op.operands):
         raise Declined("its operands may have shapes that don't broadcast")
-
-
-def _has_epsilon(x: SSAValue) -> bool:
-    """Whether it is the sum or the maximum of a tensor and a positive constant."""
-    if not isinstance(x.owner, tf.AddOp | tf.AddV2Op | tf.MaximumOp):
-        return False
-    return any(known and (known.array() > 0).all() for known in map(constant_of, x.owner.operands))

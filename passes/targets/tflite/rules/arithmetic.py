@@ -1,12 +1,14 @@
 """Arithmetic beyond the limits of LiteRT's kernels, where the operands allow a way round."""
 
 from xdsl.dialects.builtin import f32, i32, i64
+from xdsl.ir import SSAValue
 
 from conv_opt.analysis.sizes import SizeAnalysis
 from conv_opt.dialects import tf
 from conv_opt.dialects.formulas.rules import Formula
 from conv_opt.dialects.formulas.tensor import Tensor
 from conv_opt.ir import shapes
+from conv_opt.ir.constants import constant_of
 from conv_opt.ir.tensors import is_integer
 from conv_opt.rewrite.rules import Rules
 
@@ -40,8 +42,16 @@ def _long_division(x: Tensor, y: Tensor, floors: bool) -> Tensor:
 
 
 @RULES.of(tf.RsqrtOp)
-def divide_by_root(op: tf.TFOp, x: Tensor) -> Tensor:
-    return 1 / x.sqrt()
+def divide_by_root(op: tf.TFOp, x: Tensor) -> Tensor | None:
+    """XNNPACK's kernel gives NaN for 0."""
+    return None if _has_epsilon(x.value) else 1 / x.sqrt()
+
+
+def _has_epsilon(x: SSAValue) -> bool:
+    """Whether it is the sum or the maximum of a tensor and a positive constant."""
+    if not isinstance(x.owner, tf.AddOp | tf.AddV2Op | tf.MaximumOp):
+        return False
+    return any(known and (known.array() > 0).all() for known in map(constant_of, x.owner.operands))
 
 
 @RULES.of(tf.MaxOp, tf.MinOp, tf.UnsortedSegmentMaxOp, tf.UnsortedSegmentMinOp)
