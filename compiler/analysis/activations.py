@@ -58,10 +58,10 @@ def activation_after(x: SSAValue) -> Activation | None:
 
 def opens_activation(x: SSAValue, op: Operation) -> bool:
     """Whether `op`, the user of `x`, is part of an activation, like the `+ 3` of hard sigmoid."""
-    if (whole := activation_after(x)) is None:
+    if (opened := activation_after(x)) is None:
         return False
     rest = activation_after(op.results[0])
-    return rest is None or rest.name != whole.name
+    return rest is None or rest.name != opened.name
 
 
 def slopes_of(x: SSAValue, activation: Activation) -> Array:
@@ -92,7 +92,8 @@ def _is_pointwise(op: Operation, x: SSAValue) -> bool:
     if op.name not in _MEANINGS and op.name not in _MEANINGS_BY_PROPERTY:
         return False
     scalar = scalar_in(op.results[0]) if op.parent is block_of(x) else None
-    return scalar is not None and (scalar.kind == "bool" or scalar is scalar_in(x))
+    # A cast to booleans, or arithmetic on them, means something else than it does on numbers.
+    return scalar is not None and (op.name in _COMPARISONS or scalar is scalar_in(x))
 
 
 def _keeps_shape(constant: Elements, x: SSAValue) -> bool:
@@ -259,6 +260,7 @@ _TERNARY: dict[str, _Ternary] = {
 }
 _OPS: dict[str, Function] = {**_UNARY, **_BINARY, **_TERNARY}
 _MEANINGS = {name: meaning for names, meaning in _OPS.items() for name in names.split()}
+_COMPARISONS = ("tf.Greater", "tf.GreaterEqual", "tf.Less", "tf.LessEqual", "stablehlo.compare")
 _DIRECTIONS = {"GT": operator.gt, "GE": operator.ge, "LT": operator.lt, "LE": operator.le}
 _MEANINGS_BY_PROPERTY: dict[str, Callable[[Any], Function]] = {
     "tf.LeakyRelu": _leaky_relu,

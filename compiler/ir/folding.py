@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 FREE_ELEMENTS = 1 << 18
 """Folding may touch this many elements, or twice what its operands store if that is more."""
 
-
 MAX_WORK = 1 << 30
+"""Multiplications that folding one op may take."""
 
 
 def known_results(op: "TensorOp") -> Sequence[Elements | None]:
@@ -53,11 +53,10 @@ def _folded(op: "TensorOp") -> Sequence[Elements] | None:
         return None
     inferred = list(map(shapes.merge, map(shape_of, op.infer()), map(shape_of, op.results)))
     if len(inferred) == 1 and shapes.is_static(shape := inferred[0]):
-        main = operands[op.MAIN]
-        if isinstance(op, ReshapeInterface) or (
-            isinstance(op, RearrangeInterface) and main.is_splat
-        ):
-            return [main.reshaped(shape)]
+        if isinstance(op, RearrangeInterface):
+            main = operands[op.MAIN]
+            if main.is_splat or isinstance(op, ReshapeInterface):
+                return [main.reshaped(shape)]
         if isinstance(op, ElementwiseInterface) and all(elements.is_splat for elements in operands):
             scalars = [elements.reshaped(()).array() for elements in operands]
             return [evaluated(op, scalars, whole=False)[0].reshaped(shape)]

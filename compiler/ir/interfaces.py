@@ -102,6 +102,8 @@ class BroadcastInterface(RearrangeInterface):
 class CopyInterface(SizeInterface, RearrangeInterface):
     """Each result is the operand with the same index."""
 
+    STOPS_GRADIENT: ClassVar[bool] = False
+
     def infer_ints(self, index: int, sizes: "SizeAnalysis") -> "PartialDims | None":
         return sizes.ints(self.operands[index]) if index < len(self.operands) else None
 

@@ -1,5 +1,6 @@
 """What a function calls itself, its arguments and its results."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, cast
 
@@ -73,12 +74,12 @@ def _text(attribute: Attribute | None) -> str:
 
 
 def distinct(names: Sequence[str]) -> list[str]:
-    given, chosen = set(names), dict[str, None]()
+    given, chosen, numbers = set(names), dict[str, None](), Counter[str]()
     for name in names:
-        unique, number = name, 0
-        while unique in chosen or (number and unique in given):
-            number += 1
-            unique = f"{name}_{number}"
+        unique = name
+        while unique in chosen or (unique != name and unique in given):
+            numbers[name] += 1
+            unique = f"{name}_{numbers[name]}"
         chosen[unique] = None
     return list(chosen)
 
@@ -91,4 +92,4 @@ def signature_keys(module: ModuleOp) -> dict[FuncOp, str]:
     entry = next(iter([*preferred, *public]), None) or entry_function(module)
     if not exported_name(entry) and (len(public) < 2 or keys[entry] == "main"):
         keys[entry] = "serving_default"
-    return {entry: keys[entry]} | keys
+    return {entry: exported_name(entry) or entry.sym_name.data} | keys

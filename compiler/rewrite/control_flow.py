@@ -1,10 +1,12 @@
 """Edits and canonicalization patterns for the branches and loops of any dialect."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TypeVar
 
 from xdsl.ir import Attribute, Operation, SSAValue
 
+from conv_opt.diagnostics import Declined
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.control_flow import BranchInterface, LoopInterface, terminator_of
 from conv_opt.ir.interfaces import CopyInterface
@@ -33,10 +35,15 @@ def rebuilt(op: Op, operands: Sequence[SSAValue], result_types: Sequence[Attribu
     return Builder(op).insert(new)
 
 
-def behind_copies(value: SSAValue) -> SSAValue:
+def behind_copies(value: SSAValue, *, same_gradient: bool = False) -> SSAValue:
     while isinstance(op := value.owner, CopyInterface):
+        if same_gradient and op.STOPS_GRADIENT:
+            break
         value = op.operands[op.results.index(value)]
     return value
+
+
+_original = partial(behind_copies, same_gradient=True)
 
 
 class TakeKnownBranch(Pattern):
@@ -48,7 +55,11 @@ class TakeKnownBranch(Pattern):
         selector = constant_of(behind_copies(op.operands[0]))
         if selector is None or not op.regions or len(op.operands) > 1:
             return
-        *ops, terminator = op.regions[op.choose(selector.array())].block.ops
+        try:
+            chosen = op.choose(selector.array())
+        except ValueError:
+            raise Declined("its first operand chooses no branch") from None
+        *ops, terminator = op.regions[chosen].block.ops
         for inner in ops:
             inner.detach()
             insert(inner, op)
@@ -82,15 +93,15 @@ def _drop_forwarding(loop: LoopInterface) -> bool:
     """Returns whether the condition now yields just its verdict."""
     condition = loop.regions[0].block
     verdict = terminator_of(condition)
-    if tuple(map(behind_copies, verdict.operands[1:])) == condition.args:
+    if tuple(map(_original, verdict.operands[1:])) == condition.args:
         verdict.operands = verdict.operands[:1]
     return len(verdict.operands) == 1
 
 
 def _is_passed(loop: LoopInterface, index: int) -> bool:
     body = loop.regions[1].block
-    yielded = behind_copies(terminator_of(body).operands[index])
-    return yielded in (body.args[index], behind_copies(loop.operands[index]))
+    yielded = _original(terminator_of(body).operands[index])
+    return yielded in (body.args[index], _original(loop.operands[index]))
 
 
 def _remove_carried(loop: LoopInterface, indices: Sequence[int]) -> None:

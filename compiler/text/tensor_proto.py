@@ -9,7 +9,7 @@ from importlib import import_module
 from xdsl.ir import Attribute
 
 from conv_opt.ir.dense import Elements, VerbatimAttr
-from conv_opt.ir.scalars import scalar_of
+from conv_opt.ir.scalars import Scalar, scalar_of
 from conv_opt.ir.shapes import count, is_static
 from conv_opt.ir.tensors import QuantizedElement, element_of, shape_of, tensor_type
 
@@ -32,7 +32,7 @@ def encode(stored: Elements, element: Attribute) -> Attribute:
 
 
 def decode(attribute: Attribute) -> Elements | None:
-    """The stored integers. None for any other attribute."""
+    """The stored integers. None for any other attribute, or a damaged one."""
     text, type = attribute.data if isinstance(attribute, VerbatimAttr) else ("", None)
     if type is None or not (digits := _ATTRIBUTE.fullmatch(text)):
         return None
@@ -42,9 +42,15 @@ def decode(attribute: Attribute) -> Elements | None:
     message, storage = bytes.fromhex(digits[1]).decode("latin-1"), element.stored_as()
     if (scalar := scalar_of(storage)) is None:
         return None
-    if content := _CONTENT.search(message):
-        raw = content[1].encode("latin-1").decode("unicode_escape").encode("latin-1")
-    else:
-        raw = scalar.pack_all(list(map(int, re.findall(r"int_val: (-?\d+)", message))) or [0])
+    try:
+        raw = _stored_bytes(message, scalar)
+    except ValueError:
+        return None
     fits = len(raw) in (scalar.size, scalar.size * (count(shape) or 0))
     return Elements(tensor_type(shape, storage), raw) if fits else None
+
+
+def _stored_bytes(message: str, scalar: Scalar) -> bytes:
+    if content := _CONTENT.search(message):
+        return content[1].encode("latin-1").decode("unicode_escape").encode("latin-1")
+    return scalar.pack_all(list(map(int, re.findall(r"int_val: (-?\d+)", message))) or [0])

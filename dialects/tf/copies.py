@@ -1,6 +1,7 @@
 """Ops whose result is their operand, as it is or in another type."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 from xdsl.dialects.builtin import i8
 from xdsl.ir import Attribute
@@ -45,6 +46,7 @@ class IdentityOp(CopyOp):
 @define_op
 class StopGradientOp(CopyOp):
     name = "tf.StopGradient"
+    STOPS_GRADIENT: ClassVar = True
 
 
 @define_op
@@ -55,6 +57,7 @@ class SnapshotOp(CopyOp):
 @define_op
 class PreventGradientOp(CopyOp):
     name = "tf.PreventGradient"
+    STOPS_GRADIENT: ClassVar = True
     message = properties.string("")
 
 

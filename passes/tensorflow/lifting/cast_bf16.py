@@ -40,6 +40,8 @@ class ComputeInF32(Pattern):
             return
         if not isinstance(op, tf.PureTFOp):
             raise Declined("left in bf16: it is a call, has side effects, or is not known")
+        if op.READS_BITS:
+            raise Declined("left in bf16: it works on the bits")
         for index, value in enumerate(op.operands):
             if element_of(value) == bf16:
                 op.operands[index] = build.as_type(value, with_element(value, f32))

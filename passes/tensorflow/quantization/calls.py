@@ -100,9 +100,8 @@ class CallWriter:
             return scales, zero_points
         # The scales meet the sums. The zero points meet the weights, whose last axis is shorter.
         meets_weights = self._method != "weight_only" and zero_points.shape != shape[-1:]
-        return ranges.channel_scales(type, channels), zero_points[
-            :1
-        ] if meets_weights else zero_points
+        zero_points = zero_points[:1] if meets_weights else zero_points
+        return ranges.channel_scales(type, channels), zero_points
 
     def _as_grouped(self, build: Builder, stored: SSAValue, weights: SSAValue) -> SSAValue:
         """[H, W, C, M]  =>  [H, W, 1, C * M]"""
@@ -182,9 +181,8 @@ class CallWriter:
         if define not in self._converters:
             self._converters[define] = self._converter(define())
         operands = [x, *_constants(build, _parameters(levels))]
-        return build.insert(build.factory.call(self._converters[define], operands, [type])).results[
-            0
-        ]
+        call = build.factory.call(self._converters[define], operands, [type])
+        return build.insert(call).results[0]
 
     def _converter(self, function: FuncOp) -> str:
         """The module's own, unless it lacks one or has that of another op set."""

@@ -101,12 +101,8 @@ class Variant:
 
 
 def layer_function(variant: Variant) -> FuncOp:
-    if variant.layer.is_gather:
-        body = _gather
-    else:
-        body = {"ptq": _static_range, "drq": _dynamic_range, "weight_only": _weight_only}[
-            variant.method
-        ]
+    by_method = {"ptq": _static_range, "drq": _dynamic_range, "weight_only": _weight_only}
+    body = _gather if variant.layer.is_gather else by_method[variant.method]
     return variant.define(lambda arguments: body(variant, arguments))
 
 

@@ -47,11 +47,8 @@ class PreprocessOp(ModulePass):
 
 def merges_depthwise_axes(opset: OpSet, method: spec.Method, per_channel: bool) -> bool:
     """Whether the last two axes of a depthwise filter count as one axis of channels."""
-    return opset == "UNIFORM_QUANTIZED" or (opset, method, per_channel) == (
-        "XLA",
-        "weight_only",
-        True,
-    )
+    is_xla_weights = opset == "XLA" and method == "weight_only"
+    return opset == "UNIFORM_QUANTIZED" or (is_xla_weights and per_channel)
 
 
 def _merge_axes(call: Operation, functions: dict[str, FuncOp], names: NameSupply) -> FuncOp | None:

@@ -23,8 +23,6 @@ from conv_opt.rewrite.pattern import Pattern, apply_patterns
 _ALWAYS_KEPT = """Const Identity PartitionedCall StatefulPartitionedCall FakeQuantWithMinMaxArgs
     FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel BiasAdd Conv2D Conv2DBackpropInput
     DepthwiseConv2dNative FusedBatchNormV3 MatMul Relu Relu6"""
-
-
 _KEPT = {
     "DEFAULT": _ALWAYS_KEPT.split(),
     "LEGACY_INTEGER": f"""{_ALWAYS_KEPT} Abs Add AddV2 ArgMax AvgPool Bucketize ConcatV2 GatherV2
@@ -32,10 +30,7 @@ _KEPT = {
 }
 """The ops that each of TensorFlow's quantizers takes."""
 
-
 _NO_FALLBACK = "no_fallback"
-
-
 _TAKE_BIAS = (
     tf.MatMulOp,
     tf.ForwardConvolutionOp,

@@ -5,10 +5,11 @@ import pytest
 from support.functions import Function
 from support.lowering import lowered
 from support.networks import assert_same_results
-from xdsl.dialects.builtin import f32
+from xdsl.dialects.builtin import f32, i1
 
 import conv_opt
 from conv_opt.dialects import tf
+from conv_opt.ir.tensors import with_element
 from conv_opt.passes.general.kinds import composite_kind
 
 
@@ -27,6 +28,9 @@ class Value:
             return Value(self.f, self.f(getattr(tf, f"{name}Op"), self.value, *operands))
 
         return apply
+
+    def cast(self, element):
+        return Value(self.f, self.f(tf.CastOp, self.value, type=with_element(self.value, element)))
 
     def __add__(self, other):
         return self.AddV2(other)
@@ -81,6 +85,7 @@ SPELLINGS = [
     (None, lambda x: x * (x.Sigmoid() + 1e-9)),
     (None, lambda x: x * (((x / 2**0.5).Erf() + 1) * 0.5 + 1e-9)),
     (None, lambda x: x * (x + 3.0000002).Relu6() / 6),
+    (None, lambda x: x * x.cast(i1).cast(f32).Sigmoid()),
     (None, lambda x: x.Maximum(1e-9)),
     (None, lambda x: x.Greater(1e-3).SelectV2(x, 0)),
     (None, lambda x: x * (x * 1.702).Sigmoid()),

@@ -11,7 +11,7 @@ from xdsl.dialects.builtin import i8, i32
 import conv_opt
 from conv_opt.dialects import tf
 from conv_opt.dialects.tf_type import Qint8Type, Qint32Type
-from conv_opt.ir.dense import Elements
+from conv_opt.ir.dense import Elements, VerbatimAttr
 from conv_opt.ir.symbols import functions_of
 from conv_opt.ir.tensors import dtype_of, tensor_type
 from conv_opt.text import tensor_proto
@@ -197,6 +197,12 @@ def test_qint_constants_read_back(qint, element):
     for values in (np.arange(-128, 128).reshape(4, 64), np.full((2, 3), -7)):
         stored = Elements.from_array(values, element)
         assert tensor_proto.decode(tensor_proto.encode(stored, qint)) == stored
+
+
+@pytest.mark.parametrize("values", [r'tensor_content: "\xZZ"', "int_val: " + "9" * 5000])
+def test_a_damaged_qint_constant_has_no_values(values):
+    text = f'#tf_type<tensor_proto : "0x{values.encode().hex()}">'
+    assert tensor_proto.decode(VerbatimAttr((text, tensor_type((1,), Qint8Type())))) is None
 
 
 def test_aggregators_give_ranges_and_histograms():

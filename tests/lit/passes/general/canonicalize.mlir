@@ -135,3 +135,32 @@ func.func @int4_weights_stay() -> (tensor<3xf32>, tensor<2x3xf32>, tensor<3xi32>
   %3 = "tf.Cast"(%2) : (tensor<3xf32>) -> tensor<3xi32>
   return %0, %1, %3 : tensor<3xf32>, tensor<2x3xf32>, tensor<3xi32>
 }
+
+// CHECK-LABEL: @index_of_two_numbers
+// CHECK: "tf.CaseRegion"
+func.func @index_of_two_numbers(%x: tensor<f32>) -> tensor<f32> {
+  %two = "tf.Const"() <{value = dense<[1, 0]> : tensor<2xi32>}> : () -> tensor<2xi32>
+  %index = "tf.Identity"(%two) : (tensor<2xi32>) -> tensor<*xi32>
+  %0 = "tf.CaseRegion"(%index) <{is_stateless = true}> ({
+    "tf.Yield"(%x) : (tensor<f32>) -> ()
+  }, {
+    "tf.Yield"(%x) : (tensor<f32>) -> ()
+  }) : (tensor<*xi32>) -> tensor<f32>
+  return %0 : tensor<f32>
+}
+
+// CHECK-LABEL: @loop_that_stops_a_gradient
+// CHECK: "tf.WhileRegion"(%arg0)
+// CHECK: "tf.StopGradient"
+func.func @loop_that_stops_a_gradient(%x: tensor<f32>) -> tensor<f32> {
+  %0 = "tf.WhileRegion"(%x) <{is_stateless = false}> ({
+  ^bb0(%a: tensor<f32>):
+    %more = "tf.Unknown"() : () -> tensor<i1>
+    "tf.Yield"(%more) : (tensor<i1>) -> ()
+  }, {
+  ^bb0(%a: tensor<f32>):
+    %stopped = "tf.StopGradient"(%a) : (tensor<f32>) -> tensor<f32>
+    "tf.Yield"(%stopped) : (tensor<f32>) -> ()
+  }) : (tensor<f32>) -> tensor<f32>
+  return %0 : tensor<f32>
+}

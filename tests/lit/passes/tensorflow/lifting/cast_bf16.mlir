@@ -30,3 +30,10 @@ func.func @edges(%x: !h) -> !h {
   %2 = "tf.PartitionedCall"(%1) {f = @edges} : (!h) -> !h
   return %2 : !h
 }
+
+// CHECK-LABEL: @bits
+// CHECK-NEXT: "tf.Bitcast"(%arg0) : (tensor<2xbf16>) -> tensor<2xi16>
+func.func @bits(%x: !h) -> tensor<2xi16> {
+  %0 = "tf.Bitcast"(%x) : (!h) -> tensor<2xi16>
+  return %0 : tensor<2xi16>
+}
