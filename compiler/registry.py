@@ -109,13 +109,13 @@ def load_pass(name: str) -> Any:
     return _load("passes", PASSES[name])
 
 
-def load_to_functions() -> Any:
-    """What rewrites a module for which `ir.saved_models.is_functional` does not hold."""
-    return _load("passes", "normalize.functions:to_functions")
+def imported_late(entry: str) -> Callable[..., Any]:
+    """A function below conv_opt.passes that most modules do without, as do its imports."""
+    return lambda *arguments, **settings: _load("passes", entry)(*arguments, **settings)
 
 
-def load_raise_tfl() -> Any:
-    return _load("passes", "raising.tfl.raise_ops:raise_tfl")
+to_functions = imported_late("normalize.functions:to_functions")
+"""Rewrites a module for which `ir.saved_models.is_functional` does not hold."""
 
 
 def is_our_dialect(name: str) -> bool:

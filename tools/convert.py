@@ -3,9 +3,8 @@
 from xdsl.dialects.builtin import ModuleOp
 
 from conv_opt.diagnostics import CompileError, collecting_remarks, show_progress
-from conv_opt.passes.targets.stablehlo.failures import Failure
-from conv_opt.passes.targets.stablehlo.trial import unlowerable_kinds
 from conv_opt.pipeline import run_passes
+from conv_opt.registry import imported_late
 from conv_opt.text.printer import PrintOptions
 from conv_opt.tools import console, files, flags, progress, shared_flags
 from conv_opt.tools.formats import table
@@ -65,6 +64,6 @@ def _convert(tool: str, usage: str, words: list[str], default: table.Format | No
     return 0
 
 
-def _unlowerable(module: ModuleOp, name: str) -> list[Failure]:
+def _unlowerable(module: ModuleOp, name: str) -> list[object]:
     with progress.status(f"checking that {name} can be lowered"):
-        return unlowerable_kinds(module)
+        return imported_late("targets.stablehlo.trial:unlowerable_kinds")(module)

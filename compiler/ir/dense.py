@@ -119,8 +119,8 @@ class Elements:
         """What stands between `dense<` and `>`."""
         if self.prints_as_hex:
             return f'"0x{str(loaded(self.hex), "ascii")}"'
-        spelled = literals.format_elements(self.raw, self.scalar)
-        return literals.nest(spelled, () if self.is_splat else self.shape)
+        words = literals.format_elements(self.raw, self.scalar)
+        return literals.nest(words, () if self.is_splat else self.shape)
 
     def _ends(self) -> tuple[bytes, bytes]:
         """Enough of the data to tell most constants apart without decoding them."""
@@ -162,7 +162,7 @@ class _Builtin(Data[T], BuiltinAttribute):
 
 @irdl_attr_definition
 class DenseAttr(_Builtin[Elements]):
-    name = "conv_opt.ir.dense"
+    name = "conv_opt.dense"
 
     def print_builtin(self, printer: Printer) -> None:
         printer.print_string(f"dense<{self.data.literal()}> : ")

@@ -15,6 +15,8 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute
 
+NOWHERE = UnknownLoc()
+
 READ_AT = "conv_opt_read_at"
 """The parser notes under this name, on each `loc(...)` that it reads, where it read it. The note
 follows the location to every op derived from that one, and takes no part in comparisons."""
@@ -30,11 +32,11 @@ class Position(NamedTuple):
 
 
 def children(location: Attribute) -> tuple[Attribute, ...]:
-    if isinstance(location, NameLoc):
+    if type(location) is NameLoc:
         return (location.location,)
-    if isinstance(location, CallSiteLoc):
+    if type(location) is CallSiteLoc:
         return (location.callee, location.caller)
-    if isinstance(location, FusedLoc):
+    if type(location) is FusedLoc:
         return cast(ArrayAttr[Attribute], location.locations).data
     return ()
 
@@ -72,7 +74,7 @@ def fused(parts: Iterable[Attribute], metadata: Attribute | None = None) -> Loca
             flat |= dict.fromkeys(children(part))
         elif not isinstance(part, UnknownLoc):
             flat[part] = None
-    kept = tuple(flat) or (UnknownLoc(),)
+    kept = tuple(flat) or (NOWHERE,)
     if len(kept) == 1 and isinstance(metadata, NoneAttr):
         return cast(LocationAttr, kept[0])
     return FusedLoc(ArrayAttr(kept), metadata)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from enum import IntEnum
-from functools import cache
+from functools import cache, partial
 from threading import RLock
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 
@@ -18,7 +18,7 @@ from xdsl.irdl import (
     irdl_op_definition,
     traits_def,
 )
-from xdsl.traits import ConstantLike, Pure
+from xdsl.traits import ConstantLike, OpTrait, Pure
 from xdsl.utils.exceptions import VerifyException
 
 from conv_opt.diagnostics import declining
@@ -26,6 +26,7 @@ from conv_opt.ir.compatibility import all_compatible
 from conv_opt.ir.dense import DenseAttr, Elements, may_be_misread
 from conv_opt.ir.folding import known_results
 from conv_opt.ir.interfaces import CallInterface, EvaluateInterface, SizeInterface
+from conv_opt.ir.locations import NOWHERE
 from conv_opt.ir.operands import NamedOperand, Operands
 from conv_opt.ir.properties import REQUIRED, Property
 from conv_opt.ir.shapes import Shape, ShapeError
@@ -62,6 +63,7 @@ class Mismatch(InferenceFailure):
         )
 
 
+_NO_TYPE = NoneType()
 _IRDL_KEYWORDS = {"operands", "result_types", "properties", "attributes", "successors"}
 
 _unfinished: dict[type, Callable[[OpDef], None] | None] = {}
@@ -114,6 +116,7 @@ class TensorOp(IRDLOperation, EvaluateInterface, SizeInterface):
             operands=[x if isinstance(x, SSAValue) else SSAValue.get(x) for x in operands],
             result_types=self._first_types(type),
             properties=self._encoded(settings),
+            location=NOWHERE,
             regions=regions,
         )
         if type is None:
@@ -121,7 +124,7 @@ class TensorOp(IRDLOperation, EvaluateInterface, SizeInterface):
 
     def _first_types(self, given: Attribute | Sequence[Attribute] | None) -> Sequence[Attribute]:
         if given is None:
-            return [NoneType()] * len(self.get_irdl_definition().results)
+            return [_NO_TYPE] * len(self.get_irdl_definition().results)
         return [given] if isinstance(given, Attribute) else given
 
     @classmethod
@@ -237,15 +240,18 @@ def define_op(cls: type[Op], amend: Callable[[OpDef], None] | None = None) -> ty
     A module uses few of our ops, and defining them all would take an eighth of a short run. So
     that waits for the first instance, subclass or call of `get_irdl_definition`.
     """
-    _own_verifiers[cls] = vars(cls).get("verify_")
-    cls.verify_ = cast(Any, _verifier_of(cls))
-    inherited = [vars(base).get("traits") for base in cls.__mro__[: cls.__mro__.index(Operation)]]
-    cls.traits = OpTraits(lambda: tuple(t for each in inherited if each for t in each.gen_traits()))
+    cls.traits = OpTraits(partial(_all_traits, cls, vars(cls).get("traits")))
     cls.get_irdl_definition = cast(Any, classmethod(_finished_definition))
     _unfinished[cls] = amend
     if cls.assembly_format is not None:  # It gives the class its `parse`.
         _finish(cls)
     return cls
+
+
+def _all_traits(cls: type, own: OpTraits | None) -> tuple[OpTrait, ...]:
+    bases = cls.__mro__[1 : cls.__mro__.index(Operation)]
+    declared = (own, *(vars(base).get("traits") for base in bases))
+    return tuple(trait for each in declared if each for trait in each.gen_traits())
 
 
 def _finished_definition(cls: type[TensorOp]) -> OpDef:
@@ -257,6 +263,8 @@ def _finish(cls: type[TensorOp]) -> None:
     with _finishing:
         if cls not in _unfinished:
             return
+        _own_verifiers[cls] = vars(cls).get("verify_")
+        cls.verify_ = cast(Any, _verifier_of(cls))
         traits = cls.traits
         definition = irdl_op_definition(cls).get_irdl_definition()
         cls.traits = definition.traits = traits  # With any that `add_trait` has added.

@@ -36,6 +36,8 @@ class Property(property, Generic[T]):
         self.encode = encode
         self.default = default
         self.key = ""
+        self._last: tuple[Attribute | None, T] = None, default
+        """Decoded. Equal attributes are mostly one object, and a pass asks for one many times."""
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.key = name
@@ -43,8 +45,11 @@ class Property(property, Generic[T]):
     def __get__(self, op: Any, owner: type | None = None) -> T:  # pyright: ignore[reportIncompatibleMethodOverride]
         if op is None:
             return cast(T, self)
-        attribute = cast(Operation, op).properties.get(self.key)
-        return self.default if attribute is None else self.decode(attribute)
+        if (attribute := op.properties.get(self.key)) is None:
+            return self.default
+        if (last := self._last)[0] is not attribute:
+            last = self._last = attribute, self.decode(attribute)
+        return last[1]
 
     def __set__(self, op: Any, value: T) -> None:
         cast(Operation, op).properties[self.key] = self.to_attribute(value)

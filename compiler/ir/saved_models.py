@@ -12,7 +12,7 @@ from conv_opt.ir.locations import position_of
 from conv_opt.ir.signatures import attribute_dictionaries
 from conv_opt.ir.symbols import all_modules, functions_of, is_public, references, symbols_named_by
 from conv_opt.ir.walking import all_ops
-from conv_opt.registry import load_to_functions
+from conv_opt.registry import to_functions
 
 BOUND_INPUT = "tf_saved_model.bound_input"
 """On an argument: the global tensor that a SavedModel passes for it."""
@@ -41,7 +41,7 @@ def runnable(module: ModuleOp, entry: str | None = None, given: int | None = Non
         for name, function in functions_of(module).items()
         if function not in initializers_of(module) and name == (entry or name).removeprefix("@")
     )
-    load_to_functions()(copy := module.clone(), freeze=not overrides)
+    to_functions(copy := module.clone(), freeze=not overrides)
     return copy
 
 

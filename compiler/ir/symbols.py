@@ -7,7 +7,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, SymbolRefAttr
 from xdsl.ir import Attribute, Block, Operation, ParametrizedAttribute
 
-from conv_opt.ir.dense import VerbatimAttr
+from conv_opt.ir.dense import DenseAttr, VerbatimAttr
 from conv_opt.ir.interfaces import CallInterface
 from conv_opt.text.literals import symbols_in
 
@@ -15,6 +15,8 @@ COMPOSITE = "tf_quant.composite_function"
 """The attribute that marks a lifted function."""
 LIFTED = "conv_opt.lifted"
 """Takes its place in StableHLO, whose portable artifacts cannot hold a unit attribute."""
+
+_NAME_NOTHING = ("string", "integer", DenseAttr.name)
 
 
 def is_lifted(function: func.FuncOp) -> bool:
@@ -64,7 +66,7 @@ def symbols_named_by(*attributes: Attribute) -> Iterator[str]:
     pending = list(attributes)
     while pending:
         attribute = pending.pop()
-        if attribute.name in ("string", "integer"):
+        if attribute.name in _NAME_NOTHING:
             continue
         if isinstance(attribute, SymbolRefAttr):
             yield attribute.root_reference.data

@@ -103,6 +103,12 @@ def stored_element(typed: Typed) -> Attribute:
     return element.stored_as() if isinstance(element, QuantizedElement) else element
 
 
+@lru_cache(maxsize=256)
+def element_name(element: Attribute) -> str:
+    """Such as "f32". xDSL makes a printer for each `str`."""
+    return str(element)
+
+
 def dtype_of(typed: Typed) -> "np.dtype[Any]":
     """An array of a quantized type holds the stored integers."""
     if (scalar := scalar_of(stored_element(typed))) is None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp, UnregisteredOp
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.irdl import OpDef, traits_def
 from xdsl.traits import IsolatedFromAbove, IsTerminator, NoTerminator
 from xdsl.utils.exceptions import DiagnosticException
@@ -16,8 +16,8 @@ from xdsl.utils.exceptions import DiagnosticException
 from conv_opt.analysis.sizes import known_ints
 from conv_opt.diagnostics import CompileError, in_our_style, op_error
 from conv_opt.ir.control_flow import ControlFlowInterface, signature_of
-from conv_opt.ir.dense import ResourceAttr, type_of_constant
-from conv_opt.ir.op import CallOp, InferenceFailure, TensorOp
+from conv_opt.ir.dense import DenseAttr, ResourceAttr, type_of_constant
+from conv_opt.ir.op import CallOp, ConstantOp, InferenceFailure, TensorOp
 from conv_opt.ir.operands import operands_of, value_type
 from conv_opt.ir.shapes import ShapeError
 from conv_opt.ir.symbols import callee_of, functions_of, is_public
@@ -64,7 +64,7 @@ class _Verifier:
             functions = functions_of(op)
         if key not in self._passed:
             _check_constraints(op, functions)
-            if key and not isinstance(op, CallOp | ControlFlowInterface):
+            if key and not _depends_on_others(op):
                 self._passed.add(key)
         if op.regions:
             isolated = op.has_trait(IsolatedFromAbove, value_if_unregistered=False)
@@ -74,7 +74,7 @@ class _Verifier:
     def _key(self, op: Operation, operands: Iterable[SSAValue]) -> Hashable:
         """All that the op's constraints can depend on."""
         key: list[object] = [type(op), *op.attributes, None, *op.properties]
-        key += map(id, op.properties.values())
+        key += map(_without_numbers if isinstance(op, ConstantOp) else id, op.properties.values())
         for value in operands:
             key.append(identity := id(value_type(value)))
             if identity not in self._integer_types:
@@ -112,6 +112,14 @@ class _Verifier:
             defined.difference_update(values)
         if len(ops) > 1 and not is_graph:
             _check_dominance(list(ops))
+
+
+def _depends_on_others(op: Operation) -> bool:
+    return isinstance(op, CallOp | ControlFlowInterface) or op.has_trait(IsTerminator)
+
+
+def _without_numbers(attribute: Attribute) -> Hashable:
+    return (id(attribute.data.type),) if type(attribute) is DenseAttr else id(attribute)
 
 
 def _undefined(op: Operation, value: SSAValue) -> CompileError:

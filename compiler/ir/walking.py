@@ -27,13 +27,15 @@ def all_ops(top: Operation) -> list[Operation]:
 def _collect(top: Operation, enters: Callable[[Operation], bool]) -> list[Operation]:
     found: list[Operation] = []
     for region in top.regions:
-        for block in region.blocks:
-            op = block.first_op  # `block.ops` takes twice as long.
+        block = region.first_block  # xDSL's iterators take twice as long.
+        while block is not None:
+            op = block.first_op
             while op is not None:
                 found.append(op)
                 if op.regions and enters(op):
                     found += _collect(op, enters)
                 op = op.next_op
+            block = block.next_block
     return found
 
 

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
-from xdsl.dialects.builtin import LocationAttr, UnknownLoc, i32, i64
+from xdsl.dialects.builtin import LocationAttr, i32, i64
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from conv_opt.ir.dense import DenseAttr, Elements
+from conv_opt.ir.locations import NOWHERE
 from conv_opt.ir.shapes import Size
 from conv_opt.lazy import Array
 from conv_opt.rewrite import editing
@@ -37,7 +38,7 @@ class Builder:
     ) -> None:
         op = None if isinstance(place, Block) else place
         self.place = place
-        self.location = location or (op.location if op else UnknownLoc())
+        self.location = location or (op.location if op else NOWHERE)
         self.dialect = dialect or (op.name.partition(".")[0] if op else DEFAULT_DIALECT)
         self.inserted: list[Operation] = []
         self._pool = pool

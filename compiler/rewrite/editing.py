@@ -8,7 +8,6 @@ import gc
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
 
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
@@ -21,38 +20,42 @@ from conv_opt.ir.shapes import ShapeError
 from conv_opt.ir.walking import inputs_of, ops_of
 
 
-@dataclass
-class _Attempt:
-    rewriter: PatternRewriter | None
-    inserted: list[Operation]
-
-
-_attempt: ContextVar[_Attempt | None] = ContextVar("attempt", default=None)
-
-
-@contextmanager
-def attempt(
-    op: Operation, rewriter: PatternRewriter | None = None, kind: type[str] = str
-) -> Generator[None]:
+class attempt:
     """If the body raises Declined or ShapeError, erases what it inserted and notes why on `op`.
 
     So a rewrite may build as it goes, but must change no existing op until it is sure.
     """
-    outer = _attempt.get()
-    current = _Attempt(rewriter or (outer.rewriter if outer else None), [])
-    acted = current.rewriter is not None and current.rewriter.has_done_action
-    token = _attempt.set(current)
-    try:
-        yield
-        if outer:
-            outer.inserted += current.inserted
-    except (Declined, ShapeError) as reason:
-        erase_unused(current.inserted)
-        if current.rewriter:
-            current.rewriter.has_done_action = acted
-        remark(op, kind(reason))
-    finally:
-        _attempt.reset(token)
+
+    def __init__(
+        self, op: Operation, rewriter: PatternRewriter | None = None, kind: type[str] = str
+    ) -> None:
+        self._op, self._kind, self._outer = op, kind, _attempt.get()
+        self.rewriter: PatternRewriter | None = rewriter or (self._outer and self._outer.rewriter)
+        self.inserted: list[Operation] = []
+
+    def __enter__(self) -> None:
+        self._acted = self.rewriter is not None and self.rewriter.has_done_action
+        self._token = _attempt.set(self)
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        is_declined = isinstance(error, Declined | ShapeError) if error else False
+        try:
+            if is_declined:
+                self._take_back()
+                remark(self._op, self._kind(error))
+            elif self._outer:
+                self._outer.inserted += self.inserted
+        finally:
+            _attempt.reset(self._token)
+        return is_declined
+
+    def _take_back(self) -> None:
+        erase_unused(self.inserted)
+        if self.rewriter:
+            self.rewriter.has_done_action = self._acted
+
+
+_attempt: ContextVar[attempt | None] = ContextVar("attempt", default=None)
 
 
 @contextmanager

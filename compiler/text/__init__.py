@@ -1,1 +1,1 @@
-"""Reading and printing MLIR text: the only code that touches xDSL's private names."""
+"""Reading and printing MLIR text."""

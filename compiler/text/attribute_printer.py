@@ -1,4 +1,4 @@
-"""Types, attributes and locations, spelled as MLIR spells them, each only once."""
+"""Types, attributes and locations, printed as MLIR prints them, each only once."""
 
 # pyright: reportPrivateUsage=false
 from collections.abc import Callable, Iterable, Mapping
@@ -32,7 +32,7 @@ class AttributePrinter(Printer):
         self.elide_above = elide_above
         # Keyed by identity, which is far cheaper than an attribute's hash. Holding the attribute
         # keeps its identity from being reused.
-        self._spelled: dict[int, tuple[str, Attribute]] = {}
+        self._texts: dict[int, tuple[str, Attribute]] = {}
         self._dictionaries: dict[tuple[object, ...], str] = {}
 
     def print_string(self, text: str, *, indent: int | None = None) -> None:
@@ -59,11 +59,11 @@ class AttributePrinter(Printer):
             super().print_float(value, type)
 
     def formatted(self, attribute: Attribute) -> str:
-        if known := self._spelled.get(id(attribute)):
+        if known := self._texts.get(id(attribute)):
             return known[0]
-        speller = _FORMATTERS.get(type(attribute), AttributePrinter._format_through_xdsl)
-        text = speller(self, attribute)
-        self._spelled[id(attribute)] = (text, attribute)
+        formatter = _FORMATTERS.get(type(attribute), AttributePrinter._format_through_xdsl)
+        text = formatter(self, attribute)
+        self._texts[id(attribute)] = (text, attribute)
         return text
 
     def format_all(self, attributes: Iterable[Attribute]) -> str:
@@ -72,8 +72,8 @@ class AttributePrinter(Printer):
     def format_dictionary(self, entries: Mapping[str, Attribute]) -> str:
         key = (*entries, *map(id, entries.values()))
         if (text := self._dictionaries.get(key)) is None:
-            spelled = (self._format_entry(name, entries[name]) for name in sorted(entries))
-            text = self._dictionaries[key] = f"{{{', '.join(spelled)}}}"
+            items = (self._format_entry(name, entries[name]) for name in sorted(entries))
+            text = self._dictionaries[key] = f"{{{', '.join(items)}}}"
         return text
 
     def _format_entry(self, name: str, value: Attribute) -> str:
@@ -150,7 +150,7 @@ class AttributePrinter(Printer):
     def format_location(
         self, location: Attribute, inner: Callable[[Attribute], str] | None = None
     ) -> str:
-        """What stands inside `loc(...)`. `inner` spells the locations that this one holds."""
+        """What stands inside `loc(...)`. `inner` formats the locations that this one holds."""
         parts = [(inner or self.format_location)(part) for part in printed_children(location)]
         if isinstance(location, builtin.FileLineColLoc):
             start = (

@@ -46,7 +46,7 @@ class ConstantParser(BaseParser):
         element = cast(Any, type).element_type
         try:
             if scalar := scalar_of(element):
-                return DenseAttr(self._read_numbers(start, end, type, scalar))
+                return DenseAttr(self.read_numbers(start, end, type, scalar))
             if str(element) in wide_floats.FORMATS and not _ONE_STRING.match(self.text, start, end):
                 return VerbatimAttr((f"dense<{self._read_wide_floats(start, end, type)}>", type))
             if isinstance(element, AnyFloat | IntegerType | ComplexType):
@@ -94,7 +94,7 @@ class ConstantParser(BaseParser):
             self.raise_error("a constant needs a tensor type with a static shape", start)
         return type
 
-    def _read_numbers(self, start: int, end: int, type: Attribute, scalar: Scalar) -> Elements:
+    def read_numbers(self, start: int, end: int, type: Attribute, scalar: Scalar) -> Elements:
         shape = cast(ShapedType, type).get_shape()
         if not (string := _ONE_STRING.fullmatch(self.text, start, end)):
             words = _words(self.verbatim(start, end), shape)

@@ -9,15 +9,14 @@ from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from xdsl.dialects.builtin import FileLineColLoc, IntAttr, LocationAttr, StringAttr, UnknownLoc
+from xdsl.dialects.builtin import FileLineColLoc, IntAttr, LocationAttr, StringAttr
 from xdsl.ir import Attribute, Block, Operation, OpResult, Region, SSAValue, SSAValues, Use
 from xdsl.irdl import IRDLOperation
 
 from conv_opt.ir.dense import DenseAttr, as_stock
-from conv_opt.ir.locations import READ_AT, Position
+from conv_opt.ir.locations import NOWHERE, READ_AT, Position
 from conv_opt.ir.op import TensorOp
 
-_NOWHERE = UnknownLoc()
 _new, _set = object.__new__, object.__setattr__
 
 
@@ -31,7 +30,7 @@ class Tail(NamedTuple):
     result_types: Sequence[Attribute]
 
 
-def sorted_out(
+def make_tail(
     op_class: type[Operation],
     properties: dict[str, Attribute],
     attributes: dict[str, Attribute],
@@ -58,7 +57,7 @@ def as_declared(
 def create(
     tail: Tail,
     operands: Sequence[SSAValue],
-    location: LocationAttr = _NOWHERE,
+    location: LocationAttr = NOWHERE,
     regions: Sequence[Region] = (),
 ) -> Operation:
     op_class, properties, attributes, _, result_types = tail

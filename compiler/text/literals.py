@@ -1,4 +1,4 @@
-"""Numbers, strings and element lists, read and spelled exactly as MLIR does."""
+"""Numbers, strings and element lists, read and printed exactly as MLIR does."""
 
 import math
 import re

@@ -1,7 +1,8 @@
 """Ops, functions and modules.
 
 An exported network repeats a few hundred op lines with other operands. So what follows the
-operands on a line is parsed once, and found again by its text.
+operands on a line, its tail, is parsed once, and found again by its text. A constant's is also
+found by its text without the numbers.
 """
 
 # pyright: reportPrivateUsage=false
@@ -21,7 +22,7 @@ from xdsl.utils.lexer import Span
 from conv_opt.context import new_context, register, unknown_op
 from conv_opt.diagnostics import CompileError, in_our_style
 from conv_opt.ir import verifier
-from conv_opt.ir.dense import type_of_constant
+from conv_opt.ir.dense import DenseAttr, type_of_constant
 from conv_opt.ir.wrapping import WrapperInterface
 from conv_opt.registry import is_our_dialect
 from conv_opt.text.attribute_parser import AttributeParser, unknown_dialect
@@ -32,8 +33,8 @@ from conv_opt.text.creation import (
     as_declared,
     create,
     file_location,
+    make_tail,
     noted,
-    sorted_out,
 )
 from conv_opt.text.lexer import SPACE, SUFFIX, Kind
 from conv_opt.text.source import Source, to_utf8
@@ -45,12 +46,24 @@ _OP_LINE = re.compile(
     rf'(?:%({SUFFIX}) = )?("[\w.]++")\(((?:{_USE}(?:, {_USE})*+)?)\)([^\r\n]{{0,1000}}+)',
     re.ASCII,
 )
+_NUMBERS = re.compile(r"( <?\{value = dense<)([^>/\0]*+)>")
 _NEXT_OP = re.compile(rf'{SPACE}(?=[%"])')
 _WRAPPER_HEAD = re.compile(
     rf"(?:%({SUFFIX})(?::([1-9][0-9]?))?, )?%({SUFFIX}) = ([a-z_]++\.[a-z_]++)"
     rf"(?:\((%{SUFFIX}(?:, %{SUFFIX})*+)\))? wraps (?=\")",
     re.ASCII,
 )
+
+
+_Key = tuple[str, ...]
+"""An op's name, and the text of its tail."""
+
+
+class _Memo(NamedTuple):
+    """What to remember a tail by, if it ends at this offset."""
+
+    keys: list[_Key]
+    end: int
 
 
 class _Parameter(NamedTuple):
@@ -63,7 +76,7 @@ class _Parameter(NamedTuple):
 class ModuleParser(AttributeParser):
     def __init__(self, ctx: Context, source: Source, *, memoise: bool = True) -> None:
         super().__init__(ctx, source, memoise=memoise)
-        self._tails: dict[tuple[str, str], Tail] = {}
+        self._tails: dict[_Key, Tail] = {}
         self._wrappers: dict[str, tuple[type[WrapperInterface], Attribute]] = {}
         """By name, with the type of the last result, which their operands have too."""
         self._file = builtin.StringAttr(source.name)
@@ -92,11 +105,26 @@ class ModuleParser(AttributeParser):
             head = _WRAPPER_HEAD.match(self.text, self.pos) if self._wrappers else None
             return (head and self._repeat_wrapper(head)) or self._parse_operation_in_full(None)
         key, end = _key_of(line)
-        if (tail := self._tails.get(key)) and (op := self._repeat(tail, line, end)):
+        if (tail := self._known_tail(key, line)) and (op := self._repeat(tail, line, end)):
             return op
         # Nothing can continue a tail that ends in a bracket, except a location.
-        complete = key[1].endswith((">", ")")) and is_repeatable(key[1])
-        return self._parse_operation_in_full((key, end) if complete else None)
+        keys = [key, _without_numbers(key)] if key[1].endswith((">", ")")) else []
+        return self._parse_operation_in_full(_Memo([k for k in keys if is_repeatable(k[-1])], end))
+
+    def _known_tail(self, key: _Key, line: re.Match[str]) -> Tail | None:
+        if (tail := self._tails.get(key)) or not (like := self._tails.get(_without_numbers(key))):
+            return tail
+        value, start = like.properties.get("value"), line.start(4)
+        if not isinstance(value, DenseAttr) or not (numbers := _NUMBERS.match(self.text, start)):
+            return None
+        try:
+            elements = self.read_numbers(*numbers.span(2), value.data.type, value.data.scalar)
+        except ValueError:
+            return None
+        tail = like._replace(properties=like.properties | {"value": DenseAttr(elements)})
+        if is_repeatable(key[1]):
+            self._tails[key] = tail
+        return tail
 
     def _parse_block_body(self, block: Block) -> None:
         while (op := self.parse_optional_operation()) is not None:
@@ -145,7 +173,7 @@ class ModuleParser(AttributeParser):
         if name not in self._wrappers or not line or outputs == last:
             return None
         (key, end), (wrapper, last_type) = _key_of(line), self._wrappers[name]
-        tail = self._tails.get(key)
+        tail = self._known_tail(key, line)
         if not tail or len(tail.result_types) != int(count or bool(outputs)):
             return None
         controls = self._look_up(waits, [last_type] * waits.count("%"))
@@ -184,7 +212,7 @@ class ModuleParser(AttributeParser):
         if self.text.startswith("loc", self.pos):
             op.location = self._parse_trailing_location(offset)
 
-    def _parse_operation_in_full(self, memo: tuple[tuple[str, str], int] | None) -> Operation:
+    def _parse_operation_in_full(self, memo: _Memo | None) -> Operation:
         start = self.pos
         results = self._parse_op_result_list()
         name_offset = self.pos
@@ -221,12 +249,12 @@ class ModuleParser(AttributeParser):
             value = self.parse_attribute()
             if (type := type_of_constant(value)) is None:
                 self.raise_error("expected a constant with a type", token.span)
-            return create(sorted_out(op_class, {"value": value}, attributes, [], [type]), [])
+            return create(make_tail(op_class, {"value": value}, attributes, [], [type]), [])
         op = op_class.parse(self)
         op.properties = as_declared(op_class, op.properties)
         return op
 
-    def _parse_generic_op(self, memo: tuple[tuple[str, str], int] | None) -> Operation:
+    def _parse_generic_op(self, memo: _Memo | None) -> Operation:
         start = self.pos
         name = self.expect(self.parse_optional_str_literal, "expected an operation")
         op_class = self._defined_op(name) or self._unknown_op(name, start)
@@ -243,9 +271,9 @@ class ModuleParser(AttributeParser):
         if self._current_token.kind is not Kind.L_PAREN:
             self.raise_error("expected the op's type, as in (tensor<f32>) -> tensor<f32>")
         inputs, outputs = self._parse_signature()
-        tail = sorted_out(op_class, properties, attributes, inputs, outputs)
-        if memo and not regions and not successors and self.stopped_at(memo[1]):
-            self._tails[memo[0]] = tail
+        tail = make_tail(op_class, properties, attributes, inputs, outputs)
+        if memo and not regions and not successors and self.stopped_at(memo.end):
+            self._tails.update(dict.fromkeys(memo.keys, tail))
         op = create(tail, self.resolve_operands(names, inputs, type_offset), regions=regions)
         if successors:
             op.successors = successors
@@ -361,10 +389,15 @@ class ModuleParser(AttributeParser):
         return [(self.parse_type(), {})] if results is None else results
 
 
-def _key_of(line: re.Match[str]) -> tuple[tuple[str, str], int]:
-    """The op's name and tail, and where that ends."""
+def _key_of(line: re.Match[str]) -> tuple[_Key, int]:
+    """With the offset at which the tail ends."""
     tail = line[4].partition(" loc(")[0]
     return (line[2], tail), line.start(4) + len(tail)
+
+
+def _without_numbers(key: _Key) -> _Key:
+    name, tail = key
+    return (name, numbers[1], tail[numbers.end() :]) if (numbers := _NUMBERS.match(tail)) else key
 
 
 def _shares_location(op: Operation) -> bool:

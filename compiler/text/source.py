@@ -22,8 +22,8 @@ CUT = '"0x"'
 _HEX_DIGITS = b"0123456789ABCDEF"
 _MIN_CUT = 256
 _MARKER_LINE = re.compile(rb"(?m)^[ \t]*// -----[ \t\r]*$")
-# The UTF-32 marks come first, since the little-endian one begins with UTF-16's.
-
+_CONTROL = r"[\x00-\x08\x0e-\x19]"
+"""No text has these characters."""
 
 _MODEL = "give it as a file with the suffix of its format"
 _BINARY_FORMATS = {
@@ -139,7 +139,7 @@ def to_utf8(data: Bytes | str, name: str) -> Bytes:
 
 def _is_binary(head: bytes, encoding: str) -> bool:
     """Many binary files start with zeros too."""
-    return re.search(r"[\x00-\x08\x0e-\x19]", head.decode(encoding, "replace")) is not None
+    return re.search(_CONTROL, head.decode(encoding, "replace")) is not None
 
 
 def _binary_format(data: bytes) -> str | None:
@@ -148,7 +148,7 @@ def _binary_format(data: bytes) -> str | None:
             return kind
     if data[4:8] == b"TFL3":
         return f"a TFLite model; {_MODEL}"
-    if re.search(rb"[\x00-\x08\x0e-\x19]", data):
+    if re.search(_CONTROL.encode(), data):
         return "a binary file, in no format that conv-opt reads"
     return None
 

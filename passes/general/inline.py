@@ -175,6 +175,6 @@ def _called_from(op: Operation, call: Operation) -> LocationAttr:
     if isinstance(call.location, UnknownLoc):
         return op.location
     parts = chain(locations.walk(op.location), locations.walk(call.location))
-    if sum(isinstance(part, CallSiteLoc) for part in parts) >= _MAX_CALL_SITES:
+    if sum(type(part) is CallSiteLoc for part in parts) >= _MAX_CALL_SITES:
         return op.location
     return CallSiteLoc(op.location, call.location)

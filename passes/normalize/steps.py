@@ -5,24 +5,18 @@ from xdsl.dialects.builtin import ModuleOp
 from conv_opt.dialects import tf
 from conv_opt.ir.saved_models import is_functional
 from conv_opt.ir.walking import all_ops
-from conv_opt.passes.normalize.functions import to_functions
-from conv_opt.passes.normalize.to_regions import use_regions
-from conv_opt.registry import load_raise_tfl
+from conv_opt.registry import imported_late, to_functions
 from conv_opt.rewrite.steps import Step
 
 
 def _use_regions(module: ModuleOp) -> None:
     if any(isinstance(op, tf.ControlFlowOp | tf.TensorListOp) for op in all_ops(module)):
-        use_regions(module)
+        imported_late("normalize.to_regions:use_regions")(module)
 
 
-def _raise_tfl(top: ModuleOp) -> None:
-    # By name, so that the other modules do without the tfl dialect.
-    if any(op.name.startswith("tfl.") for op in all_ops(top)):
-        load_raise_tfl()(top)
-
-
-RAISE_TFL = Step("raise-tfl", _raise_tfl)
+RAISE_TFL = Step("raise-tfl", imported_late("raising.tfl.raise_ops:raise_tfl")).only_if(
+    lambda top: any(op.name.startswith("tfl.") for op in all_ops(top))
+)
 
 NORMALIZE = [
     Step("to-functions", to_functions).only_if(lambda top: not is_functional(top)),

@@ -25,6 +25,14 @@ print(*sys.modules)""")
     assert not {"conv_opt.dialects.tfl", "conv_opt.passes.quantization", "onnx"} & set(modules)
 
 
+def test_tflite_does_without_stablehlo():
+    modules = run(f"""import sys, conv_opt
+conv_opt.run_passes(conv_opt.parse({RELU!r}), "to-tflite")
+print(*sys.modules)""")
+    assert "conv_opt.dialects.tfl" in modules
+    assert "conv_opt.dialects.hlo" not in modules
+
+
 @pytest.mark.parametrize("first", ["tf", "tf.uniform"])
 def test_the_dialect_is_whole_whatever_is_imported_first(first):
     from conv_opt.dialects import tf

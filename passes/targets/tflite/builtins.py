@@ -15,6 +15,7 @@ from conv_opt.ir import shapes
 from conv_opt.ir.op import TensorOp, declared_properties
 from conv_opt.ir.permuting import ranked_shape
 from conv_opt.ir.tensors import (
+    element_name,
     element_of,
     is_float,
     rank_of,
@@ -163,7 +164,7 @@ _COMPUTED = {*_SMALL_INTEGERS, *_NUMBERS.split()}
 
 def keeps(op: TensorOp) -> bool:
     """Whether a builtin takes the op, or none would take its parts."""
-    if not {str(element_of(value)) for value in (*op.operands, *op.results)} <= _COMPUTED:
+    if not {element_name(element_of(value)) for value in (*op.operands, *op.results)} <= _COMPUTED:
         return not isinstance(op, tf.AngleOp)
     if isinstance(op, tf.MaxPoolOp | tf.AvgPoolOp):
         return element_of(op.input) == f32 and {*op.ksize[::3], *op.strides[::3]} == {1}
@@ -181,7 +182,7 @@ def _element_in(op: TensorOp, kernel: Kernel) -> Attribute:
     main, known = op.operands[op.MAIN], kernel.elements.split()
     if not isinstance(op, tf.ElementwiseOp) and len(ranked_shape(main)) > kernel.rank:
         raise Declined(f"LiteRT's kernel goes up to rank {kernel.rank}")
-    if str(stored_element(element := element_of(main))) in known:
+    if element_name(stored_element(element := element_of(main))) in known:
         return element
     if isinstance(op, tf.TransposeOp) and str(element) in ("f16", "bf16"):
         return f32  # The layout pass may have moved it past the cast of an argument or a result.

@@ -29,8 +29,13 @@ from conv_opt.passes.general import qdq
 from conv_opt.passes.quantization import litert, marks
 from conv_opt.passes.targets.tflite.int8 import int8_source, int8_type
 from conv_opt.passes.targets.tflite.stored_weights import Stored, quantized_constant
+from conv_opt.registry import imported_late
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.pattern import Pattern
+
+float_errors = imported_late("quantization.integers:float_errors")
+is_pointwise = imported_late("quantization.integers:is_pointwise")
+unit_length_at = imported_late("quantization.norms:unit_length_at")
 
 _MAX_RANK = 4
 _MAX_OPS = 200

@@ -177,3 +177,13 @@ def test_custom_syntax_says_all_that_the_generic_form_does(name, marked):
                 op.attributes["x.mark"] = UnitAttr()
         again = conv_opt.parse(conv_opt.to_text(module))
         assert conv_opt.to_text(again, generic=True) == conv_opt.to_text(module, generic=True)
+
+
+def test_constants_that_differ_only_in_their_numbers():
+    rows = np.random.default_rng(0).integers(-9, 9, (4, 101), np.int32)
+    numbers = [f'"0x{row.tobytes().hex().upper()}"' for row in rows]
+    numbers += [str(rows[0].tolist()), "7", numbers[1].lower()]
+    type = "tensor<101xi32>"
+    lines = [f'"tf.Const"() <{{value = dense<{n}> : {type}}}> : () -> {type}' for n in numbers]
+    found = [op.value.data.array() for op in conv_opt.parse("\n".join(lines)).ops]
+    np.testing.assert_array_equal(found, [*rows, rows[0], np.full(101, 7), rows[1]])

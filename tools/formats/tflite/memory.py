@@ -6,7 +6,7 @@ Its kernels run an element-wise op in place, and let a reshape share its operand
 from xdsl.ir import Block, Operation, SSAValue
 
 from conv_opt.dialects import tfl
-from conv_opt.ir.tensors import stored_element
+from conv_opt.ir.tensors import element_name, stored_element
 
 CONSTANTS = (tfl.PseudoConstOp, tfl.PseudoQConstOp, tfl.NoValueOp)
 
@@ -17,7 +17,7 @@ _COPIES = {"i1": "LOGICAL_OR"} | dict.fromkeys(("f32", "i8", "ui8", "i16", "i32"
 
 def copying_builtin(value: SSAValue) -> str | None:
     """One that returns the value if given it twice, in a buffer of its own, and on every run."""
-    return _COPIES.get(str(stored_element(value)))
+    return _COPIES.get(element_name(stored_element(value)))
 
 
 def overwrites_live_tensor(op: Operation, operand: SSAValue) -> bool:

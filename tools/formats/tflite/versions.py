@@ -11,7 +11,7 @@ from xdsl.ir import Operation
 from conv_opt.dialects import tfl
 from conv_opt.dialects.quant.casts import uniform_type
 from conv_opt.ir.op import TensorOp
-from conv_opt.ir.tensors import rank_of, shape_of, stored_element
+from conv_opt.ir.tensors import element_name, rank_of, shape_of, stored_element
 
 _INT8_IN_2 = """ABS ADD ARG_MAX ARG_MIN AVERAGE_POOL_2D BATCH_MATMUL BATCH_TO_SPACE_ND CONCATENATION
 DEPTH_TO_SPACE DEQUANTIZE EQUAL EXP GATHER GELU GREATER GREATER_EQUAL LESS LESS_EQUAL LOG LOGISTIC
@@ -155,7 +155,7 @@ def version_of(builtin: str, op: Operation) -> int:
 
 def _needs(builtin: str, op: TensorOp) -> Iterator[int]:
     for value in (op.operands[op.MAIN], *(op.results if builtin == "CAST" else ())):
-        yield _BY_ELEMENT.get(str(stored_element(value)), {}).get(builtin, 1)
+        yield _BY_ELEMENT.get(element_name(stored_element(value)), {}).get(builtin, 1)
     if any((rank_of(value) or 0) > 4 for value in op.operands):
         yield _ABOVE_RANK_4.get(builtin, 1)
     yield from (number for number, applies in _BY_FEATURE.get(builtin, {}).items() if applies(op))

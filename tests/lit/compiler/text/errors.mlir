@@ -119,3 +119,25 @@ func.func @defined_further_down_but_earlier(%x: tensor<f32>, %c: i1) -> tensor<f
   %0 = "tf.Neg"(%x) : (tensor<f32>) -> tensor<f32>
   cf.cond_br %c, ^negate, ^end
 }
+
+// -----
+
+func.func @early_yield(%x: tensor<f32>, %c: tensor<i1>) -> tensor<f32> {
+  %0 = "tf.IfRegion"(%c) <{is_stateless = true}> ({
+    "tf.Yield"(%x) : (tensor<f32>) -> ()
+  }, {
+    // expected-error @+1 {{must be the last operation in its parent block}}
+    "tf.Yield"(%x) : (tensor<f32>) -> ()
+    "tf.Yield"(%x) : (tensor<f32>) -> ()
+  }) : (tensor<i1>) -> tensor<f32>
+  return %0 : tensor<f32>
+}
+
+// -----
+
+func.func @like_an_earlier_constant() {
+  %0 = "tf.Const"() <{value = dense<[1, 2]> : tensor<2xi8>}> : () -> tensor<2xi8>
+  // expected-error @+1 {{300 is out of range for 8 bits}}
+  %1 = "tf.Const"() <{value = dense<[1, 300]> : tensor<2xi8>}> : () -> tensor<2xi8>
+  return
+}
