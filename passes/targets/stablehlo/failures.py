@@ -59,9 +59,9 @@ def lacks_rule(op: Operation) -> bool:
 def causes(top: ModuleOp, left: Mapping[Operation, str]) -> list[Operation]:
     """Those of the ops `left` that would stay even if all the others could be lowered."""
     ops = [op for op in left if _is_reached(op)]
-    culprits = set(filter(lacks_rule, ops))
+    unsupported = set(filter(lacks_rule, ops))
     called = set(_called_bodies(top))
-    holds_variables = any(any(map(is_resource, _values(op))) for op in culprits)
+    holds_variables = any(any(map(is_resource, _values(op))) for op in unsupported)
 
     def is_inherited(value: SSAValue) -> bool:
         """Whether StableHLO has no type for the value, and that is not this op's doing."""
@@ -86,7 +86,7 @@ def causes(top: ModuleOp, left: Mapping[Operation, str]) -> list[Operation]:
             return any(map(is_inherited, (*op.results, *given)))
         return any(map(is_resource, op.results)) and any(user in left for user in users)
 
-    return [op for op in ops if op in culprits or not follows(op)]
+    return [op for op in ops if op in unsupported or not follows(op)]
 
 
 def _is_reached(op: Operation) -> bool:
