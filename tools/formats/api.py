@@ -10,9 +10,12 @@ from xdsl.dialects.builtin import ModuleOp
 
 from conv_opt.context import new_context
 from conv_opt.diagnostics import CompileError, require_module
+from conv_opt.ir.locations import layer_name
 from conv_opt.ir.shapes import Sizes
 from conv_opt.ir.verifier import verify
+from conv_opt.ir.walking import all_ops
 from conv_opt.pipeline import run_passes
+from conv_opt.text.printer import PrintOptions
 from conv_opt.tools.formats import table
 from conv_opt.tools.formats.options import GivenShape, Options
 
@@ -65,6 +68,8 @@ def save(
     """Lowers a copy of the module for the format that the suffix names, and writes it."""
     require_module(module)
     target, options = os.fspath(path), Options(flex=flex, opset=opset)
+    if any(layer_name(op.location) for op in all_ops(module)):  # Text keeps them in locations.
+        options.printing = PrintOptions(debuginfo=True, local_scope=True)
     chosen = table.choose(target, format, default=None)
     table.require_options(chosen, options, table.WRITERS_OPTIONS, target)
     table.write(

@@ -3,6 +3,8 @@
 import pytest
 from support.commands import assert_fails, run
 
+import conv_opt
+
 TEXT = """func.func @main(%x: tensor<?x3xf32>) -> tensor<?x3xf32> {
   %0 = "tf.Tanh"(%x) : (tensor<?x3xf32>) -> tensor<?x3xf32>
   return %0 : tensor<?x3xf32>
@@ -50,3 +52,11 @@ def test_input_shape_applies_to_text(model):
 def test_another_format_never_replaces_the_input(model):
     assert_fails(run("conv-opt", model, "--format=tflite", "-o", model), "would replace the input")
     assert model.read_text() == TEXT
+
+
+def test_saving_as_text_keeps_the_names_of_layers_and_adds_no_path(model):
+    conv_opt.save(conv_opt.load(model), out := model.with_name("out.mlir"))
+    assert model.name not in out.read_text()
+    named = TEXT.replace("-> tensor<?x3xf32>\n", '-> tensor<?x3xf32> loc("squash")\n')
+    conv_opt.save(conv_opt.parse(named), out)
+    assert 'loc("squash")' in out.read_text()
