@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TypeVar
 
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute, Operation, Region, SSAValue
 
 from conv_opt.diagnostics import Declined
 from conv_opt.ir.constants import constant_of
@@ -33,6 +33,15 @@ def rebuilt(op: Op, operands: Sequence[SSAValue], result_types: Sequence[Attribu
         regions=[op.detach_region(region) for region in op.regions],
     )
     return Builder(op).insert(new)
+
+
+def take_regions(op: Operation, terminator: type[Operation]) -> list[Region]:
+    """For the op's counterpart in another dialect, with that dialect's terminator."""
+    for region in op.regions:
+        old = terminator_of(region.block)
+        Builder(old).insert(terminator.create(operands=old.operands))
+        erase(old)
+    return [op.detach_region(region) for region in op.regions]
 
 
 def behind_copies(value: SSAValue, *, same_gradient: bool = False) -> SSAValue:

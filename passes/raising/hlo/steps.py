@@ -19,7 +19,7 @@ from conv_opt.dialects.formulas.builder import FormulaBuilder
 from conv_opt.dialects.hlo.convolution import Convolution
 from conv_opt.dialects.hlo.factory import hlo_ops
 from conv_opt.ir import shapes
-from conv_opt.ir.control_flow import ControlFlowInterface, terminator_of
+from conv_opt.ir.control_flow import ControlFlowInterface
 from conv_opt.ir.effects import is_dead, is_pure
 from conv_opt.ir.op import TensorOp
 from conv_opt.ir.symbols import all_functions
@@ -40,6 +40,7 @@ from conv_opt.passes.raising.hlo.gathering import GatherAsResize, MergeResizes
 from conv_opt.passes.raising.hlo.quantized import ComputeInFloats
 from conv_opt.passes.raising.hlo.rules import Rule, kind_of, sizes
 from conv_opt.rewrite.builder import Builder
+from conv_opt.rewrite.control_flow import take_regions
 from conv_opt.rewrite.editing import erase, erase_if_dead, replace, retype
 from conv_opt.rewrite.pattern import Legalization, Pattern, apply_patterns
 from conv_opt.rewrite.rules import Rules
@@ -138,11 +139,7 @@ class RaiseControlFlow(Pattern):
         if (op_class := counterparts.get(kind_of(op))) is None:
             return
         stateless = is_pure(op)
-        for region in op.regions:
-            old = terminator_of(region.block)
-            Builder(old).insert(tf.YieldOp(*old.operands))
-            erase(old)
-        regions = [op.detach_region(region) for region in op.regions]
+        regions = take_regions(op, tf.YieldOp)
         new = op_class(*op.operands, type=op.result_types, regions=regions, is_stateless=stateless)
         replace(op, build.insert(new).results)
 

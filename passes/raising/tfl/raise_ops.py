@@ -31,8 +31,8 @@ from conv_opt.passes.general import qdq
 from conv_opt.passes.raising.tfl.bands import JoinBands
 from conv_opt.passes.raising.tfl.rules import RULES, activated
 from conv_opt.rewrite.builder import Builder
+from conv_opt.rewrite.control_flow import take_regions
 from conv_opt.rewrite.editing import (
-    erase,
     erase_dead_ops,
     erase_if_dead,
     replace,
@@ -172,13 +172,9 @@ class RaiseControlFlow(_Raising):
         user = terminator_of(op.regions[0].block) if is_loop else op
         if shape_of(user.operands[0]) != ():
             user.operands[0] = Builder(user, dialect="tf").reshape(user.operands[0], ())
-        for region in op.regions:
-            old = terminator_of(region.block)
-            Builder(old).insert(tf.YieldOp(*old.operands))
-            erase(old)
         settings: dict[str, Any] = {"is_stateless": is_stateless, "type": op.result_types}
         if is_loop and not all(shapes.is_static(shape_of(x)) for x in op.results):
             settings["shape_invariant"] = UnitAttr()
-        regions = [op.detach_region(region) for region in op.regions]
+        regions = take_regions(op, tf.YieldOp)
         op_class = tf.WhileRegionOp if is_loop else tf.IfRegionOp
         replace(op, build.insert(op_class(*op.operands, regions=regions, **settings)).results)

@@ -14,7 +14,8 @@ from conv_opt.ir.control_flow import Flow, terminator_of
 from conv_opt.ir.op import TensorOp
 from conv_opt.ir.tensors import element_of, rank_of, scalar_in, shape_of, with_shape
 from conv_opt.rewrite.builder import Builder
-from conv_opt.rewrite.editing import erase, replace, restore
+from conv_opt.rewrite.control_flow import take_regions
+from conv_opt.rewrite.editing import replace, restore
 from conv_opt.rewrite.pattern import Legalization
 
 _COUNTERPARTS: dict[type[Operation], type[TensorOp]] = {
@@ -40,11 +41,7 @@ class LowerControlFlow(Legalization):
             raise Declined(reason)
         for flow in flows:
             _give_one_type(flow)
-        for block in blocks:
-            old = terminator_of(block)
-            Builder(old).insert(hlo.ReturnOp.create(operands=old.operands))
-            erase(old)
-        regions = [op.detach_region(region) for region in op.regions]
+        regions = take_regions(op, hlo.ReturnOp)
         new = _COUNTERPARTS[type(op)](*op.operands, type=op.result_types, regions=regions)
         replace(op, build.insert(new).results)
 

@@ -1,13 +1,12 @@
 """Lowers branches and loops, once the ops inside them are lowered."""
 
-from xdsl.ir import Region
-
 from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf, tfl
 from conv_opt.ir.control_flow import terminator_of
 from conv_opt.ir.tensors import element_of, rank_of
 from conv_opt.rewrite.builder import Builder
-from conv_opt.rewrite.editing import erase, replace
+from conv_opt.rewrite.control_flow import take_regions
+from conv_opt.rewrite.editing import replace
 from conv_opt.rewrite.pattern import Legalization
 
 
@@ -22,13 +21,6 @@ class LowerControlFlow(Legalization):
         for value in (*op.operands, *op.results):
             if rank_of(value) is None or element_of(value).name.startswith("tf_type."):
                 raise Declined(f"LiteRT cannot pass a {value.type} along")
-        regions = [_with_our_yield(op.detach_region(region)) for region in op.regions]
+        regions = take_regions(op, tfl.YieldOp)
         kind = tfl.IfOp if isinstance(op, tf.IfRegionOp) else tfl.WhileOp
         replace(op, build.insert(kind(*op.operands, type=op.result_types, regions=regions)).results)
-
-
-def _with_our_yield(region: Region) -> Region:
-    old = terminator_of(region.block)
-    Builder(old).insert(tfl.YieldOp.create(operands=old.operands))
-    erase(old)
-    return region

@@ -56,8 +56,6 @@ class UseL2Normalization(Pattern):
     DIALECT = "tf"
 
     def rewrite(self, op: Quantize, build: Builder) -> SSAValue | None:
-        from conv_opt.passes.quantization.norms import unit_length_at
-
         last, result = op.operands[0].owner, UniformType.of(*litert.FIXED_RESULTS["unit_length"])
         found = unit_length_at(last) if isinstance(last, Operation) else None
         type = found and qdq.source_type(found.x)
@@ -117,8 +115,6 @@ class UseTable(Pattern):
 
 
 def _pointwise_before(value: SSAValue) -> list[TensorOp]:
-    from conv_opt.passes.quantization.integers import is_pointwise
-
     found: list[TensorOp] = []
     pending = [value]
     while pending and len(found) < _MAX_OPS:
@@ -144,8 +140,6 @@ def _evaluated(result: SSAValue, ops: list[TensorOp], levels: Array) -> Array:
 
 def require_integers(function: FuncOp) -> None:
     """--quantize has planned integer kernels for all ops, but LiteRT may lack one."""
-    from conv_opt.passes.quantization.integers import float_errors
-
     floats = [op for op in ops_of(function) if any(map(is_float, op.results))]
     computing = [op for op in floats if not (is_constant(op) or isinstance(op, tfl.DequantizeOp))]
     if floats:
