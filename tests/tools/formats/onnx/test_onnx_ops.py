@@ -231,3 +231,44 @@ def test_a_model_in_f16():
     weights, *vectors = (noise(*shape, dtype="f2") for shape in ((4, 3, 3, 3), (4,), (4,)))
     y = g.InstanceNormalization(g.Conv(x, weights, pads=[1] * 4), *vectors)
     assert_converts(g.model(g.Relu(y)), g.arrays, tolerance=5e-3)
+
+
+@pytest.mark.parametrize(("groups", "offset_groups", "has_mask"), [(1, 1, False), (2, 3, True)])
+def test_a_deformable_convolution(groups, offset_groups, has_mask):
+    g, taps = Graph(22), 3 * 2 * offset_groups
+    x = g.input(noise(2, 6, 7, 8), ["n", 6, 7, 8])
+    offsets = g.input(noise(2, 2 * taps, 4, 7) * 2, ["n", 2 * taps, 4, 7])
+    rest = [noise(4), g.input(noise(2, taps, 4, 7), ["n", taps, 4, 7])] if has_mask else []
+    window = {"strides": [2, 1], "dilations": [1, 2], "pads": [2, 0, 1, 1]}
+    weights = noise(4, 6 // groups, 3, 2)
+    check(
+        g,
+        g.DeformConv(
+            x, weights, offsets, *rest, group=groups, offset_group=offset_groups, **window
+        ),
+    )
+
+
+def test_overlapping_patches_are_added():
+    g = Graph(18)
+    window = {"strides": [2, 1], "dilations": [1, 2], "pads": [2, 0, 1, 1]}
+    check(g, g.Col2Im(g.input(noise(2, 3 * 6, 4 * 7)), [7, 8], [3, 2], **window))
+
+
+@pytest.mark.parametrize("aligns", [0, 1])
+@pytest.mark.parametrize("sizes", [(4, 5), (3, 4, 5)])
+def test_an_affine_grid(sizes, aligns):
+    g = Graph(20)
+    theta = g.input(noise(2, len(sizes), len(sizes) + 1))
+    check(g, g.AffineGrid(theta, [2, 3, *sizes], align_corners=aligns))
+
+
+@pytest.mark.parametrize("axis", [0, 1, -1])
+def test_one_hot_counts_negative_indices_from_the_end(axis):
+    g = Graph()
+    check(g, g.OneHot(g.input(np.array([[0, 3, -1], [-4, 4, -5]])), 4, [-2.0, 7.0], axis=axis))
+
+
+def test_a_norm_by_the_root_mean_square():
+    g = Graph(23)
+    check(g, g.RMSNormalization(g.input(noise(2, 3, 4)), noise(3, 4), axis=1, epsilon=0.5))

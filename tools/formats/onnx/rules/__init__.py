@@ -7,6 +7,7 @@ from conv_opt.tools.formats.onnx.rules import (
     control_flow,
     layers,
     movement,
+    patches,
     quantization,
     sampling,
 )
@@ -16,6 +17,7 @@ RULES = Rules[Rule](
     control_flow.RULES,
     layers.RULES,
     movement.RULES,
+    patches.RULES,
     quantization.RULES,
     sampling.RULES,
 )

@@ -361,6 +361,13 @@ def layer_norm(node: Node, x: Tensor, scale: Tensor, offset: Tensor | None = Non
     return [y if offset is None else y + offset, mean.convert(f32), inverse.convert(f32)]
 
 
+@RULES.of("RMSNormalization")
+def root_mean_square_norm(node: Node, x: Tensor, scale: Tensor) -> Tensor:
+    wide = x.widened()
+    squares = (wide * wide).mean(x.axes[node.axis(x) :], keep=True)
+    return (wide * (squares + node.get("epsilon")).rsqrt()).convert(scale.element) * scale
+
+
 @RULES.of("LpNormalization")
 def unit_length(node: Node, x: Tensor) -> Tensor:
     axes = [node.axis(x)]

@@ -321,6 +321,16 @@ def scatter_elements(node: Node, x: Tensor, indices: Tensor, updates: Tensor) ->
     return scatter_nd(node, x, concatenate([at.expand(last) for at in places], last), updates)
 
 
+@RULES.of("OneHot")
+def one_hot(node: Node, indices: Tensor, depth: Tensor, values: Tensor) -> Tensor:
+    axis, [count] = node.axis(indices, added=1), depth.convert(i32).entries()
+    places = indices.convert(i64).expand(axis)
+    places = (places + count).where(places < 0, places)
+    classes = places.build.grid([count], i64)[0].reshape((count, *[1] * (len(indices.dims) - axis)))
+    off, on = (values.part(0, index).reshape(()) for index in (0, 1))
+    return on.where(places.equal(classes), off)
+
+
 @RULES.of("NonZero")
 def non_zero(node: Node, x: Tensor) -> Tensor:
     return x.apply(tf.WhereOp).transpose((1, 0))

@@ -40,7 +40,7 @@ def _cubic(distance: Tensor, a: float) -> Tensor:
     return near.where(distance <= 1, far.where(distance < 2, 0))
 
 
-def _taps(at: Tensor, cubic: float | None, stretch: float = 1) -> Taps:
+def taps_around(at: Tensor, cubic: float | None, stretch: float = 1) -> Taps:
     """Around a position, for a linear or a cubic filter that is `stretch` times as wide."""
     reach, start = math.ceil((1 if cubic is None else 2) * stretch), at.floor()
     if 2 * reach > _MAX_TAPS:
@@ -173,7 +173,7 @@ class _Resize:
         if self.antialias and axis.known_scale is None:
             raise Declined("it antialiases between dynamic sizes")
         stretch = max(1 / (axis.known_scale or 1), 1) if self.antialias else 1
-        taps = _taps(at, self.cubic if self.method == 3 else None, stretch)
+        taps = taps_around(at, self.cubic if self.method == 3 else None, stretch)
         if not self.excludes and stretch == 1:
             return taps
         weights = [
@@ -282,7 +282,7 @@ def _by_tf_op(x: Tensor, how: _Resize, moving: Mapping[int, _Axis]) -> Tensor | 
 # Reading at computed places
 
 
-def _sampled(x: Tensor, images: Tensor, taps: Sequence[Taps], mode: str) -> Tensor:
+def sampled(x: Tensor, images: Tensor, taps: Sequence[Taps], mode: str) -> Tensor:
     """From an image with its channels first, to a result with its channels last.
 
     `images` and the taps of each spatial axis broadcast against each other. The mode is one of
@@ -327,11 +327,29 @@ def grid_sample(node: Node, x: Tensor, grid: Tensor) -> Tensor:
         share = grid.widened().part(last, len(x.dims) - 3 - index).squeeze([last]) + 1
         at = share / 2 * (size - 1) if aligns else (share * size - 1) / 2
         taps.append(
-            _taps(at, -0.75 if method == 3 else None) if method else [(at.apply(tf.RintOp), None)]
+            taps_around(at, -0.75 if method == 3 else None)
+            if method
+            else [(at.apply(tf.RintOp), None)]
         )
     images = x.build.grid((x.dims[0], *[1] * (last - 1)))[0]
-    y = _sampled(x.widened(), images, taps, mode)
+    y = sampled(x.widened(), images, taps, mode)
     return y.convert(x.element).transpose(into_format(True, len(x.dims)))
+
+
+@RULES.of("AffineGrid")
+def affine_grid(node: Node, theta: Tensor, size: Tensor) -> Tensor:
+    """Each matrix times the coordinates of each pixel, as GridSample takes them."""
+    batch, _, *sizes = size.entries()
+    count, matrices = len(sizes), theta.widened()
+    *columns, offset = (
+        matrices.part(2, index).reshape((batch, *[1] * count, count)) for index in range(count + 1)
+    )
+    terms = [offset]
+    for axis, n in enumerate(sizes):
+        doubled = theta.build.grid([n], matrices.element)[0] * 2 + 1 - n
+        at = doubled / (doubled.like(n - 1).maximum(1) if node.get("align_corners") else n)
+        terms.append(columns[-1 - axis] * at.reshape((n, *[1] * (count - axis))))
+    return _total(terms).convert(theta.element)
 
 
 @RULES.of("RoiAlign")
@@ -353,9 +371,12 @@ def roi_align(node: Node, x: Tensor, boxes: Tensor, images: Tensor) -> Tensor:
         at = start + steps.reshape((1, total) if axis else (total, 1)) * (length / total)
         is_near = (at >= -1) & (at <= size)
         taps.append(
-            [(p, cast(Tensor, w).where(is_near, 0)) for p, w in _taps(at.clip(0, size - 1), None)]
+            [
+                (p, cast(Tensor, w).where(is_near, 0))
+                for p, w in taps_around(at.clip(0, size - 1), None)
+            ]
         )
-    y = _sampled(x.widened(), images.convert(i32).reshape((None, 1, 1)), taps, "edge")
+    y = sampled(x.widened(), images.convert(i32).reshape((None, 1, 1)), taps, "edge")
     steps = (1, count, count, 1)
     y = y.apply(tf.AvgPoolOp, ksize=steps, strides=steps, padding="VALID")
     return y.convert(x.element).transpose(into_format(True, 4))
