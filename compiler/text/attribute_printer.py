@@ -34,6 +34,7 @@ class AttributePrinter(Printer):
         # keeps its identity from being reused.
         self._texts: dict[int, tuple[str, Attribute]] = {}
         self._dictionaries: dict[tuple[object, ...], str] = {}
+        self._signatures: dict[tuple[int, ...], str] = {}
 
     def print_string(self, text: str, *, indent: int | None = None) -> None:
         if "\n" in text:
@@ -80,10 +81,14 @@ class AttributePrinter(Printer):
         name, text = literals.name_or_string(name), self.formatted(value)
         return name if isinstance(value, builtin.UnitAttr) else f"{name} = {text}"
 
-    def format_signature(self, inputs: Iterable[Attribute], outputs: list[Attribute]) -> str:
-        results = self.format_all(outputs)
-        bare = len(outputs) == 1 and not results.startswith("(")
-        return f"({self.format_all(inputs)}) -> {results if bare else f'({results})'}"
+    def format_signature(self, inputs: list[Attribute], outputs: list[Attribute]) -> str:
+        key = (len(inputs), *map(id, inputs), *map(id, outputs))
+        if (text := self._signatures.get(key)) is None:
+            results = self.format_all(outputs)
+            if len(outputs) != 1 or results.startswith("("):
+                results = f"({results})"
+            text = self._signatures[key] = f"({self.format_all(inputs)}) -> {results}"
+        return text
 
     def hole(self, data: Elements | Buffer) -> str:
         self.holes.append(data)

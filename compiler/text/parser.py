@@ -47,6 +47,7 @@ _OP_LINE = re.compile(
     re.ASCII,
 )
 _NUMBERS = re.compile(r"( <?\{value = dense<)([^>/\0]*+)>")
+_TYPE_LIST = re.compile(r"\(([^()]*+)\)")
 _NEXT_OP = re.compile(rf'{SPACE}(?=[%"])')
 _WRAPPER_HEAD = re.compile(
     rf"(?:%({SUFFIX})(?::([1-9][0-9]?))?, )?%({SUFFIX}) = ([a-z_]++\.[a-z_]++)"
@@ -280,10 +281,23 @@ class ModuleParser(AttributeParser):
         return op
 
     def _parse_signature(self) -> tuple[Sequence[Attribute], Sequence[Attribute]]:
-        inputs = self.parse_comma_separated_list(self.Delimiter.PAREN, self.parse_type)
+        inputs = self._parse_known_types() or self.parse_comma_separated_list(
+            self.Delimiter.PAREN, self.parse_type
+        )
         self.parse_punctuation("->")
         outputs = self.parse_optional_comma_separated_list(self.Delimiter.PAREN, self.parse_type)
         return inputs, [self.parse_type()] if outputs is None else outputs
+
+    def _parse_known_types(self) -> list[Attribute] | None:
+        """Those of an op's operands were all read before, as a rule."""
+        if not (listed := _TYPE_LIST.match(self.text, self.pos)):
+            return None
+        try:
+            types: list[Attribute] = [self._types[text] for text in listed[1].split(", ")]
+        except KeyError:
+            return None
+        self._resume_from(listed.end())
+        return types
 
     def _defined_op(self, name: str) -> type[Operation] | None:
         found = self.ctx.get_optional_op(name)

@@ -89,8 +89,8 @@ class ModulePrinter(AttributePrinter):
             text = ")"
         if attributes:
             text += " " + self.format_dictionary(attributes)
-        types = self.format_signature(map(value_type, operands), [*map(value_type, op.results)])
-        self.parts.append(f"{text} : {types}")
+        inputs, outputs = [*map(value_type, operands)], [*map(value_type, op.results)]
+        self.parts.append(f"{text} : {self.format_signature(inputs, outputs)}")
 
     def _print_custom(self, op: Operation) -> None:
         # Directly inside a function, `func.` goes without saying.
