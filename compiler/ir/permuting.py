@@ -16,8 +16,8 @@ from conv_opt.ir.axes import View
 from conv_opt.ir.interfaces import Interface, SizeInterface
 from conv_opt.ir.layout import Layout, Permutation, permute
 from conv_opt.ir.operands import operands_of
-from conv_opt.ir.shapes import Sizes, normal_axis, require
-from conv_opt.ir.tensors import rank_of, shape_of
+from conv_opt.ir.shapes import normal_axis, require
+from conv_opt.ir.tensors import rank_of, ranked_shape
 
 if TYPE_CHECKING:
     from conv_opt.rewrite.builder import Builder
@@ -133,12 +133,6 @@ def permutation_of(op: object) -> Permutation | None:
 
 
 # What implementations of `permuted` are written with.
-
-
-def ranked_shape(value: SSAValue) -> Sizes:
-    if (shape := shape_of(value)) is None:
-        raise Declined("has a tensor of unknown rank")
-    return shape
 
 
 def require_ranks(p: Permutation, *values: SSAValue) -> None:

@@ -67,7 +67,7 @@ def shape_of(typed: Typed) -> Shape:
 
 def ranked_shape(typed: Typed) -> shapes.Sizes:
     if (shape := shape_of(typed)) is None:
-        raise shapes.ShapeError("the rank of its operands is not known")
+        raise shapes.ShapeError("has a tensor of unknown rank")
     return shape
 
 

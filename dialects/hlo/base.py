@@ -21,8 +21,8 @@ from conv_opt.ir.compatibility import same_element
 from conv_opt.ir.constraints import TENSOR
 from conv_opt.ir.dense import DenseAttr, Elements, type_of_constant
 from conv_opt.ir.op import Checks, PureOp, define_op
-from conv_opt.ir.shapes import Sizes, formatted, require
-from conv_opt.ir.tensors import is_tensor, scalar_in, shape_of
+from conv_opt.ir.shapes import formatted, require
+from conv_opt.ir.tensors import is_tensor, scalar_in
 from conv_opt.lazy import Array
 from conv_opt.rewrite.pattern import CanonicalizedBy
 from conv_opt.text import literals
@@ -97,13 +97,6 @@ class ConstantOp(Constant):
     def result_names(self) -> tuple[str, ...]:
         scalar = scalar_in(self.result)
         return ("c",) if scalar and scalar.kind not in ("float", "complex") else ("cst",)
-
-
-def sizes_of(value: SSAValue | Attribute) -> Sizes:
-    """HLO has no tensors of unknown rank."""
-    shape = shape_of(value)
-    require(shape is not None, "has a tensor of unknown rank")
-    return shape or ()
 
 
 def require_one_element(*values: SSAValue) -> None:

@@ -7,7 +7,7 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import operand_def, result_def
 
 from conv_opt.diagnostics import Declined
-from conv_opt.dialects.hlo.base import HloOp, require_one_element, sizes_of
+from conv_opt.dialects.hlo.base import HloOp, require_one_element
 from conv_opt.ir import properties, shapes
 from conv_opt.ir.broadcasts import compact_constant
 from conv_opt.ir.constraints import TENSOR
@@ -16,7 +16,7 @@ from conv_opt.ir.layout import Permutation
 from conv_opt.ir.op import define_op
 from conv_opt.ir.permuting import Move, PermuteInterface, renamed_axes, require_ranks
 from conv_opt.ir.shapes import require
-from conv_opt.ir.tensors import with_shape
+from conv_opt.ir.tensors import ranked_shape, with_shape
 from conv_opt.lazy import Array, np
 
 
@@ -35,10 +35,10 @@ class _BatchNorm(HloOp, PermuteInterface):
 
     def infer(self) -> Sequence[Attribute]:
         x, images = self.operands[0], self._images()
-        shape = reduce(shapes.merge, (sizes_of(self.operands[i]) for i in images)) or ()
+        shape = reduce(shapes.merge, (ranked_shape(self.operands[i]) for i in images)) or ()
         require(0 <= self.feature_index < len(shape), "needs a feature_index among its axes")
         features = (shape[self.feature_index],)
-        vectors = (sizes_of(v) for i, v in enumerate(self.operands) if i not in images)
+        vectors = (ranked_shape(v) for i, v in enumerate(self.operands) if i not in images)
         fine = all(shapes.compatible(features, vector) for vector in vectors)
         require(fine, "needs vectors with one value per feature")
         return [with_shape(x, shape), *[with_shape(x, features)] * (len(self.results) - 1)]

@@ -8,12 +8,7 @@ from xdsl.irdl import operand_def
 
 from conv_opt.analysis.sizes import PartialDims, SizeAnalysis
 from conv_opt.dialects.hlo.attributes import Dimensions, Ints
-from conv_opt.dialects.hlo.base import (
-    SingleResultOp,
-    require_axes,
-    require_per_axis,
-    sizes_of,
-)
+from conv_opt.dialects.hlo.base import SingleResultOp, require_axes, require_per_axis
 from conv_opt.dialects.hlo.movement import Rearranging, static_result
 from conv_opt.dialects.hlo.syntax import CustomSyntax
 from conv_opt.ir import properties, shapes
@@ -34,7 +29,7 @@ from conv_opt.ir.permuting import (
     uniform_move,
 )
 from conv_opt.ir.shapes import Shape, Sizes, formatted
-from conv_opt.ir.tensors import shape_of
+from conv_opt.ir.tensors import ranked_shape, shape_of
 from conv_opt.lazy import Array, np
 
 
@@ -56,7 +51,7 @@ class Broadcasting(CustomSyntax, Rearranging, BroadcastInterface, PermuteInterfa
 
     def permuted_from_operand(self, p: Permutation) -> Move:
         require_ranks(p, self.operands[0])
-        rank = len(sizes_of(self.result))
+        rank = len(ranked_shape(self.result))
         return self.permuted(completed(permute(self.broadcast_dimensions, p), rank))
 
     def known_results(self) -> Sequence[Elements | None]:
@@ -77,7 +72,7 @@ class BroadcastInDimOp(Broadcasting):
     operand = operand_def(TENSOR)
 
     def infer_shape(self) -> Shape:
-        check_broadcast(sizes_of(self.operand), self.broadcast_dimensions, static_result(self))
+        check_broadcast(ranked_shape(self.operand), self.broadcast_dimensions, static_result(self))
         return static_result(self)
 
     def infer_ints(self, index: int, sizes: SizeAnalysis) -> PartialDims | None:

@@ -32,6 +32,7 @@ from conv_opt.ir.tensors import (
     element_of,
     is_integer,
     rank_of,
+    ranked_shape,
     scalar_in,
     shape_of,
     tensor_type,
@@ -117,7 +118,7 @@ class HloBuilder(FormulaBuilder):
         if self.dims(x) == tuple(dims):
             return x
         type = with_shape(x, shape := static_part(dims))
-        counts = {shapes.count(shape), shapes.count(hlo.sizes_of(x))} - {None}
+        counts = {shapes.count(shape), shapes.count(ranked_shape(x))} - {None}
         require(len(counts) < 2, "has sizes that contradict each other")
         if is_static(shape):
             return self(hlo.ReshapeOp, x, type=type)

@@ -11,7 +11,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 
 from conv_opt.dialects.hlo import kernels
-from conv_opt.dialects.hlo.base import HloOp, sizes_of
+from conv_opt.dialects.hlo.base import HloOp
 from conv_opt.dialects.hlo.elementwise import BinaryOp, ElementwiseOp, UnaryOp, require_ordered
 from conv_opt.dialects.hlo.factory import HloFactory
 from conv_opt.dialects.hlo.syntax import (
@@ -24,7 +24,7 @@ from conv_opt.ir import properties
 from conv_opt.ir.constraints import FLOAT, INEXACT, INTEGER, NUMBER, TENSOR, Satisfies
 from conv_opt.ir.op import define_op, ops_in
 from conv_opt.ir.shapes import require
-from conv_opt.ir.tensors import tensor_type, with_shape
+from conv_opt.ir.tensors import ranked_shape, tensor_type, with_shape
 from conv_opt.lazy import Array, np
 
 
@@ -154,7 +154,7 @@ class TopKOp(_BareTypes, HloOp):
     k = properties.integer()
 
     def infer(self) -> Sequence[Attribute]:
-        sizes = sizes_of(self.operand)
+        sizes = ranked_shape(self.operand)
         require(sizes, "needs an operand with an axis")
         fits = self.k >= 0 and (sizes[-1] is None or self.k <= sizes[-1])
         require(fits, "needs a k between 0 and the size of the last axis")

@@ -19,7 +19,7 @@ from conv_opt.dialects.hlo.attributes import (
     parse_ints,
     record,
 )
-from conv_opt.dialects.hlo.base import SingleResultOp, require_axes, sizes_of
+from conv_opt.dialects.hlo.base import SingleResultOp, require_axes
 from conv_opt.dialects.hlo.convolution import precisions
 from conv_opt.dialects.hlo.kernels import as_matrices, summing_dtype
 from conv_opt.dialects.hlo.syntax import CustomSyntax, parse_key, parse_operands
@@ -30,7 +30,7 @@ from conv_opt.ir.layout import permute
 from conv_opt.ir.op import define_op
 from conv_opt.ir.scalars import scalar_of
 from conv_opt.ir.shapes import Shape, Sizes, require
-from conv_opt.ir.tensors import dtype_of, element_of, is_tensor
+from conv_opt.ir.tensors import dtype_of, element_of, is_tensor, ranked_shape
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.conversion import convert
 
@@ -52,7 +52,7 @@ class DotGeneralOp(CustomSyntax, SingleResultOp, LayerInterface):
     def axes(self, side: int) -> tuple[Ints, Ints, Ints]:
         """The batch, free and contracted axes of `lhs` (side 0) or `rhs`."""
         batch, contracted = self.dot_dimension_numbers[side::2]
-        rank = len(sizes_of(self.operands[side]))
+        rank = len(ranked_shape(self.operands[side]))
         require_axes(batch + contracted, rank, "the batching and contracting dimensions")
         return batch, tuple(a for a in range(rank) if a not in batch + contracted), contracted
 
@@ -62,7 +62,7 @@ class DotGeneralOp(CustomSyntax, SingleResultOp, LayerInterface):
         return (*(shapes.merge(left[0], right[0]) or ()), *left[1], *right[1])
 
     def infer_shape(self) -> Shape:
-        return self._product_shape(sizes_of(self.lhs), sizes_of(self.rhs))
+        return self._product_shape(ranked_shape(self.lhs), ranked_shape(self.rhs))
 
     def infer_element(self) -> Attribute:
         return element_of(self.result if is_tensor(self.result) else self.lhs)
@@ -87,7 +87,7 @@ class DotGeneralOp(CustomSyntax, SingleResultOp, LayerInterface):
         return (left[0], right[0]) if len(left) == len(right) == 1 else None
 
     def work(self) -> int:
-        inner = permute(sizes_of(self.lhs), self.axes(0)[2])
+        inner = permute(ranked_shape(self.lhs), self.axes(0)[2])
         return shapes.count((*(self.infer_shape() or ()), *inner)) or 0
 
     def evaluate(self, lhs: Array, rhs: Array) -> Array:

@@ -15,7 +15,6 @@ from conv_opt.dialects.hlo.base import (
     require_axes,
     require_one_element,
     require_per_axis,
-    sizes_of,
 )
 from conv_opt.dialects.hlo.kernels import as_indices
 from conv_opt.dialects.hlo.movement import Rearranging
@@ -27,7 +26,7 @@ from conv_opt.ir.layout import Permutation, permute
 from conv_opt.ir.op import define_op
 from conv_opt.ir.permuting import Move, PermuteInterface, per_axis_move, renamed_axes, uniform_move
 from conv_opt.ir.shapes import Shape, Sizes, require
-from conv_opt.ir.tensors import rank_of, with_shape
+from conv_opt.ir.tensors import rank_of, ranked_shape, with_shape
 from conv_opt.lazy import Array, np
 from conv_opt.rewrite.builder import Builder
 
@@ -53,7 +52,7 @@ class DynamicReshapeOp(CustomSyntax, movement.Reshaping):
 
     def infer_shape(self) -> Shape:
         shape = _shape_in(self.output_shape)
-        counts = {shapes.count(shape), shapes.count(sizes_of(self.operand))}
+        counts = {shapes.count(shape), shapes.count(ranked_shape(self.operand))}
         require(len(counts - {None}) <= 1, "changes the number of elements")
         return shape
 
@@ -77,7 +76,7 @@ class DynamicBroadcastInDimOp(broadcasting.Broadcasting):
     known_nonexpanding_dimensions = Dimensions(())
 
     def infer_shape(self) -> Shape:
-        source, shape = sizes_of(self.operand), _shape_in(self.output_dimensions)
+        source, shape = ranked_shape(self.operand), _shape_in(self.output_dimensions)
         broadcasting.check_broadcast(source, self.broadcast_dimensions, shape)
         hints = self.known_expanding_dimensions + self.known_nonexpanding_dimensions
         require_axes(hints, len(source), "the known dimensions")
@@ -133,7 +132,9 @@ class DynamicPadOp(CustomSyntax, SingleResultOp, PermuteInterface):
         require(rank_of(self.padding_value) == 0, "needs a scalar to pad with")
 
     def infer_shape(self) -> Shape:
-        return movement.padded_shape(sizes_of(self.operand), *map(entries_of, self.operands[2:]))
+        return movement.padded_shape(
+            ranked_shape(self.operand), *map(entries_of, self.operands[2:])
+        )
 
     def evaluate(self, operand: Array, value: Array, *amounts: Array) -> Array:
         return movement.padded(operand, value, *map(ints_in, amounts))
@@ -151,7 +152,9 @@ class RealDynamicSliceOp(CustomSyntax, Rearranging, PermuteInterface):
     strides = operand_def(INTEGER)
 
     def infer_shape(self) -> Shape:
-        return movement.sliced_shape(sizes_of(self.operand), *map(entries_of, self.operands[1:]))
+        return movement.sliced_shape(
+            ranked_shape(self.operand), *map(entries_of, self.operands[1:])
+        )
 
     def evaluate(self, operand: Array, *bounds: Array) -> Array:
         return movement.sliced(operand, *map(ints_in, bounds))
@@ -185,7 +188,7 @@ class DynamicSliceOp(CustomSyntax, Rearranging, PermuteInterface):
     slice_sizes = Dimensions()
 
     def infer_shape(self) -> Shape:
-        shape, sizes = sizes_of(self.operand), self.slice_sizes
+        shape, sizes = ranked_shape(self.operand), self.slice_sizes
         require_per_axis(len(shape), "a start and a size", self.start_indices, sizes)
         require(all(rank_of(start) == 0 for start in self.start_indices), "needs scalar starts")
         require_one_element(*self.start_indices)
@@ -211,7 +214,7 @@ class DynamicUpdateSliceOp(CustomSyntax, SingleResultOp, PermuteInterface):
     start_indices = var_operand_def(INTEGER)
 
     def infer_shape(self) -> Shape:
-        shape, sizes = sizes_of(self.operand), sizes_of(self.update)
+        shape, sizes = ranked_shape(self.operand), ranked_shape(self.update)
         require_per_axis(len(shape), "a start and a size", self.start_indices, sizes)
         require(all(rank_of(start) == 0 for start in self.start_indices), "needs scalar starts")
         require_one_element(*self.start_indices)

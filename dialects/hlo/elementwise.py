@@ -14,7 +14,7 @@ from xdsl.printer import Printer
 from conv_opt.analysis.sizes import PartialDims, SizeAnalysis, combined
 from conv_opt.dialects.hlo import kernels
 from conv_opt.dialects.hlo.attributes import ComparisonDirectionAttr, ComparisonTypeAttr, Keyword
-from conv_opt.dialects.hlo.base import SingleResultOp, require_one_element, sizes_of
+from conv_opt.dialects.hlo.base import SingleResultOp, require_one_element
 from conv_opt.dialects.hlo.syntax import CustomSyntax, parse_operands
 from conv_opt.ir import shapes
 from conv_opt.ir.broadcasts import compact_constant, source_of
@@ -33,7 +33,7 @@ from conv_opt.ir.layers import ArithmeticInterface, Channels, per_channel
 from conv_opt.ir.op import define_op
 from conv_opt.ir.permuting import ElementwiseInterface
 from conv_opt.ir.shapes import Shape, require
-from conv_opt.ir.tensors import dtype_of, element_of, rank_of, scalar_in, with_element
+from conv_opt.ir.tensors import dtype_of, element_of, rank_of, ranked_shape, scalar_in, with_element
 from conv_opt.lazy import Array, np
 
 _BITS = tensor_of("bool or integer", "bool", "int", "uint")
@@ -50,7 +50,7 @@ class ElementwiseOp(CustomSyntax, SingleResultOp, ElementwiseInterface):
 
     def infer_shape(self) -> Shape:
         full = (v for i, v in enumerate(self.operands) if i not in self.SCALARS or rank_of(v))
-        return reduce(shapes.merge, map(sizes_of, full))
+        return reduce(shapes.merge, map(ranked_shape, full))
 
     def evaluate(self, *operands: Array) -> Any:
         # NumPy would broadcast, and so hide a mistake in a dynamic size.

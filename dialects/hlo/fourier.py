@@ -7,13 +7,13 @@ from xdsl.ir import Attribute
 from xdsl.irdl import operand_def
 
 from conv_opt.dialects.hlo.attributes import Dimensions, FftTypeAttr, Keyword
-from conv_opt.dialects.hlo.base import SingleResultOp, sizes_of
+from conv_opt.dialects.hlo.base import SingleResultOp
 from conv_opt.dialects.hlo.syntax import CustomSyntax
 from conv_opt.ir import shapes
 from conv_opt.ir.constraints import INEXACT
 from conv_opt.ir.op import define_op
 from conv_opt.ir.shapes import Shape, Sizes, require
-from conv_opt.ir.tensors import dtype_of, element_of
+from conv_opt.ir.tensors import dtype_of, element_of, ranked_shape
 from conv_opt.lazy import Array, np
 
 
@@ -37,7 +37,7 @@ class FftOp(CustomSyntax, SingleResultOp):
         return element.element_type if self.fft_type == "IRFFT" else element
 
     def infer_shape(self) -> Shape:
-        return self._transformed(sizes_of(self.operand))
+        return self._transformed(ranked_shape(self.operand))
 
     def _transformed(self, shape: Sizes) -> Sizes:
         full = self.fft_length

@@ -13,7 +13,6 @@ from conv_opt.dialects.hlo.base import (
     require_axes,
     require_one_element,
     require_per_axis,
-    sizes_of,
 )
 from conv_opt.dialects.hlo.dynamic import entries_of
 from conv_opt.dialects.hlo.kernels import as_indices
@@ -31,6 +30,7 @@ from conv_opt.ir.layout import Permutation, permute
 from conv_opt.ir.op import define_op
 from conv_opt.ir.permuting import Move, PermuteInterface, per_axis_move, renamed_axes
 from conv_opt.ir.shapes import Shape, Sizes, replaced, require
+from conv_opt.ir.tensors import ranked_shape
 from conv_opt.lazy import Array, np
 
 
@@ -123,7 +123,7 @@ class GatherOp(GatheringOp, PermuteInterface):
         return move._replace(properties={**move.properties, "dimension_numbers": numbers})
 
     def infer_shape(self) -> Shape:
-        operand, indices = map(sizes_of, self.operands)
+        operand, indices = map(ranked_shape, self.operands)
         return self.slices_shape(operand, indices, self.slice_sizes)
 
     def evaluate(self, operand: Array, indices: Array) -> Array:
@@ -138,12 +138,12 @@ class DynamicGatherOp(GatheringOp):
     slice_sizes = operand_def(INTEGER)
 
     def infer_shape(self) -> Shape:
-        operand, indices = map(sizes_of, self.operands[:2])
+        operand, indices = map(ranked_shape, self.operands[:2])
         return self.slices_shape(operand, indices, entries_of(self.slice_sizes))
 
     def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
         offsets, *_, (vector,) = self.numbers
-        lengths, rank = sizes.ints(self.slice_sizes), len(sizes_of(self.operand))
+        lengths, rank = sizes.ints(self.slice_sizes), len(ranked_shape(self.operand))
         if lengths is None or len(lengths) != rank:
             return None
         dims = [dim for axis, dim in enumerate(sizes.dims(self.start_indices)) if axis != vector]
@@ -181,10 +181,10 @@ class ScatterOp(IndexedOp):
     def check(self) -> None:
         require_one_element(self.input, self.updates)
         check_body(self.update_computation, [self.input])
-        self._slice_sizes(*map(sizes_of, self.operands))
+        self._slice_sizes(*map(ranked_shape, self.operands))
 
     def infer_shape(self) -> Shape:
-        return sizes_of(self.input)
+        return ranked_shape(self.input)
 
     def infer_element(self) -> Attribute:
         return body_elements(self.update_computation, [self.input])[0]

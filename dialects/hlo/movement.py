@@ -17,7 +17,6 @@ from conv_opt.dialects.hlo.base import (
     require_axes,
     require_one_element,
     require_per_axis,
-    sizes_of,
 )
 from conv_opt.dialects.hlo.syntax import CustomSyntax
 from conv_opt.ir import properties, shapes
@@ -40,7 +39,7 @@ from conv_opt.ir.permuting import (
     uniform_move,
 )
 from conv_opt.ir.shapes import Shape, Size, Sizes, replaced, require
-from conv_opt.ir.tensors import dtype_of, element_of, rank_of, shape_of
+from conv_opt.ir.tensors import dtype_of, element_of, rank_of, ranked_shape, shape_of
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.conversion import convert
 from conv_opt.numerics.windows import pad
@@ -67,7 +66,7 @@ class Reshape(CustomSyntax, Reshaping):
     operand = operand_def(TENSOR)
 
     def infer_shape(self) -> Shape:
-        shape, count = static_result(self), shapes.count(sizes_of(self.operand))
+        shape, count = static_result(self), shapes.count(ranked_shape(self.operand))
         require(count in (None, shapes.count(shape)), "changes the number of elements")
         return shape
 
@@ -106,7 +105,7 @@ class Reverse(Rearranging, PermuteInterface):
     dimensions = Dimensions()
 
     def infer_shape(self) -> Shape:
-        require_axes(self.dimensions, len(shape := sizes_of(self.operand)), "the dimensions")
+        require_axes(self.dimensions, len(shape := ranked_shape(self.operand)), "the dimensions")
         return shape
 
     def evaluate(self, operand: Array) -> Array:
@@ -142,7 +141,7 @@ class Pad(SingleResultOp, PermuteInterface, PadInterface):
         require(rank_of(self.padding_value) == 0, "needs a scalar to pad with")
 
     def infer_shape(self) -> Shape:
-        return padded_shape(sizes_of(self.operand), *self.amounts)
+        return padded_shape(ranked_shape(self.operand), *self.amounts)
 
     def evaluate(self, operand: Array, value: Array) -> Array:
         return padded(operand, value, *self.amounts)
@@ -189,7 +188,7 @@ class Slice(Rearranging, PermuteInterface):
         return self.start_indices, self.limit_indices, self.strides
 
     def infer_shape(self) -> Shape:
-        return sliced_shape(sizes_of(self.operand), *self.bounds)
+        return sliced_shape(ranked_shape(self.operand), *self.bounds)
 
     def infer_ints(self, index: int, sizes: SizeAnalysis) -> PartialDims | None:
         ints = sizes.ints(self.operand) if rank_of(self.operand) == 1 else None
@@ -230,7 +229,7 @@ class Concatenate(SingleResultOp, PermuteInterface):
 
     def infer_shape(self) -> Shape:
         require(self.inputs, "needs a tensor to concatenate")
-        axis, rank = self.dimension, len(sizes_of(self.inputs[0]))
+        axis, rank = self.dimension, len(ranked_shape(self.inputs[0]))
         require_axes((axis,), rank, "the dimension")
         parts = [shapes.ranked(shape_of(value), rank) for value in self.inputs]
         rest = reduce(shapes.merge, (replaced(part, axis, None) for part in parts), None)
@@ -277,7 +276,7 @@ class GetDimensionSize(SingleResultOp, SizeQueryInterface):
     dimension = properties.integer()
 
     def infer_shape(self) -> Shape:
-        require_axes((self.dimension,), len(sizes_of(self.operand)), "the dimension")
+        require_axes((self.dimension,), len(ranked_shape(self.operand)), "the dimension")
         return ()
 
     def infer_element(self) -> Attribute:

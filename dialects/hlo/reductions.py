@@ -19,7 +19,6 @@ from conv_opt.dialects.hlo.base import (
     require_axes,
     require_one_element,
     require_per_axis,
-    sizes_of,
 )
 from conv_opt.dialects.hlo.movement import padded, padded_shape
 from conv_opt.dialects.hlo.regions import (
@@ -48,7 +47,7 @@ from conv_opt.ir.permuting import (
     require_ranks,
 )
 from conv_opt.ir.shapes import Shape, Sizes, require
-from conv_opt.ir.tensors import element_of, rank_of, shape_of, tensor_type
+from conv_opt.ir.tensors import element_of, rank_of, ranked_shape, shape_of, tensor_type
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.windows import pad, taps
 
@@ -103,7 +102,7 @@ class ReduceOp(CustomSyntax, ReducingOp, PermuteInterface):
     dimensions = Dimensions()
 
     def infer_shape(self) -> Shape:
-        require_axes(self.dimensions, len(shape := sizes_of(self.inputs[0])), "the dimensions")
+        require_axes(self.dimensions, len(shape := ranked_shape(self.inputs[0])), "the dimensions")
         return tuple(size for axis, size in enumerate(shape) if axis not in self.dimensions)
 
     def evaluate(self, *operands: Array) -> list[Array]:
@@ -227,7 +226,7 @@ class WindowedOp(HloOp, PermuteInterface):
     padding = padding()
 
     def per_axis(self, key: str) -> Ints:
-        rank = len(sizes_of(self.operands[0]))
+        rank = len(ranked_shape(self.operands[0]))
         values: Ints = getattr(self, key, ()) or (1,) * rank
         require(len(values) == rank and min(values, default=1) > 0, f"needs {rank} positive {key}")
         return values
@@ -259,7 +258,9 @@ class WindowedOp(HloOp, PermuteInterface):
         return per_axis_move(self, p, operands, "window_dimensions", "padding", *steps)
 
     def work(self) -> int:
-        return shapes.count((*self.windows(sizes_of(self.operands[0])), *self.window.sizes)) or 0
+        return (
+            shapes.count((*self.windows(ranked_shape(self.operands[0])), *self.window.sizes)) or 0
+        )
 
 
 @define_op
@@ -269,7 +270,7 @@ class ReduceWindowOp(WindowedOp, ReducingOp):
     window_dilations = Dimensions(())
 
     def infer_shape(self) -> Shape:
-        return self.windows(sizes_of(self.inputs[0]))
+        return self.windows(ranked_shape(self.inputs[0]))
 
     def infer_dims(self, sizes: SizeAnalysis) -> PartialDims | None:
         window = self.window
@@ -308,7 +309,7 @@ class SelectAndScatterOp(WindowedOp, SingleResultOp):
     def check(self) -> None:
         require_one_element(self.operand, self.source)
         require(rank_of(self.init_value) == 0, "needs a scalar as initial value")
-        shapes.merge(self.windows(sizes_of(self.operand)), shape_of(self.source))
+        shapes.merge(self.windows(ranked_shape(self.operand)), shape_of(self.source))
         check_body(self.select, [self.operand], predicate=True)
         check_body(self.scatter, [self.source])
         check_initial(self.scatter, [self.source], [self.init_value])

@@ -8,14 +8,14 @@ from xdsl.ir import Attribute
 from xdsl.irdl import operand_def, result_def
 
 from conv_opt.dialects.hlo.attributes import Ints, Keyword, RngAlgorithmAttr, RngDistributionAttr
-from conv_opt.dialects.hlo.base import HloOp, ints_in, require_one_element, sizes_of
+from conv_opt.dialects.hlo.base import HloOp, ints_in, require_one_element
 from conv_opt.dialects.hlo.dynamic import entries_of
 from conv_opt.dialects.hlo.syntax import CustomSyntax
 from conv_opt.ir import shapes
 from conv_opt.ir.constraints import INTEGER, REAL, TENSOR
 from conv_opt.ir.op import Checks, define_op
 from conv_opt.ir.shapes import Shape, require
-from conv_opt.ir.tensors import dtype_of, is_float, rank_of
+from conv_opt.ir.tensors import dtype_of, is_float, rank_of, ranked_shape
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.philox import philox
 
@@ -64,7 +64,7 @@ class RngBitGeneratorOp(CustomSyntax, HloOp):
     rng_algorithm = Keyword(RngAlgorithmAttr)
 
     def infer(self) -> Sequence[Attribute]:
-        require(shapes.is_static(sizes_of(self.output)), "needs a result with a static shape")
+        require(shapes.is_static(ranked_shape(self.output)), "needs a result with a static shape")
         return [self.initial_state.type, self.output.type]
 
     def check_foldable(self, *operands: Array) -> None:
@@ -72,7 +72,7 @@ class RngBitGeneratorOp(CustomSyntax, HloOp):
 
     def evaluate(self, state: Array) -> tuple[Array, Array]:
         """Philox, which is also XLA's default on a CPU. The state is a key, then a counter."""
-        dtype, shape = dtype_of(self.output), cast(Ints, sizes_of(self.output))
+        dtype, shape = dtype_of(self.output), cast(Ints, ranked_shape(self.output))
         known = self.rng_algorithm != "THREE_FRY" and dtype.kind in "iu"
         require(known, "only integers from Philox can be")
         require(state.dtype == np.uint64 and state.shape in ((2,), (3,)), "needs 2 or 3 ui64")

@@ -9,14 +9,14 @@ from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 
 from conv_opt.dialects.hlo.attributes import Dimensions, PrecisionAttr
-from conv_opt.dialects.hlo.base import SingleResultOp, sizes_of
+from conv_opt.dialects.hlo.base import SingleResultOp
 from conv_opt.dialects.hlo.convolution import precisions
 from conv_opt.dialects.hlo.syntax import CustomSyntax, parse_operands
 from conv_opt.ir import shapes
 from conv_opt.ir.constraints import TENSOR
 from conv_opt.ir.op import define_op
 from conv_opt.ir.shapes import Shape, require
-from conv_opt.ir.tensors import dtype_of, element_of, is_tensor
+from conv_opt.ir.tensors import dtype_of, element_of, is_tensor, ranked_shape
 from conv_opt.lazy import Array, np
 
 
@@ -31,7 +31,7 @@ class BroadcastOp(CustomSyntax, SingleResultOp):
 
     def infer_shape(self) -> Shape:
         require(min(self.broadcast_sizes, default=0) >= 0, "has a negative size")
-        return (*self.broadcast_sizes, *sizes_of(self.operand))
+        return (*self.broadcast_sizes, *ranked_shape(self.operand))
 
     def evaluate(self, x: Array) -> Array:
         return np.broadcast_to(x, (*self.broadcast_sizes, *x.shape))
@@ -51,13 +51,15 @@ class DotOp(CustomSyntax, SingleResultOp):
         return element_of(self.result if is_tensor(self.result) else self.lhs)
 
     def infer_shape(self) -> Shape:
-        left, right = sizes_of(self.lhs), sizes_of(self.rhs)
+        left, right = ranked_shape(self.lhs), ranked_shape(self.rhs)
         require({len(left), len(right)} <= {1, 2}, "needs vectors or matrices")
         require(shapes.compatible(left[-1:], right[:1]), "contracts axes of different sizes")
         return (*left[:-1], *right[1:])
 
     def work(self) -> int:
-        return (shapes.count(sizes_of(self.lhs)) or 0) * (shapes.count(sizes_of(self.rhs)[1:]) or 0)
+        return (shapes.count(ranked_shape(self.lhs)) or 0) * (
+            shapes.count(ranked_shape(self.rhs)[1:]) or 0
+        )
 
     def evaluate(self, lhs: Array, rhs: Array) -> Array:
         wide = np.result_type(lhs, rhs, dtype_of(self.result))

@@ -7,14 +7,14 @@ from xdsl.dialects.builtin import i1
 from xdsl.ir import Attribute
 from xdsl.irdl import region_def, var_operand_def, var_result_def
 
-from conv_opt.dialects.hlo.base import HloOp, sizes_of
+from conv_opt.dialects.hlo.base import HloOp
 from conv_opt.dialects.hlo.elementwise import require_ordered
 from conv_opt.dialects.hlo.regions import returned_types, run_body
 from conv_opt.ir import properties, shapes
 from conv_opt.ir.constraints import TENSOR
 from conv_opt.ir.op import define_op
 from conv_opt.ir.shapes import require
-from conv_opt.ir.tensors import tensor_type, with_shape
+from conv_opt.ir.tensors import ranked_shape, tensor_type, with_shape
 from conv_opt.lazy import Array, np
 
 
@@ -38,7 +38,7 @@ class SortOp(HloOp):
 
     def infer(self) -> Sequence[Attribute]:
         require(self.inputs, "needs a tensor to sort")
-        shape = reduce(shapes.merge, map(sizes_of, self.inputs))
+        shape = reduce(shapes.merge, map(ranked_shape, self.inputs))
         shapes.normal_axis(self.dimension, len(shape or ()))
         return [with_shape(value, shape) for value in self.inputs]
 

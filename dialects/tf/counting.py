@@ -14,9 +14,9 @@ from conv_opt.dialects.tf.undeclared import undeclared
 from conv_opt.ir import properties, shapes
 from conv_opt.ir.constraints import BOOL, FLOAT32, INDEX, INT32, NUMBER, REAL, TENSOR, one_of
 from conv_opt.ir.layout import Permutation
-from conv_opt.ir.permuting import Move, PermuteInterface, ranked_shape, uniform_move
+from conv_opt.ir.permuting import Move, PermuteInterface, uniform_move
 from conv_opt.ir.shapes import Shape, Size, ranked, require
-from conv_opt.ir.tensors import dtype_of, element_of, is_integer, shape_of
+from conv_opt.ir.tensors import dtype_of, element_of, is_integer, ranked_shape, shape_of
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.evaluation import check_size
 

@@ -12,9 +12,9 @@ from conv_opt.ir import properties, shapes
 from conv_opt.ir.constraints import INDEX, INT32, TENSOR, one_of
 from conv_opt.ir.layout import Permutation
 from conv_opt.ir.op import define_op
-from conv_opt.ir.permuting import Move, PermuteInterface, ranked_shape, reducing_move
+from conv_opt.ir.permuting import Move, PermuteInterface, reducing_move
 from conv_opt.ir.shapes import Shape, Size, Sizes, normal_axis, require
-from conv_opt.ir.tensors import rank_of, shape_of
+from conv_opt.ir.tensors import rank_of, ranked_shape, shape_of
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.evaluation import check_size
 

@@ -17,9 +17,9 @@ from conv_opt.ir.geometry import Pads
 from conv_opt.ir.layers import PadInterface
 from conv_opt.ir.layout import Permutation
 from conv_opt.ir.op import define_op
-from conv_opt.ir.permuting import Move, PermuteInterface, ranked_shape
+from conv_opt.ir.permuting import Move, PermuteInterface
 from conv_opt.ir.shapes import Shape, ranked, require
-from conv_opt.ir.tensors import rank_of, shape_of
+from conv_opt.ir.tensors import rank_of, ranked_shape, shape_of
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.evaluation import check_size
 from conv_opt.numerics.windows import pad

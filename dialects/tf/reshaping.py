@@ -46,12 +46,11 @@ from conv_opt.ir.permuting import (
     PermuteInterface,
     TransposeInterface,
     matching_permutation,
-    ranked_shape,
     reducing_move,
     renamed_axes,
 )
 from conv_opt.ir.shapes import Shape, ShapeError, Sizes, formatted, normal_axis, ranked, require
-from conv_opt.ir.tensors import rank_of, shape_of, with_shape
+from conv_opt.ir.tensors import rank_of, ranked_shape, shape_of, with_shape
 from conv_opt.lazy import Array, np
 
 

@@ -16,9 +16,9 @@ from conv_opt.ir.constants import constant_of
 from conv_opt.ir.constraints import INDEX, TENSOR, one_of
 from conv_opt.ir.layout import Permutation
 from conv_opt.ir.op import define_op
-from conv_opt.ir.permuting import Move, PermuteInterface, ranked_shape, require_ranks
+from conv_opt.ir.permuting import Move, PermuteInterface, require_ranks
 from conv_opt.ir.shapes import Shape, Sizes, require
-from conv_opt.ir.tensors import element_of, is_integer, rank_of, shape_of
+from conv_opt.ir.tensors import element_of, is_integer, rank_of, ranked_shape, shape_of
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.evaluation import check_size
 

@@ -18,9 +18,9 @@ from conv_opt.ir.compatibility import compatible
 from conv_opt.ir.constraints import BOOL, NUMBER, TENSOR, one_of
 from conv_opt.ir.layout import Permutation
 from conv_opt.ir.op import define_op
-from conv_opt.ir.permuting import Move, PermuteInterface, ranked_shape, uniform_move
+from conv_opt.ir.permuting import Move, PermuteInterface, uniform_move
 from conv_opt.ir.shapes import Shape, require
-from conv_opt.ir.tensors import shape_of
+from conv_opt.ir.tensors import ranked_shape, shape_of
 from conv_opt.lazy import Array, np
 
 

@@ -21,8 +21,8 @@ from conv_opt.ir import shapes
 from conv_opt.ir.broadcasts import number_in
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.interfaces import RearrangeInterface
-from conv_opt.ir.permuting import ElementwiseInterface, ranked_shape
-from conv_opt.ir.tensors import element_of, shape_of
+from conv_opt.ir.permuting import ElementwiseInterface
+from conv_opt.ir.tensors import element_of, ranked_shape, shape_of
 from conv_opt.lazy import Array, np
 from conv_opt.passes.quantization.units import Unit, ops_around, units_by_op
 from conv_opt.rewrite.builder import Builder

@@ -15,7 +15,7 @@ from conv_opt.ir.broadcasts import compact_constant, number_in, source_of
 from conv_opt.ir.interfaces import RearrangeInterface
 from conv_opt.ir.layers import LayerInterface
 from conv_opt.ir.op import TensorOp
-from conv_opt.ir.tensors import element_of, is_float, scalar_in, shape_of
+from conv_opt.ir.tensors import element_of, is_float, ranked_shape, scalar_in, shape_of
 from conv_opt.passes.raising.hlo.rules import (
     Rule,
     broadcast_to,
@@ -23,7 +23,6 @@ from conv_opt.passes.raising.hlo.rules import (
     kind_of,
     origin_of,
     reshaped,
-    sizes,
 )
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.pattern import Pattern
@@ -95,9 +94,9 @@ _COMPARISONS: dict[str, type[TensorOp]] = {
 
 def _implicitly(op: Operation, build: FormulaBuilder, compute: Callable[..., SSAValue]) -> SSAValue:
     """add(x, broadcast(b))    =>    AddV2(x, b)"""
-    shape = sizes(op.results[0])
+    shape = ranked_shape(op.results[0])
     operands = [compact(build, value) for value in op.operands]
-    full_rank = [index for index, x in enumerate(op.operands) if len(sizes(x)) == len(shape)]
+    full_rank = [index for index, x in enumerate(op.operands) if len(ranked_shape(x)) == len(shape)]
     if any(operands[index] is op.operands[index] for index in full_rank):
         return compute(*operands)
     if shapes.is_static(shape):
@@ -170,7 +169,7 @@ def _relu(op: Operation, build: FormulaBuilder) -> SSAValue | None:
 def _bias_add(op: Operation, build: FormulaBuilder) -> SSAValue | None:
     """add(convolution(x, w), broadcast(b))    =>    BiasAdd(convolution(x, w), b)"""
     for x, other in (op.operands, op.operands[::-1]):
-        shape, layer = sizes(x), x.owner
+        shape, layer = ranked_shape(x), x.owner
         if isinstance(layer, RearrangeInterface) and source_of(x).value is x:
             layer = layer.operands[0].owner
         if not isinstance(layer, LayerInterface) or len(shape) < 2 or not is_float(x):

@@ -13,10 +13,10 @@ from conv_opt.ir import shapes
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.control_flow import terminator_of
 from conv_opt.ir.layout import inverse, permute
-from conv_opt.ir.tensors import is_float, rank_of, shape_of, with_shape
+from conv_opt.ir.tensors import is_float, rank_of, ranked_shape, shape_of, with_shape
 from conv_opt.lazy import np
 from conv_opt.passes.raising.hlo.movement import clamped, nearest
-from conv_opt.passes.raising.hlo.rules import Rule, reshaped, sizes
+from conv_opt.passes.raising.hlo.rules import Rule, reshaped
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import set_operand
 from conv_opt.rewrite.pattern import Pattern
@@ -29,8 +29,8 @@ RULES = Rules[Rule]()
 def _gather_one_slice(op: gather.GatheringOp, build: FormulaBuilder) -> SSAValue | None:
     """JAX writes a slice so if the tensor has a symbolic size."""
     _, _, batch, _, targets, _ = op.numbers
-    x, axes = op.operand, range(len(sizes(op.operand)))
-    if batch or not targets or shapes.count(sizes(op.start_indices)) != len(targets):
+    x, axes = op.operand, range(len(ranked_shape(op.operand)))
+    if batch or not targets or shapes.count(ranked_shape(op.start_indices)) != len(targets):
         return None
     if isinstance(op, gather.GatherOp):
         lengths, known = build.ints(op.slice_sizes), op.slice_sizes
@@ -41,30 +41,30 @@ def _gather_one_slice(op: gather.GatheringOp, build: FormulaBuilder) -> SSAValue
     full = [_takes_all(op, axis) for axis in axes]
     room = build(tf.SubOp, build.shape(x), lengths)
     # Constant bounds keep the Slice from depending on the batch.
-    if all(full[axis] or None not in (known[axis], sizes(x)[axis]) for axis in axes):
+    if all(full[axis] or None not in (known[axis], ranked_shape(x)[axis]) for axis in axes):
         lengths = build.ints([-1 if full[axis] else known[axis] or 0 for axis in axes])
-        spare = [0 if full[a] else (sizes(x)[a] or 0) - (known[a] or 0) for a in axes]
+        spare = [0 if full[a] else (ranked_shape(x)[a] or 0) - (known[a] or 0) for a in axes]
         room = build.ints(spare)
     first = build(tf.MinimumOp, build.ints([starts.get(axis, 0) for axis in axes]), room)
     part = build(tf.SliceOp, x, first, lengths, type=with_shape(x, known))
-    return build.factory.reshape_ones(build, part, known, sizes(op.result))
+    return build.factory.reshape_ones(build, part, known, ranked_shape(op.result))
 
 
 @RULES.of("gather", "dynamic_gather")
 def _gather(op: gather.GatheringOp, build: FormulaBuilder) -> SSAValue:
     """Of single elements along some axes, and of everything along the others."""
     offsets, collapsed, batch, index_batch, targets, (vector,) = op.numbers
-    x, indices, shape = op.operand, op.start_indices, sizes(op.result)
-    window = op.window_axes(len(sizes(x)))
+    x, indices, shape = op.operand, op.start_indices, ranked_shape(op.result)
+    window = op.window_axes(len(ranked_shape(x)))
     lengths = dict(zip(window, permute(shape, offsets), strict=True))
-    rest = [axis for axis in range(len(sizes(x))) if axis not in targets + batch]
+    rest = [axis for axis in range(len(ranked_shape(x))) if axis not in targets + batch]
     if not targets or any(lengths.get(axis, 1) != 1 for axis in targets):
         raise Declined("gathers slices that may overlap")
     if not all(axis not in collapsed and _takes_all(op, axis) for axis in rest):
         raise Declined("gathers parts of an axis that it has no indices for")
     if vector == rank_of(indices):
         indices = build(tf.ExpandDimsOp, indices, build.scalar(vector))
-    rank = len(sizes(indices))
+    rank = len(ranked_shape(indices))
     indices = build.transpose(indices, [*(a for a in range(rank) if a != vector), vector])
     indices = clamped(build, indices, build.ints([build.dims(x)[axis] - 1 for axis in targets]))
     if batch:
@@ -94,15 +94,17 @@ def _scatter(op: gather.ScatterOp, build: FormulaBuilder) -> SSAValue:
     replaces = terminator_of(block).operands[0] is block.args[1]
     if batch or not replaces or given is None or not 0 < len(given) == len(targets):
         raise Declined("does more than replace one slice at a constant place")
-    axes, starts = range(len(sizes(x))), dict(zip(targets, given, strict=True))
-    window = zip(op.window_axes(len(axes)), permute(sizes(op.updates), op.numbers[0]), strict=True)
+    axes, starts = range(len(ranked_shape(x))), dict(zip(targets, given, strict=True))
+    window = zip(
+        op.window_axes(len(axes)), permute(ranked_shape(op.updates), op.numbers[0]), strict=True
+    )
     shape = tuple((dict.fromkeys(axes, 1) | dict(window)).values())
     # A scatter drops what lies outside, where the tf op would move it inside.
     for axis, start in starts.items():
-        size, length = sizes(x)[axis], shape[axis]
+        size, length = ranked_shape(x)[axis], shape[axis]
         if size is None or length is None or not 0 <= start <= size - length:
             raise Declined("may update elements outside its operand")
-    update = build.factory.reshape_ones(build, op.updates, sizes(op.updates), shape)
+    update = build.factory.reshape_ones(build, op.updates, ranked_shape(op.updates), shape)
     return build(
         tf.XlaDynamicUpdateSliceOp, x, update, build.ints([starts.get(a, 0) for a in axes])
     )
@@ -110,7 +112,7 @@ def _scatter(op: gather.ScatterOp, build: FormulaBuilder) -> SSAValue:
 
 def _takes_all(op: gather.GatheringOp, axis: int) -> bool:
     if isinstance(op, gather.GatherOp):
-        return op.slice_sizes[axis] == sizes(op.operand)[axis]
+        return op.slice_sizes[axis] == ranked_shape(op.operand)[axis]
     analysis = SizeAnalysis()
     lengths = analysis.ints(op.operands[2])
     return lengths is not None and lengths[axis] == analysis.dims(op.operand)[axis]

@@ -19,12 +19,12 @@ from conv_opt.ir import shapes
 from conv_opt.ir.broadcasts import compact_constant, number_in
 from conv_opt.ir.geometry import Pads, Window
 from conv_opt.ir.layout import inverse, permute
-from conv_opt.ir.tensors import element_of, is_float
+from conv_opt.ir.tensors import element_of, is_float, ranked_shape
 from conv_opt.lazy import np
 from conv_opt.passes.raising.hlo.convolution import raise_convolution
 from conv_opt.passes.raising.hlo.elementwise import combine
 from conv_opt.passes.raising.hlo.reductions import applied_by, divides_by, starts_neutral
-from conv_opt.passes.raising.hlo.rules import Rule, kind_of, made_by, reshaped, sizes
+from conv_opt.passes.raising.hlo.rules import Rule, kind_of, made_by, reshaped
 from conv_opt.rewrite.rules import Rules
 
 RULES = Rules[Rule]()
@@ -46,12 +46,12 @@ def _dot(op: DotGeneralOp, build: FormulaBuilder) -> SSAValue:
         if side == 0 and keeps_rows:
             stack, free = free[:-1], free[-1:]
         groups = (*((axis,) for axis in stack), *((summed, free) if side else (free, summed)))
-        shape = tuple(shapes.count(permute(sizes(x), group)) for group in groups)
+        shape = tuple(shapes.count(permute(ranked_shape(x), group)) for group in groups)
         x = build.transpose(build.convert(x, element), sum(groups, ()))
         factors.append(reshaped(build, x, shape))
     op_class = tf.BatchMatMulV2Op if batch or keeps_rows else tf.MatMulOp
     result = build.convert(build(op_class, *factors), element_of(op.result))
-    return reshaped(build, result, sizes(op.result))
+    return reshaped(build, result, ranked_shape(op.result))
 
 
 def _product_element(op: DotGeneralOp) -> Attribute:
@@ -93,7 +93,7 @@ class _Pool(NamedTuple):
     @property
     def is_same(self) -> bool:
         with suppress(shapes.ShapeError):
-            shape = permute(sizes(self.op.inputs[0]), self.order)
+            shape = permute(ranked_shape(self.op.inputs[0]), self.order)
             return replace(self.window, padding="SAME").pads(shape) == self.pads
         return False
 
@@ -143,7 +143,7 @@ def _max_pool_gradient(op: SelectAndScatterOp, build: FormulaBuilder) -> SSAValu
     is_first_maximum = isinstance(select, CompareOp) and select.comparison_direction == "GE"
     if not is_first_maximum or kind_of(scatter) != "add" or number_in(op.init_value) != 0:
         raise Declined("is no gradient of a maximum")
-    shape, window = sizes(op.operand), op.window
+    shape, window = ranked_shape(op.operand), op.window
     still = [axis for axis, size in enumerate(window.sizes) if size == window.strides[axis] == 1]
     if len(shape) != 4 or len(still) < 2 or any(map(any, op.padding or ())):
         raise Declined("is no gradient of 2-D pooling without padding")
@@ -172,7 +172,7 @@ def _running_sum(op: ReduceWindowOp, build: FormulaBuilder) -> SSAValue | None:
     window, (low, high, gaps) = op.window, op.amounts
     if any(gaps) or max(*window.strides, *window.dilations, 1) > 1 or (length := _area(op)) == 1:
         return None
-    for axis, size in enumerate(sizes(op.inputs[0])):
+    for axis, size in enumerate(ranked_shape(op.inputs[0])):
         reach = tuple((length - 1) * (each == axis) for each in range(len(low)))
         if size == window.sizes[axis] == length and {low, high} == {reach, (0,) * len(low)}:
             return build(tf.CumsumOp, op.inputs[0], build.scalar(axis), reverse=high == reach)
@@ -191,7 +191,7 @@ def _average_pool(op: Operation, build: FormulaBuilder) -> SSAValue | None:
         return None
     if divides_by(op) == _area(total):
         return pool.apply(build, total.inputs[0], False, total.init_values[0])
-    counts, shape = compact_constant(op.operands[1]), sizes(total.inputs[0])
+    counts, shape = compact_constant(op.operands[1]), ranked_shape(total.inputs[0])
     image = [1 if axis in (pool.order[0], pool.order[-1]) else n for axis, n in enumerate(shape)]
     if kind_of(op) != "divide" or not (counts and pool.is_same and shapes.is_static(image)):
         return None

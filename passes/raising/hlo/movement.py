@@ -12,15 +12,8 @@ from conv_opt.dialects.formulas.builder import FormulaBuilder
 from conv_opt.dialects.formulas.sizes import Dim
 from conv_opt.dialects.hlo import broadcasting, dynamic, movement
 from conv_opt.ir import shapes
-from conv_opt.ir.tensors import element_of, is_float
-from conv_opt.passes.raising.hlo.rules import (
-    Rule,
-    broadcast_to,
-    compact,
-    origin_of,
-    reshaped,
-    sizes,
-)
+from conv_opt.ir.tensors import element_of, is_float, ranked_shape
+from conv_opt.passes.raising.hlo.rules import Rule, broadcast_to, compact, origin_of, reshaped
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.rules import Rules
 
@@ -45,7 +38,7 @@ def _concatenate(op: movement.Concatenate, build: FormulaBuilder) -> SSAValue:
 
 @RULES.of("reshape", "dynamic_reshape")
 def _reshape(op: Operation, build: FormulaBuilder) -> SSAValue:
-    shape = sizes(op.results[0])
+    shape = ranked_shape(op.results[0])
     if None not in shape or (shape.count(None) == 1 and 0 not in shape):
         return reshaped(build, op.operands[0], shape)
     return build(tf.ReshapeOp, op.operands[0], build.convert(op.operands[1], i32))
@@ -55,14 +48,16 @@ def _reshape(op: Operation, build: FormulaBuilder) -> SSAValue:
 def _upsampling(op: Operation, build: FormulaBuilder) -> SSAValue | None:
     """reshape(broadcast(x)), as `repeat` is printed    =>    ResizeNearestNeighbor(x)"""
     x, axes = origin_of(repeated := op.operands[0])
-    before, after = sizes(x), sizes(op.results[0])
+    before, after = ranked_shape(x), ranked_shape(op.results[0])
     if not (len(before) == len(after) == 4 and is_float(x)) or before[::3] != after[::3]:
         return None
     old, new = before[1:], after[1:]
     if not (shapes.is_static(old) and shapes.is_static(new)) or old == new or 0 in old + new:
         return None
     sources = {target: axis for axis, target in axes.items()}
-    found = [(size, sources.get(axis)) for axis, size in enumerate(sizes(repeated)) if size != 1]
+    found = [
+        (size, sources.get(axis)) for axis, size in enumerate(ranked_shape(repeated)) if size != 1
+    ]
     height, width = ([(old[i], i + 1), (new[i] / old[i], None)] for i in (0, 1))
     wanted = [(before[0], 0), *height, *width, (old[2], 3)]
     return nearest(build, x, new[:2]) if found == [p for p in wanted if p[0] != 1] else None
@@ -76,24 +71,24 @@ def nearest(build: Builder, x: SSAValue, size: Sequence[int]) -> SSAValue:
 
 @RULES.of("broadcast_in_dim")
 def _broadcast(op: broadcasting.Broadcasting, build: FormulaBuilder) -> SSAValue:
-    return broadcast_to(build, compact(build, op.result), sizes(op.result))
+    return broadcast_to(build, compact(build, op.result), ranked_shape(op.result))
 
 
 @RULES.of("dynamic_broadcast_in_dim")
 def _dynamic_broadcast(op: broadcasting.Broadcasting, build: FormulaBuilder) -> SSAValue:
-    x, shape = compact(build, op.result), sizes(op.result)
+    x, shape = compact(build, op.result), ranked_shape(op.result)
     if shapes.is_static(shape):
         return broadcast_to(build, x, shape)
     analysis = SizeAnalysis()
     before, after = ([n for n in analysis.dims(v) if n != 1] for v in (op.operands[0], op.result))
     if before == after and list(op.broadcast_dimensions) == sorted(op.broadcast_dimensions):
-        return build.factory.reshape_ones(build, x, sizes(x), shape)
+        return build.factory.reshape_ones(build, x, ranked_shape(x), shape)
     return build(tf.BroadcastToOp, x, build.convert(op.operands[1], i32))
 
 
 @RULES.of("iota", "dynamic_iota")
 def _iota(op: Any, build: FormulaBuilder) -> SSAValue:
-    dims = sizes(op.result)
+    dims = ranked_shape(op.result)
     dims = dims if shapes.is_static(dims) else _given_dims(build, op.operands[0], dims)
     return build.iota(element_of(op.result), dims, int(op.iota_dimension))
 

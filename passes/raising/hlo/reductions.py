@@ -17,11 +17,11 @@ from conv_opt.ir import shapes
 from conv_opt.ir.broadcasts import compact_constant, number_in
 from conv_opt.ir.constants import is_constant
 from conv_opt.ir.layout import inverse, permute
-from conv_opt.ir.tensors import dtype_of, element_of, is_float, with_element
+from conv_opt.ir.tensors import dtype_of, element_of, is_float, ranked_shape, with_element
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.pooling import lowest
 from conv_opt.passes.raising.hlo.elementwise import combine
-from conv_opt.passes.raising.hlo.rules import Rule, kind_of, made_by, origin_of, sizes
+from conv_opt.passes.raising.hlo.rules import Rule, kind_of, made_by, origin_of
 from conv_opt.rewrite.rules import Rules
 
 RULES = Rules[Rule]()
@@ -86,7 +86,7 @@ def _counts_along(indices: SSAValue, axis: int) -> bool:
     source, axes = origin_of(indices)
     if kind_of(iota := source.owner) in ("iota", "dynamic_iota"):
         return axes.get(getattr(iota, "iota_dimension", None) or 0) == axis
-    elements, length = compact_constant(indices), sizes(indices)[axis]
+    elements, length = compact_constant(indices), ranked_shape(indices)[axis]
     if elements is None or not elements.count == elements.shape[axis] == length:
         return False
     return np.array_equal(elements.array().ravel(), np.arange(elements.count))
@@ -146,9 +146,9 @@ def _preference(op: ReduceOp) -> int:
 @RULES.of("sort")
 def _sort(op: SortOp, build: FormulaBuilder) -> Sequence[SSAValue]:
     """sort(x, iota) by x    =>    TopKV2(x), of all elements"""
-    x, rank = op.inputs[0], len(sizes(op.inputs[0]))
+    x, rank = op.inputs[0], len(ranked_shape(op.inputs[0]))
     axis, sign = op.dimension % rank, _direction(op) if is_float(op.inputs[0]) else 0
-    length = sizes(x)[axis]
+    length = ranked_shape(x)[axis]
     if not sign or length is None or not all(_counts_along(v, axis) for v in op.inputs[1:]):
         raise Declined("sorts more than floats along a static axis, and their indices")
     order = [*(each for each in range(rank) if each != axis), axis]
@@ -170,7 +170,7 @@ def _ranked(build: FormulaBuilder, keys: SSAValue, length: int) -> Sequence[SSAV
 
 
 def _rearranged(build: FormulaBuilder, x: SSAValue, indices: SSAValue) -> SSAValue:
-    last = len(sizes(x)) - 1
+    last = len(ranked_shape(x)) - 1
     return build(tf.GatherV2Op, x, indices, build.scalar(last), batch_dims=last, type=x.type)
 
 
@@ -208,9 +208,9 @@ def _reduction_behind(value: SSAValue, kind: str) -> ReduceOp | None:
     op = source.owner
     if not isinstance(op, ReduceOp) or applied_by(op) != kind or not starts_neutral(op):
         return None
-    rank = len(sizes(op.inputs[0]))
+    rank = len(ranked_shape(op.inputs[0]))
     kept = [axis for axis in range(rank) if axis not in op.dimensions]
-    in_place = len(sizes(value)) == rank and all(kept[a] == b for a, b in axes.items())
+    in_place = len(ranked_shape(value)) == rank and all(kept[a] == b for a, b in axes.items())
     return op if source is value or in_place else None
 
 
@@ -231,9 +231,15 @@ def _mean(op: Operation, build: FormulaBuilder) -> SSAValue | None:
     count = divides_by(op)
     if not count or (total := _reduction_behind(op.operands[0], "add")) is None:
         return None
-    shape, axes, result = sizes(total.inputs[0]), total.dimensions, sizes(op.results[0])
+    shape, axes, result = (
+        ranked_shape(total.inputs[0]),
+        total.dimensions,
+        ranked_shape(op.results[0]),
+    )
     keeps = result == tuple(1 if axis in axes else size for axis, size in enumerate(shape))
-    if count != shapes.count(permute(shape, axes)) or not (keeps or result == sizes(total.result)):
+    if count != shapes.count(permute(shape, axes)) or not (
+        keeps or result == ranked_shape(total.result)
+    ):
         return None
     return build(tf.MeanOp, total.inputs[0], build.ints(axes), keep_dims=keeps)
 
@@ -253,7 +259,7 @@ def _along(
         peak = _reduction_behind(difference.rhs, "maximum")
         if peak and peak.inputs[0] is difference.lhs and peak.dimensions == (axis,):
             x = difference.lhs
-    order = [*(each for each in range(len(sizes(x))) if each != axis), axis]
+    order = [*(each for each in range(len(ranked_shape(x))) if each != axis), axis]
     return build.transpose(build(op_class, build.transpose(x, order)), inverse(order))
 
 

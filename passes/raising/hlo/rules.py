@@ -17,7 +17,7 @@ from conv_opt.ir.broadcasts import compact_constant, source_of
 from conv_opt.ir.interfaces import BroadcastInterface, ReshapeInterface
 from conv_opt.ir.layout import permute
 from conv_opt.ir.shapes import Size, Sizes
-from conv_opt.ir.tensors import shape_of, with_shape
+from conv_opt.ir.tensors import ranked_shape, shape_of, with_shape
 
 Rule = Callable[[Any, FormulaBuilder], SSAValue | Sequence[SSAValue] | None]
 """Returns the op's results, or None to leave it to the next rule."""
@@ -36,12 +36,6 @@ def made_by(value: SSAValue, kind: str) -> Any:
     return value.owner if kind_of(value.owner) == kind else None
 
 
-def sizes(value: SSAValue) -> Sizes:
-    if (shape := shape_of(value)) is None:
-        raise Declined("has a tensor of unknown rank")
-    return shape
-
-
 class Origin(NamedTuple):
     value: SSAValue
     axes: dict[int, int]
@@ -57,8 +51,8 @@ def origin_of(value: SSAValue) -> Origin:
         if isinstance(op, BroadcastInterface):
             targets = permute(op.broadcast_axes(), own)
         else:
-            targets, kept = _wide_axes(value), permute(sizes(source), own)
-            if permute(sizes(value), targets) != kept or kept.count(None) > 1:
+            targets, kept = _wide_axes(value), permute(ranked_shape(source), own)
+            if permute(ranked_shape(value), targets) != kept or kept.count(None) > 1:
                 break
         if not set(targets) <= axes.keys():
             break
@@ -67,7 +61,7 @@ def origin_of(value: SSAValue) -> Origin:
 
 
 def _wide_axes(value: SSAValue) -> tuple[int, ...]:
-    return tuple(axis for axis, size in enumerate(sizes(value)) if size != 1)
+    return tuple(axis for axis, size in enumerate(ranked_shape(value)) if size != 1)
 
 
 def compact(build: FormulaBuilder, value: SSAValue) -> SSAValue:
@@ -80,12 +74,12 @@ def compact(build: FormulaBuilder, value: SSAValue) -> SSAValue:
     if source is value or not axes:
         return source
     order = sorted(range(len(axes)), key=axes.__getitem__)
-    placed = dict(zip(axes, sizes(source), strict=True))
-    shape = tuple(placed.get(axis, 1) for axis in range(len(sizes(value))))
+    placed = dict(zip(axes, ranked_shape(source), strict=True))
+    shape = tuple(placed.get(axis, 1) for axis in range(len(ranked_shape(value))))
     source = build.transpose(source, order)
-    if _without_leading_ones(shape) == _without_leading_ones(sizes(source)):
+    if _without_leading_ones(shape) == _without_leading_ones(ranked_shape(source)):
         return source
-    return build.factory.reshape_ones(build, source, sizes(source), shape)
+    return build.factory.reshape_ones(build, source, ranked_shape(source), shape)
 
 
 S = TypeVar("S", bound=Size)

@@ -23,7 +23,7 @@ from conv_opt.ir.control_flow import ControlFlowInterface
 from conv_opt.ir.effects import is_dead, is_pure
 from conv_opt.ir.op import TensorOp
 from conv_opt.ir.symbols import all_functions
-from conv_opt.ir.tensors import element_of, shape_of
+from conv_opt.ir.tensors import element_of, ranked_shape, shape_of
 from conv_opt.ir.walking import all_ops, ops_of
 from conv_opt.passes.general.canonicalize import canonicalize
 from conv_opt.passes.general.cse import merge_common_ops
@@ -38,7 +38,7 @@ from conv_opt.passes.raising.hlo import (
 from conv_opt.passes.raising.hlo.elementwise import CapRelu
 from conv_opt.passes.raising.hlo.gathering import GatherAsResize, MergeResizes
 from conv_opt.passes.raising.hlo.quantized import ComputeInFloats
-from conv_opt.passes.raising.hlo.rules import Rule, kind_of, sizes
+from conv_opt.passes.raising.hlo.rules import Rule, kind_of
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.control_flow import take_regions
 from conv_opt.rewrite.editing import erase, erase_if_dead, replace, retype
@@ -112,7 +112,7 @@ class ExpandBatchNorm(Pattern):
             raise Declined("lacks an operand, its epsilon or its feature index")
         epsilon, axis = (each.value.data for each in settings)
         (x, gamma, beta, mean, variance), ops = op.operands, hlo_ops("stablehlo")
-        if not 0 <= axis < len(sizes(x)):
+        if not 0 <= axis < len(ranked_shape(x)):
             raise Declined("has a feature index that is no axis")
         spread = build.factory.broadcast_like
         tiny = spread(build, build.scalar(epsilon, element_of(x)), (), variance)

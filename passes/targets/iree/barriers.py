@@ -9,7 +9,7 @@ from conv_opt.dialects.hlo.dynamic import entries_of
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.shapes import is_static
 from conv_opt.ir.stock_tensor import ReshapeOp
-from conv_opt.ir.tensors import element_of, shape_of
+from conv_opt.ir.tensors import element_of, ranked_shape, shape_of
 from conv_opt.passes.targets.iree.layer import IreeBuilder
 from conv_opt.passes.targets.iree.pooling import sums_a_broadcast
 from conv_opt.rewrite.builder import Builder
@@ -101,7 +101,7 @@ def _leaves_gaps(op: Operation) -> bool:
     """Whether it is a slice that skips elements within its innermost rows."""
     if not isinstance(op, _Slice):
         return False
-    source, result = hlo.sizes_of(op.operand), hlo.sizes_of(op.result)
+    source, result = ranked_shape(op.operand), ranked_shape(op.result)
     axis = max((axis for axis, size in enumerate(result) if size != 1), default=None)
     if axis is None:
         return False

@@ -7,6 +7,7 @@ from conv_opt.dialects.formulas.tensor import Tensor
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.ir.layout import inverse
 from conv_opt.ir.shapes import is_static
+from conv_opt.ir.tensors import ranked_shape
 from conv_opt.lazy import Array, np
 from conv_opt.passes.targets.iree.layer import IreeBuilder
 from conv_opt.rewrite.builder import Builder
@@ -18,7 +19,7 @@ MAX_LENGTH = 2048
 
 def has_kernel(op: hlo.FftOp) -> bool:
     is_real = op.fft_type == "RFFT" and len(op.fft_length) == 1
-    return is_real and op.fft_length[0].bit_count() == 1 and is_static(hlo.sizes_of(op.operand))
+    return is_real and op.fft_length[0].bit_count() == 1 and is_static(ranked_shape(op.operand))
 
 
 class TransformByMatrix(Pattern):
@@ -27,7 +28,7 @@ class TransformByMatrix(Pattern):
     ROOT = hlo.FftOp
 
     def rewrite(self, op: hlo.FftOp, build: Builder) -> SSAValue | None:
-        lengths = hlo.sizes_of(op.operand)[-len(op.fft_length) :]
+        lengths = ranked_shape(op.operand)[-len(op.fft_length) :]
         if has_kernel(op) or not all(n and n <= MAX_LENGTH for n in (*lengths, *op.fft_length)):
             return None
         x = Tensor(sized := IreeBuilder(op), op.operand)

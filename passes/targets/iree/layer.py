@@ -22,7 +22,14 @@ from conv_opt.ir.constants import constant_of
 from conv_opt.ir.dense import Elements
 from conv_opt.ir.geometry import Pads, Window, dilated
 from conv_opt.ir.layout import Layout
-from conv_opt.ir.tensors import element_of, scalar_in, shape_of, tensor_type, with_shape
+from conv_opt.ir.tensors import (
+    element_of,
+    ranked_shape,
+    scalar_in,
+    shape_of,
+    tensor_type,
+    with_shape,
+)
 
 Ints = tuple[int, ...]
 
@@ -119,7 +126,7 @@ class Layer:
     def sizes(self) -> Ints:
         """The spatial sizes of the result."""
         window = Window(self.taps, self.strides, self.dilations, self.pads)
-        return cast(Ints, window.output_sizes(hlo.sizes_of(self.image)[1:-1]))
+        return cast(Ints, window.output_sizes(ranked_shape(self.image)[1:-1]))
 
     @property
     def is_static(self) -> bool:
@@ -172,7 +179,7 @@ class Layer:
 
     def on_padded(self, image: SSAValue, filter: SSAValue, **changes: Any) -> "Layer":
         """A layer that does part of this one's work, on an image that needs no more padding."""
-        pads = ((0, 0),) * (len(hlo.sizes_of(image)) - 2)
+        pads = ((0, 0),) * (len(ranked_shape(image)) - 2)
         return replace(self, image=image, filter=filter, pads=pads, weights=None, **changes)
 
     def convolution(self) -> SSAValue:
@@ -214,7 +221,7 @@ def layer_of(op: hlo.ConvolutionOp, build: IreeBuilder) -> Layer:
 
 
 def _require_simple_sizes(op: hlo.ConvolutionOp) -> None:
-    input, image, kernel = op.dimension_numbers.input, hlo.sizes_of(op.lhs), hlo.sizes_of(op.rhs)
+    input, image, kernel = op.dimension_numbers.input, ranked_shape(op.lhs), ranked_shape(op.rhs)
     if not input.spatial:
         raise Declined("has no spatial axis")
     if 0 in (*image, *kernel, *op.general.result_shape(image, kernel)):
@@ -269,7 +276,7 @@ def _without_idle_parts(layer: Layer) -> Layer:
     that is longer than the window."""
     pairs = zip(layer.taps, layer.dilations, strict=True)
     dilations = tuple(gap if taps > 1 else 1 for taps, gap in pairs)
-    pads, image = list(layer.pads), cast(Ints, hlo.sizes_of(layer.image)[1:-1])
+    pads, image = list(layer.pads), cast(Ints, ranked_shape(layer.image)[1:-1])
     for axis, (low, _) in enumerate(layer.pads):
         if layer.sizes[axis] == 1:
             pads[axis] = (low, dilated(layer.taps[axis], dilations[axis]) - low - image[axis])

@@ -12,7 +12,7 @@ from conv_opt.dialects.hlo.regions import only_op
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.geometry import dilated
 from conv_opt.ir.shapes import is_static
-from conv_opt.ir.tensors import element_of, scalar_in, with_element
+from conv_opt.ir.tensors import element_of, ranked_shape, scalar_in, with_element
 from conv_opt.passes.targets.iree.direct import MAX_PARTS
 from conv_opt.passes.targets.iree.layer import IreeBuilder
 from conv_opt.rewrite.builder import Builder
@@ -62,7 +62,7 @@ class CropToWindow(Pattern):
     ROOT = hlo.ReduceWindowOp
 
     def rewrite(self, op: hlo.ReduceWindowOp, build: Builder) -> None:
-        shape, (low, high, gaps) = hlo.sizes_of(op.inputs[0]), op.amounts
+        shape, (low, high, gaps) = ranked_shape(op.inputs[0]), op.amounts
         spans = map(dilated, op.window_dimensions, op.window.dilations)
         axes = zip(op.windows(shape), spans, padded_shape(shape, low, high, gaps), strict=True)
         unread = [size - span if count == 1 and size else 0 for count, span, size in axes]
@@ -90,7 +90,7 @@ class PoolAnyBatch(Pattern):
         if not isinstance(combiner, _Combiner) or not scalar or scalar is not scalar_in(op.result):
             return None
         needs_taps = sums_a_broadcast(op)
-        if not needs_taps and (is_static(hlo.sizes_of(op.operands[0])) or has_pooling_kernel(op)):
+        if not needs_taps and (is_static(ranked_shape(op.operands[0])) or has_pooling_kernel(op)):
             return None
         sized, wraps = IreeBuilder(op), scalar.is_integer and isinstance(combiner, hlo.AddOp)
         fits_f32 = element_of(op.result) == f32 or (8 <= scalar.bits <= 16 and not wraps)
@@ -104,7 +104,7 @@ class PoolAnyBatch(Pattern):
 
 
 def _slides_on_static_axes(op: hlo.ReduceWindowOp) -> bool:
-    counts, window = op.windows(hlo.sizes_of(op.operands[0])), op.window
+    counts, window = op.windows(ranked_shape(op.operands[0])), op.window
     axes = zip(counts, window.sizes, window.strides, strict=True)
     return all(count or (count is None and size == step == 1) for count, size, step in axes)
 
@@ -127,7 +127,7 @@ def _in_f32(build: IreeBuilder, op: hlo.ReduceWindowOp, combiner: _Combiner) -> 
 
 def _tap_by_tap(build: IreeBuilder, op: hlo.ReduceWindowOp, combiner: _Combiner) -> SSAValue:
     (x, first), window = op.operands, op.window
-    image, counts = _padded(build, op, x, first), op.windows(hlo.sizes_of(x))
+    image, counts = _padded(build, op, x, first), op.windows(ranked_shape(x))
     parts: list[SSAValue] = []
     for tap in product(*map(range, op.window_dimensions)):
         starts = [index * gap for index, gap in zip(tap, window.dilations, strict=True)]

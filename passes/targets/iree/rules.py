@@ -15,7 +15,7 @@ from conv_opt.ir.constants import constant_of
 from conv_opt.ir.dense import Elements
 from conv_opt.ir.layout import inverse
 from conv_opt.ir.shapes import is_static
-from conv_opt.ir.tensors import element_of, scalar_in
+from conv_opt.ir.tensors import element_of, ranked_shape, scalar_in
 from conv_opt.lazy import np
 from conv_opt.passes.targets.iree import direct, products, winograd
 from conv_opt.passes.targets.iree.layer import IreeBuilder, Layer, layer_of
@@ -63,7 +63,7 @@ class PackDenseWeights(Pattern):
     ROOT = hlo.DotGeneralOp
 
     def rewrite(self, op: hlo.DotGeneralOp, build: Builder) -> SSAValue | None:
-        shape, weights, element = hlo.sizes_of(op.lhs), constant_of(op.rhs), element_of(op.result)
+        shape, weights, element = ranked_shape(op.lhs), constant_of(op.rhs), element_of(op.result)
         is_dense = op.dot_dimension_numbers == ((), (), (len(shape) - 1,), (0,))
         if not is_dense or weights is None or len(weights.shape) != 2 or not is_static(shape):
             return None

@@ -14,7 +14,7 @@ from conv_opt.ir.constants import constant_of
 from conv_opt.ir.layout import inverse, permute
 from conv_opt.ir.shapes import is_static
 from conv_opt.ir.stock_tensor import ReshapeOp
-from conv_opt.ir.tensors import element_of, scalar_in, shape_of, with_element
+from conv_opt.ir.tensors import element_of, ranked_shape, scalar_in, shape_of, with_element
 from conv_opt.passes.targets.iree.direct import MAX_PARTS
 from conv_opt.passes.targets.iree.layer import Ints, IreeBuilder
 from conv_opt.passes.targets.iree.pooling import PoolAnyBatch
@@ -74,7 +74,7 @@ class FlattenProduct(Pattern):
     ROOT = hlo.DotGeneralOp
 
     def rewrite(self, op: hlo.DotGeneralOp, build: Builder) -> SSAValue | None:
-        if all(is_static(hlo.sizes_of(x)) for x in op.operands) or "algorithm" in op.properties:
+        if all(is_static(ranked_shape(x)) for x in op.operands) or "algorithm" in op.properties:
             return None
         sized, (batch, rows, inner), (_, columns, _) = IreeBuilder(op), op.axes(0), op.axes(1)
         left, right = map(sized.dims, op.operands)
@@ -143,7 +143,7 @@ class SqueezeIndices(Pattern):
 
     def rewrite(self, op: hlo.GatherOp, build: Builder) -> None:
         *_, targets, (vector,) = op.numbers
-        if targets == (0,) and hlo.sizes_of(op.start_indices)[vector:] == (1,):
+        if targets == (0,) and ranked_shape(op.start_indices)[vector:] == (1,):
             sized = IreeBuilder(op)
             set_operand(op, 1, sized.reshape(op.start_indices, sized.dims(op.start_indices)[:-1]))
 
@@ -154,7 +154,7 @@ class SkipUnitAxes(Pattern):
     ROOT = hlo.ReverseOp
 
     def rewrite(self, op: hlo.ReverseOp, build: Builder) -> SSAValue | None:
-        axes = [axis for axis in op.dimensions if hlo.sizes_of(op.operand)[axis] != 1]
+        axes = [axis for axis in op.dimensions if ranked_shape(op.operand)[axis] != 1]
         if len(axes) == len(op.dimensions):
             return None
         sized = IreeBuilder(op)
@@ -170,7 +170,7 @@ class ReverseByRows(Pattern):
     ROOT = hlo.ReverseOp
 
     def rewrite(self, op: hlo.ReverseOp, build: Builder) -> SSAValue | None:
-        sizes = [hlo.sizes_of(op.operand)[axis] for axis in op.dimensions]
+        sizes = [ranked_shape(op.operand)[axis] for axis in op.dimensions]
         if is_static(shape_of(op.operand)) or not _follows_reverse(op.operand):
             return None
         if (
@@ -199,8 +199,8 @@ class DropEmptyParts(Pattern):
     ROOT = hlo.ConcatenateOp
 
     def rewrite(self, op: hlo.ConcatenateOp, build: Builder) -> SSAValue | None:
-        parts = [x for x in op.inputs if hlo.sizes_of(x)[op.dimension] != 0]
-        if len(parts) in (0, len(op.inputs)) or is_static(hlo.sizes_of(op.result)):
+        parts = [x for x in op.inputs if ranked_shape(x)[op.dimension] != 0]
+        if len(parts) in (0, len(op.inputs)) or is_static(ranked_shape(op.result)):
             return None
         sized = IreeBuilder(op)
         return sized.as_type(sized.concatenate(parts, op.dimension), op.result.type)
@@ -213,7 +213,7 @@ class CropBySlice(Pattern):
 
     def rewrite(self, op: hlo.PadOp, build: Builder) -> SSAValue | None:
         low, high, gaps = op.amounts
-        if min((*low, *high), default=0) >= 0 or is_static(hlo.sizes_of(op.operand)):
+        if min((*low, *high), default=0) >= 0 or is_static(ranked_shape(op.operand)):
             return None
         sized, pads = IreeBuilder(op), list(zip(low, high, strict=True))
         return sized.as_type(sized.pad(op.operand, pads, op.padding_value, gaps), op.result.type)
@@ -230,7 +230,7 @@ class ScatterTapByTap(Pattern):
 
     def rewrite(self, op: hlo.SelectAndScatterOp, build: Builder) -> SSAValue | None:
         window, (low, high, _) = op.window, op.amounts
-        if 0 in hlo.sizes_of(op.source):
+        if 0 in ranked_shape(op.source):
             sized = IreeBuilder(op)
             return sized.as_type(
                 sized.broadcast(op.init_value, sized.dims(op.operand), []), op.result.type
@@ -271,7 +271,7 @@ def _is_pooling(op: hlo.SelectAndScatterOp) -> bool:
         return False
     initial = constant_of(op.init_value)
     plain = element_of(op.result) == element_of(op.source) and initial and not any(initial.raw)
-    return bool(has_overlap(op) and plain) and all(is_static(hlo.sizes_of(x)) for x in op.operands)
+    return bool(has_overlap(op) and plain) and all(is_static(ranked_shape(x)) for x in op.operands)
 
 
 def _winners(build: IreeBuilder, taps: list[tuple[SSAValue, SSAValue]]) -> SSAValue:

@@ -18,6 +18,7 @@ from conv_opt.ir.tensors import (
     element_of,
     is_tensor,
     rank_of,
+    ranked_shape,
     scalar_in,
     shape_of,
     with_element,
@@ -129,7 +130,7 @@ class FunctionBuilder(LinalgBuilder):
 
     def _define(self, values: Sequence[SSAValue], tensors: Sequence[Tensor]) -> None:
         for value, x in zip(values, tensors, strict=True):
-            self._tensors[value] = self.refined(x, hlo.sizes_of(value))
+            self._tensors[value] = self.refined(x, ranked_shape(value))
 
     def _lower(self, op: Operation) -> None:
         self.location = op.location
@@ -190,7 +191,7 @@ def while_loop(build: FunctionBuilder, op: hlo.WhileOp, *operands: Tensor) -> li
 
 
 def _most_general(*values: SSAValue) -> Attribute:
-    sizes = zip(*map(hlo.sizes_of, values), strict=True)
+    sizes = zip(*map(ranked_shape, values), strict=True)
     return with_shape(values[0], [each[0] if len(set(each)) == 1 else None for each in sizes])
 
 

@@ -15,7 +15,7 @@ from conv_opt.diagnostics import Declined
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.dense import DenseAttr, Elements, as_stock
-from conv_opt.ir.tensors import element_of, is_integer
+from conv_opt.ir.tensors import element_of, is_integer, ranked_shape
 from conv_opt.passes.targets.linalg.builder import (
     MAX_ITEMS,
     Dims,
@@ -31,7 +31,7 @@ RULES = Rules[Callable[..., Any]]()
 
 
 def _static_dims(op: Operation) -> Dims:
-    return cast(Dims, hlo.sizes_of(op.results[0]))
+    return cast(Dims, ranked_shape(op.results[0]))
 
 
 @RULES.of(hlo.ConstantOp)
@@ -92,7 +92,7 @@ def reshape(build: LinalgBuilder, op: Operation, x: Tensor, *shape: Tensor) -> T
 
 
 def _result_dims(build: LinalgBuilder, op: Operation, shape: Tensor | None = None) -> list[Dim]:
-    declared = hlo.sizes_of(op.results[0])
+    declared = ranked_shape(op.results[0])
     pairs = zip(declared, build.sizes_in(shape) if shape else _static_dims(op), strict=True)
     return [given if size is None else size for size, given in pairs]
 
@@ -170,7 +170,7 @@ def strided_slice(build: LinalgBuilder, op: Operation, x: Tensor, *given: Tensor
     if isinstance(op, hlo.SliceOp) and x.items and x.dims:
         return build.from_items(x.items[next(map(slice, *op.bounds))], _static_dims(op))
     starts, limits, steps = op.bounds if isinstance(op, hlo.SliceOp) else map(build.sizes_in, given)
-    axes = zip(hlo.sizes_of(op.results[0]), starts, limits, steps, strict=True)
+    axes = zip(ranked_shape(op.results[0]), starts, limits, steps, strict=True)
     dims = [(b - a + (step - 1)) // step if n is None else n for n, a, b, step in axes]
     return build.slice(x, starts, dims, steps)
 

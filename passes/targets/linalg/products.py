@@ -15,7 +15,7 @@ from conv_opt.dialects.hlo.dimension_numbers import DimensionNumbers, filter_lay
 from conv_opt.ir.dense import DenseAttr, Elements, as_stock
 from conv_opt.ir.layout import NCHW, NHWC, is_identity, permute
 from conv_opt.ir.scalars import F64, Scalar
-from conv_opt.ir.tensors import element_of, scalar_in, with_shape
+from conv_opt.ir.tensors import element_of, ranked_shape, scalar_in, with_shape
 from conv_opt.passes.targets.linalg.builder import Access, LinalgBuilder, Tensor, loop, spread_dims
 from conv_opt.passes.targets.linalg.reductions import padded_for_windows
 from conv_opt.passes.targets.linalg.scalars import Number
@@ -61,7 +61,7 @@ class ArrangeConvolution(Pattern):
             filter = build(hlo.ReverseOp, filter, dimensions=op.reversed_axes)
         lhs = transposed(op.lhs, old.input.permutation_to(new.input))
         rhs = transposed(filter, old.kernel.permutation_to(new.kernel))
-        shape = permute(hlo.sizes_of(op.result), old.output.permutation_to(new.output))
+        shape = permute(ranked_shape(op.result), old.output.permutation_to(new.output))
         settings = replace(op.general, numbers=new).settings
         result = build(hlo.ConvolutionOp, lhs, rhs, type=with_shape(op.result, shape), **settings)
         return transposed(result, new.output.permutation_to(old.output))

@@ -15,7 +15,7 @@ from conv_opt.dialects.quant import UniformType
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.layout import permute
 from conv_opt.ir.shapes import is_static
-from conv_opt.ir.tensors import dtype_of, element_of, with_element
+from conv_opt.ir.tensors import dtype_of, element_of, ranked_shape, with_element
 from conv_opt.lazy import Array, np
 from conv_opt.passes.general import qdq
 from conv_opt.rewrite.editing import retype
@@ -54,7 +54,7 @@ def multiplied(build: HloBuilder, op: Product, x: Integers, other: Integers | No
         scales = _over(weights.scales, summed)
         total = _with_weights(build, op, x, weights.counts)
     elif other and isinstance(other.scale, float):
-        sizes = permute(hlo.sizes_of(op.rhs), summed)
+        sizes = permute(ranked_shape(op.rhs), summed)
         if not is_static(sizes) or prod(sizes) * _MAX_STEPS**2 >= 2**31:
             raise Declined(_TOO_WIDE)
         scales = np.full([1] * len(kept), other.scale, np.float32)
@@ -73,7 +73,7 @@ def _weight_axes(op: Product) -> tuple[tuple[int, ...], tuple[int, ...]]:
     if isinstance(op, hlo.ConvolutionOp):
         _, kernel, output = op.dimension_numbers
         return (*kernel.spatial, kernel.channel), (output.channel,)
-    (batch, free, summed), rank = op.axes(1), len(hlo.sizes_of(op.result))
+    (batch, free, summed), rank = op.axes(1), len(ranked_shape(op.result))
     places = {a: i for i, a in enumerate(batch)} | {
         a: i for i, a in enumerate(free, rank - len(free))
     }

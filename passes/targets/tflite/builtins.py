@@ -13,12 +13,12 @@ from conv_opt.diagnostics import Declined
 from conv_opt.dialects import tf, tfl
 from conv_opt.ir import shapes
 from conv_opt.ir.op import TensorOp, declared_properties
-from conv_opt.ir.permuting import ranked_shape
 from conv_opt.ir.tensors import (
     element_name,
     element_of,
     is_float,
     rank_of,
+    ranked_shape,
     shape_of,
     stored_element,
     tensor_type,
@@ -168,7 +168,7 @@ def keeps(op: TensorOp) -> bool:
         return not isinstance(op, tf.AngleOp)
     if isinstance(op, tf.MaxPoolOp | tf.AvgPoolOp):
         return element_of(op.input) == f32 and {*op.ksize[::3], *op.strides[::3]} == {1}
-    with suppress(Declined):
+    with suppress(Declined, shapes.ShapeError):
         return type(op) in KERNELS and bool(_element_in(op, KERNELS[type(op)]))
     return False
 

@@ -11,8 +11,7 @@ from conv_opt.dialects import tf, tfl
 from conv_opt.ir import shapes
 from conv_opt.ir.constants import constant_of
 from conv_opt.ir.dense import Elements
-from conv_opt.ir.permuting import ranked_shape
-from conv_opt.ir.tensors import element_of, is_float, rank_of, refined, shape_of
+from conv_opt.ir.tensors import element_of, is_float, rank_of, ranked_shape, refined, shape_of
 from conv_opt.ir.walking import sole_user
 from conv_opt.passes.general.folding import fold
 from conv_opt.passes.general.qdq import is_weights
