@@ -2,11 +2,11 @@
 
 from typing import TypeGuard
 
-from xdsl.dialects.builtin import IntegerType, Signedness, bf16, f16, f32, i8
+from xdsl.dialects.builtin import bf16, f16, f32, i8
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
-from conv_opt.dialects.quant import UniformType
+from conv_opt.dialects.quant import UI8, UniformType
 from conv_opt.dialects.quant.casts import uniform_type
 from conv_opt.ir.control_flow import terminator_of
 from conv_opt.ir.tensors import element_of, with_element
@@ -14,8 +14,6 @@ from conv_opt.passes.general import qdq
 from conv_opt.passes.general.precision import CASTS
 from conv_opt.rewrite.builder import Builder
 from conv_opt.rewrite.editing import replace, retype, set_operand
-
-_UI8 = IntegerType(8, Signedness.UNSIGNED)
 
 
 def drop_port_casts(function: FuncOp) -> None:
@@ -44,7 +42,7 @@ def _absorb(argument: SSAValue, cast: Operation) -> None:
     element, build = element_of(argument), Builder(cast)
     if element in (f16, bf16):
         replace(cast, [retype(argument, with_element(argument, f32))])
-    elif element in (i8, _UI8):
+    elif element in (i8, UI8):
         steps = retype(argument, with_element(argument, UniformType.of(1.0, storage=element)))
         signed = UniformType.of(1.0, 0 if element == i8 else -128)
         replace(cast, [qdq.round_to(build, qdq.dequantize(build, steps), signed)])
@@ -54,7 +52,7 @@ def _types_of(value: SSAValue) -> tuple[UniformType, UniformType] | None:
     """Its int8 type, and the uint8 type with the same levels."""
     if (type := uniform_type(value)) is None or type.storage_type != i8 or type.axis is not None:
         return None
-    return type, UniformType.of(type.scales[0], type.zero_points[0] + 128, storage=_UI8)
+    return type, UniformType.of(type.scales[0], type.zero_points[0] + 128, storage=UI8)
 
 
 def take_unsigned(function: FuncOp, dialect: str) -> None:
