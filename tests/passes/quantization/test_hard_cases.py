@@ -115,7 +115,10 @@ GOOD = np.zeros((4, 6, 6, 3), np.float32)
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ({"a": GOOD[:, 1:], "b": GOOD[:, 2:]}, "no array arg0 with samples of tensor<1x6x6x3xf32>"),
+        (
+            {"a": GOOD[:, 1:], "b": GOOD[:, 2:]},
+            "no array 'arg0' with samples of tensor<1x6x6x3xf32>",
+        ),
         ({"arg0": GOOD, "arg1": GOOD}, "does not fit a function of 1 arguments"),
         ({"arg0": GOOD[:0]}, r"arg0 in .* which is empty; expected float32\[N, 6, 6, 3\]"),
         ({"arg0": GOOD[0, 0]}, r"arg0 in .* is float32\[6, 3\]; expected float32\[N, 6, 6, 3\]"),
