@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import ArrayAttr, FloatAttr, IntegerAttr, StringAttr,
 from xdsl.ir import Attribute, Operation
 
 from conv_opt.ir.constraints import Satisfies
+from conv_opt.ir.dense import DenseAttr
 
 T = TypeVar("T")
 A = TypeVar("A", bound=Attribute)
@@ -48,7 +49,9 @@ class Property(property, Generic[T]):
         if (attribute := op.properties.get(self.key)) is None:
             return self.default
         if (last := self._last)[0] is not attribute:
-            last = self._last = attribute, self.decode(attribute)
+            last = attribute, self.decode(attribute)
+            if not isinstance(attribute, DenseAttr):  # Weights must not outlive their op.
+                self._last = last
         return last[1]
 
     def __set__(self, op: Any, value: T) -> None:

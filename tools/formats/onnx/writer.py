@@ -42,10 +42,37 @@ def write(module: ModuleOp, target: str, options: Options) -> None:
     if sum(_size(elements) for _, elements in weights) > MAX_BYTES:
         _write_with_data(model, weights, target)
         return
-    for tensor, elements in weights:
+    outermost = len(model.graph.initializer)
+    for tensor, elements in weights[outermost:]:
         tensor.raw_data = _bytes(elements)
     with files.writing(target) as stream:
-        stream.write(model.SerializeToString())
+        stream.writelines(_encoded(model, weights[:outermost]))
+
+
+def _encoded(
+    model: onnx.ModelProto, initializers: Iterable[tuple[TensorProto, Elements]]
+) -> list[bytes]:
+    """The file in pieces, since protobuf would make three more copies of the weights.
+
+    A message is its fields in any order, so the large ones are appended to the rest.
+    """
+    fields: list[bytes] = []
+    for tensor, elements in initializers:
+        data = _field(TensorProto.RAW_DATA_FIELD_NUMBER, _bytes(elements))
+        fields += _field(GraphProto.INITIALIZER_FIELD_NUMBER, tensor.SerializeToString(), *data)
+    model.graph.ClearField("initializer")
+    graph = _field(model.GRAPH_FIELD_NUMBER, model.graph.SerializeToString(), *fields)
+    model.ClearField("graph")
+    return [model.SerializeToString(), *graph]
+
+
+def _field(number: int, *pieces: bytes) -> list[bytes]:
+    """A field of protobuf's wire type 2: its number, its length in digits of 7 bits, its bytes."""
+    head, length = [number << 3 | 2], sum(map(len, pieces))
+    while length > 0x7F:
+        head.append(length & 0x7F | 0x80)
+        length >>= 7
+    return [bytes([*head, length]), *pieces]
 
 
 def _write_with_data(

@@ -1,6 +1,5 @@
 """Writes a `.tflite` file: a FlatBuffer in LiteRT's schema."""
 
-import gc
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
@@ -47,8 +46,7 @@ def serialize(module: ModuleOp) -> memoryview:
             f"the model takes {(weights + rest) / 2**30:.2f} GB, but a .tflite file holds 2 GB at "
             "most; --quantize=mode=weights makes the weights a quarter of their size"
         )
-    if weights > GARBAGE.LIMIT:
-        gc.collect()  # Until the job's end, its remarks kept erased layers and their weights.
+    GARBAGE.make_room(weights)
     capacity = min(weights + 2 * rest + _SPARE, MAX_BYTES)
     return _Writer(capacity).finish(model, _metadata(module, model))
 
@@ -117,8 +115,12 @@ class _Writer:
         return self._builder.CreateString(text, errors="replace") if text else None
 
     def _buffer(self, data: bytes) -> int:
-        self._builder.Prep(_ALIGNMENT, len(data))
-        return self._table("Buffer", Data=self._builder.CreateByteVector(data))
+        """Filled through a view, since `CreateByteVector` makes another copy of the data."""
+        builder = self._builder
+        builder.StartVector(1, len(data), _ALIGNMENT)
+        builder.head -= len(data)
+        memoryview(builder.Bytes)[builder.head : builder.head + len(data)] = data
+        return self._table("Buffer", Data=builder.EndVector())
 
     def _code(self, builtin: str, custom: str, version: int) -> int:
         number = getattr(self._schema.BuiltinOperator, builtin)
