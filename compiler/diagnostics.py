@@ -1,7 +1,7 @@
 """Errors, and the record of what passes left alone and why."""
 
 import warnings
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -43,6 +43,12 @@ def require_module(given: object) -> None:
 
 def clipped(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def first_few(words: Sequence[str], limit: int) -> str:
+    """Such as "a, b and 3 more"."""
+    more = len(words) - limit
+    return ", ".join(words[:limit]) + (f" and {more} more" if more > 0 else "")
 
 
 def printable(text: str) -> str:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, cast
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute
 
-from conv_opt.diagnostics import CompileError
+from conv_opt.diagnostics import CompileError, first_few
 from conv_opt.ir import shapes
 from conv_opt.ir.layout import into_format, permute
 from conv_opt.ir.names import port_names
@@ -296,20 +296,15 @@ def _only_fit(name: str, arrays: Mapping[str, LazyArray], input: Input) -> str:
     fitting = [key for key, array in arrays.items() if input.fits(array)]
     if len(fitting) > 1:
         raise CompileError(
-            f"{name} has several arrays that fit {input.type}: {_listed(fitting)}; "
+            f"{name} has several arrays that fit {input.type}: {first_few(fitting, _MAX_LISTED)}; "
             f"name the right one '{input.name}', or stack them if each is a sample"
         )
     near = [k for k, x in arrays.items() if input.stacked(x.shape) or input.switch_for(x.shape)]
     if len(found := fitting or near or list(arrays)) == 1:
         return found[0]
-    held = _listed([f"{key} ({_described(array)})" for key, array in arrays.items()])
+    held = first_few([f"{key} ({_described(array)})" for key, array in arrays.items()], _MAX_LISTED)
     others = f": it has {held}" if held else ""
     raise CompileError(f"{name} has no array '{input.name}' with samples of {input.type}{others}")
-
-
-def _listed(words: Sequence[str]) -> str:
-    more = len(words) - _MAX_LISTED
-    return ", ".join(words[:_MAX_LISTED]) + (f" and {more} more" if more > 0 else "")
 
 
 def _loaded(array: LazyArray) -> Array:

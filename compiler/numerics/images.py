@@ -14,7 +14,7 @@ from typing import Literal, get_args
 
 from xdsl.ir import Attribute
 
-from conv_opt.diagnostics import CompileError, show_progress, warn
+from conv_opt.diagnostics import CompileError, first_few, show_progress, warn
 from conv_opt.ir.tensors import dtype_of, is_float, shape_of
 from conv_opt.lazy import Array, np
 from conv_opt.numerics.archives import reading
@@ -130,7 +130,7 @@ def _image_paths(path: str) -> list[Path]:
 
 
 def _some(paths: list[Path]) -> str:
-    return f"'{paths[0]}'" + (f" and {len(paths) - 1} more" if paths[1:] else "")
+    return first_few([f"'{path}'" for path in paths], 1)
 
 
 def _files_in(folder: Path, seen: set[str]) -> Iterator[Path]:

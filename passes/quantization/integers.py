@@ -6,7 +6,7 @@ from xdsl.dialects.builtin import ModuleOp, f32
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
-from conv_opt.diagnostics import CompileError, Diagnostic, about
+from conv_opt.diagnostics import CompileError, Diagnostic, about, first_few
 from conv_opt.dialects import tf
 from conv_opt.dialects.hlo import stablehlo as hlo
 from conv_opt.dialects.quant.casts import QuantizationCast
@@ -213,7 +213,6 @@ def float_errors(ops: Sequence[Operation], reasons: Mapping[Operation, str]) -> 
 
 def _float_error(ops: Sequence[Operation], reason: str) -> Diagnostic:
     names = list(dict.fromkeys(filter(None, (layer_name(op.location) for op in ops))))
-    listed = ", ".join(map(quoted, names[:_MAX_NAMED]))
-    more = f" and {len(names) - _MAX_NAMED} more" if names[_MAX_NAMED:] else ""
-    where = f" in layer{'s' * (len(names) > 1)} {listed}{more}" if names else ""
+    listed = first_few(list(map(quoted, names)), _MAX_NAMED)
+    where = f" in layer{'s' * (len(names) > 1)} {listed}" if names else ""
     return about(ops[0], f"has no integer form{where}{f': {reason}' if reason else ''}; {_ADVICE}")
