@@ -132,11 +132,6 @@ class _Garbage:
         self._recent, self._in_step = max(self._recent, self._in_step), 0
         self.collect()
 
-    def make_room(self, size: int) -> None:
-        """After a job. Until its end, its remarks kept erased layers and their weights."""
-        self.add(size)
-        self.collect_between_steps()
-
 
 GARBAGE = _Garbage()
 

@@ -1,5 +1,6 @@
 """Writes a `.tflite` file: a FlatBuffer in LiteRT's schema."""
 
+import gc
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
@@ -46,7 +47,8 @@ def serialize(module: ModuleOp) -> memoryview:
             f"the model takes {(weights + rest) / 2**30:.2f} GB, but a .tflite file holds 2 GB at "
             "most; --quantize=mode=weights makes the weights a quarter of their size"
         )
-    GARBAGE.make_room(weights)
+    if weights > GARBAGE.LIMIT:
+        gc.collect()  # Until the job's end, its remarks kept erased layers and their weights.
     capacity = min(weights + 2 * rest + _SPARE, MAX_BYTES)
     return _Writer(capacity).finish(model, _metadata(module, model))
 
