@@ -231,15 +231,12 @@ def _mean(op: Operation, build: FormulaBuilder) -> SSAValue | None:
     count = divides_by(op)
     if not count or (total := _reduction_behind(op.operands[0], "add")) is None:
         return None
-    shape, axes, result = (
-        ranked_shape(total.inputs[0]),
-        total.dimensions,
-        ranked_shape(op.results[0]),
-    )
+    shape, axes = ranked_shape(total.inputs[0]), total.dimensions
+    result = ranked_shape(op.results[0])
     keeps = result == tuple(1 if axis in axes else size for axis, size in enumerate(shape))
-    if count != shapes.count(permute(shape, axes)) or not (
-        keeps or result == ranked_shape(total.result)
-    ):
+    if count != shapes.count(permute(shape, axes)):
+        return None
+    if not keeps and result != ranked_shape(total.result):
         return None
     return build(tf.MeanOp, total.inputs[0], build.ints(axes), keep_dims=keeps)
 
